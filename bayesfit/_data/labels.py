@@ -1,0 +1,211 @@
+"""Inputs that are labels: categories, group keys and binary outcomes."""
+
+import warnings
+from collections.abc import Hashable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._data.column import Column, Place, as_array, one_axis
+from bayesfit._errors import DataError, FitWarning, listing, show
+from bayesfit._numeric import Array
+
+_BINARY = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0, "-1": 0}
+
+
+def labels(raw: Any, name: Hashable, place: Place) -> Column:
+    """Codes into sorted levels. A pandas categorical keeps its order and its unused levels."""
+    if isinstance(getattr(raw, "dtype", None), pd.CategoricalDtype):
+        given = pd.Categorical(raw)
+        codes, levels = given.codes.astype(np.intp), _plain(given.categories)
+        levels = pd.CategoricalIndex(levels, levels)
+    else:
+        if isinstance(raw, list | tuple) and raw and isinstance(raw[0], tuple):
+            raw = pd.Series(raw)
+        if not isinstance(raw, pd.Series | pd.Index) or raw.dtype.kind in "iu":
+            raw = one_axis(as_array(raw, name), name)
+        codes, levels = _factorize(raw)
+    column = Column(name, codes, place, levels)
+    if levels.dtype.kind == "f" and np.isinf(levels).any():
+        column.require(~np.isinf(levels)[codes] | (codes < 0), "a label must be finite.")
+    if levels.dtype.kind == "O":
+        blank = [isinstance(level, str) and not level.strip() for level in levels.tolist()]
+        if any(blank):
+            column = _keep_levels(column, ~np.array(blank))
+    return column
+
+
+def _factorize(values: Any) -> tuple[Array, pd.Index]:
+    if values.dtype.kind == "i" and len(values):
+        least, most = int(values.min()), int(values.max())
+        if most - least < 4 * len(values):  # dense keys need no hashing
+            keys = values.astype(np.intp, copy=False)
+            keys = keys - least if least else keys
+            seen = np.zeros(most - least + 1, bool)
+            seen[keys] = True
+            codes = keys if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1)[keys]
+            return codes.astype(np.intp, copy=False), pd.Index(np.flatnonzero(seen) + least)
+    codes, found = pd.factorize(values)
+    levels = _plain(pd.Index(found, tupleize_cols=False))
+    order = sort_order(levels)
+    rank = np.full(len(order) + 1, -1)
+    rank[order] = np.arange(len(order))
+    return rank[codes], levels[order]
+
+
+def _plain(levels: pd.Index) -> pd.Index:
+    """Levels in one type however they were stored: a gap turns a column of integers to floats."""
+    if levels.dtype.kind in "biuf" or levels.dtype == object:
+        levels = pd.Index(levels.tolist(), tupleize_cols=False) if len(levels) else levels
+    elif isinstance(levels.dtype, pd.StringDtype):
+        levels = levels.astype(str)
+    if levels.dtype.kind == "f" and ((levels == np.floor(levels)) & (abs(levels) < 2**53)).all():
+        return levels.astype(np.int64)
+    return levels.rename(None)
+
+
+def sort_order(levels: pd.Index) -> Array:
+    try:
+        return levels.argsort()
+    except TypeError:  # text among numbers
+        return levels.map(repr).argsort()
+
+
+def _keep_levels(column: Column, keep: Array) -> Column:
+    assert column.levels is not None
+    renumbered = np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1)
+    return replace(column, values=renumbered[column.values], levels=column.levels[keep])
+
+
+def drop_vanished_levels(column: Column) -> Column:
+    """Forget levels whose rows were all dropped, unless a categorical declared them."""
+    if column.levels is None or isinstance(column.levels, pd.CategoricalIndex):
+        return column
+    return _keep_levels(column, np.bincount(column.values, minlength=len(column.levels)) > 0)
+
+
+def spelling(label: Any) -> str:
+    """A label without what typing slips change: case and spaces."""
+    if isinstance(label, float) and label.is_integer():
+        label = int(label)
+    return " ".join(str(label).split()).casefold()
+
+
+def warn_of_lookalikes(levels: pd.Index) -> None:
+    for index in levels.levels if isinstance(levels, pd.MultiIndex) else [levels]:
+        if index.dtype.kind != "O":
+            continue
+        spellings = pd.Index([spelling(label) for label in index.tolist()], dtype=object)
+        if not spellings.is_unique:
+            alike = np.flatnonzero(spellings.duplicated(keep=False))
+            warnings.warn(
+                f"The labels {listing(index[alike[spellings[alike].argsort()]])} differ only by "
+                "case, spaces or type, and are kept apart. If they mean the same, make them equal.",
+                FitWarning,
+                stacklevel=2,
+            )
+
+
+def binary(raw: Any, name: Hashable, place: Place, success: Hashable | None = None) -> Column:
+    """Outcomes as 1.0 and 0.0."""
+    if success is None:
+        values = raw if hasattr(raw, "dtype") else as_array(raw, name)
+        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
+            values = one_axis(as_array(values, name), name)
+            if values.dtype.kind != "O" and ((values == 0) | (values == 1)).all():
+                counted = True if values.dtype.kind == "b" else None
+                return Column(name, values.astype(float, copy=False), place, success=counted)
+    column = labels(raw, name, place)
+    assert column.levels is not None
+    spelt = [spelling(level).lstrip("+").removesuffix(".0") for level in column.levels]
+    first_rows = np.sort(np.unique(column.values, return_index=True)[1])
+    used = [(row, spelt[code]) for row in first_rows if (code := column.values[row]) >= 0]
+    if success is None:
+        advice = (
+            "an outcome must be 0/1, -1/+1, yes/no or true/false. "
+            "For two other labels, name the one that counts with success=."
+        )
+        seen: set[str] = set()
+        for row, label in used:
+            seen.add(label)
+            if label not in _BINARY or {"0", "-1"} <= seen:
+                column.refuse(row, advice)
+        outcomes, failures = [_BINARY.get(label, np.nan) for label in spelt], []
+    else:
+        wanted = spelling(success).lstrip("+").removesuffix(".0")
+        same = _BINARY.get(wanted) if wanted != "-1" and "-1" not in spelt else None
+        outcomes = [label == wanted or _BINARY.get(label, 2) == same for label in spelt]
+        failures = list({s: None for _, s in used if not outcomes[spelt.index(s)]})
+        if len(failures) > 1:
+            column.refuse(
+                next(row for row, label in used if label == failures[1]),
+                f"with success={show(success)} there can be one other label, and "
+                f"{show(failures[0])} came first. Mend the labels or success=.",
+            )
+    values = np.array([*outcomes, np.nan], float)[column.values]
+    ones = [level for level, outcome in zip(column.levels.tolist(), outcomes) if outcome == 1]
+    counted = ones[0] if ones and success is None else None
+    return Column(name, values, place, success=counted, failures=tuple(failures))
+
+
+def group_keys(keys: Sequence[Column]) -> tuple[Array, pd.Index]:
+    """Each row's group, and the groups: the combinations seen, and every declared level."""
+    levels: list[pd.Index] = [key.levels for key in keys]
+    if len(keys) == 1:
+        return keys[0].values, levels[0].rename(keys[0].name)
+    codes, parts = keys[0].values, [np.arange(len(levels[0]))]
+    for key, level in zip(keys[1:], levels[1:]):
+        size = max(len(level), 1)
+        codes, seen = _factorize(codes * size + key.values)
+        pairs = seen.to_numpy(np.intp)
+        parts = [*(part[pairs // size] for part in parts), pairs % size]
+    combinations = np.column_stack(parts)
+    count = len(combinations)
+    for j, level in enumerate(levels):
+        if len(unused := np.setdiff1d(np.arange(len(level)), combinations[:, j])):
+            others = np.unique(np.delete(combinations, j, axis=1), axis=0)
+            tiled = np.tile(others, (len(unused), 1))
+            added = np.insert(tiled, j, np.repeat(unused, len(others)), axis=1)
+            combinations = np.vstack([combinations, added])
+    if len(combinations) > count:
+        combinations, position = np.unique(combinations, axis=0, return_inverse=True)
+        codes = position.ravel()[codes]
+    names = [key.name for key in keys]
+    return codes, pd.MultiIndex(levels, list(combinations.T), names=names, verify_integrity=False)
+
+
+def union(first: pd.Index, second: pd.Index) -> pd.Index:
+    """The labels that one reading of both inputs would have found, in its order."""
+    if first.equals(second) or not len(second):
+        return first
+    if not len(first):
+        return second.set_names(first.names)
+    if isinstance(first, pd.MultiIndex):
+        levels = [union(a, b) for a, b in zip(first.levels, second.levels)]
+        codes = [
+            np.concatenate([positions(level, i.levels[j])[i.codes[j]] for i in (first, second)])
+            for j, level in enumerate(levels)
+        ]
+        keys = [Column(n, c, Place(), level) for n, c, level in zip(first.names, codes, levels)]
+        return group_keys(keys)[1]
+    known, new = _undeclared(first), _undeclared(second)
+    both = known.append(new[positions(known, new) < 0])
+    declared = [i for i in (first, second) if isinstance(i, pd.CategoricalIndex)]
+    if all(_undeclared(index).is_monotonic_increasing for index in declared):
+        both = both[sort_order(both)]
+    return (pd.CategoricalIndex(both, both) if declared else both).rename(first.name)
+
+
+def _undeclared(index: pd.Index) -> pd.Index:
+    if isinstance(index, pd.CategoricalIndex):
+        return index.astype(index.categories.dtype)
+    return index
+
+
+def positions(labels: pd.Index, wanted: pd.Index) -> Array:
+    """Where each of `wanted` stands among `labels`, or -1."""
+    if labels.nlevels != wanted.nlevels:
+        raise DataError(f"by= must have the keys {listing(labels.names)}.")
+    return _undeclared(labels).get_indexer(_undeclared(wanted))

@@ -1,0 +1,121 @@
+"""The Beta law and its generalisation, the Dirichlet."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesfit._distributions.law import Generator, Joint, Law
+from bayesfit._distributions.tails import UNDERFLOW, log_tail, mend
+from bayesfit._numeric import Array, log_dirichlet, pair
+
+
+@dataclass(frozen=True, eq=False)
+class Beta(Law):
+    """Density proportional to x^(a-1) (1-x)^(b-1)."""
+
+    a: Array
+    b: Array
+    bounds = (0.0, 1.0)
+
+    def mean(self) -> Array:
+        return self.a / (self.a + self.b)
+
+    def sd(self) -> Array:
+        total = self.a + self.b
+        return np.sqrt((self.a / total) * (self.b / total) / (total + 1))
+
+    def mode(self) -> Array:
+        a, b = self.a, self.b
+        rise, fall = np.maximum(a - 1, 0), np.maximum(b - 1, 0)
+        # With neither above 1, a shape of exactly 1 leaves a slope towards the other end.
+        sloping = np.where((a == 1) != (b == 1), a == 1, np.nan)
+        return np.where(rise + fall == 0, sloping, rise / (rise + fall))
+
+    def cdf(self, x: Array) -> Array:
+        return special.betainc(self.a, self.b, np.minimum(np.maximum(x, 0), 1))
+
+    def sf(self, x: Array) -> Array:
+        return special.betaincc(self.a, self.b, np.clip(x, 0, 1))
+
+    def logcdf(self, x: Array) -> Array:
+        return self._log(self.cdf(x), x)
+
+    def logsf(self, x: Array) -> Array:
+        return self._log(self.sf(x), x)
+
+    def _log(self, tail: Array, x: Array) -> Array:
+        lost = (tail < UNDERFLOW) & (x > 0) & (x < 1)
+        return mend(np.log(tail), lost, _log_tail, self.a, self.b, x)
+
+    def logpdf(self, x: Array) -> Array:
+        return log_dirichlet(pair(x, 1 - x), pair(self.a, self.b))
+
+    def quantile(self, q: Array) -> Array:
+        shape = self.shape
+        if np.prod(shape) > 256 and np.shape(q)[-2:] in ((), (1, 1)):
+            # Counts repeat, so many groups share few posteriors.
+            codes, distinct = pd.factorize((self.a + 1j * self.b).ravel(), use_na_sentinel=False)
+            levels = np.reshape(q, (*np.shape(q)[:-2], 1))
+            found = Beta(distinct.real, distinct.imag)._invert(levels)
+            return found.take(codes, axis=-1).reshape(*np.shape(q)[:-2], *shape)
+        return self._invert(q)
+
+    def _invert(self, q: Array) -> Array:
+        return self.checked_quantile(special.betaincinv(self.a, self.b, q), q)
+
+    def sample(self, rng: Generator, size: int) -> Array:
+        alpha = pair(self.a, self.b)
+        return _dirichlet_draws(rng, np.broadcast_to(alpha, (size, *alpha.shape)))[..., 0]
+
+    def to_scipy(self, stats: Any) -> Any:
+        return stats.beta(self.a, self.b)
+
+
+def _log_tail(a: Array, b: Array, x: Array) -> Array:
+    """The far tail, integrated on the logit scale."""
+    return log_tail(
+        Beta(a, b).logpdf(x) + np.log(x) + np.log1p(-x),
+        a * (1 - x) - b * x,
+        lambda t: a * t - (a + b) * np.log1p(x * np.expm1(t)),
+    )
+
+
+def _dirichlet_draws(rng: Generator, alpha: Array) -> Array:
+    """Normalised Gamma draws, made as logs because a tiny shape rounds the draw itself to 0."""
+    logs = np.log(rng.standard_gamma(alpha + 1)) - rng.standard_exponential(alpha.shape) / alpha
+    return special.softmax(logs, axis=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Dirichlet(Joint):
+    """Density proportional to the product of x_k^(alpha_k - 1) on the simplex."""
+
+    alpha: Array
+
+    @property
+    def marginals(self) -> Beta:
+        # Sum the others from both sides: total - alpha would cancel beside one huge alpha.
+        zero = np.zeros_like(self.alpha[:, :1])
+        before = np.hstack([zero, np.cumsum(self.alpha[:, :-1], axis=1)])
+        after = np.hstack([np.cumsum(self.alpha[:, :0:-1], axis=1)[:, ::-1], zero])
+        return Beta(self.alpha, np.maximum(before + after, np.finfo(float).tiny))
+
+    def mode(self) -> Array:
+        """Categories with alpha <= 1 sit at zero, and the others share the mass."""
+        excess = np.maximum(self.alpha - 1, 0)
+        total = excess.sum(-1, keepdims=True)
+        level = (self.alpha == 1) | (self.alpha.shape[-1] == 1)
+        corner = np.where(level.sum(-1, keepdims=True) == 1, level, np.nan)
+        return np.where(total == 0, corner, excess / total)
+
+    def joint_logpdf(self, x: Array) -> Array:
+        return np.where(abs(x.sum(-1) - 1) > 1e-9, -np.inf, log_dirichlet(x, self.alpha))
+
+    def sample(self, rng: Generator, size: int) -> Array:
+        return _dirichlet_draws(rng, np.broadcast_to(self.alpha, (size, *self.alpha.shape)))
+
+    def to_scipy(self, stats: Any) -> Any:
+        return stats.dirichlet(self.alpha)

@@ -1,0 +1,182 @@
+"""The one place that chooses between the conjugacy table and the numerical methods."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TypeVar
+
+import numpy as np
+
+from bayesfit._distributions.law import Law
+from bayesfit._errors import ModelError, listing
+from bayesfit._inference.groups import join_estimates, join_posteriors
+from bayesfit._inference.mode import Mode, find_mode
+from bayesfit._inference.posterior import regression_posterior
+from bayesfit._inference.simple import descend_to, peak_of, scalar_posterior
+from bayesfit._kernels.base import Kernel, Regression
+from bayesfit._kernels.links import OfLoss
+from bayesfit._kernels.results import Estimate, Evidence, Flag, Posterior
+from bayesfit._numeric import Array
+from bayesfit._progress import Progress
+from bayesfit._statistics.rows import Rows
+from bayesfit.conjugacy._table import Update, closed_form, mode_of
+from bayesfit.optimize import Solver
+from bayesfit.priors import Flat, Jeffreys, Prior
+from bayesfit.priors._base import Family
+from bayesfit.priors._terms import Terms
+
+Item = TypeVar("Item")
+
+
+def _counted(items: Sequence[Item]) -> Iterable[tuple[int, Item]]:
+    with Progress("groups", len(items), show=len(items) > 1) as progress:
+        for numbered in enumerate(items):
+            yield numbered
+            progress.advance()
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """A kernel and a prior. Each result is computed on first use and kept."""
+
+    kernel: Kernel
+    prior: Prior
+    solver: Solver | None
+    seed: int
+
+    @cached_property
+    def regression(self) -> Regression | None:
+        return self.kernel.regression()
+
+    @cached_property
+    def terms(self) -> Terms:
+        assert self.regression is not None
+        return self.prior._terms(self.regression)
+
+    @cached_property
+    def update(self) -> Update | None:
+        return closed_form(self.kernel, self.prior)
+
+    @property
+    def has_posterior(self) -> bool:
+        return not isinstance(getattr(self.kernel, "link", None), OfLoss)
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether the posterior comes at once, without a sampler or a loop over groups."""
+        return not isinstance(self.kernel.statistics, Rows) and self.update is not None
+
+    @cached_property
+    def _parts(self) -> Sequence[Regression]:
+        assert self.regression is not None
+        return self.regression.split()
+
+    def _modes(self, terms: Terms, solver: Solver | None) -> list[Mode]:
+        return [
+            find_mode(part, terms.group(g), solver, self.seed) for g, part in _counted(self._parts)
+        ]
+
+    @cached_property
+    def _default_modes(self) -> list[Mode]:
+        return self._modes(self.terms, None)
+
+    @cached_property
+    def mle(self) -> Estimate:
+        if (estimate := self.kernel.mle()) is None:
+            assert self.regression is not None
+            if isinstance(self.prior, Flat):
+                estimate = self.map
+            else:
+                modes = self._modes(Terms(len(self.regression.intercepts)), self.solver)
+                estimate = join_estimates(self.kernel, [mode.estimate for mode in modes])
+        routine = ("diverged", "max_iter", "stalled")
+        return replace(
+            estimate,
+            flags=tuple(f._replace(warn=f.warn and f.code in routine) for f in estimate.flags),
+        )
+
+    @cached_property
+    def map(self) -> Estimate:
+        kernel, solver = self.kernel, self.solver
+        if solver is None and isinstance(self.prior, Flat) and (mle := kernel.mle()):
+            return mle.as_map()
+        if solver is None and self.is_direct:
+            assert self.update is not None
+            return mode_of(kernel, self.update)
+        if self.regression is not None:
+            modes = self._default_modes if solver is None else self._modes(self.terms, solver)
+            return join_estimates(kernel, [mode.estimate for mode in modes])
+        if solver is None:
+            return join_estimates(kernel, [peak_of(part) for part in self._scalar_posteriors])
+        known, parts = replace(self, solver=None).map, []
+        for g, part in _counted(kernel.split()):
+            flags = tuple(f for f in known.flags if f.groups is None or g in f.groups)
+            own = Estimate(known.value[[g]], flags=flags)
+            parts.append(descend_to(part, self._log_prior(g), own, solver, self.seed))
+        return join_estimates(kernel, parts)
+
+    def _prior_law(self, g: int) -> Law:
+        assert isinstance(self.prior, Family)
+        law = self.prior._for_groups(self.kernel.labels.groups)
+        return law.rows([g]) if law.shape[0] > 1 else law
+
+    def _log_prior(self, g: int) -> Callable[[Array], Array]:
+        if isinstance(self.prior, Flat):
+            return lambda theta: 0.0
+        if self.update is None:
+            return self._prior_law(g).joint_logpdf
+        log_prior = self.update.log_prior
+        assert log_prior is not None
+        return lambda theta: (values := log_prior(theta))[..., [g if values.shape[-1] > 1 else 0]]
+
+    @cached_property
+    def _scalar_posteriors(self) -> list[Posterior]:
+        return [
+            scalar_posterior(part, self._prior_law(g)) for g, part in _counted(self.kernel.split())
+        ]
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        if not self.has_posterior:
+            raise ModelError(
+                "A loss is not a likelihood, so FromLoss has no posterior, predictive or evidence. "
+                "Use fit.map, or summary(posterior=False)."
+            )
+        if self.update is not None:
+            return self.update.posterior
+        if self.regression is None:
+            return join_posteriors(self.kernel, self._scalar_posteriors)
+        parts = [
+            regression_posterior(
+                part, self.terms.group(g), self._default_modes[g], np.random.default_rng(self.seed)
+            )
+            for g, part in _counted(self._parts)
+        ]
+        return join_posteriors(self.kernel, parts)
+
+    @property
+    def flat_parts(self) -> tuple[object, ...]:
+        """The parameters whose prior is improper."""
+        kernel = self.kernel
+        if self.regression is not None:
+            flat = [kernel.names[j] for j in self.terms.flat]
+            return (
+                *flat,
+                *kernel.names[-1:] * (self.regression.noisy and not np.any(self.terms.noise.shape)),
+            )
+        bounded = kernel.domain in ("probability", "simplex")
+        proper = bounded and (
+            isinstance(self.prior, Flat) or min(getattr(kernel, "jeffreys", [0])) > 0
+        )
+        return kernel.names if isinstance(self.prior, Flat | Jeffreys) and not proper else ()
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        evidence = self.posterior.evidence()
+        if not self.flat_parts:
+            return evidence
+        message = (
+            f"The prior of {listing(self.flat_parts)} is improper, and the evidence gives it unit "
+            "density. Compare it only with fits that have the same flat parts."
+        )
+        return evidence._replace(flags=(*evidence.flags, Flag("flat_evidence", message)))

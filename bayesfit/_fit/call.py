@@ -1,0 +1,131 @@
+"""The one call."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from bayesfit._data.formula import Design
+from bayesfit._data.schema import Schema
+from bayesfit._errors import ModelError, show
+from bayesfit._fit.checks import check_inputs, check_kind
+from bayesfit._fit.fit import Fit
+from bayesfit._fit.sources import read
+from bayesfit._statistics.reduced import Reduced
+from bayesfit.likelihoods import Likelihood
+from bayesfit.optimize import Solver
+from bayesfit.priors import Prior
+
+
+def fit(
+    likelihood: Likelihood,
+    prior: Prior,
+    y: Any = None,
+    *,
+    X: Any = None,
+    formula: str | None = None,
+    data: Any = None,
+    trials: Any = None,
+    exposure: Any = None,
+    censored: Any = None,
+    frequency: Any = None,
+    by: Any = None,
+    missing: str = "raise",
+    solver: Solver | None = None,
+    seed: int | None = 0,
+) -> Fit:
+    """Pair a likelihood with a prior, and get the MLE, the MAP and the posterior.
+
+    Parameters
+    ----------
+    y, X
+        The response and a regression's columns. These and the five inputs from `trials` to `by`
+        are array-likes, or column names when `data` is given.
+    formula
+        In place of `y` and `X`, such as `"price ~ area + C(district)"`.
+    data
+        A pandas, Polars, PyArrow or Dask frame, a dict of columns, or an iterator of frames.
+    trials, exposure
+        What each count is out of. One number stands for every row.
+    censored
+        Marks waiting times that had not ended.
+    frequency
+        How many times each row occurs.
+    by
+        One or more keys. Each group gets its own parameters under the same prior.
+    missing
+        "raise", or "drop" to leave out incomplete rows and note how many.
+    solver
+        `GD()`, `SGD()` or `Newton()` from `bayesfit.optimize`, for the MAP of any pair.
+    seed
+        The source of all randomness.
+
+    Raises
+    ------
+    DataError
+        If the data is impossible or ambiguous.
+    ModelError
+        If the likelihood, prior and inputs do not go together.
+
+    Examples
+    --------
+    >>> from bayesfit import likelihoods, priors
+    >>> shop = {"page": ["A", "B"], "sales": [12, 20], "visits": [200, 210]}
+    >>> rates = fit(likelihoods.Binomial(), priors.Beta(2, 30), "sales", trials="visits",
+    ...             by="page", data=shop)
+    >>> rates.summary()[["mle", "map", "lower", "upper"]].round(3)
+                      mle    map  lower  upper
+    page parameter
+    A    p          0.060  0.057  0.034  0.094
+    B    p          0.095  0.088  0.058  0.130
+    """
+    inputs = {
+        "y": y,
+        "X": X,
+        "trials": trials,
+        "exposure": exposure,
+        "censored": censored,
+        "frequency": frequency,
+        "by": by,
+    }
+    if isinstance(likelihood, Prior) and isinstance(prior, Likelihood):
+        raise ModelError("The likelihood comes first, then the prior.")
+    likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, solver)
+    return Fit(likelihood, prior, reduced, schema, solver, fixed_seed(seed))
+
+
+def fixed_seed(seed: Any) -> int:
+    """A whole number, so that a fit's lazy results do not depend on when they are asked for."""
+    if isinstance(seed, int | np.integer) and seed >= 0:
+        return int(seed)
+    if seed is not None and not isinstance(seed, np.random.Generator):
+        raise ModelError(f"seed must be a whole number, 0 or more, not {show(seed)}.")
+    return int(np.random.default_rng(seed).integers(2**53))
+
+
+def prepare(
+    likelihood: Likelihood, inputs: Mapping[str, Any], formula: str | None, data: Any, missing: str,
+    solver: Solver | None, whole_frequency: bool = True,
+) -> tuple[Likelihood, Reduced, Schema]:  # fmt: skip
+    """Read the data. The likelihood comes back without its intercept if the formula has none."""
+    check_kind(likelihood, Likelihood, "likelihood", "likelihoods.Bernoulli()")
+    if solver is not None:
+        check_kind(solver, Solver, "solver", "optimize.GD()")
+    design = None
+    if formula is not None:
+        check_kind(formula, str, "formula", "'y ~ a + b'")
+        design = Design(formula, getattr(likelihood, "intercept", True))
+    response, success = likelihood._response(inputs), getattr(likelihood, "success", None)
+    schema = Schema(response, success, missing, design=design, whole_frequency=whole_frequency)
+    check_inputs(likelihood, inputs, schema, first=True)
+    reduced, schema = read(
+        likelihood, schema, inputs, data, solver is not None and solver.needs_rows
+    )
+    if (
+        schema.design
+        and getattr(likelihood, "intercept", False)
+        and not schema.design.has_intercept
+    ):
+        likelihood = replace(likelihood, intercept=False)  # type: ignore[call-arg]
+    return likelihood, reduced, schema

@@ -1,0 +1,318 @@
+"""The result of a fit."""
+
+import warnings
+from dataclasses import dataclass, replace
+from functools import cached_property
+from html import escape
+from os import PathLike
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._data.schema import Schema
+from bayesfit._distributions.distribution import Distribution, interval_of, labelled
+from bayesfit._distributions.labels import Labels
+from bayesfit._errors import FitWarning, ModelError, Note
+from bayesfit._fit import notes, predicting
+from bayesfit._fit.analysis import Analysis
+from bayesfit._fit.checks import check_inputs, check_mergeable, check_pair
+from bayesfit._fit.sources import merged, read
+from bayesfit._kernels.results import Diagnostic
+from bayesfit._numeric import quietly
+from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.rows import Rows
+from bayesfit.likelihoods import Likelihood
+from bayesfit.optimize import Solver
+from bayesfit.priors import Prior
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Fit:
+    """A likelihood, a prior and what they need of the data. `bayesfit.fit` makes one.
+
+    It never changes, and each result is computed on first use and kept.
+
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(2, 2), [1, 0, 1, 1])
+    >>> coin
+    Bernoulli() with prior Beta(a=2, b=2), n = 4
+                mle  mle_se     map   mean      sd   lower  upper
+    parameter
+    p          0.75  0.2165  0.6667  0.625  0.1614  0.2904  0.901
+    >>> coin.update([0, 1]).posterior
+    Beta(a=6, b=4)
+    """
+
+    likelihood: Likelihood
+    prior: Prior
+    _data: Reduced
+    _schema: Schema
+    _solver: Solver | None
+    _seed: int
+
+    def __post_init__(self) -> None:
+        check_pair(self.likelihood, self._analysis)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: vars(self)[name] for name in self.__dataclass_fields__}
+
+    @cached_property
+    @quietly
+    def _analysis(self) -> Analysis:
+        kernel = self.likelihood._kernel(self._data, self.prior)
+        return Analysis(kernel, self.prior, self._solver, self._seed)
+
+    @cached_property
+    def _warned(self) -> set[str]:
+        return set()
+
+    @property
+    def _labels(self) -> Labels:
+        return self._analysis.kernel.labels
+
+    @quietly
+    def _result(self, name: str) -> Any:
+        """A result of the analysis, with a warning the first time if something is amiss."""
+        result = getattr(self._analysis, name)
+        if result.flags and name not in self._warned:
+            for found in result.flags:
+                if found.warn:
+                    message = notes.worded(found, self._data.groups).message
+                    warnings.warn(message, FitWarning, stacklevel=4)
+            self._warned.add(name)
+        return result
+
+    @property
+    def n(self) -> int:
+        """The number of observations, with each row counted `frequency` times."""
+        return round(self._data.n.sum())
+
+    @property
+    def mle(self) -> pd.Series:
+        """The maximum likelihood estimate: ±inf where it diverges, NaN where it is not identified."""
+        return self._labels.series(self._result("mle").value, "mle")
+
+    @property
+    def map(self) -> pd.Series:
+        """The joint mode of the posterior, in the parameters as they are named."""
+        return self._labels.series(self._result("map").value, "map")
+
+    @property
+    def posterior(self) -> Distribution:
+        """The posterior. A closed form is an instance of its prior's class, such as `Beta`."""
+        return labelled(self._result("posterior").law, self._labels)
+
+    @property
+    def log_evidence(self) -> float:
+        """log P(data) with all constants, summed over the groups."""
+        self._result("posterior")
+        return float(self._result("evidence").value.sum())
+
+    @property
+    def log_evidence_error(self) -> float:
+        """The Monte Carlo standard error of `log_evidence`: zero unless that was sampled."""
+        self._result("posterior")
+        return float(np.linalg.norm(self._result("evidence").error))
+
+    @property
+    def diagnostics(self) -> "Diagnostics":
+        """How `.mle`, `.map` and `.posterior` were computed."""
+        return Diagnostics(self._analysis)
+
+    @property
+    @quietly
+    def notes(self) -> tuple[Note, ...]:
+        """What to know of the estimates, and of a sampled posterior or the evidence once computed."""
+        analysis = self._analysis
+        flags = [*notes.reading_flags(self._data), *analysis.mle.flags, *analysis.map.flags]
+        if analysis.is_direct or "posterior" in vars(analysis):
+            flags += analysis.posterior.flags
+        if "evidence" in vars(analysis):
+            flags += analysis.evidence.flags
+        return notes.distinct([*flags, *notes.conflict_flags(analysis)], self._data.groups)
+
+    def summary(
+        self, level: float = 0.95, *, interval: str = "equal-tailed", posterior: bool = True
+    ) -> pd.DataFrame:
+        """The estimates side by side: `mle, mle_se, map, mean, sd, lower, upper`, and `n` by group.
+
+        Parameters
+        ----------
+        level, interval
+            The credible interval's mass, and its kind: "equal-tailed", or the shortest, "hdi".
+        posterior
+            False gives the first three columns alone, and never starts a sampler.
+        """
+        posterior = posterior and self._analysis.has_posterior
+        for name in ("mle", "map", "posterior")[: 2 + posterior]:
+            self._result(name)
+        return self._table(level, interval, posterior)
+
+    @quietly
+    def _table(self, level: float, interval: str, posterior: bool) -> pd.DataFrame:
+        analysis = self._analysis
+        columns = {"mle": analysis.mle.value, "mle_se": analysis.mle.se, "map": analysis.map.value}
+        if posterior:
+            law = analysis.posterior.law
+            lower, upper = interval_of(law, level, interval)
+            columns |= {"mean": law.mean(), "sd": law.sd(), "lower": lower, "upper": upper}
+        values = np.empty((len(columns), *analysis.kernel.shape))
+        for row, column in zip(values, columns.values()):
+            row[...] = column
+        table = pd.DataFrame(
+            values.reshape(len(columns), -1).T, self._labels.index, list(columns), copy=False
+        )
+        if self._data.groups is not None and posterior:
+            table["n"] = np.repeat(self._data.n, analysis.kernel.shape[1]).astype(np.int64)
+        return table
+
+    def update(
+        self, y: Any = None, *, X: Any = None, data: Any = None, trials: Any = None,
+        exposure: Any = None, censored: Any = None, frequency: Any = None, by: Any = None,
+        missing: str | None = None,
+    ) -> "Fit":  # fmt: skip
+        """The fit of all the data, old and new, under the original prior.
+
+        Column names and the formula are remembered, so `update(data=more)` is enough.
+        """
+        inputs = {
+            "y": y,
+            "X": X,
+            "trials": trials,
+            "exposure": exposure,
+            "censored": censored,
+            "frequency": frequency,
+            "by": by,
+        }
+        schema = replace(self._schema, missing=missing or self._schema.missing)
+        check_inputs(self.likelihood, inputs, schema, first=False)
+        keep_rows = isinstance(self._data.statistics, Rows)
+        new, _ = read(self.likelihood, schema, inputs, data, keep_rows, self._data)
+        return replace(self, _data=new)
+
+    @quietly
+    def merge(self, other: "Fit") -> "Fit":
+        """The fit of both fits' data, counting their shared prior once."""
+        if not isinstance(other, Fit):
+            raise ModelError("merge takes another Fit. To add data, use update.")
+        check_mergeable(
+            (self.likelihood, self.prior, self._schema),
+            (other.likelihood, other.prior, other._schema),
+        )
+        return replace(self, _data=merged(self._data, other._data))
+
+    def with_prior(self, prior: Prior) -> "Fit":
+        """The same data under another prior, without reading it again."""
+        return replace(self, prior=prior)
+
+    @quietly
+    def predict(
+        self, X: Any = None, *, data: Any = None, using: str = "map", trials: Any = None,
+        exposure: Any = None, by: Any = None,
+    ) -> Any:  # fmt: skip
+        """The expected response, for one trial or one unit of exposure unless those are given.
+
+        `using` is "map", "mle" or "posterior". The result is a Series with an entry for each row
+        or group (a float if there are neither), or a DataFrame with a column for each class.
+        """
+        given = {"X": X, "trials": trials, "exposure": exposure, "by": by}
+        new, index = predicting.read_new(self, given, data, recall=False)
+        values, labels = predicting.expected(self, new, using), predicting.labels_of(self, index)
+        if index is not None and labels.names is not None:
+            return pd.DataFrame(values, index, labels.name_index.rename(None))
+        return labels.present(values)
+
+    @quietly
+    def predictive(
+        self,
+        X: Any = None,
+        *,
+        data: Any = None,
+        trials: Any = None,
+        exposure: Any = None,
+        by: Any = None,
+    ) -> Distribution:
+        """The distribution of a new observation, with the parameters' uncertainty in it.
+
+        Trials and exposure come from the column of `data` that the fit used, or else are 1.
+        """
+        given = {"X": X, "trials": trials, "exposure": exposure, "by": by}
+        return predicting.predictive(self, *predicting.read_new(self, given, data, recall=True))
+
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """The natural picture for this fit: see `bayesfit.plots`."""
+        from bayesfit.plots import natural
+
+        return natural(self, ax=ax)
+
+    def save(self, path: str | PathLike[str], *, include_rows: bool = False) -> None:
+        """Write the fit to one JSON file, atomically. `bayesfit.load` reads it.
+
+        A model without sufficient statistics needs `include_rows=True`, since its rows are written.
+        """
+        from bayesfit._storage import write
+
+        write(path, self.__getstate__(), include_rows)
+
+    def _description(self) -> tuple[str, pd.DataFrame]:
+        model = f"{self.likelihood!r} with prior {self.prior!r}, n = {self.n:,}"
+        if self._schema.design:
+            model += f", {self._schema.design.text}"
+        if self._schema.counted is not None:
+            model += f", success = {self._schema.counted!r}"
+        analysis = self._analysis
+        return model, self._table(
+            0.95, "equal-tailed", analysis.is_direct or "posterior" in vars(analysis)
+        )
+
+    def __repr__(self) -> str:
+        model, table = self._description()
+        text = table.to_string(float_format="{:.4g}".format, max_rows=40, min_rows=10)
+        return "\n".join(
+            [model, text, *(f"Note ({code}): {message}" for code, message in self.notes)]
+        )
+
+    def _repr_html_(self) -> str:
+        model, table = self._description()
+        html = table.to_html(float_format="{:.4g}".format, max_rows=40)
+        items = "".join(
+            f"<li><code>{code}</code> {escape(message)}</li>" for code, message in self.notes
+        )
+        # Those classes keep a notebook's MathJax away from a $ in a label.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(model)}</p>{html}<ul>{items}</ul></div>'
+
+
+@dataclass(frozen=True, repr=False)
+class Diagnostics:
+    """A `Diagnostic` for each result. Asking for the posterior's computes the posterior."""
+
+    _analysis: Analysis
+
+    @quietly
+    def _of(self, name: str) -> Diagnostic:
+        found: Diagnostic = getattr(self._analysis, name).diagnostic
+        return found
+
+    @property
+    def mle(self) -> Diagnostic:
+        return self._of("mle")
+
+    @property
+    def map(self) -> Diagnostic:
+        return self._of("map")
+
+    @property
+    def posterior(self) -> Diagnostic:
+        return self._of("posterior")
+
+    def __repr__(self) -> str:
+        ready = self._analysis.is_direct or "posterior" in vars(self._analysis)
+        return "\n".join(
+            f"{name}: {self._of(name)!r}" for name in ("mle", "map", "posterior")[: 2 + ready]
+        )

@@ -1,0 +1,60 @@
+"""Telling the kinds of `data=` apart. Each is read by reducing its parts and merging them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from bayesfit._data.labels import warn_of_lookalikes
+from bayesfit._data.schema import Schema
+from bayesfit._data.source import as_frame
+from bayesfit._errors import DataError, listing
+from bayesfit._fit.reading import Reader, is_stream, read_stream
+from bayesfit._numeric import quietly
+from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.reduced import Reduced
+from bayesfit.likelihoods import Likelihood
+
+
+@quietly
+def read(
+    likelihood: Likelihood, schema: Schema, inputs: Mapping[str, Any], data: Any, keep_rows: bool,
+    before: Reduced | None = None,
+) -> tuple[Reduced, Schema]:  # fmt: skip
+    """The statistics of the inputs, merged with those from `before`."""
+    reader = Reader(likelihood, schema, inputs, keep_rows)
+    if hasattr(data, "to_delayed"):
+        from bayesfit._fit.partitions import read_partitions
+
+        reduced, schema = read_partitions(reader, data)
+    elif is_stream(data):
+        reduced, schema = read_stream(reader, data)
+    else:
+        data = as_frame(data)
+        reduced, schema = Reader(likelihood, schema.for_columns(data), inputs, keep_rows)(data)
+    if before is not None:
+        return merged(before, reduced), schema
+    for levels in (
+        reduced.groups,
+        reduced.classes,
+        *(schema.design.levels.values() if schema.design and schema.design.levels else ()),
+    ):
+        if levels is not None:
+            warn_of_lookalikes(levels)
+    return reduced, schema
+
+
+def merged(first: Reduced, second: Reduced) -> Reduced:
+    if first.classes is not None and second.classes is not None and second.n.any():
+        unnamed = any(type(part.classes).__name__ == "RangeIndex" for part in (first, second))
+        if (
+            (isinstance(first.statistics, Factor) or unnamed)
+            and first.n.any()
+            and set(first.classes) != set(second.classes)
+        ):
+            raise DataError(
+                f"y had the columns {listing(first.classes)}, but now has {listing(second.classes)}."
+            )
+    both = first.merge(second)
+    for before, after in ((first.groups, both.groups), (first.classes, both.classes)):
+        if after is not None and before is not None and len(after) > len(before):
+            warn_of_lookalikes(after)
+    return both

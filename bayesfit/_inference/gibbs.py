@@ -1,0 +1,144 @@
+"""Gibbs sampling for linear regression under priors that are scale mixtures of Gaussians."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from bayesfit._distributions.symmetric import ElasticNet, Normal, StudentT
+from bayesfit._kernels.costs import Squares
+from bayesfit._kernels.linear import Linear
+from bayesfit._numeric import Array, slices, triangle
+from bayesfit.priors._terms import Terms
+
+
+class Gibbs:
+    """Given a precision for each coefficient the model is ridge; given them, the precisions are known laws.
+
+    It works on the sufficient statistics, in centred coordinates, with the chains as one array.
+    """
+
+    def __init__(self, kernel: Linear, prior: Terms, mode: Array, rng: np.random.Generator) -> None:
+        self.kernel, self.prior, self.rng = kernel, prior, rng
+        self.cost = cost = Squares.of(kernel.factor, kernel.intercept, centred=True)
+        self.first = int(kernel.intercept)
+        self.design = np.vstack(
+            [cost.top, np.hstack([np.zeros((len(cost.design), self.first)), cost.design])]
+        )
+        self.target, self.loc = np.append(cost.level, cost.target), prior.centre()[0]
+        rows, count = self.design.shape
+        self.wide = rows < count and np.array_equal(prior.flat, np.arange(self.first))
+        self.gram = None if self.wide else self.design.T @ self.design
+        self.work = 2 * rows**2 * count + 2000 * count if self.wide else count**3 + 3000 * count
+        chains = int(np.clip(2e7 / self.work, 8, 64))
+        self.theta = np.tile(mode[:count], (chains, 1))
+        self.variance = np.full((chains, 1), mode[-1] if kernel.sd is None else kernel.sd**2)
+        self.z = cost.coordinates.lower(self.theta)
+
+    def _precisions(self, fresh: bool = False) -> Array:
+        precision = np.zeros(self.theta.shape)
+        for index, law in self.prior.terms:
+            distance = abs(self.theta[:, index] - self.loc[index])
+            if isinstance(law, Normal):
+                precision[:, index] = law.scale**-2.0
+            elif isinstance(law, StudentT):
+                rate = (law.df * law.scale**2 + distance**2) / 2
+                precision[:, index] = (
+                    self.rng.standard_gamma((law.df + 1) / 2, distance.shape) / rate
+                )
+            else:  # Park and Casella, 2008
+                scale = law.parameters["scale"]
+                relative = np.maximum(distance / scale, 1.0 if fresh else 1e-7)
+                precision[:, index] = self.rng.wald(1 / relative, 1.0) / scale**2
+                precision[:, index] += law.spread**-2.0 if isinstance(law, ElasticNet) else 0
+        return precision
+
+    def _coefficients(self, precision: Array) -> Array:
+        """The ridge fit to a perturbed target and prior mean is a draw from ridge's posterior."""
+        rng, coordinates, count = self.rng, self.cost.coordinates, len(self.loc)
+        target = self.target + np.sqrt(self.variance) * rng.standard_normal(
+            (len(precision), len(self.target))
+        )
+        jolt = rng.standard_normal(precision.shape)
+        if self.wide:
+            return self._in_row_space(precision, target, jolt)
+        pulled = (
+            precision * (self.loc - coordinates.lift(np.zeros(count))) + np.sqrt(precision) * jolt
+        )
+        right = target @ self.design / self.variance + coordinates.pull(pulled)
+        matrix = self.gram / self.variance[..., None]
+        matrix[:, np.arange(self.first, count), np.arange(self.first, count)] += precision[
+            :, self.first :
+        ]
+        if self.first and precision[0, 0] > 0:
+            row = coordinates.pull(np.eye(1, count)[0])
+            matrix += precision[:, :1, None] * np.outer(row, row)
+        try:
+            return np.linalg.solve(matrix, right[..., None])[..., 0]
+        except np.linalg.LinAlgError:  # collinear columns under a prior too weak to show in the sum
+            prior_rows = coordinates.pull(np.sqrt(precision)[..., None] * np.eye(count))
+            root = triangle(
+                np.hstack([self.design / np.sqrt(self.variance)[..., None], prior_rows])
+            )
+            return np.linalg.solve(root, np.linalg.solve(root.mT, right[..., None]))[..., 0]
+
+    def _in_row_space(self, precision: Array, target: Array, jolt: Array) -> Array:
+        """The same at a cost that is linear in the coefficients (Bhattacharya et al., 2016)."""
+        first = self.first
+        design, spread = self.design[first:, first:], precision[:, first:] ** -0.5
+        z = np.empty(precision.shape)
+        z[:, first:] = self.loc[first:] + spread * jolt[:, first:]
+        z[:, :first] = target[:, :first] / self.design[0, :first]
+        for part in slices(len(z), 2**20 / design.size):
+            scaled = design * spread[part, None]
+            matrix = scaled @ scaled.mT + self.variance[part, :, None] * np.eye(len(design))
+            dual = np.linalg.solve(
+                matrix, (target[part, first:] - z[part, first:] @ design.T)[..., None]
+            )
+            z[part, first:] += spread[part] ** 2 * (dual[..., 0] @ design)
+        return z
+
+    def _hop(self) -> None:
+        """Let each heavy-tailed coefficient jump between the prior's mode and the data's."""
+        rng, chains = self.rng, len(self.z)
+        residuals = self.target - self.z @ self.design.T
+        for index, law in self.prior.terms:
+            for cell, j in enumerate(
+                index if isinstance(law, StudentT) and len(self.loc) <= 100 else ()
+            ):
+                column, old = self.design[:, j], self.z[:, j : j + 1]
+                if (self.first and 0 not in self.prior.flat) or not (length := column @ column):
+                    continue
+                prior = law.columns([cell])
+                data = Normal(
+                    old + residuals @ column[:, None] / length, np.sqrt(self.variance / length)
+                )
+                new = np.where(
+                    rng.random((chains, 1)) < 0.5,
+                    data.sample(rng, 1)[0],
+                    prior.sample(rng, chains)[:, 0],
+                )
+                # The target is their product and the proposal their sum.
+                weights = -np.logaddexp(
+                    -data.logpdf(np.stack([new, old])), -prior.logpdf(np.stack([new, old]))
+                )
+                new = np.where(np.log(rng.random((chains, 1))) < weights[0] - weights[1], new, old)
+                residuals = residuals - (new - old) * column
+                self.z[:, j] = new[:, 0]
+
+    def states(self) -> Iterator[Array]:
+        """Each sweep's coefficients in the user's coordinates, then the noise variance if unknown."""
+        noise, precision = self.prior.noise, self._precisions(fresh=True)
+        for sweep in range(10**9):
+            self.z = self._coefficients(precision)
+            self._hop()
+            self.theta = self.cost.coordinates.lift(self.z)
+            if self.kernel.sd is None:
+                scale = noise.scale + self.cost.many(self.z)[0][:, None]
+                self.variance = scale / self.rng.standard_gamma(
+                    noise.shape + self.kernel.n / 2, scale.shape
+                )
+            precision = self._precisions()
+            if sweep >= (100 if self.wide or self.kernel.sd is None else 30):
+                yield (
+                    np.hstack([self.theta, self.variance]) if self.kernel.sd is None else self.theta
+                )

@@ -1,0 +1,56 @@
+"""Putting together results that were computed a group at a time."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayesfit._distributions.law import Stack
+from bayesfit._distributions.symmetric import Normal
+from bayesfit._kernels.base import Kernel
+from bayesfit._kernels.results import Diagnostic, Estimate, Evidence, Flag, Posterior
+
+
+def _flags(by_group: Sequence[tuple[Flag, ...]]) -> tuple[Flag, ...]:
+    """One flag for each code, in the words of the first group that has it."""
+    found: dict[str, tuple[Flag, list[int]]] = {}
+    for group, flags in enumerate(by_group):
+        for flag in flags:
+            found.setdefault(flag.code, (flag, []))[1].append(group)
+    return tuple(flag._replace(groups=np.array(groups)) for flag, groups in found.values())
+
+
+def join_estimates(kernel: Kernel, parts: Sequence[Estimate]) -> Estimate:
+    def rows(name: str) -> np.ndarray:
+        stacked = [np.broadcast_to(getattr(part, name), (1, kernel.shape[1])) for part in parts]
+        return np.reshape(stacked, kernel.shape)
+
+    spaces = [
+        replace(s, groups=np.array([g]))
+        for g, part in enumerate(parts)
+        for s in part.spaces
+        if len(s.groups)
+    ]
+    diagnostic = Diagnostic.worst([part.diagnostic for part in parts], kernel.labels.groups)
+    return Estimate(
+        rows("value"),
+        rows("se"),
+        _flags([p.flags for p in parts]),
+        diagnostic,
+        rows("best"),
+        tuple(spaces),
+    )
+
+
+def join_posteriors(kernel: Kernel, parts: Sequence[Posterior]) -> Posterior:
+    if kernel.labels.groups is None:
+        return parts[0]
+
+    def evidence() -> Evidence:
+        each = [part.evidence() for part in parts]
+        value, error = (np.array([np.ravel(part[i])[0] for part in each]) for i in (0, 1))
+        return Evidence(value, error, _flags([part.flags for part in each]))
+
+    law = Stack([part.law for part in parts], -2) if parts else Normal(np.empty(kernel.shape), 1.0)
+    diagnostic = Diagnostic.worst([part.diagnostic for part in parts], kernel.labels.groups)
+    return Posterior(law, evidence, _flags([part.flags for part in parts]), diagnostic)

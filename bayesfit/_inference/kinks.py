@@ -1,0 +1,80 @@
+"""The exact minimum of a kinked loss, by the method of multipliers around any smooth solver."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bayesfit._inference.objective import Penalised
+from bayesfit._kernels.links import Envelope
+from bayesfit._kernels.row_cost import Predictor, RowCost
+from bayesfit._numeric import Array
+from bayesfit._statistics.rows import Block
+from bayesfit.optimize import Newton, Result, Solver, minimize
+
+GAP = 1e-11
+
+
+def is_kinked(objective: Penalised) -> bool:
+    link = objective.cost.predictor.link if isinstance(objective.cost, RowCost) else None
+    return bool(getattr(getattr(link, "loss", None), "hinges", ()))
+
+
+def minimize_kinked(objective: Penalised, z: Array, solver: Solver, seed: int | None) -> Result:
+    """Minimise the loss's `Envelope`, move the multipliers, and repeat until the duality gap closes."""
+    cost = objective.cost
+    assert isinstance(cost, RowCost)
+    link: Any = cost.predictor.link
+    null = float(cost.many(cost.start[None])[0][0])
+    typical = null / cost.rows.total(_weight) if link.residual and null > 0 else 1.0
+    rows, width = cost.rows.map(partial(_start, len(link.loss.hinges))), typical
+    # First-order solvers slow down as the rounding narrows, so they take more rounds instead.
+    narrowest, steps, gap = typical * (1e-7 if isinstance(solver, Newton) else 1e-3), [], np.inf
+    for _ in range(300):
+        predictor = replace(cost.predictor, link=Envelope(link.loss, width=width))
+        rounded = replace(cost, predictor=predictor, rows=rows)
+        vars(rounded).update(unit=cost.unit, _curvature=cost.curvature())
+        inner = replace(objective, cost=rounded)
+        run = minimize(inner, z, penalty=inner.penalty, solver=solver, seed=seed, report=inner.lift)
+        steps += [s._replace(iteration=len(steps) + i) for i, s in enumerate(run.steps)]
+        z, before = run.x, gap
+        if run.status not in ("converged", "stalled", "max_iter") or solver.max_iter is not None:
+            break
+        total = (
+            run.cost
+            if run.cost > 1e-4 * objective.data_weight * null
+            else objective.data_weight * null
+        )
+        gap = objective.data_weight * rows.total(partial(_gap, predictor, z)) / (total or 1)
+        if gap <= GAP or run.status == "max_iter":
+            break
+        rows = rows.map(partial(_advance, predictor, z))
+        width = max(width / (5 if gap > before / 10 else 1.5), narrowest)
+    status = run.status if gap <= GAP or run.status != "converged" else "max_iter"
+    return replace(
+        run,
+        cost=objective.total(z),
+        status=status,
+        n_iter=len(steps) - 1,
+        optimality=max(gap, run.optimality),
+        steps=steps,
+    )
+
+
+def _weight(block: Block) -> float:
+    return float(block.weight.sum())
+
+
+def _start(hinges: int, block: Block) -> Block:
+    return replace(block, size=np.full((len(block), hinges), 0.5))
+
+
+def _advance(predictor: Predictor, z: Array, block: Block) -> Block:
+    assert isinstance(predictor.link, Envelope)
+    return replace(block, size=predictor.link.multipliers(predictor.eta(z, block), block))
+
+
+def _gap(predictor: Predictor, z: Array, block: Block) -> float:
+    assert isinstance(predictor.link, Envelope)
+    return float(predictor.link.gap(predictor.eta(z, block), block) @ block.weight)

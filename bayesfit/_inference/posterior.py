@@ -1,0 +1,192 @@
+"""Choosing how to compute one group's regression posterior."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesfit._distributions.draws import Draws
+from bayesfit._distributions.gamma import integrate_variance
+from bayesfit._distributions.gaussian import MultivariateNormal
+from bayesfit._distributions.symmetric import Symmetric
+from bayesfit._distributions.wishart import inverse_factor
+from bayesfit._errors import check_size
+from bayesfit._inference.chains import run_chains
+from bayesfit._inference.gibbs import Gibbs
+from bayesfit._inference.hamiltonian import Chains
+from bayesfit._inference.importance import check_normal, evidence_from_draws
+from bayesfit._inference.mode import Mode
+from bayesfit._inference.objective import Penalised
+from bayesfit._inference.ridge import ridge_posterior
+from bayesfit._inference.simple import by_quadrature, improper
+from bayesfit._kernels.base import Regression
+from bayesfit._kernels.linear import Linear
+from bayesfit._kernels.results import Diagnostic, Flag, Posterior
+from bayesfit._numeric import LOG_2PI, Array
+from bayesfit.priors._terms import Terms
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """The log of likelihood times prior in centred coordinates, with unknown noise integrated out."""
+
+    kernel: Regression
+    prior: Terms
+
+    @cached_property
+    def objective(self) -> Penalised:
+        return Penalised.of(self.kernel, self.prior)
+
+    def __call__(self, points: Array) -> Array:
+        kernel, objective, noise = self.kernel, self.objective, self.prior.noise
+        costs = objective.cost.many(points)[0]
+        value = self.prior.logpdf(objective.cost.coordinates.lift(points))
+        if kernel.sd is None:
+            value += integrate_variance(noise.shape, noise.scale, kernel.n, 2 * costs)
+            value += getattr(kernel, "log_jacobian", 0)
+        else:
+            value += kernel.log_constant(kernel.sd**2) - costs / kernel.sd**2
+        if len(pins := objective._gauge_rows):  # a Gaussian of mass 1 along what the data ignores
+            log_peak = (
+                np.log(len(objective.gauge.members) * pins.max(1)).sum() - len(pins) * LOG_2PI / 2
+            )
+            value += log_peak - ((points @ pins.T) ** 2).sum(1) / 2
+        return np.where(np.isnan(value), -np.inf, value)
+
+    def variance(self, costs: Array) -> tuple[Array, Array]:
+        """The shape and scale of the noise variance's inverse-gamma law, given the coefficients."""
+        return self.prior.noise.shape + self.kernel.n / 2, self.prior.noise.scale + costs
+
+    def gradient(self, points: Array) -> Array:
+        objective = self.objective
+        costs, slopes = objective.cost.many(points, with_gradient=True)
+        weight = (
+            np.divide(*self.variance(costs))[:, None]
+            if self.kernel.sd is None
+            else self.kernel.sd**-2
+        )
+        total = (
+            weight * slopes
+            + objective._prior(points)[1]
+            + points @ objective._gauge_rows.T @ objective._gauge_rows
+        )
+        if objective.penalty is not None:
+            total += (
+                objective.penalty.weight
+                / objective.prior_weight
+                * np.sign(points - objective.penalty.centre)
+            )
+        return -np.nan_to_num(total)
+
+
+def regression_posterior(
+    kernel: Regression, prior: Terms, mode: Mode, rng: np.random.Generator
+) -> Posterior:
+    if not mode.is_proper:
+        reason = next(
+            (flag for flag in mode.estimate.flags if flag.code == "exact_fit" and flag.warn), None
+        )
+        message = (
+            "The posterior is improper, since the data does not bound what the prior leaves flat. "
+            "Give those coefficients, and the intercept if need be, a proper prior."
+        )
+        return improper(kernel.shape[1], reason or Flag("improper_posterior", message))
+    if isinstance(kernel, Linear) and prior.is_gaussian:
+        return ridge_posterior(kernel, prior)
+    density = Density(kernel, prior)
+    objective = density.objective
+    lower = objective.cost.coordinates.lower
+    assert mode.objective is not None
+    if isinstance(kernel, Linear) and kernel.shape[1] > 1 and prior.all_are(Symmetric):
+        gibbs = Gibbs(kernel, prior, mode.estimate.best[0], rng)
+        draws, diagnostic, flags = run_chains(gibbs.states(), "Gibbs", gibbs.work)
+        centred = draws[..., : prior.size]
+        return Posterior(
+            Draws(draws),
+            lambda: evidence_from_draws(density, lower(centred), rng),
+            flags,
+            diagnostic,
+        )
+
+    way_out = "Use fit.map or summary(posterior=False), or fewer columns."
+    check_size(
+        8 * prior.size**2,
+        f"A dense covariance of {prior.size:,} coefficients, with its work space,",
+        way_out,
+    )
+    hessian = (
+        mode.objective.hessian_block(mode.z, np.arange(prior.size)) / mode.objective.prior_weight
+    )
+    if kernel.noisy and not prior.terms:
+        hessian = hessian / mode.estimate.best[0, -1]
+    if kernel.shape[1] == 1:
+        law = prior.terms[0].law if prior.terms else None
+        marks = [
+            (
+                objective.lift(mode.z).item(),
+                hessian.item() ** -0.5 if hessian.item() > 0 else np.nan,
+            )
+        ]
+        if (mle := kernel.mle()) is not None:
+            marks.append((mle.value.item(), mle.se.item()))
+        return by_quadrature(lambda x: density(lower(x[:, None])), law, marks)
+    factor = inverse_factor(hessian).T
+    checked = (
+        not kernel.noisy
+        and np.isfinite(factor).all()
+        and check_normal(density, mode.z, factor, objective.lift, rng)
+    )
+    if checked:
+        steps = objective.gauge.fix(objective.cost.coordinates.lift_steps(factor.T))
+        normal = MultivariateNormal(objective.lift(mode.z)[None], steps.T[None])
+        diagnostic = Diagnostic("normal approximation", "converged", pareto_k=checked[0])
+        return Posterior(normal, lambda: checked[1], (), diagnostic)
+    return _by_metropolis(density, mode.z, hessian, rng)
+
+
+def _by_metropolis(
+    density: Density, mode: Array, hessian: Array, rng: np.random.Generator
+) -> Posterior:
+    kernel, objective = density.kernel, density.objective
+    guess = np.zeros(len(mode))
+    for (
+        index,
+        law,
+    ) in density.prior.terms:  # a kink, a bound or a heavy tail has no curvature to go by
+        if not isinstance(law, MultivariateNormal):
+            guess[index] = 0.5 / (law.quantile(0.75) - law.quantile(0.25))[0] ** 2
+    factor = inverse_factor(hessian + np.diag(guess * (np.diagonal(hessian) < 10 * guess))).T
+    if not np.isfinite(factor).all():
+        factor = inverse_factor(hessian + np.diag(guess + 1e-8 * np.diagonal(hessian) + 1e-300)).T
+    chains = Chains(
+        density, density.gradient, mode, factor, objective.start if kernel.convex else mode, rng
+    )
+    chains.warm_up()
+    raw = []
+
+    def states() -> Iterator[Array]:
+        for points in chains.states():
+            raw.append(points)
+            theta = objective.lift(points)
+            if kernel.noisy:
+                shape, scale = density.variance(objective.cost.many(points)[0])
+                theta = np.column_stack([theta, scale / rng.standard_gamma(shape, scale.shape)])
+            yield theta
+
+    passes = 2 + 2 * min(30, 2.5 / chains.step) if chains.hamiltonian else 1
+    rows = max(getattr(objective.cost, "n_rows", 1), len(mode))
+    # The user's function, or a determinant, is evaluated a point at a time.
+    by_point = (
+        3e5 * (1 if kernel.convex else len(mode)) * (density.prior.jeffreys or not kernel.convex)
+    )
+    method = "Hamiltonian Monte Carlo" if chains.hamiltonian else "independence Metropolis"
+    draws, diagnostic, flags = run_chains(
+        states(), method, passes * (rows * (2 * len(mode) + 200) + by_point)
+    )
+    return Posterior(
+        Draws(draws),
+        lambda: evidence_from_draws(density, np.stack(raw, axis=1), rng),
+        flags,
+        diagnostic,
+    )

@@ -1,0 +1,228 @@
+"""Linear regression with a Gaussian prior, diagonalised: any noise then costs next to nothing."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesfit._distributions.gamma import InverseGamma
+from bayesfit._distributions.grid import Grid
+from bayesfit._distributions.law import Generator, Joint, Law, Stack
+from bayesfit._distributions.mixture import Mixture
+from bayesfit._distributions.symmetric import Normal
+from bayesfit._kernels.linear import Linear
+from bayesfit._kernels.rank import tolerance
+from bayesfit._kernels.results import Diagnostic, Evidence, Posterior
+from bayesfit._numeric import LOG_2PI, Array, norm
+from bayesfit.priors._terms import Terms
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """With the flat coefficients eliminated and the prior whitened, the design is U diag(s) V'.
+
+    The whitened coefficients u are standard normal a priori, and all the coefficients are
+    `centre + spread(u) + flat_factor @ e`, with e the noise in the flat ones.
+    """
+
+    singular: Array
+    rotation: Array
+    scores: Array
+    """U' y."""
+    rest: float
+    """The sum of squares that no coefficient can explain."""
+    count: float
+    """Rows less flat coefficients."""
+    log_constant: float
+    centre: Array
+    proper: Array
+    prior_factor: Array
+    """The prior's sds, or a square root of its covariance."""
+    coupling: Array
+    flat: Array
+    flat_factor: Array
+
+    @classmethod
+    def of(cls, kernel: Linear, prior: Terms) -> "Spectrum":
+        flat, centre = prior.flat, prior.centre()[0]
+        proper, full = np.delete(np.arange(prior.size), flat), kernel.residuals(centre)[0]
+        if prior.all_are(Normal):
+            factor = np.zeros(prior.size)
+            for index, law in prior.terms:
+                factor[index] = law.sd()[0]
+            factor = factor[proper]
+            whitened = full[:, proper] * factor
+        else:
+            factor = np.linalg.inv(prior.gaussian_root()[0][:, proper])
+            whitened = full[:, proper] @ factor
+        basis, upper = np.linalg.qr(full[:, flat])
+        flat_factor, coupling, y = np.linalg.inv(upper), basis.T @ whitened, full[:, -1]
+        centre[flat] += flat_factor @ (basis.T @ y)
+        whitened, y = whitened - basis @ coupling, y - basis @ (basis.T @ y)
+        # Largest columns first, which keeps the small singular values of a graded matrix.
+        lengths = norm(whitened, axis=0)
+        order = np.argsort(-lengths)
+        left, singular, right = np.linalg.svd(whitened[:, order], full_matrices=False)
+        rotation = right[:, np.argsort(order)]
+        singular = singular * (singular > tolerance(len(proper)) * norm(rotation * lengths))
+        scores = left.T @ y * (singular > 0)
+        constant = float(kernel.log_jacobian - np.log(abs(np.diagonal(upper))).sum())
+        return cls(
+            singular, rotation, scores, float(norm(y - left @ scores) ** 2), kernel.n[0] - len(flat),
+            constant, centre, proper, factor, -flat_factor @ coupling, flat, flat_factor,
+        )  # fmt: skip
+
+    def log_evidence(self, variance: Array, inflation: Array = 1.0) -> Array:
+        """At a noise variance, with the prior's covariance multiplied by `inflation`."""
+        ratio = np.multiply.outer(inflation / variance, self.singular**2)
+        squares = self.rest + (self.scores**2 / (1 + ratio)).sum(-1)
+        deviance = (
+            self.count * (LOG_2PI + np.log(variance)) + np.log1p(ratio).sum(-1) + squares / variance
+        )
+        return self.log_constant - deviance / 2
+
+    def spread(self, u: Array) -> Array:
+        """The coefficients' response to rows of whitened ones."""
+        steps = np.zeros((len(u), len(self.centre)))
+        factor = self.prior_factor
+        steps[:, self.proper] = u * factor if factor.ndim == 1 else u @ factor.T
+        steps[:, self.flat] = u @ self.coupling.T
+        return steps
+
+    @cached_property
+    def directions(self) -> Array:
+        return self.spread(self.rotation)
+
+    def given(self, variances: Array, design: Array | None = None, noise: float = 0.0) -> Normal:
+        """For each variance, the law of each coefficient or of `design @ coefficients + noise`."""
+        factor, total = self.prior_factor, self.singular**2 + variances[:, None]
+        if design is None:
+            centre, along = self.centre, self.directions
+            prior, own = np.zeros((2, len(centre)))
+            prior[self.proper] = factor**2 if factor.ndim == 1 else (factor**2).sum(1)
+            prior[self.flat], own[self.flat] = (
+                (self.coupling**2).sum(1),
+                (self.flat_factor**2).sum(1),
+            )
+        else:
+            centre, along = design @ self.centre, self.directions @ design.T
+            slopes = design[:, self.proper]
+            whitened = (slopes * factor if factor.ndim == 1 else slopes @ factor) + design[
+                :, self.flat
+            ] @ self.coupling
+            prior, own = (
+                (whitened**2).sum(1),
+                ((design[:, self.flat] @ self.flat_factor) ** 2).sum(1),
+            )
+        # With more coefficients than rows, the prior's variance survives where the data never looked.
+        unseen = np.maximum(prior - (along**2).sum(0), 0) * (len(self.rotation) < len(self.proper))
+        variance = (
+            unseen + (variances[:, None] / total) @ along**2 + variances[:, None] * (own + noise)
+        )
+        return Normal(centre + (self.singular * self.scores / total) @ along, np.sqrt(variance))
+
+
+@dataclass(frozen=True, eq=False)
+class RidgePosterior(Joint):
+    """A mixture of Gaussians over the noise variance, whose own law is `noise` if it is unknown."""
+
+    spectrum: Spectrum
+    variances: Array
+    weights: Array
+    noise: Grid | None
+
+    def rows(self, index: Array) -> Law:
+        return self
+
+    @cached_property
+    def marginals(self) -> Law:
+        given = self.spectrum.given(self.variances)
+        if self.noise is None:
+            return given
+        return Stack([Mixture(given.map(lambda v: v[:, None]), self.weights), self.noise], -1)
+
+    def observe(self, design: Array) -> Law:
+        """The predictive law of new rows."""
+        given = self.spectrum.given(self.variances, design, noise=1.0).map(lambda v: v[..., None])
+        return given.map(lambda v: v[0]) if self.noise is None else Mixture(given, self.weights)
+
+    def sample(self, rng: Generator, size: int) -> Array:
+        s = self.spectrum
+        variance = (
+            np.tile(self.variances, (size, 1))
+            if self.noise is None
+            else self.noise.sample(rng, size)[:, 0]
+        )
+        u, total = rng.standard_normal((size, len(s.proper))), s.singular**2 + variance
+        seen = u @ s.rotation.T
+        u += (s.singular * s.scores / total + seen * (np.sqrt(variance / total) - 1)) @ s.rotation
+        theta = s.centre + s.spread(u)
+        theta[:, s.flat] += (
+            np.sqrt(variance) * rng.standard_normal((size, len(s.flat))) @ s.flat_factor.T
+        )
+        return (theta if self.noise is None else np.hstack([theta, variance]))[:, None]
+
+    def joint_logpdf(self, x: Array) -> Array:
+        s, points = self.spectrum, x.reshape(-1, x.shape[-1])
+        variance = self.variances[None] if self.noise is None else points[:, -1:]
+        steps, factor = points[:, : len(s.centre)] - s.centre, s.prior_factor
+        u = (
+            steps[:, s.proper] / factor
+            if factor.ndim == 1
+            else np.linalg.solve(factor, steps[:, s.proper].T).T
+        )
+        e = np.linalg.solve(s.flat_factor, (steps[:, s.flat] - u @ s.coupling.T).T).T
+        seen, total = u @ s.rotation.T, s.singular**2 + variance
+        along = Normal(s.singular * s.scores / total, np.sqrt(variance / total))
+        value = (
+            Normal(0, 1).joint_logpdf(u)
+            - Normal(0, 1).joint_logpdf(seen)
+            + along.joint_logpdf(seen)
+        )
+        value += Normal(0, np.sqrt(variance)).joint_logpdf(e) - np.linalg.slogdet(s.flat_factor)[1]
+        value -= np.log(factor).sum() if factor.ndim == 1 else np.linalg.slogdet(factor)[1]
+        if self.noise is not None:
+            value = np.where(variance[:, 0] > 0, value + self.noise.logpdf(variance[:, 0]), -np.inf)
+        return value.reshape(x.shape[:-1])
+
+
+def ridge_posterior(kernel: Linear, prior: Terms) -> Posterior:
+    spectrum = Spectrum.of(kernel, prior)
+    if kernel.sd is not None:
+        variances = np.array([kernel.sd**2])
+        law = RidgePosterior(spectrum, variances, np.ones(1), None)
+        return Posterior(law, lambda: Evidence(spectrum.log_evidence(variances)))
+    shape, scale = prior.noise[:2]
+
+    def log_density(variance: Array) -> Array:
+        log_prior = InverseGamma(shape, scale).logpdf(variance) if shape else -np.log(2 * variance)
+        return spectrum.log_evidence(variance) + log_prior
+
+    count = spectrum.count + 2 * shape
+    sums = spectrum.rest + 2 * scale + np.array([0, (spectrum.scores**2).sum()])
+    guesses = sums / np.maximum([count - np.count_nonzero(spectrum.singular), count], 1)
+    noise = Grid.of(
+        log_density, (0, np.inf), [(v, v * np.sqrt(2 / max(count, 2))) for v in guesses]
+    )
+    law = RidgePosterior(spectrum, *_thinned(noise), noise)
+    return Posterior(
+        law,
+        lambda: Evidence(np.full(1, noise.log_normaliser)),
+        (),
+        Diagnostic("quadrature over the noise", "converged"),
+    )
+
+
+def _thinned(noise: Grid) -> tuple[Array, Array]:
+    """Few nodes that still integrate smooth functions: the trapezoid rule in log variance."""
+    x, mass = noise._points
+    matters = x[np.maximum(mass, mass * x / np.median(noise.quantile(0.5))) > 1e-18]
+    low, high = np.log([matters.min(), matters.max()])
+    step = min(
+        0.25,
+        float(np.ptp(np.log(noise.quantile(np.array([0.4, 0.6])[:, None, None])))),
+        (high - low) / 60,
+    )
+    variances = np.exp(np.linspace(low, high, min(2000, int((high - low) / step) + 2)))
+    weights = np.exp(noise.logpdf(variances)) * variances
+    return variances, weights / weights.sum()

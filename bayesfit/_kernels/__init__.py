@@ -1,0 +1,1 @@
+"""Likelihood functions: statistics together with the parameters that they inform."""

@@ -1,0 +1,106 @@
+"""The likelihood function of y = f(x; theta) + noise."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from bayesfit._kernels.base import Regression
+from bayesfit._kernels.coordinates import Coordinates
+from bayesfit._kernels.costs import Cost
+from bayesfit._numeric import LOG_2PI, Array
+from bayesfit._statistics.rows import Block, Rows
+
+Function = Callable[[Array, Array], Array]
+"""From X and the parameters to each row's expected response."""
+
+
+@dataclass(frozen=True, eq=False)
+class CurveCost(Cost):
+    """Half the residual sum of squares. Its Hessian is Gauss-Newton's, by central differences."""
+
+    function: Function
+    block: Block
+    start: Array
+    coordinates = Coordinates()
+
+    @property
+    def n_rows(self) -> int:  # type: ignore[override]
+        return len(self.block)
+
+    @cached_property
+    def _root_weight(self) -> Array:
+        return np.sqrt(self.block.weight)
+
+    def residuals(self, theta: Array) -> Array:
+        return (self.function(self.block.X, theta) - self.block.y) * self._root_weight
+
+    @cached_property
+    def unit(self) -> float:  # type: ignore[override]
+        y, weight = self.block.y, self.block.weight
+        return float(weight @ (y - weight @ y / weight.sum()) ** 2 / 2) if len(y) else 0.0
+
+    @cached_property
+    def _reach(self) -> Array:
+        """For each parameter, a change that moves the curve by about the spread of y."""
+        reach = np.where(self.start == 0, 1.0, abs(self.start))
+        for _ in range(3):
+            measured = np.sqrt(2 * self.unit) / np.linalg.norm(
+                self._differences(self.start, reach), axis=0
+            )
+            reach = np.where((measured > 0) & (measured < reach), measured, reach)
+        return reach
+
+    def _differences(self, theta: Array, reach: Array) -> Array:
+        columns = []
+        for step in np.diag(1e-5 * reach + 1e-12 * abs(theta)):
+            ahead, behind = theta + step, theta - step
+            columns.append(
+                (self.residuals(ahead) - self.residuals(behind)) / (ahead - behind).sum()
+            )
+        return np.column_stack(columns)
+
+    def jacobian(self, theta: Array) -> Array:
+        return self._differences(
+            theta,
+            np.maximum(self._reach, np.where(self.start == 0, 0, 0.01 * abs(theta - self.start))),
+        )
+
+    def many(self, points: Array, with_gradient: bool = False) -> tuple[Array, Any]:
+        values, gradients = np.empty(len(points)), np.zeros(points.shape)
+        for i, theta in enumerate(points):
+            residuals = self.residuals(theta)
+            values[i] = residuals @ residuals / 2
+            if with_gradient:
+                gradients[i] = residuals @ self.jacobian(theta)
+        return np.where(np.isnan(values), np.inf, values), gradients
+
+    def hessian(self, z: Array, columns: Array | None = None) -> Array:
+        jacobian = self.jacobian(z)[:, slice(None) if columns is None else columns]
+        return jacobian.T @ jacobian
+
+    def subset(self, rows: Array) -> "CurveCost":
+        part = replace(self, block=self.block[rows])
+        vars(part)["_reach"] = self._reach
+        return part
+
+    def batch(self, rows: Array) -> Callable[[Array], Array]:
+        part = self.subset(rows)
+        return lambda z: part.evaluate(z)[1]
+
+
+@dataclass(frozen=True, eq=False)
+class Curve(Regression):
+    statistics: Rows
+    function: Function
+    start: Array
+    gaussian = True
+    convex = False
+
+    def cost(self, centred: bool = True) -> CurveCost:
+        return CurveCost(self.function, self.statistics.whole, self.start)
+
+    def log_constant(self, variance: Array = 1.0) -> Array:
+        return -self.n * (LOG_2PI + np.log(variance)) / 2

@@ -1,0 +1,159 @@
+"""The likelihood function of a linear regression."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from bayesfit._errors import check_size, listing
+from bayesfit._kernels.base import Regression
+from bayesfit._kernels.costs import Cost, Squares
+from bayesfit._kernels.links import OfLoss
+from bayesfit._kernels.rank import RowSpace, tolerance
+from bayesfit._kernels.results import Estimate, Flag, flag
+from bayesfit._kernels.row_cost import RowCost
+from bayesfit._numeric import LOG_2PI, Array, apply, norm, triangle
+from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.rows import Rows
+from bayesfit.losses import Squared
+
+MOST_DENSE_COLUMNS = 3000
+"""A sparse X with more columns gets a MAP only: anything else would make it dense."""
+
+
+class LeastSquares(NamedTuple):
+    """One best fit of each group. `spread` is each coefficient's standard error at unit noise."""
+
+    solution: Array
+    spread: Array
+    rss: Array
+    rank: Array
+    space: RowSpace
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Regression):
+    """The rows themselves are kept only for a sparse X, or for SGD."""
+
+    statistics: Factor | Rows
+    intercept: bool
+    log_jacobian: Array = 0.0
+    gaussian = True
+
+    @property
+    def too_wide(self) -> bool:
+        return isinstance(self.statistics, Rows) and len(self.intercepts) > MOST_DENSE_COLUMNS
+
+    @cached_property
+    def factor(self) -> Factor:
+        if isinstance(self.statistics, Factor):
+            return self.statistics
+        count = len(self.intercepts)
+        check_size(
+            8 * len(self.n) * count**2,
+            f"A dense covariance of {count:,} coefficients, with its work space,",
+            "Use fit.map or summary(posterior=False), or fewer columns.",
+        )
+        return self.statistics.factor(len(self.n))
+
+    def split(self) -> Sequence[Self]:
+        jacobians = np.broadcast_to(self.log_jacobian, self.n.shape)
+        return [replace(part, log_jacobian=j) for part, j in zip(super().split(), jacobians)]
+
+    def cost(self, centred: bool = True) -> Cost:
+        if isinstance(self.statistics, Factor):
+            return Squares.of(self.statistics, self.intercept, centred)
+        width = len(self.intercepts) - self.intercept
+        return RowCost.of(self.statistics, OfLoss(Squared(), 0.5), width, self.intercept, centred)
+
+    def log_constant(self, variance: Array = 1.0) -> Array:
+        return self.log_jacobian - self.n * (LOG_2PI + np.log(variance)) / 2
+
+    def residuals(self, theta: Array) -> Array:
+        """A square root of the cross-products of [design, y - design @ theta], for each group."""
+        theta = np.broadcast_to(theta, (len(self.n), len(self.intercepts)))
+        factor = self.factor.less(theta[:, int(self.intercept) :])
+        if self.intercept and theta[:, 0].any():
+            factor = replace(
+                factor, origin=factor.origin - theta[:, :1] * np.eye(theta.shape[1])[-1]
+            )
+        return factor.uncentred(self.intercept)
+
+    def row_space(self, columns: Array) -> RowSpace:
+        return RowSpace.of(self.factor.uncentred(self.intercept)[..., columns], columns)
+
+    @cached_property
+    def least_squares(self) -> LeastSquares:
+        full, count = self.factor.uncentred(self.intercept), len(self.intercepts)
+        space = RowSpace.of(full[..., :-1], np.arange(count))
+        solution, spread = np.zeros((2, len(full), count))
+        rss, rank = np.zeros(len(full)), np.full(len(full), count)
+        regular = np.setdiff1d(np.arange(len(full)), space.groups)
+        if len(regular):
+            root = triangle(full[regular])
+            solution[regular] = np.linalg.solve(root[:, :-1, :-1], root[:, :-1, -1:])[..., 0]
+            spread[regular], rss[regular] = (
+                norm(np.linalg.inv(root[:, :-1, :-1])),
+                root[:, -1, -1] ** 2,
+            )
+            refined = self.factor.solution[:, 1 - self.intercept :]
+            better = np.intersect1d(regular, np.flatnonzero(refined.any(1)))
+            solution[better], rss[better] = refined[better, :-1], refined[better, -1]
+        if len(short := space.groups):
+            # In the row space's basis the design has orthogonal columns.
+            design, y = full[short, :, :-1], full[short, :, -1]
+            directions = space.basis.mT / space.scale[..., None]
+            rotated = design @ directions
+            length = norm(rotated, axis=1)[:, None]
+            length[length == 0] = np.inf
+            directions, rotated = directions / length, rotated / length
+            for _ in range(2):
+                solution[short] += apply(
+                    directions, apply(rotated.mT, y - apply(design, solution[short]))
+                )
+            rss[short] = norm(y - apply(design, solution[short])) ** 2
+            spread[short], rank[short] = norm(directions), space.rank
+        size = norm(full[..., -1]) + (norm(full[..., :-1], axis=1) * abs(solution)).sum(1)
+        exact = (np.sqrt(rss) <= tolerance(count) * size / 8) | (self.n <= rank)
+        return LeastSquares(solution, spread, np.where(exact, 0, rss), rank, space)
+
+    def unidentified(self, unknown: Array, what: str, warn: bool = False) -> tuple[Flag, ...]:
+        """The note for a mask of coefficients that the data cannot tell apart."""
+        where = unknown.any(1) & (self.n > 0)
+        names = [name for name, lost in zip(self.names, unknown[where].any(0)) if lost]
+        message = (
+            f"The {what} of {listing(names)} is not identified: columns are collinear, or "
+            "outnumber the rows. A proper prior on them, or fewer columns, gives an answer."
+        )
+        return flag("rank_deficient", where, message, warn)
+
+    def mle(self) -> Estimate:
+        if self.too_wide:
+            message = (
+                f"The MLE is not computed for a sparse X of over {MOST_DENSE_COLUMNS:,} columns."
+            )
+            return Estimate(np.full(self.shape, np.nan), flags=(Flag("too_large", message),))
+        solution, spread, rss, rank, space = self.least_squares
+        unknown = space.unknown(solution.shape)
+        flags = self.no_data() + self.unidentified(unknown, "MLE")
+        sd = np.sqrt(rss / np.maximum(self.n - rank, 0))[:, None] if self.sd is None else self.sd
+        value, se = np.where(unknown, np.nan, solution), np.where(unknown, np.nan, sd * spread)
+        if self.sd is None:
+            variance = (rss / self.n)[:, None]
+            value, solution = np.hstack([value, variance]), np.hstack([solution, variance])
+            se = np.hstack([se, variance * np.sqrt(2 / self.n)[:, None]])
+            message = "The model fits y exactly, so the noise variance's MLE is zero."
+            flags += flag("exact_fit", variance[:, 0] == 0, message)
+        return Estimate(value, se, flags, solution=solution, spaces=(space,))
+
+
+class KnownNoise(Linear):
+    """Coefficients alone."""
+
+
+class UnknownNoise(Linear):
+    """Coefficients and the noise variance."""
+
+    domain = "location-variance"

@@ -1,0 +1,92 @@
+"""Likelihood functions of a multivariate Gaussian."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesfit._distributions.wishart import cholesky, inverse_factor, pack, unpack
+from bayesfit._kernels.base import Kernel
+from bayesfit._kernels.linear import KnownNoise
+from bayesfit._kernels.results import Estimate, flag
+from bayesfit._numeric import LOG_2PI, Array, apply, diagonal
+from bayesfit._statistics.factor import Factor
+
+
+@dataclass(frozen=True, eq=False)
+class _Multivariate(Kernel):
+    statistics: Factor
+
+    @property
+    def size(self) -> int:
+        return int(self.statistics.origin.shape[1])
+
+    @property
+    def mean(self) -> Array:
+        return np.where(self.n[:, None] > 0, self.statistics.mean, np.nan)
+
+    def distance(self, point: Array) -> Array:
+        """The sample mean minus `point`."""
+        return (self.statistics.origin - point) + self.statistics.offset
+
+    def _log_likelihood(self, mean: Array, cov: Array) -> Array:
+        whiten = inverse_factor(cov)
+        within = ((self.statistics.root @ whiten.mT) ** 2).sum((-2, -1))
+        between = (apply(whiten, self.distance(mean)) ** 2).sum(-1)
+        log_volume = self.size * LOG_2PI - 2 * np.log(diagonal(whiten)).sum(-1)
+        return -(self.n * (log_volume + between) + within) / 2
+
+
+@dataclass(frozen=True, eq=False)
+class MeanVector(_Multivariate):
+    cov: Array
+    domain = "real"
+
+    def mle(self) -> Estimate:
+        se = np.sqrt(diagonal(self.cov) / self.n[:, None]) + 0 * self.mean
+        return Estimate(self.mean, se, self.no_data())
+
+    def log_likelihood(self, theta: Array) -> Array:
+        return self._log_likelihood(theta, self.cov)
+
+    def regression(self) -> KnownNoise:
+        """The whitened sample mean, regressed on the whitening matrix."""
+        design = np.sqrt(self.n)[:, None, None] * inverse_factor(self.cov)
+        root = np.concatenate([design, apply(design, self.statistics.mean)[..., None]], axis=-1)
+        zeros = np.zeros((len(self.n), self.size + 2))
+        factor = Factor(self.n, zeros[:, 1:], zeros[:, 1:], root, zeros)
+        rest = self.log_likelihood(self.statistics.mean) + self.n * LOG_2PI / 2
+        return KnownNoise(self.labels, self.n, factor, np.zeros(self.size, bool), 1.0, False, rest)
+
+
+@dataclass(frozen=True, eq=False)
+class MeanCovariance(_Multivariate):
+    domain = "location-covariance"
+
+    @cached_property
+    def scatter(self) -> Array:
+        return self.statistics.root.mT @ self.statistics.root
+
+    def mle(self) -> Estimate:
+        n = self.n[:, None, None]
+        cov = self.scatter / n
+        variances = diagonal(cov)
+        cov_se = np.sqrt((cov**2 + variances[..., None] * variances[:, None]) / n)
+        singular = (self.n > 0) & np.isnan(cholesky(cov)).any((1, 2))
+        message = "The rows lie in a plane, so the covariance's MLE is singular."
+        flags = self.no_data() + flag("exact_fit", singular, message)
+        return Estimate(
+            pack(self.mean, cov), pack(np.sqrt(variances / (n[:, 0] - 1)), cov_se), flags
+        )
+
+    def log_likelihood(self, theta: Array) -> Array:
+        return self._log_likelihood(*unpack(theta, self.size))
+
+    def constrain(self, free: Array) -> Array:
+        cov = self.scatter[0] / max(self.n[0], 1)
+        base = cholesky(cov + np.diag(np.where(diagonal(cov) > 0, 0.01 * diagonal(cov), 1)))
+        shift, square = unpack(free, self.size)
+        factor = base @ (
+            np.tril(square, -1) + np.exp(diagonal(square))[..., None] * np.eye(self.size)
+        )
+        return pack(self.statistics.mean[0] + apply(base, shift), factor @ factor.mT)

@@ -1,0 +1,94 @@
+"""Statistics with the labels that say how two sets of them line up."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._data.labels import positions, union
+from bayesfit._errors import DataError, listing
+from bayesfit._numeric import Array
+from bayesfit._statistics.base import Statistics, take
+from bayesfit._statistics.rows import Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Reduced:
+    """All that a fit knows of its data."""
+
+    statistics: Statistics
+    n: Array
+    groups: pd.Index | None = None
+    classes: pd.Index | None = None
+    """The response's categories or columns."""
+    features: tuple[Hashable, ...] = ()
+    failures: tuple[Hashable, ...] = ()
+    """The label that counted as failure, beside a named success."""
+    dropped: int = 0
+    blank: int = 0
+    checksum: int = 0
+    """Of the responses, whatever their order: it tells whether two fits saw the same data."""
+
+    def with_groups(self, groups: pd.Index) -> "Reduced":
+        if groups is self.groups:
+            return self
+        index = positions(self.groups, groups)
+        statistics = self.statistics.regroup(index)
+        return replace(self, statistics=statistics, n=take(self.n, index, 0), groups=groups)
+
+    def with_classes(self, classes: pd.Index) -> "Reduced":
+        if classes is self.classes:
+            return self
+        statistics = self.statistics.reclass(positions(self.classes, classes))
+        return replace(self, statistics=statistics, classes=classes)
+
+    def with_features(self, features: tuple[Hashable, ...]) -> "Reduced":
+        if features == self.features:
+            return self
+        own = {name: j for j, name in enumerate(self.features)}
+        index = np.array([own.get(name, -1) for name in features], np.intp)
+        return replace(self, statistics=self.statistics.refeature(index), features=features)
+
+    def merge(self, other: "Reduced") -> "Reduced":
+        first, second = self, other
+        if self.groups is not None:
+            groups = union(self.groups, other.groups)
+            first, second = first.with_groups(groups), second.with_groups(groups)
+        if self.classes is not None:
+            classes = union(self.classes, other.classes)
+            first, second = first.with_classes(classes), second.with_classes(classes)
+        features = tuple(dict.fromkeys(self.features + other.features))
+        first, second = first.with_features(features), second.with_features(features)
+        own, theirs = first.statistics, second.statistics
+        if isinstance(own, Rows) != isinstance(theirs, Rows):  # only one linear fit kept its rows
+            own, theirs = (
+                s.factor(len(first.n)) if isinstance(s, Rows) else s for s in (own, theirs)
+            )
+        failures = tuple(dict.fromkeys(self.failures + other.failures))
+        if len(failures) > 1:
+            raise DataError(
+                f"Beside the success label there can be one other, but there are {listing(failures)}."
+            )
+        return replace(
+            first,
+            statistics=own.merge(theirs),
+            n=first.n + second.n,
+            failures=failures,
+            dropped=self.dropped + other.dropped,
+            blank=self.blank + other.blank,
+            checksum=(self.checksum + other.checksum) % 2**64,
+        )
+
+
+def merge_all(parts: Iterable[Reduced]) -> Reduced | None:
+    """Merge a stream. Parts wait until they are of like size, since a merge costs as the larger."""
+    waiting: list[Reduced] = []
+    for part in parts:
+        while waiting and len(waiting[-1].n) <= 2 * len(part.n):
+            part = waiting.pop().merge(part)
+        waiting.append(part)
+    while len(waiting) > 1:
+        last = waiting.pop()
+        waiting[-1] = waiting[-1].merge(last)
+    return waiting[0] if waiting else None

@@ -1,0 +1,188 @@
+"""The rows themselves, for models that have no sufficient statistic."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
+from typing import Any, Self
+
+import numpy as np
+
+from bayesfit._data.batch import Batch
+from bayesfit._data.column import is_sparse
+from bayesfit._numeric import Array, slices
+from bayesfit._statistics.base import Statistics, take
+from bayesfit._statistics.factor import Factor
+
+BLOCK_CELLS = 2**18
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """Rows held together. Row i of the design is `X[i] + origin`.
+
+    A dense X is stored about a typical row so that no digits are lost far from zero. `size` is
+    what the model needs beside y: each row's trials, exposure or Lagrange multipliers.
+    """
+
+    X: Any
+    origin: Array
+    y: Array
+    size: Array
+    weight: Array
+    codes: Array
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    def __getitem__(self, rows: Any) -> "Block":
+        by_row = (self.y[rows], self.size[rows], self.weight[rows], self.codes[rows])
+        return Block(self.X[rows], self.origin, *by_row)
+
+    @cached_property
+    def pieces(self) -> list["Block"]:
+        """Views that fit the cache, so that X is read once for a value and a gradient."""
+        if is_sparse(self.X):
+            return [self]
+        return [
+            self[part] for part in slices(len(self), max(256, BLOCK_CELLS / (self.X.shape[1] + 8)))
+        ]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "pieces"}
+
+
+@dataclass(frozen=True, eq=False)
+class Rows(Statistics):
+    """A sequence of blocks. Whatever is computed from them is a sum over blocks."""
+
+    blocks: Sequence[Any]
+
+    @classmethod
+    def of(cls, batch: Batch, size: Array | None = None, shift: bool = True) -> Self:
+        X = batch.get("X", np.empty((batch.size, 0)))
+        origin = np.zeros(X.shape[1])
+        if is_sparse(X):
+            own = X.copy()
+        else:
+            if shift and batch.size:
+                sample = np.asarray(X[:: max(1, batch.size // 63)], dtype=float)
+                origin = np.sort(sample, axis=0)[len(sample) // 2]
+            own = np.empty(X.shape)
+            for part in slices(batch.size, BLOCK_CELLS / (X.shape[1] + 1)):
+                np.subtract(X[part], origin, out=own[part])
+        ones = np.ones(batch.size)
+        codes = np.zeros(batch.size, np.intp) if batch.codes is None else batch.codes.copy()
+        weight = np.array(batch.get("frequency", ones))
+        block = Block(
+            own,
+            origin,
+            np.array(batch.y.values),
+            np.array(ones if size is None else size),
+            weight,
+            codes,
+        )
+        return cls([block if weight.all() else block[weight > 0]])
+
+    def map(self, function: Callable[[Block], Block]) -> Self:
+        return replace(self, blocks=[function(block) for block in self.blocks])
+
+    def total(
+        self, function: Callable[[Block], Any], add: Callable[[Any, Any], Any] | None = None
+    ) -> Any:
+        """The sum of `function` over the blocks, term by term if it returns a tuple."""
+        return reduce(add or add_terms, map(function, self.blocks))
+
+    def local_blocks(self, purpose: str) -> Sequence[Block]:
+        """The blocks, for a `purpose` that needs them in this process."""
+        return self.blocks
+
+    @cached_property
+    def whole(self) -> Block:
+        """All the rows as one block."""
+        blocks = list(self.local_blocks("SGD, and by= with this model,"))
+        while len(blocks) > 1:
+            blocks = [reduce(_concatenate, blocks[part]) for part in slices(len(blocks), 2)]
+        return blocks[0]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {"blocks": self.blocks}
+
+    def subset(self, rows: Array) -> "Rows":
+        return Rows([self.whole[rows]])
+
+    def merge(self, other: Self) -> Self:
+        return replace(self, blocks=[*self.blocks, *other.blocks])
+
+    def factor(self, groups: int) -> Factor:
+        """The sufficient statistic of a linear model."""
+        factor: Factor = self.total(partial(_factor, groups), Factor.merge)
+        return factor
+
+    def regroup(self, index: Array) -> Self:
+        return self.map(partial(_regroup, _new_positions(index)))
+
+    def reclass(self, index: Array) -> Self:
+        return self.map(partial(_reclass, _new_positions(index)))
+
+    def refeature(self, index: Array) -> Self:
+        return self.map(partial(_refeature, index))
+
+    def split(self, groups: int) -> list[Any]:
+        if groups == 1:
+            return [self]
+        block = self.whole
+        order = np.argsort(block.codes, kind="stable")
+        ends = np.cumsum(np.bincount(block.codes, minlength=groups))
+        return [
+            Rows([_regroup(np.zeros(groups, np.intp), block[rows])])
+            for rows in np.split(order, ends)[:-1]
+        ]
+
+
+def add_terms(first: Any, second: Any) -> Any:
+    return (
+        tuple(a + b for a, b in zip(first, second)) if isinstance(first, tuple) else first + second
+    )
+
+
+def _concatenate(first: Block, second: Block) -> Block:
+    if not len(first):
+        return second
+    if is_sparse(first.X) or is_sparse(second.X):
+        from scipy import sparse
+
+        parts = [
+            b.X if is_sparse(b.X) else sparse.csr_array(b.X + b.origin) for b in (first, second)
+        ]
+        X, origin = sparse.vstack(parts, format="csr"), np.zeros_like(first.origin)
+    else:
+        X, origin = np.vstack([first.X, second.X + (second.origin - first.origin)]), first.origin
+    names = ("y", "size", "weight", "codes")
+    return Block(
+        X, origin, *(np.concatenate([getattr(b, n) for b in (first, second)]) for n in names)
+    )
+
+
+def _factor(groups: int, block: Block) -> Factor:
+    n = np.bincount(block.codes, block.weight, groups).astype(float)
+    factor = Factor.of(block.X, block.y, block.weight, block.codes if groups > 1 else None, n)
+    return replace(factor, origin=factor.origin + np.append(block.origin, 0) * (n > 0)[:, None])
+
+
+def _new_positions(index: Array) -> Array:
+    index = np.asarray(index)
+    positions = np.zeros(index.max(initial=0) + 1, np.intp)
+    positions[index[index >= 0]] = np.flatnonzero(index >= 0)
+    return positions
+
+
+def _regroup(positions: Array, block: Block) -> Block:
+    return replace(block, codes=positions[block.codes])
+
+
+def _reclass(positions: Array, block: Block) -> Block:
+    return replace(block, y=positions[block.y])
+
+
+def _refeature(index: Array, block: Block) -> Block:
+    return replace(block, X=take(block.X, index, 1), origin=take(block.origin, index, 0))

@@ -1,0 +1,6 @@
+"""The pairs of likelihood and prior whose posterior has a closed form."""
+
+from bayesfit.conjugacy import _gaussian, _linear, _multivariate, _rates  # noqa: F401
+from bayesfit.conjugacy._table import table
+
+__all__ = ["table"]

@@ -1,0 +1,127 @@
+"""A Gaussian prior is more rows: the rules for linear regression, in square-root form."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesfit._distributions import gaussian
+from bayesfit._distributions.gamma import integrate_variance
+from bayesfit._distributions.symmetric import Normal
+from bayesfit._errors import check_size
+from bayesfit._kernels.linear import KnownNoise, Linear, UnknownNoise
+from bayesfit._kernels.rank import RowSpace
+from bayesfit._kernels.results import Estimate, Evidence, Flag, Posterior, flag
+from bayesfit._numeric import LOG_2PI, Array, diagonal, triangle
+from bayesfit.conjugacy._table import Update, improper, rule
+from bayesfit.priors import ByName, Flat, Gaussian, Jeffreys, NormalInverseGamma, Prior
+from bayesfit.priors._terms import Terms
+
+WIDE = 1000
+"""With more coefficients than this and than rows, independent priors are solved in the rows' span."""
+
+
+class _Solved(NamedTuple):
+    normal: gaussian.MultivariateNormal
+    squares: Array
+    """The least sum of squares, the prior's rows included."""
+    log_volume: Array
+    """The log of the posterior's volume over that of the prior's proper part."""
+    space: RowSpace
+    unknown: Array
+
+
+def _solve(kernel: Linear, prior: Terms, sd: float) -> _Solved:
+    """Stack the prior's rows under the data's, and triangularise."""
+    groups, count = len(kernel.n), prior.size
+    check_size(
+        4 * groups * count**2,
+        f"A dense covariance of {count:,} coefficients, with its work space,",
+        "Use fewer columns, or a known sd= with independent Gaussian priors.",
+    )
+    centre, own = prior.centre(), prior.gaussian_root()
+    data, space = kernel.residuals(centre) / sd, kernel.row_space(prior.flat)
+    extra = np.zeros((groups, count, count + 1))
+    extra[:, : own.shape[1], :count] = own
+    extra[np.ix_(space.groups, np.arange(own.shape[1], count), prior.flat)] = space.null_rows() / sd
+    root = triangle(np.concatenate([data, extra], axis=1))
+    upper = root[:, :count, :count]
+    loc = centre + np.linalg.solve(upper, root[:, :count, count:])[..., 0]
+    squares = root[:, count, count] ** 2
+    if not prior.terms:
+        loc, squares = kernel.least_squares.solution, kernel.least_squares.rss / sd**2
+    log_volume = -np.log(abs(diagonal(upper))).sum(1)
+    log_volume += np.linalg.slogdet(np.delete(own, prior.flat, axis=2))[1]
+    normal = gaussian.MultivariateNormal(loc, np.linalg.inv(upper))
+    return _Solved(normal, squares, log_volume, space, space.unknown((groups, count)))
+
+
+def _masked(solved: _Solved, unknown: Array) -> gaussian.MultivariateNormal:
+    normal = solved.normal
+    if not unknown.any():
+        return normal
+    return replace(
+        normal,
+        loc=np.where(unknown, np.nan, normal.loc),
+        factor=np.where(unknown[..., None], np.nan, normal.factor),
+    )
+
+
+def _flags(kernel: Linear, unknown: Array) -> tuple[Flag, ...]:
+    message = "There is no data, so what has a flat prior has no MAP and no posterior."
+    empty = flag("improper_posterior", unknown.any(1) & (kernel.n == 0), message, warn=True)
+    return kernel.unidentified(unknown, "posterior", warn=True) + empty
+
+
+@rule(KnownNoise, Gaussian, Flat, Jeffreys, gives=Gaussian)
+@rule(KnownNoise, ByName, gives=None)
+def known_noise(kernel: KnownNoise, prior: Prior) -> Update | None:
+    terms = prior._terms(kernel)
+    wide = terms.size > max(WIDE, kernel.n.max(initial=0)) and terms.terms and terms.all_are(Normal)
+    if wide or not terms.is_gaussian:
+        return None
+    assert kernel.sd is not None
+    solved, variance = _solve(kernel, terms, kernel.sd), kernel.sd**2
+    law, flags = _masked(solved, solved.unknown), _flags(kernel, solved.unknown)
+
+    def evidence() -> Evidence:
+        value = kernel.log_constant(variance) - solved.squares / 2 + solved.log_volume
+        return Evidence(
+            np.where(solved.unknown.any(1), np.nan, value + len(terms.flat) * LOG_2PI / 2)
+        )
+
+    return Update(
+        Posterior(law, evidence, flags, working=solved.normal, spaces=(solved.space,)),
+        mode=Estimate(law.loc, flags=flags, solution=solved.normal.loc, spaces=(solved.space,)),
+    )
+
+
+@rule(UnknownNoise, NormalInverseGamma, Flat, Jeffreys, gives=NormalInverseGamma)
+def unknown_noise(kernel: UnknownNoise, prior: Prior) -> Update:
+    terms = prior._terms(kernel)
+    solved, noise = _solve(kernel, terms, 1.0), terms.noise
+    flat_rank = np.full(len(kernel.n), len(terms.flat))
+    flat_rank[solved.space.groups] = solved.space.rank
+    count = kernel.n - flat_rank  # each flat coefficient uses up a row
+    shape, scale = noise.shape + count / 2, noise.scale + solved.squares / 2
+    proper = (shape > 0) & (scale > 0)
+    a, b = (np.where(proper, value, np.nan)[:, None] for value in (shape, scale))
+    normal = _masked(solved, solved.unknown | ~proper[:, None])
+    law = gaussian.NormalInverseGamma(normal.loc, normal.factor, a, b)
+    working = gaussian.NormalInverseGamma(solved.normal.loc, solved.normal.factor, a, b)
+    flags = _flags(kernel, solved.unknown) + improper(~proper & (kernel.n > 0))
+    variance = b / (a + 1 + (terms.size - len(terms.flat) + flat_rank[:, None]) / 2)
+
+    def evidence() -> Evidence:
+        value = solved.log_volume + integrate_variance(
+            noise.shape, noise.scale, count, solved.squares
+        )
+        return Evidence(np.where(solved.unknown.any(1) | ~proper, np.nan, value))
+
+    best = np.hstack([solved.normal.loc + 0 * variance, variance])
+    return Update(
+        Posterior(law, evidence, flags, working=working, spaces=(solved.space,)),
+        mode=Estimate(
+            np.hstack([law.loc, variance]), flags=flags, solution=best, spaces=(solved.space,)
+        ),
+    )

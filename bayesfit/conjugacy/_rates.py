@@ -1,0 +1,76 @@
+"""Counts add to pseudo-counts: the Beta, Dirichlet and Gamma rules."""
+
+import numpy as np
+from scipy import special
+
+from bayesfit._distributions import beta, gamma
+from bayesfit._kernels.rates import Counted, Proportion, Rate, Shares
+from bayesfit._numeric import Array, log_dirichlet, pair
+from bayesfit.conjugacy._table import Update, rule, updated
+from bayesfit.priors import Beta, Dirichlet, Flat, Gamma, Jeffreys, Prior
+
+
+def _reference_shapes(kernel: Counted, prior: Prior) -> Array:
+    count = kernel.statistics.counts.shape[1]
+    return np.broadcast_to(1.0 if isinstance(prior, Flat) else kernel.jeffreys, (1, count))
+
+
+def _log_shares(p: Array, alpha: Array) -> Array:
+    """The Dirichlet log density; an improper one has no constant."""
+    return log_dirichlet(p, alpha) if (alpha > 0).all() else special.xlogy(alpha - 1, p).sum(-1)
+
+
+def _shares_evidence(kernel: Counted, alpha: Array) -> Array:
+    """At the posterior's mean, with each share from its own count so that one near 1 is exact."""
+    posterior = alpha + kernel.statistics.counts
+    p = posterior / posterior.sum(-1, keepdims=True)
+    return kernel.statistics.log_likelihood(p) + _log_shares(p, alpha) - log_dirichlet(p, posterior)
+
+
+@rule(Proportion, Beta, Flat, Jeffreys, gives=Beta)
+def beta_proportion(kernel: Proportion, prior: Beta | Flat | Jeffreys) -> Update:
+    if isinstance(prior, Beta):
+        a, b = prior._for_groups(kernel.labels.groups).parameters.values()
+    else:
+        a, b = _reference_shapes(kernel, prior).T[..., None]
+    counts = kernel.statistics.counts
+    law = beta.Beta(a + counts[:, :1], b + counts[:, 1:])
+    return updated(
+        kernel,
+        law,
+        lambda p: _log_shares(pair(p[..., 0], 1 - p[..., 0]), pair(a[:, 0], b[:, 0])),
+        proper=None if isinstance(prior, Beta) else law.a[:, 0] > 0,
+        log_evidence=lambda: _shares_evidence(kernel, pair(a[:, 0], b[:, 0])),
+    )
+
+
+@rule(Shares, Dirichlet, Flat, Jeffreys, gives=Dirichlet)
+def dirichlet_shares(kernel: Shares, prior: Dirichlet | Flat | Jeffreys) -> Update:
+    proper = isinstance(prior, Dirichlet)
+    alpha = prior._alpha(kernel.labels) if proper else _reference_shapes(kernel, prior)  # type: ignore[union-attr]
+    return updated(
+        kernel,
+        beta.Dirichlet(alpha + kernel.statistics.counts),
+        lambda p: log_dirichlet(p, alpha),
+        log_evidence=lambda: _shares_evidence(kernel, alpha),
+    )
+
+
+@rule(Rate, Gamma, Flat, Jeffreys, gives=Gamma)
+def gamma_rate(kernel: Rate, prior: Gamma | Flat | Jeffreys) -> Update:
+    if isinstance(prior, Gamma):
+        before = prior._for_groups(kernel.labels.groups)
+        (shape, rate), log_prior = before.parameters.values(), before.joint_logpdf
+    else:
+        shape, rate = _reference_shapes(kernel, prior), 0.0
+
+        def log_prior(x: Array) -> Array:
+            return special.xlogy(shape - 1, x)[..., 0]
+
+    law = gamma.Gamma(shape + kernel.statistics.counts, rate + kernel.statistics.exposure[:, None])
+
+    def log_evidence() -> Array:
+        point = law.mean()
+        return kernel.log_likelihood(point) + log_prior(point) - law.joint_logpdf(point)
+
+    return updated(kernel, law, log_prior, ((law.a > 0) & (law.rate > 0))[:, 0], log_evidence)

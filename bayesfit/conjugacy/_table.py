@@ -1,0 +1,116 @@
+"""The table itself: one function for each pair of kernel type and prior type."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._distributions.law import Law
+from bayesfit._kernels.base import Kernel
+from bayesfit._kernels.results import Estimate, Evidence, Flag, Posterior, flag
+from bayesfit._numeric import Array
+from bayesfit.likelihoods import Likelihood
+from bayesfit.priors import Prior
+
+
+@dataclass(frozen=True, eq=False)
+class Update:
+    """What a rule returns."""
+
+    posterior: Posterior
+    log_prior: Callable[[Array], Array] | None = None
+    mode: Estimate | None = None
+
+
+class Rule(NamedTuple):
+    function: Callable[[Any, Any], Update | None]
+    posterior: type[Prior] | None
+
+
+_RULES: dict[tuple[type[Kernel], type[Prior]], Rule] = {}
+Function = TypeVar("Function", bound=Callable[..., Update | None])
+
+
+def rule(
+    kernel: type[Kernel], *priors: type[Prior], gives: type[Prior] | None
+) -> Callable[[Function], Function]:
+    """Enter a function of (kernel, prior) in the table. It may return None to decline a case."""
+
+    def enter(function: Function) -> Function:
+        for prior in priors:
+            if (kernel, prior) in _RULES:
+                raise TypeError(f"{kernel.__name__} and {prior.__name__} already have a rule.")
+            _RULES[kernel, prior] = Rule(function, gives)
+        return function
+
+    return enter
+
+
+def closed_form(kernel: Kernel, prior: Prior) -> Update | None:
+    found = _RULES.get((type(kernel), type(prior)))
+    return found.function(kernel, prior) if found else None
+
+
+def updated(
+    kernel: Kernel,
+    law: Law,
+    log_prior: Callable[[Array], Array],
+    proper: Array | None = None,
+    log_evidence: Callable[[], Array] | None = None,
+) -> Update:
+    """The update to a posterior `law`, which exists for the groups that `proper` marks.
+
+    By default the evidence is likelihood times prior over posterior, at the posterior's mode.
+    """
+    flags = () if proper is None else improper(~proper)
+    if flags:
+        law = law.map(lambda v: np.where(proper, np.transpose(v), np.nan).T)
+
+    def evidence() -> Evidence:
+        if log_evidence:
+            return Evidence(np.where(True if proper is None else proper, log_evidence(), np.nan))
+        point = law.mode()
+        return Evidence(kernel.log_likelihood(point) + log_prior(point) - law.joint_logpdf(point))
+
+    return Update(Posterior(law, evidence, flags), log_prior)
+
+
+def improper(where: Array) -> tuple[Flag, ...]:
+    message = (
+        "The posterior is improper: the prior is not a distribution, and the data is too little "
+        "or too even to make up for that. Use a proper prior."
+    )
+    return flag("improper_posterior", where, message, warn=True)
+
+
+def mode_of(kernel: Kernel, update: Update) -> Estimate:
+    """The MAP: the posterior's mode."""
+    if update.mode:
+        return update.mode
+    posterior = update.posterior
+    mode = np.broadcast_to(posterior.law.mode(), kernel.shape)
+    level = np.isnan(mode).any(1)
+    for known in posterior.flags:
+        level[known.groups] = False
+    message = "The posterior is level or U-shaped, so it has no single mode and there is no MAP."
+    return Estimate(mode, flags=posterior.flags + flag("no_unique_mode", level, message, warn=True))
+
+
+def table() -> pd.DataFrame:
+    """The closed forms, as rows of (likelihood, prior, posterior).
+
+    Examples
+    --------
+    >>> table().iloc[0].tolist()
+    ['Bernoulli', 'Beta', 'Beta']
+    """
+    rows = [
+        (form, prior.__name__, found.posterior.__name__)
+        for likelihood in Likelihood._all()
+        for form, kind in likelihood._forms.items()
+        for (kernel, prior), found in _RULES.items()
+        if kernel is kind and found.posterior
+    ]
+    return pd.DataFrame(rows, columns=["likelihood", "prior", "posterior"])

@@ -1,0 +1,36 @@
+"""Likelihoods: how the data arises, given the parameters."""
+
+from bayesfit.likelihoods._base import Likelihood
+from bayesfit.likelihoods._categories import Categorical, Multinomial
+from bayesfit.likelihoods._gaussian import Gaussian, LogNormal, MultivariateGaussian
+from bayesfit.likelihoods._generalised import (
+    FromLoss,
+    LogisticRegression,
+    PoissonRegression,
+    SoftmaxRegression,
+)
+from bayesfit.likelihoods._linear import LinearRegression
+from bayesfit.likelihoods._nonlinear import NonlinearRegression
+from bayesfit.likelihoods._rates import Exponential, Poisson
+from bayesfit.likelihoods._trials import Bernoulli, Binomial, Geometric, NegativeBinomial
+
+__all__ = [
+    "Bernoulli",
+    "Binomial",
+    "Categorical",
+    "Exponential",
+    "FromLoss",
+    "Gaussian",
+    "Geometric",
+    "Likelihood",
+    "LinearRegression",
+    "LogNormal",
+    "LogisticRegression",
+    "Multinomial",
+    "MultivariateGaussian",
+    "NegativeBinomial",
+    "NonlinearRegression",
+    "Poisson",
+    "PoissonRegression",
+    "SoftmaxRegression",
+]

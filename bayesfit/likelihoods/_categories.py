@@ -1,0 +1,139 @@
+"""Likelihoods of draws from a set of categories."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._data.batch import Batch
+from bayesfit._data.labels import positions
+from bayesfit._data.schema import Response
+from bayesfit._distributions import observations
+from bayesfit._distributions.beta import Dirichlet
+from bayesfit._distributions.counts import DirichletMultinomial
+from bayesfit._distributions.labels import Labels
+from bayesfit._distributions.law import Law
+from bayesfit._errors import DataError, ModelError, check_size, listing
+from bayesfit._kernels.base import Kernel
+from bayesfit._kernels.rates import Shares
+from bayesfit._numeric import Array, log_multinomial
+from bayesfit._statistics.base import ratio
+from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.tally import Tally
+from bayesfit.likelihoods._base import Likelihood, New
+
+
+@dataclass(frozen=True, repr=False)
+class _Categories(Likelihood):
+    categories: Sequence[Hashable] | None = None
+
+    def __post_init__(self) -> None:
+        if self.categories is not None:
+            listed = tuple(pd.Index(list(self.categories), tupleize_cols=False).tolist())
+            if not listed or len(set(listed)) < len(listed):
+                raise ModelError(f"categories= must list each label once, not {listing(listed)}.")
+            object.__setattr__(self, "categories", listed)
+
+    @property
+    def _listed(self) -> pd.Index:
+        return pd.Index(self.categories, tupleize_cols=False)
+
+    def _kernel(self, data: Reduced, prior: object) -> Shares:
+        assert data.classes is not None
+        fixed = self.categories is not None
+        classes = self._listed if fixed else data.classes
+        if hasattr(prior, "_categories"):
+            classes = prior._categories(classes, fixed)
+        if not len(classes):
+            raise DataError("There is no data to find the categories in. List them in categories=.")
+        tally = data.with_classes(classes).statistics
+        assert isinstance(tally, Tally)
+        return Shares(Labels(data.groups, tuple(classes.tolist())), data.n, tally, (0.5,))
+
+    def _outputs(self, data: Reduced, kernel: Kernel) -> tuple[Hashable, ...]:
+        return kernel.names
+
+    def _expected(self, theta: Array, new: New, data: Reduced) -> Array:
+        return new.size * theta
+
+    def _predictive(self, posterior: Law, new: New) -> Law:
+        assert isinstance(posterior, Dirichlet)
+        return DirichletMultinomial(new.size, posterior.alpha[new.codes])
+
+    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+        return observations.Categorical(theta)
+
+
+@dataclass(frozen=True, repr=False)
+class Categorical(_Categories):
+    """One label a row. The categories are those listed here, in the prior, or else in the data.
+
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> bf.fit(Categorical(["a", "b", "c"]), bf.priors.Dirichlet(1), ["c", "c", "a"]).posterior
+    Dirichlet(alpha={'a': 2, 'b': 1, 'c': 3})
+    """
+
+    _forms = {"Categorical": Shares}  # noqa: RUF012
+
+    def _response(self, given: Mapping[str, Any]) -> Response:
+        return "label"
+
+    def _classes(self, batch: Batch) -> pd.Index:
+        return batch.y.levels
+
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
+        y, count = batch.y, len(self._classes(batch))
+        if self.categories is not None:
+            known = positions(self._listed, y.levels) >= 0
+            y.require(
+                known[y.values], f"it is not among the categories {listing(self.categories)}."
+            )
+        what = f"A table of {batch.n_groups:,} groups by {count:,} categories"
+        check_size(batch.n_groups * count, what, "Is y an id?")
+        cells = y.values if batch.codes is None else batch.codes * count + y.values
+        counts = np.bincount(cells, batch.get("frequency"), batch.n_groups * count)
+        return Tally.of_totals(counts.reshape(batch.n_groups, count).astype(float), batch.n)
+
+
+@dataclass(frozen=True, repr=False)
+class Multinomial(_Categories):
+    """Counts by category: a column for each, or one row as a list, dict or `value_counts()`.
+
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> bf.fit(Multinomial(), bf.priors.Dirichlet(1), {"a": 1, "c": 3}).posterior
+    Dirichlet(alpha={'a': 2, 'c': 4})
+    """
+
+    _forms = {"Multinomial": Shares}  # noqa: RUF012
+
+    def _response(self, given: Mapping[str, Any]) -> Response:
+        return "table"
+
+    def _classes(self, batch: Batch) -> pd.Index:
+        headers, count = batch.y.headers, batch.y.values.shape[1]
+        if not batch.size and headers is None:
+            return pd.RangeIndex(0)
+        if headers is None and self.categories is None:
+            return pd.RangeIndex(count)
+        classes = pd.Index(headers or self.categories, tupleize_cols=False)
+        if len(classes) != count or not set(classes) <= set(self.categories or classes):
+            raise DataError(
+                f"The counts are of {listing(headers or range(count))}, but the categories are "
+                f"{listing(self.categories or ())}."
+            )
+        return classes
+
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
+        counts = np.asarray(batch.y.counts("a count"), dtype=float)[:, : len(self._classes(batch))]
+        totals = (
+            np.array([batch.total(column) for column in counts.T]).reshape(-1, batch.n_groups).T
+        )
+        trials = totals.sum(1)
+        shares = batch.by_row(ratio(totals, trials[:, None]))
+        return Tally(totals, trials, batch.total(log_multinomial(counts, shares)))

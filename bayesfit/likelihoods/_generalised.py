@@ -1,0 +1,198 @@
+"""Regressions whose predictor is linear but whose response is not Gaussian."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesfit._data.batch import Batch
+from bayesfit._data.schema import Response
+from bayesfit._distributions import observations
+from bayesfit._distributions.labels import Labels
+from bayesfit._distributions.law import Law
+from bayesfit._errors import DataError, ModelError, listing, show
+from bayesfit._kernels import links
+from bayesfit._kernels.base import Kernel
+from bayesfit._kernels.generalised import Generalised
+from bayesfit._numeric import Array
+from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.rows import Rows
+from bayesfit.likelihoods._base import Likelihood, New, exposure_of, parameter_names, trials_of
+from bayesfit.likelihoods._linear import coefficients
+from bayesfit.losses import Loss, Misclassification
+
+MOST_CLASSES = 1000
+
+
+class _Generalised(Likelihood):
+    intercept: bool
+    _accepts = ("X",)
+
+    def _link(self, data: Reduced) -> links.Link:
+        raise NotImplementedError
+
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
+        return Rows.of(batch)
+
+    def _names(self, columns: tuple[Any, ...], data: Reduced) -> tuple[Hashable, ...]:
+        return columns
+
+    def _kernel(self, data: Reduced, prior: object) -> Generalised:
+        assert isinstance(data.statistics, Rows)
+        link, (columns, intercepts) = self._link(data), coefficients(data, self.intercept)
+        labels = Labels(data.groups, parameter_names(*self._names(columns, data)))
+        flat = np.tile(intercepts, link.outputs)
+        return Generalised(
+            labels, data.n, data.statistics, flat, 1.0, link, self.intercept, data.features
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class LogisticRegression(_Generalised):
+    """The log odds of `success` are intercept + X w. With `trials=`, y counts successes.
+
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> fit = bf.fit(LogisticRegression(), bf.priors.Gaussian(sd=2.5), [0, 0, 0, 1, 1, 1],
+    ...              X=[1, 2, 3, 4, 5, 6])
+    >>> fit.mle.tolist(), fit.map.round(3).tolist()
+    ([-inf, inf], [-7.893, 2.255])
+    """
+
+    success: Hashable | None = None
+    intercept: bool = True
+    _accepts = ("X", "trials")
+
+    def _response(self, given: Mapping[str, Any]) -> Response:
+        return "binary" if given.get("trials") is None else "number"
+
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
+        return Rows.of(batch, trials_of(batch) if "trials" in batch.columns else None)
+
+    def _link(self, data: Reduced) -> links.Link:
+        return links.Logit()
+
+    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+        return observations.Binomial(new.size, special.expit(new.linear(theta, self.intercept)))
+
+
+@dataclass(frozen=True, repr=False)
+class PoissonRegression(_Generalised):
+    """The log of the rate is intercept + X w, and y counts the events in `exposure=`.
+
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> bf.fit(PoissonRegression(), bf.priors.Flat(), [2, 4, 8], X=[0, 1, 2]).mle.round(3).tolist()
+    [0.693, 0.693]
+    """
+
+    _: KW_ONLY
+    intercept: bool = True
+    _accepts = ("X", "exposure")
+
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
+        return Rows.of(batch, exposure_of(batch))
+
+    def _link(self, data: Reduced) -> links.Link:
+        return links.Log()
+
+    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+        return observations.Poisson(new.size * np.exp(new.linear(theta, self.intercept)))
+
+
+@dataclass(frozen=True, repr=False)
+class SoftmaxRegression(_Generalised):
+    """Each class has its own coefficients, named `column[class]`.
+
+    The prior treats all classes alike, and what it leaves free sums to zero over them, as in
+    scikit-learn. With a `reference` class the coefficients are contrasts with it, as in statsmodels.
+
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> fit = bf.fit(SoftmaxRegression(), bf.priors.Gaussian(sd=1), list("aabbcc"), X=range(6))
+    >>> fit.predict([0.0]).round(2).to_dict("records")
+    [{'a': 0.82, 'b': 0.17, 'c': 0.01}]
+    """
+
+    _: KW_ONLY
+    reference: Hashable | None = None
+    intercept: bool = True
+
+    def _response(self, given: Mapping[str, Any]) -> Response:
+        return "label"
+
+    def _classes(self, batch: Batch) -> pd.Index:
+        return batch.y.levels
+
+    def _outputs(self, data: Reduced, kernel: Kernel | None = None) -> tuple[Hashable, ...]:
+        assert data.classes is not None
+        return tuple(data.classes.tolist())
+
+    def _link(self, data: Reduced) -> links.Softmax:
+        classes = self._outputs(data)
+        if not 2 <= len(classes) <= MOST_CLASSES:
+            raise DataError(
+                f"SoftmaxRegression needs from 2 to {MOST_CLASSES} classes, but y has "
+                f"{len(classes)}: {listing(classes)}."
+            )
+        if self.reference is not None and self.reference not in classes:
+            raise ModelError(
+                f"The reference {show(self.reference)} is not among {listing(classes)}."
+            )
+        return links.Softmax(
+            len(classes), None if self.reference is None else classes.index(self.reference)
+        )
+
+    def _names(self, columns: tuple[Any, ...], data: Reduced) -> tuple[Hashable, ...]:
+        classes = [label for label in self._outputs(data) if label != self.reference]
+        return tuple(f"{column}[{label}]" for label in classes for column in columns)
+
+    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+        link = self._link(data)
+        eta = new.linear(theta, self.intercept, link.outputs)
+        return observations.Categorical(np.exp(link.log_probabilities(eta.mT)).mT)
+
+
+@dataclass(frozen=True, repr=False)
+class FromLoss(_Generalised):
+    """The sum of a loss of intercept + X w, treated as a negative log likelihood.
+
+    `mle` is the plain minimiser and `map` the regularised one; there is no posterior or evidence.
+    `predict` gives intercept + X w, whose sign is the class for a classification loss.
+
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> median = bf.fit(FromLoss(bf.losses.Absolute()), bf.priors.Flat(), [1, 2, 100])
+    >>> median.mle.round(6).tolist()
+    [2.0]
+    """
+
+    loss: Loss
+    intercept: bool = True
+    success: Hashable | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.loss, Loss):
+            raise ModelError(
+                f"FromLoss takes a loss such as losses.Huber(), not {show(self.loss)}."
+            )
+        if isinstance(self.loss, Misclassification):
+            raise ModelError(
+                "Misclassification has no useful gradient. Fit Hinge() or Logistic(), and score with it."
+            )
+
+    def _response(self, given: Mapping[str, Any]) -> Response:
+        return "binary" if self.loss.classifies else "number"
+
+    def _link(self, data: Reduced) -> links.Link:
+        return links.OfLoss(self.loss)
+
+    def _expected(self, theta: Array, new: New, data: Reduced) -> Array:
+        return new.linear(theta, self.intercept)

@@ -1,0 +1,19 @@
+"""The descent core. It knows nothing of Bayes, and works on any function with a gradient.
+
+Examples
+--------
+>>> from bayesfit.optimize import GD, minimize
+>>> result = minimize(lambda x: (x[0] - 3) ** 2, [0.0], gradient=lambda x: 2 * (x - 3),
+...                   solver=GD(learning_rate=0.25))
+>>> result.status, result.x.round(6)
+('converged', array([3.]))
+"""
+
+from bayesfit.optimize._gd import GD
+from bayesfit.optimize._minimize import Result, minimize
+from bayesfit.optimize._newton import Newton
+from bayesfit.optimize._penalty import L1
+from bayesfit.optimize._problem import Objective, Solver, Step
+from bayesfit.optimize._sgd import SGD
+
+__all__ = ["GD", "L1", "SGD", "Newton", "Objective", "Result", "Solver", "Step", "minimize"]

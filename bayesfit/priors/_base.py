@@ -1,0 +1,173 @@
+"""What all priors share: checking their arguments, and lining up with a model's labels."""
+
+from collections.abc import Hashable, Mapping
+from copy import copy
+from typing import Any, ClassVar, Self
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._data.labels import positions
+from bayesfit._distributions.distribution import Distribution
+from bayesfit._distributions.labels import Labels
+from bayesfit._distributions.law import Law
+from bayesfit._errors import ModelError, listing, real, show
+from bayesfit._kernels.base import Kernel, Regression
+from bayesfit._numeric import Array
+from bayesfit.priors._terms import Term, Terms
+
+COEFFICIENTS = frozenset({"real", "location-variance"})
+
+
+class Prior:
+    """What is believed of a likelihood's parameters before the data."""
+
+    _domains: ClassVar[frozenset[str]] = frozenset()
+    """The kinds of parameter, as in `Kernel.domain`, that this prior can describe."""
+
+    def scaled(self, k: float) -> Self:
+        """The prior with `k` times the weight, about the same centre.
+
+        That is `k` times the pseudo-counts, the precision or the penalty.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> priors.Beta(2, 6).scaled(10), priors.Gaussian(sd=2).scaled(4)
+        (Beta(a=20, b=60), Gaussian(mean=0, sd=1))
+        """
+        if not 0 < k < np.inf:
+            raise ModelError(f"A prior's strength is scaled by a number above 0, not {show(k)}.")
+        return self._scaled(float(k))
+
+    def _scaled(self, k: float) -> Self:
+        raise ModelError(f"{self!r} has no strength to scale.")
+
+    def _suits(self, kernel: Kernel) -> bool:
+        return kernel.domain in self._domains
+
+    def _terms(self, kernel: Regression) -> Terms:
+        raise NotImplementedError
+
+
+class Family(Prior, Distribution):
+    """A proper prior, which is also a distribution."""
+
+    _powers: ClassVar[Mapping[str, float]] = {}
+    """The power of k by which `scaled(k)` multiplies each field of the law."""
+
+    def _set(self, kind: type[Law], **arguments: Any) -> None:
+        """Hold a law whose fields are numbers, or one for each parameter, by position or name."""
+        names = next((tuple(v.keys()) for v in arguments.values() if _is_named(v)), None)
+        fields = {field: self._vector(field, v, names) for field, v in arguments.items()}
+        sizes = {v.size for v in fields.values()} - {1}
+        if len(sizes) > 1:
+            raise ModelError(
+                f"{type(self).__name__}'s arguments differ in length: {listing(sizes)}."
+            )
+        self._law = kind(**fields)
+        self._labels = Labels(None, names or (tuple(range(max(sizes))) if sizes else None))
+
+    def _set_by_group(self, kind: type[Law], **arguments: Any) -> None:
+        """Hold a law of one parameter, whose fields are numbers or Series by group."""
+        for value in arguments.values():
+            if np.ndim(value) and not _is_named(value):
+                raise ModelError(f"{type(self).__name__} takes numbers, or Series by group.")
+        self._set(kind, **arguments)
+        given = [pd.Series(v).index for v in arguments.values() if _is_named(v)]
+        self._law, self._labels = self._law.map(np.transpose), Labels(given[0] if given else None)
+
+    def _vector(self, field: str, value: Any, names: tuple[Hashable, ...] | None) -> Array:
+        what = f"{type(self).__name__}'s {self._argument_name(field)}"
+        if _is_named(value):
+            assert names is not None
+            if len(value) != len(set(names)) or set(value.keys()) != set(names):
+                raise ModelError(f"{what} must name each of {listing(names)} once.")
+            value = list(map(dict(value).get, names))
+        array = real(value, what, positive=field != "loc")
+        if array.ndim > 1 or not array.size:
+            raise ModelError(f"{what} must be a number, or a list or mapping of numbers.")
+        return array.reshape(1, -1)
+
+    def _argument_name(self, field: str) -> str:
+        return field
+
+    def _arguments(self) -> dict[str, Any]:
+        return {self._argument_name(f): self._shown(v) for f, v in self._law.parameters.items()}
+
+    def _scaled(self, k: float) -> Self:
+        scaled, fields = copy(self), self._law.parameters
+        scaled._law = type(self._law)(
+            **{f: v * k ** self._powers.get(f, 0) for f, v in fields.items()}
+        )
+        return scaled
+
+    def _for_groups(self, groups: pd.Index | None) -> Law:
+        """The law with one row, or one for each of the model's groups."""
+        own = self._labels.groups
+        if self._labels.names is not None:  # only a posterior can be NaN, and it has names
+            self._check_proper()
+        if own is None:
+            return self._law
+        if groups is None:
+            raise ModelError("This prior differs by group, so the fit needs by= too.")
+        if own.nlevels < groups.nlevels and set(own.names) <= set(groups.names):
+            groups = groups.droplevel([name for name in groups.names if name not in own.names])
+        index = positions(own, groups)
+        if (index < 0).any():
+            raise ModelError(
+                f"This prior differs by group, and has nothing for {listing(groups[index < 0].unique())}."
+            )
+        return self._law.rows(index)
+
+    def _check_proper(self) -> None:
+        fields = self._law.parameters.values()
+        if not all(np.isfinite(v).all() for v in fields if isinstance(v, np.ndarray)):
+            raise ModelError("That posterior does not exist, so it cannot be a prior.")
+
+    @property
+    def _named(self) -> bool:
+        names = self._labels.names
+        return names is not None and names != tuple(range(len(names)))
+
+    def _cover(self, names: tuple[Hashable, ...], optional: Array, count: int) -> Array:
+        """The positions, among a model's parameters, of this prior's first `count` cells."""
+        needed = np.flatnonzero(~optional)
+        own = (self._labels.names or ())[:count]
+        if self._named and not (count == 1 and own[0] == "mean" and "mean" not in names):
+            place = {name: j for j, name in enumerate(names)}
+            if strangers := [name for name in own if name not in place]:
+                raise ModelError(
+                    f"The prior names {listing(strangers)}, but the parameters are {listing(names, 30)}."
+                )
+            index = np.array([place[name] for name in own])
+            if len(left_out := np.setdiff1d(needed, index)):
+                raise ModelError(
+                    f"The prior says nothing of {listing(names[j] for j in left_out)}."
+                )
+            return index
+        if count not in (1, len(needed)):
+            flat = " The intercept is flat unless the prior names it." * bool(optional.any())
+            raise ModelError(
+                f"The prior has {count} values for the {len(needed)} parameters "
+                f"{listing(names[j] for j in needed)}.{flat}"
+            )
+        return needed
+
+    def _terms(self, kernel: Regression) -> Terms:
+        law = self._for_groups(kernel.labels.groups)
+        index = self._cover(kernel.coefficients, kernel.intercepts, law.shape[1])
+        return Terms(len(kernel.intercepts), spread(law, index))
+
+
+def spread(law: Law, index: Array) -> tuple[Term, ...]:
+    """The term that gives `law` to the coefficients at `index`, repeated if it has one cell."""
+    if not len(index):
+        return ()
+    return (
+        Term(index, law if law.shape[1] == len(index) else law.columns(np.zeros(len(index), int))),
+    )
+
+
+def _is_named(value: Any) -> bool:
+    return isinstance(value, Mapping | pd.Series)

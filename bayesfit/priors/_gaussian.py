@@ -1,0 +1,127 @@
+"""The Gaussian prior: on a regression's coefficients, it is ridge."""
+
+from collections.abc import Hashable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayesfit._distributions.gaussian import MultivariateNormal
+from bayesfit._distributions.labels import Labels
+from bayesfit._distributions.symmetric import Normal
+from bayesfit._distributions.wishart import cholesky
+from bayesfit._errors import ModelError
+from bayesfit._numeric import Array, quietly
+from bayesfit._errors import real
+from bayesfit._distributions.wishart import covariance
+from bayesfit.priors._base import COEFFICIENTS, Family
+from bayesfit.priors._elicit import penalty_unit, tail_of
+
+
+class WithMatrix(Family):
+    """A prior with a vector of means and a matrix over the same parameters."""
+
+    def _argument_name(self, field: str) -> str:
+        return {"loc": "mean", "a": "shape"}.get(field, field)
+
+    def _mean_beside(self, mean: Any, size: int, names: tuple[Hashable, ...] | None) -> Array:
+        """The means that go with a matrix of this size and these labels, which become the prior's."""
+        names = names or (tuple(mean.keys()) if hasattr(mean, "keys") else None)
+        loc = self._vector("loc", mean, names)
+        if loc.size not in (1, size):
+            raise ModelError(
+                f"{type(self).__name__} has {loc.size} means for a {size} x {size} matrix."
+            )
+        self._labels = Labels(None, names or tuple(range(size)))
+        return np.broadcast_to(loc, (1, size))
+
+    def _matrix(self, matrices: Array) -> Any:
+        size = matrices.shape[-1]
+        labels = Labels(self._labels.groups, (self._labels.names or (0,))[:size])
+        return pd.DataFrame(matrices.reshape(-1, size), labels.index, labels.name_index, copy=True)
+
+
+class Gaussian(WithMatrix):
+    """A normal distribution, given its `sd` or a covariance matrix `cov`.
+
+    `mean` and `sd` are numbers, or one for each coefficient as a sequence or a mapping by name.
+    An intercept stays flat unless it is named.
+
+    Examples
+    --------
+    >>> Gaussian(sd={"age": 1, "dose": 10}).sd().tolist()
+    [1.0, 10.0]
+    """
+
+    _law: Normal | MultivariateNormal
+    _laws = (Normal, MultivariateNormal)
+    _domains = COEFFICIENTS
+    _powers = {"scale": -0.5, "factor": -0.5}  # noqa: RUF012
+
+    @quietly
+    def __init__(self, mean: Any = 0.0, *, sd: Any = None, cov: Any = None) -> None:
+        if (sd is None) == (cov is None):
+            raise ModelError("A Gaussian prior takes either sd= or cov=.")
+        if cov is None:
+            self._set(Normal, loc=mean, scale=sd)
+        else:
+            matrix, names = covariance(cov, "Gaussian's cov")
+            self._law = MultivariateNormal(
+                self._mean_beside(mean, len(matrix), names), cholesky(matrix)[None]
+            )
+
+    def _argument_name(self, field: str) -> str:
+        return "sd" if field == "scale" else super()._argument_name(field)
+
+    def _arguments(self) -> dict[str, Any]:
+        if isinstance(self._law, Normal):
+            return super()._arguments()
+        return {"mean": self._shown(self._law.loc), "cov": self.cov}
+
+    @property
+    def cov(self) -> pd.DataFrame:
+        """The covariance matrix."""
+        law = self._law
+        return self._matrix(
+            law.sd()[..., None] ** 2 * np.eye(law.shape[1]) if isinstance(law, Normal) else law.cov
+        )
+
+    @classmethod
+    def from_mean_sd(cls, mean: float, sd: float) -> Self:
+        """The Gaussian with this mean and standard deviation."""
+        return cls(mean, sd=sd)
+
+    @classmethod
+    def from_interval(cls, lower: float, upper: float, mass: float = 0.95) -> Self:
+        """The Gaussian with `mass` between the two values, and equal tails."""
+        z = -special.ndtri(tail_of(lower, upper, mass, (-np.inf, np.inf)))
+        return cls((lower + upper) / 2, sd=(upper - lower) / (2 * z))
+
+    @classmethod
+    def from_penalty(
+        cls, alpha: float, *, n: float | None = None, sd: float | None = None,
+        convention: str = "sklearn", model: str = "linear",
+    ) -> Self:  # fmt: skip
+        """The prior whose MAP is ridge with penalty `alpha`, for `n` rows and noise `sd`.
+
+        With `model="logistic"` there is no `sd`, and scikit-learn's penalty is `1 / C`.
+
+        Examples
+        --------
+        >>> Gaussian.from_penalty(4.0, sd=1.0)
+        Gaussian(mean=0, sd=0.5)
+        """
+        unit = penalty_unit(2, n, sd, convention, model)
+        return cls(sd=np.sqrt(unit / real(alpha, "A penalty", positive=True)))
+
+    def to_penalty(
+        self, *, n: float | None = None, sd: float | None = None,
+        convention: str = "sklearn", model: str = "linear",
+    ) -> Any:  # fmt: skip
+        """The inverse of `from_penalty`."""
+        if not isinstance(self._law, Normal) or self._law.loc.any():
+            raise ModelError(
+                "Only independent priors that are centred on zero are a plain penalty."
+            )
+        return penalty_unit(2, n, sd, convention, model) / self._shown(self._law.scale) ** 2

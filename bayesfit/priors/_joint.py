@@ -1,0 +1,181 @@
+"""Conjugate priors for locations together with their variance or covariance."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._distributions import gaussian, wishart
+from bayesfit._distributions.labels import Labels
+from bayesfit._distributions.symmetric import Normal
+from bayesfit._errors import ModelError, show
+from bayesfit._kernels.base import Regression
+from bayesfit._numeric import Array, quietly
+from bayesfit._errors import real
+from bayesfit._distributions.wishart import covariance
+from bayesfit.priors._base import spread
+from bayesfit.priors._gaussian import WithMatrix
+from bayesfit.priors._terms import Noise, Terms
+
+
+class NormalInverseGamma(WithMatrix):
+    """variance ~ InverseGamma(shape, scale), and location | variance ~ N(mean, variance / kappa).
+
+    For a regression, `mean` and `kappa` may have an entry for each coefficient, and `kappa` may
+    be a precision matrix.
+
+    Examples
+    --------
+    >>> NormalInverseGamma(kappa=1, shape=3, scale=4).mean().tolist()
+    [0.0, 2.0]
+    """
+
+    _law: gaussian.NormalInverseGamma
+    _laws = (gaussian.NormalInverseGamma,)
+    _domains = frozenset({"location-variance"})
+    _powers = {"factor": -0.5, "a": 1, "scale": 1}  # noqa: RUF012
+
+    @quietly
+    def __init__(self, mean: Any = 0.0, *, kappa: Any, shape: float, scale: float) -> None:
+        if np.ndim(kappa) == 2:
+            matrix, names = covariance(kappa, "NormalInverseGamma's kappa")
+            loc, factor = (
+                self._mean_beside(mean, len(matrix), names),
+                wishart.inverse_factor(matrix).T,
+            )
+        else:
+            real(
+                list(kappa.values()) if isinstance(kappa, dict) else kappa,
+                "NormalInverseGamma's kappa",
+                True,
+            )
+            self._set(Normal, loc=mean, scale=kappa)
+            loc, kappas = np.broadcast_arrays(*self._law.parameters.values())
+            factor = np.diag(kappas[0] ** -0.5)
+        a, b = (
+            self._vector(field, value, None) for field, value in (("a", shape), ("scale", scale))
+        )
+        if a.size + b.size > 2:
+            raise ModelError("NormalInverseGamma's shape and scale are single numbers.")
+        self._law = gaussian.NormalInverseGamma(loc, factor[None], a, b)
+        self._labels = Labels(None, (*(self._labels.names or ("mean",)), "variance"))
+
+    @property
+    def _named(self) -> bool:
+        names = (self._labels.names or ())[:-1]
+        return names != tuple(range(len(names)))
+
+    @property
+    def kappa(self) -> Any:
+        """A number for one location, otherwise the precision matrix."""
+        root = self._law.normal.root
+        return self._shown(root[:, 0] ** 2) if root.shape[-1] == 1 else self._matrix(root.mT @ root)
+
+    @property
+    def shape(self) -> Any:
+        return self._shown(self._law.a)
+
+    @property
+    def scale(self) -> Any:
+        return self._shown(self._law.scale)
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "mean": self._shown(self._law.loc),
+            "kappa": self.kappa,
+            "shape": self.shape,
+            "scale": self.scale,
+        }
+
+    def _terms(self, kernel: Regression) -> Terms:
+        law = self._for_groups(kernel.labels.groups)
+        assert isinstance(law, gaussian.NormalInverseGamma)
+        count = law.loc.shape[1]
+        index = self._cover(kernel.coefficients, kernel.intercepts, count)
+        terms = spread(law.normal.marginals if count == 1 else law.normal, index)
+        return Terms(
+            len(kernel.intercepts), terms, Noise(law.a[:, 0], law.scale[:, 0], True, False)
+        )
+
+
+class NormalInverseWishart(WithMatrix):
+    """cov ~ InverseWishart(df, scale), and the mean vector | cov ~ N(mean, cov / kappa).
+
+    `scale` is a matrix, or a number that multiplies the identity.
+
+    Examples
+    --------
+    >>> NormalInverseWishart([0, 0], kappa=1, df=5, scale=[[2, 0], [0, 4]]).mean().tolist()
+    [0.0, 0.0, 1.0, 2.0, 0.0]
+    """
+
+    _law: wishart.NormalInverseWishart
+    _laws = (wishart.NormalInverseWishart,)
+    _domains = frozenset({"location-covariance"})
+    _powers = {"kappa": 1, "df": 1, "scale": 1}  # noqa: RUF012
+
+    def __init__(self, mean: Any = 0.0, *, kappa: float, df: float, scale: Any) -> None:
+        if np.ndim(scale) == 0:
+            size = len(mean) if hasattr(mean, "__len__") else 1
+            scale = real(scale, "NormalInverseWishart's scale", positive=True) * np.eye(size)
+        matrix, names = covariance(scale, "NormalInverseWishart's scale")
+        loc = self._mean_beside(mean, len(matrix), names)
+        numbers = (
+            self._vector(field, value, None) for field, value in (("kappa", kappa), ("df", df))
+        )
+        self._law = _proper(wishart.NormalInverseWishart(loc, *numbers, matrix[None]))  # type: ignore[call-arg, arg-type]
+        self._labels = Labels(None, wishart.cell_names(self._labels.names or ()))
+
+    @property
+    def _named(self) -> bool:
+        size = self._law.loc.shape[1]
+        return (self._labels.names or ())[:size] != tuple(range(size))
+
+    @property
+    def kappa(self) -> Any:
+        return self._shown(self._law.kappa)
+
+    @property
+    def df(self) -> Any:
+        return self._shown(self._law.df)
+
+    @property
+    def scale(self) -> pd.DataFrame:
+        return self._matrix(self._law.scale)
+
+    def _arguments(self) -> dict[str, Any]:
+        return {
+            "mean": self._shown(self._law.loc),
+            "kappa": self.kappa,
+            "df": self.df,
+            "scale": self.scale,
+        }
+
+    def _scaled(self, k: float) -> Any:
+        """Only the degrees of freedom beyond the least that are proper count as weight."""
+        scaled, least = super()._scaled(k), self._law.loc.shape[1] - 1
+        scaled._law = replace(scaled._law, df=least + k * (self._law.df - least))
+        return scaled
+
+    def _for_columns(self, labels: Labels, size: int) -> wishart.NormalInverseWishart:
+        law = self._for_groups(labels.groups)
+        assert isinstance(law, wishart.NormalInverseWishart)
+        count = law.loc.shape[1]
+        order: Array = np.argsort(
+            self._cover((labels.names or ())[:size], np.zeros(size, bool), count)
+        )
+        if count == 1:
+            return _proper(
+                replace(law, loc=law.loc * np.ones(size), scale=law.scale * np.eye(size))
+            )
+        return replace(law, loc=law.loc[:, order], scale=law.scale[:, order][:, :, order])
+
+
+def _proper(law: wishart.NormalInverseWishart) -> wishart.NormalInverseWishart:
+    least = law.loc.shape[1] - 1
+    if (law.df <= least).any():
+        raise ModelError(
+            f"For {least + 1} columns NormalInverseWishart's df must be above {least}, not {show(law.df.min())}."
+        )
+    return law

@@ -1,0 +1,96 @@
+"""A prior on a regression's coefficients, as the engines see it: independent terms."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesfit._distributions.gaussian import MultivariateNormal
+from bayesfit._distributions.law import Law
+from bayesfit._distributions.symmetric import ElasticNet, Laplace, Normal, Symmetric
+from bayesfit._numeric import Array
+
+
+class Term(NamedTuple):
+    """The law of the coefficients at `index`."""
+
+    index: Array
+    law: Law
+
+
+class Noise(NamedTuple):
+    """An InverseGamma(shape, scale) prior on the variance; with both zero, flat in log sd.
+
+    If `shared`, the terms' covariance is multiplied by the variance.
+    """
+
+    shape: Array = 0.0
+    scale: Array = 0.0
+    shared: bool = False
+    mode_in_log: bool = True
+    """Whether the MAP is taken in log sd, as it is when the prior says nothing of the noise."""
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Coefficients that no term covers are flat."""
+
+    size: int
+    terms: tuple[Term, ...] = ()
+    noise: Noise = Noise()  # noqa: RUF009
+    jeffreys: bool = False
+
+    def group(self, g: int) -> "Terms":
+        def own(law: Law) -> Law:
+            return law.rows([g]) if law.shape[0] > 1 else law
+
+        shape, scale = (np.ravel(v)[g if np.size(v) > 1 else 0] for v in self.noise[:2])
+        terms = tuple(Term(index, own(law)) for index, law in self.terms)
+        return replace(self, terms=terms, noise=self.noise._replace(shape=shape, scale=scale))
+
+    @property
+    def flat(self) -> Array:
+        """The positions of the flat coefficients."""
+        covered = np.zeros(self.size, bool)
+        for index, _ in self.terms:
+            covered[index] = True
+        return np.flatnonzero(~covered)
+
+    def all_are(self, *kinds: type[Law]) -> bool:
+        return all(isinstance(law, kinds) for _, law in self.terms)
+
+    @property
+    def is_gaussian(self) -> bool:
+        return self.all_are(Normal, MultivariateNormal)
+
+    @property
+    def is_log_concave(self) -> bool:
+        return self.all_are(Normal, MultivariateNormal, Laplace, ElasticNet)
+
+    def centre(self) -> Array:
+        """The prior's medians, of shape (1 or groups, coefficients); zero where it is flat."""
+        centre = np.zeros((max([1] + [law.shape[0] for _, law in self.terms]), self.size))
+        for index, law in self.terms:
+            centre[:, index] = (
+                law.loc if isinstance(law, Symmetric | MultivariateNormal) else law.quantile(0.5)
+            )
+        return centre
+
+    def gaussian_root(self) -> Array:
+        """For Gaussian terms, the rows U with which U @ (theta - centre) is standard normal."""
+        groups = len(self.centre())
+        root, row = np.zeros((groups, self.size - len(self.flat), self.size)), 0
+        for index, law in self.terms:
+            rows = np.arange(row, row := row + len(index))
+            if isinstance(law, MultivariateNormal):
+                root[:, rows[:, None], index] = law.root
+            else:
+                root[:, rows, index] = 1 / law.sd()
+        return root
+
+    def logpdf(self, theta: Array) -> Array:
+        """One group's log density at each row of `theta`."""
+        total = np.zeros(len(theta))
+        for index, law in self.terms:
+            total += law.joint_logpdf(theta[:, None, index])[:, 0]
+        return total

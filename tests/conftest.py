@@ -1,0 +1,37 @@
+import json
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=15,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+REFERENCE = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """Reads a file of the reference data, which lives beside the checkout."""
+    if not REFERENCE.is_dir():
+        pytest.skip("the reference data is not in ../shared/data")
+
+    def read(name):
+        if name.endswith(".json"):
+            return json.loads((REFERENCE / name).read_text())
+        return pd.read_csv(REFERENCE / f"{name}.csv")
+
+    return read
+
+
+@pytest.fixture(scope="session")
+def published(reference):
+    return reference("published.json")
