@@ -1,6 +1,7 @@
 """What bayesfit raises, warns of and notes."""
 
 from collections.abc import Iterable
+from importlib import import_module
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -69,3 +70,15 @@ def real(value: Any, what: str, positive: bool) -> Any:
             f"{what} must be a finite number{' above 0' * positive}, not {show(given)}."
         )
     return array
+
+
+def optional(module: str, extra: str) -> Any:
+    """Import what an extra provides, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        package = {"sklearn": "scikit-learn"}.get(module, module)
+        raise ImportError(
+            f"This needs {package}. Run `python -m pip install {package}`, or in bayesfit's "
+            f'folder `python -m pip install ".[{extra}]"`.'
+        ) from error

@@ -42,6 +42,21 @@ def log_gamma_ratio(a: Array, step: Array) -> Array:
     return stirling(a + step) - stirling(a) + (a - 1) * growth + step * (np.log(a + step) - 1)
 
 
+def digamma_step(a: Array, step: Array) -> Array:
+    """digamma(a + step) - digamma(a), which keeps its digits when `a` is huge."""
+    if np.max(a) < 100:
+        return special.digamma(a + step) - special.digamma(a)
+
+    def excess(x: Array) -> Array:
+        r = 1 / (x * x)
+        return 0.5 / x + r * (1 / 12 - r * (1 / 120 - r / 252))
+
+    series = np.log1p(step / a) + (excess(a) - excess(a + step))
+    if np.min(a) >= 100:
+        return series
+    return np.where(a < 100, special.digamma(a + step) - special.digamma(a), series)
+
+
 def deviance(count: Array, expected: Array) -> Array:
     """count log(count / expected) - count + expected, without cancellation (Loader, 2000)."""
     excess = count - expected

@@ -122,7 +122,7 @@ def dense(values: Any) -> Array:
 def as_array(raw: Any, name: Hashable) -> Array:
     """Any array-like as an array, with a masked entry as a gap."""
     if isinstance(raw, np.ma.MaskedArray):
-        return np.where(np.ma.getmaskarray(raw), None, raw.data)
+        return np.where(np.ma.getmaskarray(raw), np.array(None), raw.data)
     try:
         values = np.asarray(raw)
     except ValueError:

@@ -16,18 +16,19 @@ from bayesfit._data.labels import drop_vanished_levels, labels, positions
 from bayesfit._errors import DataError, ModelError, check_size, listing, show
 from bayesfit._numeric import Array
 
-_QUOTED = re.compile(r"`([^`]*)`")
 _NUMBER_LIKE = re.compile(
     r"\s*[-+\u2212(]?[$\u20ac\u00a3]?\d*[\d.,\s']*\d([eE][-+]?\d+)?\s?[%)]?\s*"
 )
 _MODULES = ("np", "contr")
 
 
-def syntax(expression: str) -> tuple[ast.Expression, list[str]]:
-    """A Python factor's tree, with each `quoted name` as `_0`, `_1`, ..., and those names."""
-    quoted = _QUOTED.findall(expression)
-    plain = _QUOTED.sub(lambda match: f"_{quoted.index(match[1])}", expression)
-    return ast.parse(plain.strip(), mode="eval"), quoted
+def syntax(expression: str) -> tuple[ast.Expression, dict[str, str]]:
+    """A Python factor's tree as formulaic will see it, and the `quoted names` behind its aliases."""
+    from formulaic.utils.code import sanitize_variable_names
+
+    quoted: dict[str, str] = {}
+    plain = sanitize_variable_names(expression, {}, quoted, template="_quoted_{}")
+    return ast.parse(plain, mode="eval"), quoted
 
 
 def _variables(factor: Any) -> dict[str, bool]:
@@ -43,10 +44,7 @@ def _variables(factor: Any) -> dict[str, bool]:
     found = {}
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and node not in functions and node.id not in _MODULES:
-            name = (
-                quoted[int(node.id[1:])] if quoted and re.fullmatch(r"_\d+", node.id) else node.id
-            )
-            found[name] = node in marked
+            found[quoted.get(node.id, node.id)] = node in marked
         elif isinstance(node, ast.Call) and getattr(node.func, "id", "") == "Q":
             found[ast.literal_eval(node.args[0])] = node in marked
     return found
@@ -188,7 +186,7 @@ class Design:
         spec = ModelSpec(
             formula=SimpleFormula(ones + terms),
             ensure_full_rank=not every_level,
-            na_action="ignore",  # type: ignore[arg-type]
+            na_action="ignore",
             output="numpy",
             encoder_state={
                 expr: (Factor.Kind.CATEGORICAL, {"categories": levels.tolist()})

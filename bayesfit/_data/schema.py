@@ -214,7 +214,7 @@ class Schema:
             return variable(raw, name, place, self.design.variables(True)[name])
         if self._is_table(role):
             return table(raw, name, place)
-        if role == "by" or (role == "y" and self.response == "label"):
+        if role in ("by", "folds") or (role == "y" and self.response == "label"):
             return labels(raw, name, place)
         if role == "censored" or (role == "y" and self.response == "binary"):
             return binary(raw, name, place, self.success if role == "y" else None)

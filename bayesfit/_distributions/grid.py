@@ -17,7 +17,7 @@ LogDensity = Callable[[Array], Array]
 
 
 @cache
-def _rule() -> tuple[Array, Array, Array]:
+def gauss_rule() -> tuple[Array, Array, Array]:
     """Gauss-Legendre nodes and weights on [0, 1], and the map from values to Legendre series."""
     nodes, weights = np.polynomial.legendre.leggauss(ORDER)
     to_series = np.linalg.inv(np.polynomial.legendre.legvander(nodes, ORDER - 1))
@@ -58,7 +58,7 @@ class Grid(Law):
         edges, logs = _refine(f, edges)
         top = logs.max()
         caps = np.array([_cap(f, bound, edge, top) for bound, edge in zip(limits, edges[[0, -1]])])
-        total = np.diff(edges) @ np.exp(logs - top) @ _rule()[1] + caps[:, 0].sum()
+        total = np.diff(edges) @ np.exp(logs - top) @ gauss_rule()[1] + caps[:, 0].sum()
         caps[:, 0] /= total
         log_total = float(top + np.log(total))
         peak = _peak(f, edges, logs, limits, [x for x, _ in marks])
@@ -79,7 +79,7 @@ class Grid(Law):
     @cached_property
     def _points(self) -> tuple[Array, Array]:
         """Every node and its mass, by panel."""
-        nodes, weights, _ = _rule()
+        nodes, weights, _ = gauss_rule()
         widths = np.diff(self.edges)[:, None]
         return self.edges[:-1, None] + widths * nodes, widths * weights * np.exp(self.logs)
 
@@ -114,7 +114,7 @@ class Grid(Law):
 
     def _interpolate(self, x: Array, panel: Array) -> Array:
         left, right = self.edges[panel], self.edges[panel + 1]
-        series = np.moveaxis(self.logs[panel] @ _rule()[2], -1, 0)
+        series = np.moveaxis(self.logs[panel] @ gauss_rule()[2], -1, 0)
         value = np.polynomial.legendre.legval(
             2 * (x - left) / (right - left) - 1, series, tensor=False
         )
@@ -136,7 +136,7 @@ class Grid(Law):
 
     def _tail(self, x: Array, side: int) -> Array:
         """The mass between x and one end of the support."""
-        nodes, weights, _ = _rule()
+        nodes, weights, _ = gauss_rule()
         inside = np.clip(x, self.edges[0], self.edges[-1])
         panel, masses = self._panel(inside), self._points[1].sum(1)
         start = self.edges[panel - side]
@@ -161,7 +161,7 @@ class Grid(Law):
     def sample(self, rng: Generator, size: int) -> Array:
         """A node's mass is spread evenly over its own stretch of the panel."""
         mass, widths = self._points[1].ravel(), np.diff(self.edges)[:, None]
-        ends = np.append(self.edges[0], self.edges[:-1, None] + widths * np.cumsum(_rule()[1]))
+        ends = np.append(self.edges[0], self.edges[:-1, None] + widths * np.cumsum(gauss_rule()[1]))
         levels = self.caps[0, 0] + np.append(0, np.cumsum(mass))
         return np.interp(rng.random((size, 1, 1)), levels, ends)
 
@@ -199,7 +199,7 @@ def _first_edges(
 
 def _refine(f: LogDensity, edges: Array) -> tuple[Array, Array]:
     """Halve panels until a polynomial matches the log density on each that matters."""
-    nodes, _, to_series = _rule()
+    nodes, _, to_series = gauss_rule()
     left, right, logs = np.empty(0), np.empty(0), np.empty((0, ORDER))
     ends = np.empty(0)
     new_left, new_right = edges[:-1], edges[1:]
@@ -252,7 +252,7 @@ def _peak(
     )
     exact, nodes = (
         np.unique(exact),
-        (edges[:-1, None] + np.diff(edges)[:, None] * _rule()[0]).ravel(),
+        (edges[:-1, None] + np.diff(edges)[:, None] * gauss_rule()[0]).ravel(),
     )
     heights, logs = f(exact), logs.ravel()
     for side in (0, -1):  # 0 * log 0 may have hidden the density's limit at a bound

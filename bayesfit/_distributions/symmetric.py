@@ -203,7 +203,7 @@ class ElasticNet(Symmetric):
         c = self.spread / self.scale
         direct = 1 + c * c - c / (np.sqrt(np.pi / 2) * self._mills(0.0))
         # That cancels as the Laplace part takes over, where a continued fraction converges.
-        rest = 0.0
+        rest = 0 * c
         for k in range(60, 1, -1):
             rest = k / (c + rest)
         return self.spread * np.sqrt(np.where(c < 4, direct, rest / (c + rest))) + 0 * self.loc

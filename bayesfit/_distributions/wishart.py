@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from itertools import combinations
 from functools import cached_property
+from itertools import combinations
 from typing import Any, Self
 
 import numpy as np

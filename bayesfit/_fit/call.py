@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from os import PathLike
 from typing import Any
 
 import numpy as np
 
+from bayesfit._data.folds import Deal
 from bayesfit._data.formula import Design
 from bayesfit._data.schema import Schema
 from bayesfit._errors import ModelError, show
 from bayesfit._fit.checks import check_inputs, check_kind
 from bayesfit._fit.fit import Fit
+from bayesfit._fit.reading import Reader
 from bayesfit._fit.sources import read
 from bayesfit._statistics.reduced import Reduced
 from bayesfit.likelihoods import Likelihood
@@ -91,8 +94,34 @@ def fit(
     }
     if isinstance(likelihood, Prior) and isinstance(prior, Likelihood):
         raise ModelError("The likelihood comes first, then the prior.")
-    likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, solver)
+    if solver is not None:
+        check_kind(solver, Solver, "solver", "optimize.GD()")
+    keep_rows = solver is not None and solver.needs_rows
+    likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, keep_rows)
     return Fit(likelihood, prior, reduced, schema, solver, fixed_seed(seed))
+
+
+def load(path: str | PathLike[str]) -> Fit:
+    """Read a file that `Fit.save` wrote. No code is run from it, now or later.
+
+    Raises
+    ------
+    ValueError
+        If the file is cut short, is not a fit, or comes from a newer release.
+
+    Examples
+    --------
+    >>> import pathlib, tempfile
+    >>> from bayesfit import likelihoods, priors
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     path = pathlib.Path(folder, "coin.json")
+    ...     fit(likelihoods.Bernoulli(), priors.Beta(1, 1), [1, 0, 1]).save(path)
+    ...     load(path).update([1]).posterior
+    Beta(a=4, b=2)
+    """
+    from bayesfit._storage.file import read
+
+    return read(path, Fit)
 
 
 def fixed_seed(seed: Any) -> int:
@@ -106,12 +135,10 @@ def fixed_seed(seed: Any) -> int:
 
 def prepare(
     likelihood: Likelihood, inputs: Mapping[str, Any], formula: str | None, data: Any, missing: str,
-    solver: Solver | None, whole_frequency: bool = True,
+    keep_rows: bool, whole_frequency: bool = True, deal: Deal | None = None,
 ) -> tuple[Likelihood, Reduced, Schema]:  # fmt: skip
     """Read the data. The likelihood comes back without its intercept if the formula has none."""
     check_kind(likelihood, Likelihood, "likelihood", "likelihoods.Bernoulli()")
-    if solver is not None:
-        check_kind(solver, Solver, "solver", "optimize.GD()")
     design = None
     if formula is not None:
         check_kind(formula, str, "formula", "'y ~ a + b'")
@@ -119,9 +146,7 @@ def prepare(
     response, success = likelihood._response(inputs), getattr(likelihood, "success", None)
     schema = Schema(response, success, missing, design=design, whole_frequency=whole_frequency)
     check_inputs(likelihood, inputs, schema, first=True)
-    reduced, schema = read(
-        likelihood, schema, inputs, data, solver is not None and solver.needs_rows
-    )
+    reduced, schema = read(Reader(likelihood, schema, inputs, keep_rows, deal), data)
     if (
         schema.design
         and getattr(likelihood, "intercept", False)

@@ -28,7 +28,7 @@ def check_inputs(
     if schema.missing not in ("raise", "drop"):
         raise ModelError(f"missing must be 'raise' or 'drop', not {show(schema.missing)}.")
     for role, value in inputs.items():
-        if value is not None and role not in ("y", "frequency", "by", *likelihood._accepts):
+        if value is not None and role not in ("y", "frequency", "by", "folds", *likelihood._accepts):
             takers = [
                 kind.__name__
                 for kind in Likelihood._all()
@@ -76,6 +76,11 @@ def check_pair(likelihood: Likelihood, analysis: Analysis) -> None:
         raise ModelError(
             f"{prior!r} cannot be a prior for {listing(kernel.names)} of {likelihood!r}.{noise} "
             f"The priors that fit are {_fitting(kernel)}, or from_scipy with a matching support."
+        )
+    if prior._is_point and (analysis.solver or not analysis.is_direct):
+        raise ModelError(
+            "A prior with an sd of 0, as tuning can give, serves only a dense LinearRegression "
+            "with a known sd, and no solver."
         )
     # Line the prior up with the parameters now, so that a mismatch is raised by the call at fault.
     if analysis.regression is not None:

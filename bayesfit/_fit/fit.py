@@ -17,6 +17,7 @@ from bayesfit._errors import FitWarning, ModelError, Note
 from bayesfit._fit import notes, predicting
 from bayesfit._fit.analysis import Analysis
 from bayesfit._fit.checks import check_inputs, check_mergeable, check_pair
+from bayesfit._fit.reading import Reader
 from bayesfit._fit.sources import merged, read
 from bayesfit._kernels.results import Diagnostic
 from bayesfit._numeric import quietly
@@ -91,7 +92,7 @@ class Fit:
     @property
     def n(self) -> int:
         """The number of observations, with each row counted `frequency` times."""
-        return round(self._data.n.sum())
+        return round(float(self._data.n.sum()))
 
     @property
     def mle(self) -> pd.Series:
@@ -193,7 +194,7 @@ class Fit:
         schema = replace(self._schema, missing=missing or self._schema.missing)
         check_inputs(self.likelihood, inputs, schema, first=False)
         keep_rows = isinstance(self._data.statistics, Rows)
-        new, _ = read(self.likelihood, schema, inputs, data, keep_rows, self._data)
+        new, _ = read(Reader(self.likelihood, schema, inputs, keep_rows), data, self._data)
         return replace(self, _data=new)
 
     @quietly
@@ -256,7 +257,7 @@ class Fit:
 
         A model without sufficient statistics needs `include_rows=True`, since its rows are written.
         """
-        from bayesfit._storage import write
+        from bayesfit._storage.file import write
 
         write(path, self.__getstate__(), include_rows)
 

@@ -151,7 +151,8 @@ def predictive_law(fit: "Fit", new: New) -> Law:
 
     @cache
     def nodes(group: int) -> tuple[Array, Array]:
-        return law.rows([group]).nodes()
+        points, weights = law.rows([group]).nodes()
+        return points, weights
 
     def build(rows: Array) -> Law:
         part, group = new[rows], int(new.codes[rows[0]])

@@ -10,6 +10,7 @@ import pandas as pd
 from bayesfit._data import source
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Place
+from bayesfit._data.folds import Deal, by_fold
 from bayesfit._data.labels import union
 from bayesfit._data.schema import Schema
 from bayesfit._errors import DataError, ModelError, listing, show
@@ -27,18 +28,25 @@ class Reader:
     schema: Schema
     inputs: Mapping[str, Any]
     keep_rows: bool
+    deal: Deal | None = None
     open_levels: bool = False
     """Whether a formula's levels may still grow. Each then gets a column, and none is left out."""
 
     @quietly
-    def __call__(self, data: Any, start: int = 0) -> tuple[Reduced, Schema]:
+    def __call__(self, data: Any, start: int = 0, seen: float = 0) -> tuple[Reduced, Schema]:
+        """The frame comes after `start` rows, which held `seen` observations."""
         batch, schema = self.schema.read(self.inputs, data, start, self.open_levels)
+        checksum = _checksum(batch)
+        if self.deal or "folds" in batch.columns:
+            batch = by_fold(batch, self.deal, seen)
         statistics = self.likelihood._reduce(batch, self.keep_rows)
         classes = self.likelihood._classes(batch)
-        return Reduced(
-            statistics, batch.n, batch.groups, classes, batch.features, batch.y.failures, batch.dropped,
-            batch.blank, _checksum(batch),
-        ), schema  # fmt: skip
+        reduced = Reduced(statistics, batch.n, batch.groups, classes, batch.features)
+        details = {"failures": batch.y.failures, "dropped": batch.dropped, "blank": batch.blank}
+        return replace(reduced, checksum=checksum, **details), schema
+
+    def for_columns(self, data: Any) -> "Reader":
+        return replace(self, schema=self.schema.for_columns(data))
 
     def for_parts(self) -> "Reader":
         """The reader of each part of a larger input."""
@@ -62,20 +70,21 @@ def read_stream(reader: Reader, chunks: Iterable[Any]) -> tuple[Reduced, Schema]
 
     def parts() -> Iterator[Reduced]:
         nonlocal reader
-        start, empty = 0, None
+        start, seen, empty = 0, 0, None
         for chunk in map(source.as_frame, chunks):
             if not (size := source.length(chunk)):
                 empty = chunk
                 continue
-            reader = replace(reader, schema=reader.schema.for_columns(chunk))
-            reduced, schema = reader(chunk, start)
+            reader = reader.for_columns(chunk)
+            reduced, schema = reader(chunk, start, seen)
             if isinstance(reduced.statistics, Rows):
                 raise ModelError(
-                    f"{reader.likelihood!r} has to reread its rows{' for SGD' * reader.keep_rows}, "
-                    "so it needs a DataFrame or a Dask DataFrame, not an iterator of chunks."
+                    f"{reader.likelihood!r}{' with this solver or score' * reader.keep_rows} has "
+                    "to reread its rows, so it needs a DataFrame or a Dask DataFrame, not an "
+                    "iterator of chunks."
                 )
             schemas[0] = join_schemas(schemas[0], schema) if start else schema
-            start += size
+            start, seen = start + size, seen + reduced.n.sum()
             yield reduced
         if not start:
             if empty is None:
@@ -134,9 +143,10 @@ def _checksum(batch: Batch) -> int:
         values = pd.util.hash_array(np.array([str(label) for label in y.levels], object)).astype(
             float
         )[values]
-    frequency, trials = batch.get("frequency"), batch.get("trials")
+    frequency, trials, censored = map(batch.get, ("frequency", "trials", "censored"))
     for part in slices(batch.size, 2**15):
         block = values[part] + (0.0 if trials is None else np.pi * (trials[part] - 1))
+        block = block if censored is None else block + np.e * censored[part]
         bits = np.ascontiguousarray(block, dtype=float).view(np.uint64)
         bits ^= bits >> 33
         bits *= 0xFF51AFD7ED558CCD

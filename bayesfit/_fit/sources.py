@@ -15,12 +15,8 @@ from bayesfit.likelihoods import Likelihood
 
 
 @quietly
-def read(
-    likelihood: Likelihood, schema: Schema, inputs: Mapping[str, Any], data: Any, keep_rows: bool,
-    before: Reduced | None = None,
-) -> tuple[Reduced, Schema]:  # fmt: skip
+def read(reader: Reader, data: Any, before: Reduced | None = None) -> tuple[Reduced, Schema]:
     """The statistics of the inputs, merged with those from `before`."""
-    reader = Reader(likelihood, schema, inputs, keep_rows)
     if hasattr(data, "to_delayed"):
         from bayesfit._fit.partitions import read_partitions
 
@@ -29,7 +25,7 @@ def read(
         reduced, schema = read_stream(reader, data)
     else:
         data = as_frame(data)
-        reduced, schema = Reader(likelihood, schema.for_columns(data), inputs, keep_rows)(data)
+        reduced, schema = reader.for_columns(data)(data)
     if before is not None:
         return merged(before, reduced), schema
     for levels in (

@@ -48,7 +48,8 @@ def join_posteriors(kernel: Kernel, parts: Sequence[Posterior]) -> Posterior:
 
     def evidence() -> Evidence:
         each = [part.evidence() for part in parts]
-        value, error = (np.array([np.ravel(part[i])[0] for part in each]) for i in (0, 1))
+        value = np.array([np.ravel(part.value)[0] for part in each])
+        error = np.array([np.ravel(part.error)[0] for part in each])
         return Evidence(value, error, _flags([part.flags for part in each]))
 
     law = Stack([part.law for part in parts], -2) if parts else Normal(np.empty(kernel.shape), 1.0)

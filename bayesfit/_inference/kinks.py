@@ -11,7 +11,7 @@ from bayesfit._kernels.links import Envelope
 from bayesfit._kernels.row_cost import Predictor, RowCost
 from bayesfit._numeric import Array
 from bayesfit._statistics.rows import Block
-from bayesfit.optimize import Newton, Result, Solver, minimize
+from bayesfit.optimize import Newton, Result, Solver, Step, minimize
 
 GAP = 1e-11
 
@@ -30,7 +30,8 @@ def minimize_kinked(objective: Penalised, z: Array, solver: Solver, seed: int | 
     typical = null / cost.rows.total(_weight) if link.residual and null > 0 else 1.0
     rows, width = cost.rows.map(partial(_start, len(link.loss.hinges))), typical
     # First-order solvers slow down as the rounding narrows, so they take more rounds instead.
-    narrowest, steps, gap = typical * (1e-7 if isinstance(solver, Newton) else 1e-3), [], np.inf
+    narrowest, gap = typical * (1e-7 if isinstance(solver, Newton) else 1e-3), np.inf
+    steps: list[Step] = []
     for _ in range(300):
         predictor = replace(cost.predictor, link=Envelope(link.loss, width=width))
         rounded = replace(cost, predictor=predictor, rows=rows)

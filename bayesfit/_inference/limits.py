@@ -36,7 +36,8 @@ def find_limits(
     kernel: Regression, objective: Penalised, z: Array, converged: bool
 ) -> Limits | None:
     """Look along the coefficients whose prior is flat, at the end `z` of a descent."""
-    flat, cost = objective.prior.flat, getattr(objective.cost, "plain", objective.cost)
+    flat = objective.prior.flat
+    cost: Any = getattr(objective.cost, "plain", objective.cost)
     if surely_finite(kernel, objective):
         return None
     if isinstance(kernel, Linear):

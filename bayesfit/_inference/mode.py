@@ -230,7 +230,7 @@ def _noise_mode(kernel: Regression, objective: Penalised, convex: bool) -> float
                 descend(at, last[0])
                 if convex
                 else _search(kernel, at, False, 0, last[0])[0]
-                if not found or kernel.convex and prior.size <= 3
+                if not found or (kernel.convex and prior.size <= 3)
                 else descend(at, last[0])
             )
             last[0] = run.x if np.isfinite(run.x).all() else last[0]

@@ -131,8 +131,8 @@ def descend_to(
     objective, start = _Unbounded(kernel, log_prior), np.zeros(kernel.n_free)
     if (
         not np.isfinite(known.value).all()
-        or np.isin(known.value, (0, 1)).any()
-        and kernel.domain in ("probability", "simplex")
+        or (np.isin(known.value, (0, 1)).any()
+        and kernel.domain in ("probability", "simplex"))
         or (known.value == 0).all()
     ):
         return known

@@ -122,7 +122,7 @@ class Linear(Regression):
     def unidentified(self, unknown: Array, what: str, warn: bool = False) -> tuple[Flag, ...]:
         """The note for a mask of coefficients that the data cannot tell apart."""
         where = unknown.any(1) & (self.n > 0)
-        names = [name for name, lost in zip(self.names, unknown[where].any(0)) if lost]
+        names = [self.names[j] for j in np.flatnonzero(unknown[where].any(0))]
         message = (
             f"The {what} of {listing(names)} is not identified: columns are collinear, or "
             "outnumber the rows. A proper prior on them, or fewer columns, gives an answer."

@@ -120,7 +120,7 @@ class Estimate:
 
     def as_map(self) -> "Estimate":
         """The MLE as the MAP under a flat prior, whose absence is worth a warning."""
-        missing = ~np.isfinite(self.value).all(1)
+        missing: Array = ~np.isfinite(self.value).all(1)
         flags = [f._replace(warn=f.warn or bool(missing[f.groups].any())) for f in self.flags]
         return replace(self, flags=tuple(flags))
 

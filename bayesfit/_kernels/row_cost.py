@@ -156,6 +156,7 @@ class RowCost(Cost):
     @classmethod
     def of(cls, rows: Rows, link: Link, width: int, intercept: bool, centred: bool) -> "RowCost":
         totals, n, n_rows = rows.total(partial(_totals, link))
+        n_rows = n_rows if rows.is_local else 1  # no subset of remote rows can be taken
         null, start = link.null(totals), np.zeros((link.outputs, width + intercept))
         varies = bool(np.isfinite(null).all())
         coordinates, centre = Coordinates(), np.zeros(width)

@@ -9,7 +9,7 @@ import numpy as np
 from bayesfit._data.column import dense
 from bayesfit._numeric import Array, apply, diagonal, slices, triangle
 from bayesfit._statistics.base import Statistics, ratio, take
-from bayesfit._statistics.refine import refined_solution
+from bayesfit._statistics.refine import refined_solution, two_sum
 
 BLOCK_CELLS = 2**18
 SAFE_CONDITION = 300.0
@@ -62,7 +62,8 @@ class Factor(Statistics):
                 solution[members] = refined_solution(
                     factor.uncentred(intercept), delicate, reader.unshifted, intercept
                 )
-        return cls(n, origin, offset, root, solution)
+        # The origin was a value of the data, which a statistic should not give away.
+        return cls(n, *two_sum(origin, offset), root, solution)
 
     @property
     def mean(self) -> Array:
@@ -143,7 +144,7 @@ class _Reader:
         mean = ratio((weight[..., None] * values).sum(1), weight.sum(1)[:, None])
         distance = np.where(weight[..., None] > 0, abs(values - mean[:, None]), np.inf)
         nearest = np.take_along_axis(values, distance.argmin(1)[:, None], 1)[:, 0]
-        self.origin = nearest * weight.any(1)[:, None]
+        self.origin = nearest * weight.any(1, keepdims=True)
 
     def _blocks(self, step: int, shift: bool = True) -> Iterator[tuple[Array, Array | None]]:
         groups, count = self.rows.shape

@@ -50,16 +50,20 @@ class Reduced:
         index = np.array([own.get(name, -1) for name in features], np.intp)
         return replace(self, statistics=self.statistics.refeature(index), features=features)
 
+    def like(self, other: "Reduced") -> "Reduced":
+        """With the groups, classes and columns of `other`."""
+        own = self if other.groups is None else self.with_groups(other.groups)
+        own = own if other.classes is None else own.with_classes(other.classes)
+        return own.with_features(other.features)
+
     def merge(self, other: "Reduced") -> "Reduced":
-        first, second = self, other
-        if self.groups is not None:
-            groups = union(self.groups, other.groups)
-            first, second = first.with_groups(groups), second.with_groups(groups)
-        if self.classes is not None:
-            classes = union(self.classes, other.classes)
-            first, second = first.with_classes(classes), second.with_classes(classes)
-        features = tuple(dict.fromkeys(self.features + other.features))
-        first, second = first.with_features(features), second.with_features(features)
+        both = replace(
+            self,
+            groups=None if self.groups is None else union(self.groups, other.groups),
+            classes=None if self.classes is None else union(self.classes, other.classes),
+            features=tuple(dict.fromkeys(self.features + other.features)),
+        )
+        first, second = self.like(both), other.like(both)
         own, theirs = first.statistics, second.statistics
         if isinstance(own, Rows) != isinstance(theirs, Rows):  # only one linear fit kept its rows
             own, theirs = (

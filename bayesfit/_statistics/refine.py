@@ -31,7 +31,7 @@ def refined_solution(full: Array, delicate: Array, blocks: Blocks, intercept: bo
         gradient, rss = _gradient(blocks, beta, rest, intercept)
         whitened = apply(inverse.mT, gradient)
         step = apply(inverse, whitened)
-        beta, rest = _two_sum(beta, rest + step)
+        beta, rest = two_sum(beta, rest + step)
         # A step leaves an error of about its own size times condition number times round-off.
         left = abs(step * norms).max(1) * 1e-14 / singular[:, -1]
         settled = (
@@ -53,12 +53,12 @@ def _gradient(blocks: Blocks, beta: Array, rest: Array, intercept: bool) -> tupl
         unit = _power_of_two(abs(block).max(1))
         pieces = _slice(block / unit[:, None])
         residual, error = _product(pieces, coefficients * unit)
-        residual, error = _two_sum(residual, error - apply(block[..., :-1], rest))
+        residual, error = two_sum(residual, error - apply(block[..., :-1], rest))
         rss += (residual**2 * (1 if weight is None else weight)).sum(1)
         if weight is not None:
             residual, error = residual * weight, error * weight
         top, bottom = _product([piece.mT for piece in pieces], residual)
-        high, carried = _two_sum(high, (top * unit)[:, :-1])
+        high, carried = two_sum(high, (top * unit)[:, :-1])
         low += carried + (bottom * unit + apply(block.mT, error))[:, :-1]
     return high + low, rss
 
@@ -80,14 +80,14 @@ def _product(pieces: list[Array], vector: Array) -> tuple[Array, Array]:
     unit = _power_of_two(abs(vector).max(-1, keepdims=True))
     parts = np.stack(_slice(vector / unit), axis=-1)
     products = np.concatenate([piece @ parts for piece in pieces], axis=-1)
-    high, low = products[..., 0], 0.0
+    high, low = products[..., 0], np.zeros(products.shape[:-1])
     for j in range(1, 9):
-        high, error = _two_sum(high, products[..., j])
+        high, error = two_sum(high, products[..., j])
         low = low + error
     return high * unit, low * unit
 
 
-def _two_sum(a: Array, b: Array) -> tuple[Array, Array]:
+def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
     """a + b, and the error of that sum (Knuth)."""
     total = a + b
     part = total - a

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -56,6 +56,7 @@ class Rows(Statistics):
     """A sequence of blocks. Whatever is computed from them is a sum over blocks."""
 
     blocks: Sequence[Any]
+    is_local: ClassVar[bool] = True
 
     @classmethod
     def of(cls, batch: Batch, size: Array | None = None, shift: bool = True) -> Self:
@@ -99,7 +100,7 @@ class Rows(Statistics):
     @cached_property
     def whole(self) -> Block:
         """All the rows as one block."""
-        blocks = list(self.local_blocks("SGD, and by= with this model,"))
+        blocks = list(self.local_blocks("This model or solver"))
         while len(blocks) > 1:
             blocks = [reduce(_concatenate, blocks[part]) for part in slices(len(blocks), 2)]
         return blocks[0]
@@ -111,6 +112,8 @@ class Rows(Statistics):
         return Rows([self.whole[rows]])
 
     def merge(self, other: Self) -> Self:
+        if not other.is_local:
+            return other.merge(self)
         return replace(self, blocks=[*self.blocks, *other.blocks])
 
     def factor(self, groups: int) -> Factor:
@@ -119,6 +122,7 @@ class Rows(Statistics):
         return factor
 
     def regroup(self, index: Array) -> Self:
+        """The rows of a group that `index` leaves out are dropped."""
         return self.map(partial(_regroup, _new_positions(index)))
 
     def reclass(self, index: Array) -> Self:
@@ -171,13 +175,15 @@ def _factor(groups: int, block: Block) -> Factor:
 
 def _new_positions(index: Array) -> Array:
     index = np.asarray(index)
-    positions = np.zeros(index.max(initial=0) + 1, np.intp)
+    positions = np.full(index.max(initial=0) + 2, -1)
     positions[index[index >= 0]] = np.flatnonzero(index >= 0)
     return positions
 
 
 def _regroup(positions: Array, block: Block) -> Block:
-    return replace(block, codes=positions[block.codes])
+    codes = positions.take(block.codes, mode="clip")
+    moved = replace(block, codes=codes)
+    return moved if codes.min(initial=0) >= 0 else moved[codes >= 0]
 
 
 def _reclass(positions: Array, block: Block) -> Block:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from bayesfit._distributions import gamma, gaussian
-from bayesfit._distributions.symmetric import Normal
 from bayesfit._distributions.gamma import integrate_variance
+from bayesfit._distributions.symmetric import Normal
 from bayesfit._kernels.gaussian import Mean, MeanVariance, Variance
 from bayesfit._numeric import Array
 from bayesfit.conjugacy._table import Update, rule, updated

@@ -41,6 +41,10 @@ def _solve(kernel: Linear, prior: Terms, sd: float) -> _Solved:
     )
     centre, own = prior.centre(), prior.gaussian_root()
     data, space = kernel.residuals(centre) / sd, kernel.row_space(prior.flat)
+    # A coefficient with a prior sd of 0 stays at its centre: the data loses its column.
+    free = np.isfinite(own).all(1, keepdims=True)
+    data[..., :count] *= free
+    own = np.where(np.isinf(own), 1, own)
     extra = np.zeros((groups, count, count + 1))
     extra[:, : own.shape[1], :count] = own
     extra[np.ix_(space.groups, np.arange(own.shape[1], count), prior.flat)] = space.null_rows() / sd
@@ -52,7 +56,7 @@ def _solve(kernel: Linear, prior: Terms, sd: float) -> _Solved:
         loc, squares = kernel.least_squares.solution, kernel.least_squares.rss / sd**2
     log_volume = -np.log(abs(diagonal(upper))).sum(1)
     log_volume += np.linalg.slogdet(np.delete(own, prior.flat, axis=2))[1]
-    normal = gaussian.MultivariateNormal(loc, np.linalg.inv(upper))
+    normal = gaussian.MultivariateNormal(loc, np.linalg.inv(upper) * free)
     return _Solved(normal, squares, log_volume, space, space.unknown((groups, count)))
 
 
@@ -78,7 +82,7 @@ def _flags(kernel: Linear, unknown: Array) -> tuple[Flag, ...]:
 def known_noise(kernel: KnownNoise, prior: Prior) -> Update | None:
     terms = prior._terms(kernel)
     wide = terms.size > max(WIDE, kernel.n.max(initial=0)) and terms.terms and terms.all_are(Normal)
-    if wide or not terms.is_gaussian:
+    if (wide and not prior._is_point) or not terms.is_gaussian:
         return None
     assert kernel.sd is not None
     solved, variance = _solve(kernel, terms, kernel.sd), kernel.sd**2

@@ -65,7 +65,7 @@ def updated(
     By default the evidence is likelihood times prior over posterior, at the posterior's mode.
     """
     flags = () if proper is None else improper(~proper)
-    if flags:
+    if proper is not None and flags:
         law = law.map(lambda v: np.where(proper, np.transpose(v), np.nan).T)
 
     def evidence() -> Evidence:

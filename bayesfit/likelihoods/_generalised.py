@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -29,7 +29,7 @@ MOST_CLASSES = 1000
 
 class _Generalised(Likelihood):
     intercept: bool
-    _accepts = ("X",)
+    _accepts: ClassVar[tuple[str, ...]] = ("X",)
 
     def _link(self, data: Reduced) -> links.Link:
         raise NotImplementedError

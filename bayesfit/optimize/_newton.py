@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -141,7 +142,7 @@ class _WorkingSet:
         queueing = size < len(x) and waiting > 0.05 * support
         tolerance = 0.1 * violation.max() if queueing else 1e-13 * np.sqrt(problem.unit)
         if size > 2 * MOST_DENSE and hasattr(problem.objective, "hessian_operator"):
-            hessian = _restricted(problem.objective.hessian_operator(x), chosen, len(x))
+            hessian: Any = _restricted(problem.objective.hessian_operator(x), chosen, len(x))
             tolerance = 0.01 * violation.max()
         else:
             hessian = problem.hessian(x, chosen)

@@ -84,7 +84,13 @@ class Problem:
 
     def _gradient_change(self, x: Array, j: int) -> Array:
         step = 1e-5 * (abs(x[j]) or 1.0) * (np.arange(len(x)) == j)
-        return (self.evaluate(x + step)[1] - self.evaluate(x - step)[1]) / (2 * step[j])
+        for _ in range(8):  # lengthen a step whose effect is lost in round-off
+            ahead, behind = self.evaluate(x + step)[1], self.evaluate(x - step)[1]
+            change = (ahead - behind) / (2 * step[j])
+            if not abs(ahead[j] - behind[j]) < 1e-9 * abs(ahead[j]):
+                break
+            step *= 1000
+        return change
 
     @cached_property
     def metric(self) -> Array:

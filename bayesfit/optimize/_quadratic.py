@@ -1,6 +1,7 @@
 """Minimising Newton's quadratic model: plain, matrix-free, and with a penalty."""
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -57,7 +58,7 @@ def penalised_minimum(
     dense = not callable(hessian)
     if dense:
         hessian = hessian + np.diag(DAMPING * metric)
-    times = hessian.__matmul__ if dense else hessian
+    times: Any = hessian.__matmul__ if dense else hessian
     scale = np.sqrt(metric)
     v = np.cos(np.arange(len(x))) + 0.5
     for _ in range(6):

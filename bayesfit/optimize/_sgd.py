@@ -40,7 +40,7 @@ class SGD(Solver):
     adam
         Use Adam's update, with its usual constants 0.9, 0.999 and 1e-8.
     average
-        Report the mean of each epoch's iterates in place of its last.
+        Report a running mean of the iterates, in which later ones weigh more (Polyak averaging).
     validation, patience
         Hold out this share of the rows, stop once their loss has not fallen for `patience`
         epochs, and return the best epoch.
@@ -112,7 +112,8 @@ class _Epoch:
         self.n_rows = problem.objective.n_rows
         self.batch_size = min(self.n_rows, solver.batch_size or max(32, self.n_rows // 1000))
         self.metric = problem.metric if solver.scales else 1.0
-        self.done = 0
+        self.done = self.averaged = 0
+        self.mean = problem.start
         self.reset()
 
     def reset(self) -> None:
@@ -127,7 +128,11 @@ class _Epoch:
         schedule = solver.schedule if callable(solver.schedule) else SCHEDULES[solver.schedule]
         step = rate * schedule(solver.decay * self.done) / self.metric
         order = self.rng.permutation(self.n_rows)
-        start, total, averaged = x, np.zeros(len(x)), 0
+        start = x
+        if solver.scales:  # each epoch is judged on its own
+            self.averaged = 0
+            if solver.momentum and anchor is not None:
+                self.velocity = anchor
         for part in slices(self.n_rows, self.batch_size):
             rows = order[part]
             gradient_at = self.problem.batch(rows)
@@ -136,13 +141,14 @@ class _Epoch:
                 gradient = anchor + (gradient - gradient_at(start)) * len(rows) / self.batch_size
             x = self._update(x, gradient, step)
             if solver.average or (settle and 2 * part.stop > self.n_rows):
-                total, averaged = total + x, averaged + 1
+                self.averaged += 1
+                self.mean = self.mean + (x - self.mean) * 2 / (self.averaged + 1)
         self.done += 1
-        if not averaged:
+        if not self.averaged:
             return x, x
         penalty = self.problem.penalty
         at_kink = False if penalty is None else (x == penalty.centre) & (penalty.weight > 0)
-        return x, np.where(at_kink, x, total / averaged)
+        return x, np.where(at_kink, x, self.mean)
 
     def _update(self, x: Array, gradient: Array, step: Array) -> Array:
         momentum = self.solver.momentum
@@ -201,13 +207,12 @@ def _safeguarded(epoch: _Epoch) -> Iterator[Step]:
         new_value, new_gradient = problem.evaluate(x)
         step = problem.step(x, new_value, new_gradient)
         slack = problem.slack(best.cost)
-        overshot = (ahead - x) @ (problem.metric * (x - best.x)) > 0
-        if step.cost < best.cost - slack or (
-            step.cost <= best.cost + slack
-            and step.optimality <= (3 if run else 1.5) * best.optimality
-        ):
-            run = 0 if overshot or not number else run + 1
-            last, best, gradient, rate = best.x, step, new_gradient, min(1.05 * rate, 100 * limit)
+        if step.cost <= best.cost + slack:
+            uphill = (ahead - x) @ (problem.metric * (x - best.x)) > 0
+            overshot = problem.subgradient(x, new_gradient) @ (x - ahead) > 0
+            run = 0 if uphill or not number else run + 1
+            rate = min(rate * (0.8 if overshot else 1.03), 100 * limit)
+            last, best, gradient = best.x, step, new_gradient
         else:
             rate, run = rate * (0.8 if run else 0.5), 0
             epoch.reset()

@@ -43,6 +43,11 @@ class Prior:
     def _scaled(self, k: float) -> Self:
         raise ModelError(f"{self!r} has no strength to scale.")
 
+    @property
+    def _is_point(self) -> bool:
+        """Whether it leaves no doubt at all."""
+        return False
+
     def _suits(self, kernel: Kernel) -> bool:
         return kernel.domain in self._domains
 

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesfit._errors import ModelError, show
-from bayesfit._errors import real
+from bayesfit._errors import ModelError, real, show
 
 CONVENTIONS = ("sklearn", "mean-loss", "precision")
 

@@ -10,11 +10,9 @@ from scipy import special
 from bayesfit._distributions.gaussian import MultivariateNormal
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._distributions.wishart import cholesky
-from bayesfit._errors import ModelError
+from bayesfit._distributions.wishart import cholesky, covariance
+from bayesfit._errors import ModelError, real
 from bayesfit._numeric import Array, quietly
-from bayesfit._errors import real
-from bayesfit._distributions.wishart import covariance
 from bayesfit.priors._base import COEFFICIENTS, Family
 from bayesfit.priors._elicit import penalty_unit, tail_of
 
@@ -78,6 +76,10 @@ class Gaussian(WithMatrix):
         if isinstance(self._law, Normal):
             return super()._arguments()
         return {"mean": self._shown(self._law.loc), "cov": self.cov}
+
+    @property
+    def _is_point(self) -> bool:
+        return isinstance(self._law, Normal) and not np.all(self._law.scale)
 
     @property
     def cov(self) -> pd.DataFrame:

@@ -9,11 +9,10 @@ import pandas as pd
 from bayesfit._distributions import gaussian, wishart
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._errors import ModelError, show
+from bayesfit._distributions.wishart import covariance
+from bayesfit._errors import ModelError, real, show
 from bayesfit._kernels.base import Regression
 from bayesfit._numeric import Array, quietly
-from bayesfit._errors import real
-from bayesfit._distributions.wishart import covariance
 from bayesfit.priors._base import spread
 from bayesfit.priors._gaussian import WithMatrix
 from bayesfit.priors._terms import Noise, Terms
@@ -121,10 +120,8 @@ class NormalInverseWishart(WithMatrix):
             scale = real(scale, "NormalInverseWishart's scale", positive=True) * np.eye(size)
         matrix, names = covariance(scale, "NormalInverseWishart's scale")
         loc = self._mean_beside(mean, len(matrix), names)
-        numbers = (
-            self._vector(field, value, None) for field, value in (("kappa", kappa), ("df", df))
-        )
-        self._law = _proper(wishart.NormalInverseWishart(loc, *numbers, matrix[None]))  # type: ignore[call-arg, arg-type]
+        weight, freedom = self._vector("kappa", kappa, None), self._vector("df", df, None)
+        self._law = _proper(wishart.NormalInverseWishart(loc, weight, freedom, matrix[None]))
         self._labels = Labels(None, wishart.cell_names(self._labels.names or ()))
 
     @property

@@ -5,8 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesfit._distributions import symmetric
-from bayesfit._errors import ModelError, show
-from bayesfit._errors import real
+from bayesfit._errors import ModelError, real, show
 from bayesfit.priors._base import COEFFICIENTS, Family
 from bayesfit.priors._elicit import penalty_unit, tail_of
 

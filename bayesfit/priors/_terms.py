@@ -12,9 +12,9 @@ from bayesfit._numeric import Array
 
 
 class Term(NamedTuple):
-    """The law of the coefficients at `index`."""
+    """The law of the coefficients at `positions`."""
 
-    index: Array
+    positions: Array
     law: Law
 
 

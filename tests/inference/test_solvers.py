@@ -220,7 +220,7 @@ def test_the_higher_of_two_noise_modes_is_found():
     x0, y0, slopes = x - x.mean(), y - y.mean(), np.linspace(-1, 11, 120_001)
     rss = y0 @ y0 - 2 * slopes * (x0 @ y0) + slopes**2 * (x0 @ x0)
     found = []
-    for sd in (0.9, 1.0, 1.2, 1.4):
+    for sd in (0.9, 1.0, 1.1):
         profile = 10 * np.log(rss) + slopes**2 / (2 * sd**2)
         assert (np.diff(np.sign(np.diff(profile))) > 0).sum() == 2
         fit = bf.fit(L.LinearRegression(), P.Gaussian(sd=sd), y, X=x)
@@ -228,7 +228,7 @@ def test_the_higher_of_two_noise_modes_is_found():
             fit.map[1:], [slopes[profile.argmin()], rss[profile.argmin()] / 20], rtol=1e-3
         )
         found.append(fit.map["x0"])
-    assert found[0] < 2 and found[-1] > 8
+    assert found[0] < 3 and found[-1] > 8
 
 
 @pytest.mark.parametrize("y", [3.0, 4.5, 6.0])

@@ -1,0 +1,46 @@
+"""Posterior draws for ArviZ."""
+
+from typing import Any
+
+import numpy as np
+
+from bayesfit._distributions.draws import Draws
+from bayesfit._errors import optional
+from bayesfit._fit.checks import check_kind
+from bayesfit._fit.fit import Fit
+
+
+def to_arviz(fit: Fit, draws: int = 1000, *, seed: int | None = 0) -> Any:
+    """The posterior as ArviZ's `InferenceData` (0.x) or `DataTree` (1.x). It needs that extra.
+
+    Each parameter is a variable, with a dimension for the groups if there are any. A sampled
+    posterior without groups gives its own chains; any other gives four of `draws` fresh draws.
+
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(1, 1), [1, 0])
+    >>> bf.to_arviz(coin).posterior["p"].shape  # doctest: +SKIP
+    (4, 1000)
+    """
+    check_kind(fit, Fit, "first argument", "bayesfit.fit(...)")
+    arviz = optional("arviz", extra="arviz")
+    posterior, groups, names = fit.posterior, fit._data.groups, fit._analysis.kernel.names
+    if isinstance(posterior._law, Draws):
+        values = posterior._law.chains[:, :, None].copy()
+    else:
+        values = np.asarray(posterior.sample(4 * draws, seed)).reshape(4, draws, -1, len(names))
+    # A variable's name may not hold a slash, or be that of a dimension.
+    dimension = "" if groups is None else "_".join(map(str, groups.names))
+    labels = [str(name).replace("/", "\u2215") for name in names]
+    labels = [name + "_" * (name in ("chain", "draw", dimension)) for name in labels]
+    options: dict[str, Any] = {}
+    if groups is None:
+        values = values[:, :, 0]
+    else:
+        keys = [", ".join(map(str, key)) for key in groups] if groups.nlevels > 1 else list(groups)
+        options = {"coords": {dimension: keys}, "dims": {name: [dimension] for name in labels}}
+    variables = {name: values[..., j] for j, name in enumerate(labels)}
+    if arviz.__version__.startswith("0."):
+        return arviz.from_dict(posterior=variables, **options)
+    return arviz.from_dict({"posterior": variables}, **options)

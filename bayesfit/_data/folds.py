@@ -1,0 +1,66 @@
+"""Cross-validation folds. A fold is one more group key, so any source of rows reduces by fold."""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._data.batch import Batch
+from bayesfit._data.column import Column
+from bayesfit._numeric import Array
+
+
+class Deal(NamedTuple):
+    """Observations are dealt out like cards, each round starting at a random fold.
+
+    A fold then depends only on an observation's position, however the rows are split or counted.
+    """
+
+    count: int
+    seed: int
+
+    def _first(self, rounds: Array) -> Array:
+        salt = pd.util.hash_array(np.array([self.seed % 2**64], np.uint64))
+        return (pd.util.hash_array(rounds.astype(np.uint64) ^ salt) % self.count).astype(np.intp)
+
+    def fold(self, positions: Array) -> Array:
+        rounds, turn = np.divmod(positions, self.count)
+        return (self._first(rounds) + turn) % self.count
+
+    def shares(self, ends: Array) -> Array:
+        """How many of the observations before each end went to each fold."""
+        rounds, turn = np.divmod(ends[:, None], self.count)
+        place = (np.arange(self.count) - self._first(rounds[:, 0])[:, None]) % self.count
+        return rounds + (place < turn)
+
+
+def by_fold(batch: Batch, deal: Deal | None, seen: float) -> Batch:
+    """The batch with the fold as its first key: dealt, or else as its `folds` column says."""
+    if deal is None:
+        folds, labels = batch.columns["folds"].values, batch.columns["folds"].levels
+    elif "frequency" in batch.columns:
+        ends = int(seen) + np.cumsum(np.append(0, batch.get("frequency")), dtype=np.int64)
+        shares = np.diff(deal.shares(ends), axis=0)
+        (rows, folds), labels = np.nonzero(shares), pd.RangeIndex(deal.count)
+        batch = _repeated(batch, rows, shares[rows, folds].astype(float))
+    else:
+        folds, labels = deal.fold(int(seen) + np.arange(batch.size)), pd.RangeIndex(deal.count)
+    assert labels is not None
+    if batch.groups is None:
+        return replace(batch, codes=folds, groups=labels.rename("fold"))
+    keys, count = batch.groups, len(batch.groups)
+    if not isinstance(keys, pd.MultiIndex):
+        keys = pd.MultiIndex([keys], [np.arange(count)], names=keys.names)
+    codes = [np.repeat(np.arange(len(labels)), count), *np.tile(keys.codes, len(labels))]
+    groups = pd.MultiIndex([labels, *keys.levels], codes, names=["fold", *keys.names])
+    return replace(batch, codes=folds * count + batch.codes, groups=groups)
+
+
+def _repeated(batch: Batch, rows: Array, frequency: Array) -> Batch:
+    kept = batch.place.kept
+    place = replace(batch.place, kept=rows if kept is None else kept[rows])
+    columns = {role: column.subset(place, rows) for role, column in batch.columns.items()}
+    columns["frequency"] = Column("frequency", frequency, place)
+    codes = None if batch.codes is None else batch.codes[rows]
+    return replace(batch, size=len(rows), place=place, columns=columns, codes=codes)

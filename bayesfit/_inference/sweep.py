@@ -1,0 +1,130 @@
+"""One regression's MAP under a prior of falling strength, each started from the last."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesfit._distributions.symmetric import ElasticNet, Laplace, Normal
+from bayesfit._inference.mode import descend
+from bayesfit._inference.objective import Penalised
+from bayesfit._inference.ridge import Spectrum
+from bayesfit._kernels.base import Regression
+from bayesfit._kernels.costs import Squares
+from bayesfit._kernels.linear import Linear
+from bayesfit._numeric import Array
+from bayesfit.optimize import L1
+from bayesfit.priors import Prior
+from bayesfit.priors._terms import Terms
+
+
+def modes_along(kernel: Regression, prior: Prior, strengths: Array, group: int = 0) -> Array:
+    """The coefficients under `prior.scaled(k)` for each k, largest first. The noise must be known.
+
+    `kernel` is the group number `group` of the fit that `prior` belongs to.
+    """
+    terms = prior._terms(kernel).group(group)
+    objective = Penalised.of(kernel, terms)
+    if isinstance(objective.cost, Squares) and not len(objective._intercepts):
+        assert isinstance(kernel, Linear) and kernel.sd is not None
+        if terms.is_gaussian:
+            return Spectrum.of(kernel, terms).given(strengths * kernel.sd**2).loc
+        if terms.all_are(Normal, Laplace, ElasticNet):
+            return objective.lift(_ActiveSet(objective).along(strengths))
+    points, z = [], objective.start
+    for k in strengths:
+        scaled = replace(objective, prior=prior.scaled(k)._terms(kernel).group(group))
+        points.append(descend(scaled, z).x)
+        z = points[-1] if np.isfinite(points[-1]).all() else z
+    return objective.lift(np.array(points))
+
+
+class _ActiveSet:
+    """With its signs known a lasso is one linear solve, and signs change little along a path."""
+
+    def __init__(self, objective: Penalised) -> None:
+        self.objective, self.centre = objective, objective.prior.centre()[0]
+        penalty, ratio = objective.penalty, objective.prior_weight / objective.data_weight
+        assert penalty is not None
+        self.kink = penalty.weight / objective.data_weight
+        self.ridge = ratio * objective._prior(self.centre[None])[2][0]
+        cost = objective.cost
+        assert isinstance(cost, Squares)
+        self.pull, self.size = -cost.evaluate(self.centre)[1], len(self.centre)
+        self.curvature = cost.curvature()
+        self.columns, self.known = np.empty((0, self.size)), np.full(self.size, -1)
+
+    def _gram(self, active: Array) -> Array:
+        """The Hessian's rows for the active coordinates, each computed when it first joins."""
+        if len(new := active[self.known[active] < 0]):
+            new = np.arange(self.size) if self.size <= 500 else new
+            self.known[new] = len(self.columns) + np.arange(len(new))
+            units = 1.0 * (new[:, None] == np.arange(self.size))
+            rows = self.objective.cost.hessian_operator(self.centre)(units)
+            self.columns = np.vstack([self.columns, rows])
+        return self.columns[self.known[active]]
+
+    def _try(self, signs: Array, strengths: Array) -> tuple[Array, Array]:
+        """The minima with these signs, for as many strengths as they hold; and better signs."""
+        active = np.flatnonzero((signs != 0) | (self.kink == 0))
+        k = strengths[: 1 if self.ridge.any() else max(1, 4000 // self.size), None]
+        rows, scale = self._gram(active), np.sqrt(self.curvature[active] + 1e-300)
+        block = (rows[:, active] + np.diag(k[0] * self.ridge[active])) / scale / scale[:, None]
+        sides = np.array([self.pull[active], (self.kink * signs)[active]]) / scale
+        free, shrink = np.linalg.solve(block, sides.T).T / scale
+        steps = np.zeros((len(k), self.size))
+        steps[:, active] = free - k * shrink
+        pulls = self.pull - steps[:, active] @ rows - k * self.ridge * steps
+        excess = abs(pulls - k * self.kink * signs) - k * self.kink * (signs == 0)
+        slack = 1e-11 * np.sqrt(self.curvature * self.objective.cost.unit)
+        wrong = (steps * signs < 0) | ~(excess <= slack)
+        held = int(np.append(wrong.any(1), True).argmax())
+        if held < len(k):
+            signs = np.where(wrong[held], np.sign(pulls[held]) * (signs == 0), signs)
+        return steps[:held], signs * (self.kink > 0)
+
+    def along(self, strengths: Array) -> Array:
+        found: list[Array] = []
+        signs, misses = np.zeros(self.size), 0
+        while len(found) < len(strengths):
+            try:
+                steps, signs = self._try(signs, strengths[len(found) :])
+            except np.linalg.LinAlgError:
+                steps, misses = np.empty(0), 8
+            found += list(steps)
+            misses = 0 if len(steps) else misses + 1
+            if misses > 8 or np.count_nonzero(signs) > 3000:  # the signs are going in circles
+                if len(found) == len(strengths):
+                    break
+                weight = self.objective.prior_weight * strengths[len(found)]
+                start = self.centre + (found[-1] if found else 0)
+                run = descend(replace(self.objective, prior_weight=weight), start)
+                found.append(run.x - self.centre)
+                signs, misses = np.sign(found[-1]) * (self.kink > 0), 0
+        return self.centre + np.array(found)
+
+
+def strength_range(kernel: Regression, terms: Terms, variance: float) -> tuple[float, float]:
+    """From where the data all but decides to where the prior does, for this noise variance."""
+    objective = Penalised.of(kernel, terms)
+    curvature = objective.cost.curvature() / variance
+    width = np.full(terms.size, np.inf)
+    for index, law in terms.terms:
+        width[index] = (law.quantile(0.84) - law.quantile(0.5))[0]
+    used = np.isfinite(width) & (curvature > 0)
+    if not used.any():
+        return 1e-3, 1e3
+    ratios = (curvature * width**2)[used]
+    if objective.penalty is None:
+        return 1e-5 * float(ratios.min()), 1e3 * float(ratios.max())
+    kink, centre = objective.penalty.weight / objective.prior_weight, terms.centre()[0]
+    # With every kinked coefficient held at its centre, the largest gradient is the last to give.
+    held = L1(0.0, 0.0, np.where(used, centre, -np.inf), np.where(used, centre, np.inf))
+    null = replace(objective, prior=Terms(terms.size))
+    vars(null)["penalty"] = held
+    pull = abs(objective.cost.evaluate(descend(null, objective.start).x)[1]) / variance
+    kinked = used & (kink > 0)
+    top = float(np.max(pull[kinked] / kink[kinked], initial=0)) or 1.0
+    bottom = 1e-3 * top * float(np.sqrt(ratios.min() / ratios.max()))
+    if (smooth := used & ~kinked).any():
+        top = max(top, 1e3 * float((curvature * width**2)[smooth].max()))
+    return bottom, top

@@ -1,0 +1,98 @@
+"""Writing a fit atomically, and reading it back with its version checked."""
+
+import json
+import os
+import secrets
+import shutil
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from bayesfit._errors import ModelError
+from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.rows import Rows
+from bayesfit._storage.formulas import check_storable
+from bayesfit._storage.values import decode, encode
+
+FORMAT, VERSION = "bayesfit", 1
+PARTS = ("likelihood", "prior", "data", "schema", "solver", "seed")
+Built = TypeVar("Built")
+
+
+def write(path: str | os.PathLike[str], parts: Mapping[str, Any], include_rows: bool) -> None:
+    parts = {name.lstrip("_"): value for name, value in parts.items()}
+    if parts["schema"].design:
+        check_storable(parts["schema"].design)
+    document = {"format": FORMAT, "version": VERSION}
+    document |= {name: encode(parts[name]) for name in PARTS if name != "data"}
+    document["data"] = encode(_storable(parts["data"], parts["likelihood"], include_rows))
+    _replace(Path(path).expanduser().resolve(), json.dumps(document, allow_nan=False) + "\n")
+
+
+def _storable(data: Reduced, likelihood: object, include_rows: bool) -> Reduced:
+    statistics = data.statistics
+    if isinstance(statistics, Rows):
+        blocks = statistics.local_blocks("Saving this fit")
+        if not include_rows:
+            raise ModelError(
+                f"This fit of {likelihood!r} keeps its rows, so the file would hold the raw data. "
+                "If that is acceptable, pass include_rows=True."
+            )
+        return replace(data, statistics=Rows(list(blocks)))
+    if isinstance(statistics, Factor) and not include_rows:
+        # With fewer rows than columns the root is the centred rows. This leaves only their scatter.
+        root = np.linalg.qr(statistics.root, mode="r") if statistics.root.size else statistics.root
+        return replace(data, statistics=replace(statistics, root=root))
+    return data
+
+
+def _replace(path: Path, text: str) -> None:
+    """The old file stays whole until the new one is safely on disk."""
+    if path.exists() and not path.is_file():
+        raise ValueError(f"{path} is not a regular file, so a fit cannot be saved there.")
+    draft = path.with_name(f".bayesfit-{secrets.token_hex(6)}.tmp")
+    try:
+        with draft.open("x", encoding="utf-8") as file:
+            if path.exists():
+                shutil.copymode(path, draft)
+            file.write(text)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(draft, path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str], build: Callable[..., Built]) -> Built:
+    """`build` of the file's parts."""
+    try:
+        document = json.loads(Path(path).expanduser().read_bytes())
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"{path} is cut short, or is not a JSON file: {error}") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"{path} is JSON, but not a fit that bayesfit saved.")
+    if (version := document.get("version")) != VERSION:
+        raise ValueError(
+            f"{path} has format version {version!r}, and this release reads version {VERSION}. "
+            "If a newer release wrote it, upgrade bayesfit."
+        )
+    try:
+        parts = {name: decode(document[name]) for name in PARTS}
+        if parts["schema"].design:
+            check_storable(parts["schema"].design)
+        _check_shapes(parts["data"])
+        return build(*parts.values())
+    except Exception as error:  # whatever a damaged file trips over
+        raise ValueError(f"{path} is damaged or unsafe: {error!r}") from error
+
+
+def _check_shapes(data: Reduced) -> None:
+    statistics = data.statistics
+    arrays = [] if isinstance(statistics, Rows) else vars(statistics).values()
+    groups = 1 if data.groups is None else len(data.groups)
+    if any(len(array) != groups for array in (data.n, *arrays)):
+        raise ValueError("The statistics do not match the groups.")

@@ -1,0 +1,1 @@
+"""Choosing a prior, and seeing how much the choice matters."""

@@ -1,0 +1,176 @@
+"""Choosing a prior's strength by cross-validation, from statistics that were reduced by fold."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+
+import numpy as np
+import pandas as pd
+
+from bayesfit import losses
+from bayesfit._data.column import is_sparse
+from bayesfit._data.schema import Schema
+from bayesfit._errors import DataError, ModelError, Note
+from bayesfit._fit.fit import Fit
+from bayesfit._inference.sweep import modes_along, strength_range
+from bayesfit._kernels.base import Regression
+from bayesfit._kernels.linear import Linear
+from bayesfit._numeric import Array
+from bayesfit._progress import Progress
+from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.rows import Block, Rows
+from bayesfit._tuning.tuning import Tuning
+from bayesfit.likelihoods import Likelihood, LogisticRegression, SoftmaxRegression
+from bayesfit.likelihoods._base import New
+from bayesfit.priors import Prior
+
+
+def split_folds(data: Reduced) -> tuple[list[Reduced], Reduced]:
+    """Each fold's statistics, and all of them merged. The fold is the groups' first key."""
+    assert data.groups is not None
+    labels, folds = data.groups.get_level_values(0), []
+    for label in labels.unique():
+        groups = data.groups[labels == label]
+        own = groups.droplevel(0) if groups.nlevels > 1 else None
+        folds.append(replace(data.with_groups(groups), groups=own))
+    if len(folds) < 2:
+        raise DataError("Cross-validation needs rows in two or more folds.")
+    whole = reduce(Reduced.merge, folds)
+    whole = replace(whole, dropped=data.dropped, blank=data.blank, checksum=data.checksum)
+    return [fold.like(whole) for fold in folds if fold.n.any()], whole
+
+
+def _others(folds: Sequence[Reduced]) -> list[Reduced]:
+    """For each fold the merger of all the others, in three merges a fold."""
+    before, after = [folds[0]], [folds[-1]]
+    for j in range(1, len(folds) - 1):
+        before.append(before[-1].merge(folds[j]))
+        after.append(after[-1].merge(folds[-1 - j]))
+    return [after[-1], *(a.merge(b) for a, b in zip(before, after[-2::-1])), before[-1]]
+
+
+@dataclass(frozen=True, eq=False)
+class Scorer:
+    """Totals of a loss over rows, for several vectors of coefficients."""
+
+    likelihood: Likelihood
+    loss: losses.Loss
+    data: Reduced
+
+    def __call__(self, thetas: Array, block: Block) -> Array:
+        X = block.X if is_sparse(block.X) else block.X + block.origin
+        new = New(np.zeros(len(block), np.intp), block.size[:, None], X)
+        return np.array([self._rows(t[None, None], new, block) @ block.weight for t in thetas])
+
+    def _rows(self, theta: Array, new: New, block: Block) -> Array:
+        likelihood, loss = self.likelihood, self.loss
+        if not loss.classifies:
+            return loss.terms(block.y, likelihood._expected(theta, new, self.data)[0, :, 0])[0]
+        if isinstance(likelihood, SoftmaxRegression):
+            logs, rows = np.log(likelihood._expected(theta, new, self.data)[0]), range(len(block))
+            own, logs[rows, block.y] = logs[rows, block.y], -np.inf
+            rival = np.logaddexp.reduce(logs, 1) if loss.vanishes_at_infinity else logs.max(1)
+            return loss.terms(np.ones(len(block)), own - rival)[0]
+        eta = new.linear(theta, getattr(likelihood, "intercept", True))[0, :, 0]
+        positive, negative = (loss.terms(np.full(len(block), y), eta)[0] for y in (1, 0))
+        return block.y * positive + (block.size - block.y) * negative
+
+
+def check_score(likelihood: Likelihood, score: losses.Loss) -> None:
+    if not isinstance(score, losses.Loss):
+        raise ModelError(f"score= takes a loss such as losses.Absolute(), not {score!r}.")
+    classifier = isinstance(likelihood, LogisticRegression | SoftmaxRegression) or getattr(
+        getattr(likelihood, "loss", None), "classifies", False
+    )
+    probability = isinstance(likelihood, LogisticRegression)
+    if score.classifies != classifier and not probability:
+        kind = "classification" if classifier else "regression"
+        raise ModelError(f"{score!r} cannot score {likelihood!r}. Use a {kind} loss.")
+
+
+def _regressions(likelihood: Likelihood, data: Reduced, prior: Prior) -> Sequence[Regression]:
+    """One for each group. A dense linear model needs only its factor, even if it kept its rows."""
+    kernel = likelihood._kernel(data, prior).regression()
+    assert kernel is not None
+    if isinstance(kernel, Linear) and isinstance(rows := kernel.statistics, Rows):
+        dense = not rows.is_local or not any(is_sparse(block.X) for block in rows.blocks)
+        kernel = replace(kernel, statistics=kernel.factor) if dense else kernel
+    return kernel.split()
+
+
+def _own_cost(kernel: Regression, thetas: Array) -> Array:
+    """The total squared error of a Gaussian model, or else the negative log likelihood or loss."""
+    cost = kernel.cost()
+    values = cost.many(cost.coordinates.lower(thetas))[0]
+    return 2 * values if kernel.gaussian else values - kernel.log_constant()
+
+
+def by_validation(
+    likelihood: Likelihood, template: Prior, data: Reduced, schema: Schema, seed: int,
+    grid: Array | None, score: losses.Loss | None, one_se: bool,
+) -> Tuning:  # fmt: skip
+    """A fold's prior is scaled by its share of the rows, so that the penalty per row is the same."""
+    folds, whole = split_folds(data)
+    if len(folds) < 2:
+        raise DataError("Cross-validation needs rows in two or more folds.")
+    unknown = getattr(likelihood, "sd", 1.0) is None
+    working = replace(likelihood, sd=1.0) if unknown else likelihood  # type: ignore[call-arg]
+    Fit(working, template, whole, schema, None, seed)  # refuses a prior that does not fit
+    wholes = [part for part in _regressions(working, whole, template) if part.n[0] > 0]
+    strengths = _default_grid(wholes, template) if grid is None else np.unique(grid)[::-1]
+    own, scored = np.zeros((2, len(folds), len(strengths)))
+    plain = replace(whole, statistics=Rows([]))
+    with Progress("folds", len(folds)) as progress:
+        for f, (held, rest) in enumerate(zip(folds, _others(folds))):
+            tests = working._kernel(held, template).regression()
+            assert tests is not None
+            for g, (train, test) in enumerate(
+                zip(_regressions(working, rest, template), tests.split())
+            ):
+                if train.n[0] and test.n[0]:
+                    thetas = modes_along(train, template, strengths * train.n[0] / whole.n[g])
+                    own[f] += _own_cost(test, thetas) / held.n.sum()
+                    if score is not None:
+                        scorer = partial(Scorer(working, score, plain), thetas)
+                        scored[f] += test.statistics.total(scorer) / held.n.sum()
+            progress.advance()
+    table, best = _choose(strengths, own if score is None else scored, one_se)
+    k = float(strengths[best])
+    if unknown:
+        # Training error is too low by the factor by which held-out error is too high.
+        fitted = (modes_along(part, template, strengths[: best + 1])[-1:] for part in wholes)
+        training = sum(map(_own_cost, wholes, fitted))[0] / whole.n.sum()  # type: ignore[index]
+        if not (variance := float(np.sqrt(training * own[:, best].mean()))) > 0:
+            raise DataError("y varies too little to learn the noise. Give the likelihood sd=.")
+        working, k = replace(likelihood, sd=np.sqrt(variance)), k / variance  # type: ignore[call-arg]
+    if isinstance(whole.statistics, Rows) and isinstance(wholes[0], Linear):
+        kept = isinstance(wholes[0].statistics, Rows)
+        whole = whole if kept else replace(whole, statistics=whole.statistics.factor(len(whole.n)))
+    fit = Fit(working, template.scaled(k), whole, schema, None, seed)
+    return Tuning(fit, "cv", _edge_notes(best, len(strengths)), table.copy)
+
+
+def _default_grid(kernels: Sequence[Regression], template: Prior) -> Array:
+    ranges = [strength_range(k, template._terms(k), (k.sd or 1) ** 2) for k in kernels]
+    count = 100 if isinstance(kernels[0], Linear) else 40
+    return np.geomspace(np.max(ranges), np.min(ranges), count)
+
+
+def _choose(strengths: Array, scores: Array, one_se: bool) -> tuple[pd.DataFrame, int]:
+    """Of equal scores, the strongest prior wins."""
+    mean, se = scores.mean(0), scores.std(0, ddof=1) / np.sqrt(len(scores))
+    if not np.isfinite(mean).any():
+        raise DataError("No fold could be fitted and scored. Use fewer folds, or more data.")
+    best = int(np.nanargmin(mean))
+    best = int(np.argmax(mean <= mean[best] + se[best])) if one_se else best
+    columns = {"score": mean, "se": se, "chosen": np.arange(len(mean)) == best}
+    return pd.DataFrame(columns, pd.Index(strengths, name="strength"))[::-1], best
+
+
+def _edge_notes(best: int, count: int) -> tuple[Note, ...]:
+    if count == 1 or 0 < best < count - 1:
+        return ()
+    which = "weakest prior tried, so the data needs little or no shrinkage"
+    if not best:
+        which = "strongest prior tried, so the columns predict little or nothing"
+    return (Note("edge_of_grid", f"The choice is the {which}."),)
