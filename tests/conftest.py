@@ -1,9 +1,12 @@
 import json
+import os
 from pathlib import Path
 
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, settings
+from hypothesis import HealthCheck, Phase, settings
+
+os.environ.setdefault("MPLBACKEND", "Agg")
 
 settings.register_profile(
     "seeded",
@@ -11,6 +14,7 @@ settings.register_profile(
     deadline=None,
     max_examples=15,
     database=None,
+    phases=[Phase.explicit, Phase.generate],
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")

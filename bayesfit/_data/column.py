@@ -128,7 +128,7 @@ def as_array(raw: Any, name: Hashable) -> Array:
     except ValueError:
         raise DataError(f"The rows of {show(name)} differ in length.") from None
     # NumPy turns a list that mixes text and numbers into text.
-    return np.asarray(raw, dtype=object) if values.dtype.kind in "US" else values
+    return np.asarray(raw, dtype=object) if values.dtype.kind in "UST" else values
 
 
 def one_axis(values: Array, name: Hashable) -> Array:

@@ -233,7 +233,7 @@ def variable(raw: Any, name: str, place: Place, is_category: bool) -> Column:
     """A column that a formula reads: numbers, unless it is declared or plainly made of labels."""
     if is_category or isinstance(getattr(raw, "dtype", None), pd.CategoricalDtype):
         return labels(raw, name, place)
-    if (raw if hasattr(raw, "dtype") else as_array(raw, name)).dtype.kind == "O":
+    if (raw if hasattr(raw, "dtype") else as_array(raw, name)).dtype.kind in "OUST":
         column = labels(raw, name, place)
         assert column.levels is not None
         numeric = [not isinstance(v, str) or _NUMBER_LIKE.fullmatch(v) for v in column.levels]

@@ -57,7 +57,7 @@ def _factorize(values: Any) -> tuple[Array, pd.Index]:
 
 def _plain(levels: pd.Index) -> pd.Index:
     """Levels in one type however they were stored: a gap turns a column of integers to floats."""
-    if levels.dtype.kind in "biuf" or levels.dtype == object:
+    if levels.dtype.kind in "biuf" or levels.dtype == object or isinstance(levels.dtype, pd.ArrowDtype):
         levels = pd.Index(levels.tolist(), tupleize_cols=False) if len(levels) else levels
     elif isinstance(levels.dtype, pd.StringDtype):
         levels = levels.astype(str)

@@ -33,7 +33,7 @@ class Chains:
             window, accepted = self._independent(40)
             if accepted > 0.25 and len(self.centre) <= 12:
                 self._refit(window[10:])
-        self.hamiltonian = accepted < 0.45
+        self.hamiltonian = bool(accepted < 0.45)
         with Progress("warm-up", 150) as progress:
             for length in (15, 20, 35, 60, 20) * self.hamiltonian:
                 window = []

@@ -159,7 +159,8 @@ class OfRidge(Profile):
         if variance is None and (self.count < 2 or not self.rest + scores.sum() > 0):
             raise DataError("y varies too little to learn the noise. Give the likelihood sd=.")
         noise = variance or self.rest / self.count
-        floor = np.clip(1e-3 * noise / self.scores.max(), 1e-24, 1e-6)
+        share = noise / self.scores.max()
+        floor = min(1e-3 * share, 1e-6) if variance or share > 1e-26 else 1e-10
         # With no rows to spare the evidence levels off as the noise goes to zero.
         floor = floor if variance or self.count > len(self.squares) else 1e-4
         self.least, self.most = float(floor * self.squares.min()), float(1e8 * self.squares.max())

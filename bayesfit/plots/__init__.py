@@ -1,1 +1,31 @@
-"""Pictures."""
+"""Pictures. Each function takes `ax=`, returns its Axes and follows your matplotlib style.
+
+The prior is always orange, the likelihood and the MLE green, and the posterior and the MAP blue.
+"""
+
+from bayesfit.plots._densities import convergence, narrowing, overlay, simplex, update
+from bayesfit.plots._descent import descent, learning_rates, losses
+from bayesfit.plots._intervals import forest, shrinkage
+from bayesfit.plots._natural import natural
+from bayesfit.plots._regression import contours, curve, predictive
+from bayesfit.plots._sweeps import path, sensitivity, tuning
+
+__all__ = [
+    "contours",
+    "convergence",
+    "curve",
+    "descent",
+    "forest",
+    "learning_rates",
+    "losses",
+    "narrowing",
+    "natural",
+    "overlay",
+    "path",
+    "predictive",
+    "sensitivity",
+    "shrinkage",
+    "simplex",
+    "tuning",
+    "update",
+]

@@ -1,0 +1,229 @@
+"""Beliefs as densities, and how data moves them."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesfit import priors
+from bayesfit._distributions.beta import Dirichlet
+from bayesfit._distributions.distribution import interval_of
+from bayesfit._distributions.law import Law
+from bayesfit._errors import ModelError
+from bayesfit._fit.fit import Fit
+from bayesfit._numeric import Array, quietly
+from bayesfit.plots import _marginals as marginals
+from bayesfit.plots._canvas import (
+    LIKELIHOOD,
+    NEUTRAL,
+    PLAIN,
+    POSTERIOR,
+    PRIOR,
+    axes,
+    dashes,
+    finish,
+    key,
+    named,
+    percent,
+    text,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MOST_CURVES = 12
+
+
+def _posterior(fit: Fit, j: int) -> Law | None:
+    """None if it does not exist, or is a single point."""
+    law = fit.posterior._law.columns([j])
+    return law if np.ptp(marginals.bulk(law)) > 0 else None
+
+
+@quietly
+def update(
+    fit: Fit, parameter: Hashable | None = None, *, group: Hashable | None = None,
+    level: float = 0.95, ax: "Axes | None" = None,
+) -> "Axes":  # fmt: skip
+    """The prior, scaled likelihood and posterior of one parameter, zoomed to where the mass is."""
+    fit = marginals.one_group(fit, group)
+    j = marginals.position(fit, parameter)
+    posterior, prior = _posterior(fit, j), marginals.prior_of(fit, j)
+    prior = prior if prior is not None and np.ptp(marginals.bulk(prior)) > 0 else None
+    mle, se, peak = fit.summary(posterior=False).to_numpy()[j]
+    ax, name = axes(ax), fit._analysis.kernel.names[j]
+    if (focus := posterior or prior) is None:
+        ax.text(0.5, 0.5, "There is no density to draw: see the fit's notes.", ha="center")
+        return finish(ax, name, "density")
+
+    window = core = marginals.bulk(focus)
+    wishes = [[mle], mle + 3 * se * np.array([-1, 1])]
+    for wish in [*wishes, *([marginals.bulk(prior, 0.01)] if prior else [])]:
+        wider = np.array([min(*window, *wish), max(*window, *wish)])
+        if np.isfinite(wish).all() and np.ptp(wider) < (15 if len(wish) == 1 else 6) * np.ptp(core):
+            window = wider
+    x = marginals.grid(window := marginals.padded(window, focus), focus)
+    top = marginals.height(focus, x)
+    if prior:
+        ax.plot(x, marginals.density(prior, x), color=PRIOR, label="prior")
+        top = max(top, min(marginals.height(prior, x), 3 * top))
+    else:
+        ax.plot(x, _improper_shape(fit, x) * top / 12, ":", color=PRIOR, label="prior (improper)")
+    logs = marginals.log_likelihood_of(fit, j, x)
+    if fit.n and np.isfinite(logs).any():
+        shape = np.nan_to_num(np.exp(logs - logs[np.isfinite(logs)].max()), posinf=0)
+        shape *= min(1 / np.trapezoid(shape, x), top)
+        ax.plot(x, shape, "--", color=LIKELIHOOD, label="likelihood (scaled)", zorder=3)
+    if posterior:
+        ax.plot(x, marginals.density(posterior, x), color=POSTERIOR, label="posterior")
+        lower, upper = (end.item() for end in interval_of(posterior, level, "equal-tailed"))
+        inside = np.unique(np.clip([lower, *x, upper], max(lower, x[0]), min(upper, x[-1])))
+        heights = np.interp(inside, x, np.minimum(marginals.density(posterior, x), 2 * top))
+        label = f"{percent(level)} interval"
+        ax.fill_between(inside, heights, color=POSTERIOR, alpha=0.18, linewidth=0, label=label)
+    _mark(ax, "MLE", mle, LIKELIHOOD, window, "v")
+    _mark(ax, "MAP", peak, POSTERIOR, window, "^")
+    ax.set(xlim=window, ylim=(0, 1.12 * top))
+    ax.locator_params("x", nbins=6)
+    return finish(ax, name, "density")
+
+
+def _improper_shape(fit: Fit, x: Array) -> Array:
+    update = fit._analysis.update
+    if update is None or update.log_prior is None or fit._analysis.kernel.shape[1] > 1:
+        return np.ones(len(x))
+    logs = np.ravel(update.log_prior(x[:, None, None])) + 0 * x
+    return np.exp(logs - logs[len(x) // 2])
+
+
+def _mark(ax: "Axes", name: str, value: float, colour: str, window: Array, marker: str) -> None:
+    """A line at an estimate, or an arrow at the edge if it lies beyond the picture."""
+    if np.isnan(value):
+        return
+    place = float(np.clip(value, *window))
+    if place == value:
+        ax.axvline(value, color=colour, linewidth=0.8, alpha=0.7)
+    else:
+        marker = ">" if value > place else "<"
+    digits = int(np.clip(np.log10(abs(place) / np.ptp(window) + 1) + 3.5, 3, 15))
+    ax.plot(
+        place, 0.97 if name == "MLE" else 0.03, marker, color=colour, clip_on=False, zorder=4,
+        transform=ax.get_xaxis_transform(), label=f"{name} = {value:.{digits}g}",
+    )  # fmt: skip
+
+
+def _curves(ax: "Axes", laws: Sequence[Law]) -> list[tuple[Array, Array]]:
+    """Fit the axes to several densities, and give each one's points."""
+    ends = np.array([marginals.bulk(law) for law in laws])
+    window = marginals.padded(np.array([ends.min(), ends.max()]), laws[0])
+    x = marginals.grid(window, *laws)
+    ax.set(xlim=window, ylim=(0, 1.1 * max(marginals.height(law, x) for law in laws)))
+    ax.locator_params("x", nbins=6)
+    return [(x, marginals.density(law, x)) for law in laws]
+
+
+@quietly
+def overlay(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" = None) -> "Axes":
+    """Posteriors on one axis: a parameter's by group, or the shares' with their priors dotted."""
+    kernel, groups, law = fit._analysis.kernel, fit._data.groups, fit.posterior._law
+    if groups is None:
+        labels, name = list(kernel.names), "share" if kernel.domain == "simplex" else "value"
+        laws = [law.columns([j]) for j in range(len(labels))]
+    else:
+        j = marginals.position(fit, parameter)
+        labels, name = groups.tolist(), str(kernel.names[j])
+        laws = [law.rows([g]).columns([j]) for g in range(min(len(labels), MOST_CURVES + 1))]
+    if len(labels) > MOST_CURVES:
+        raise ModelError(f"Over {MOST_CURVES} densities cannot be told apart. Use plots.forest.")
+    drawn = [g for g, own in enumerate(laws) if np.ptp(marginals.bulk(own)) > 0]
+    ax, keys = axes(ax), []
+    for g, (x, y) in zip(drawn, _curves(ax, [laws[g] for g in drawn]) if drawn else ()):
+        (line,) = ax.plot(x, y, dashes(g))
+        ax.fill_between(x, np.minimum(y, ax.get_ylim()[1]), color=line.get_color(), alpha=0.12)
+        keys.append(named(line, labels[g]))
+        if groups is None and (prior := marginals.prior_of(fit, g)):
+            ax.plot(x, marginals.density(prior, x), ":", color=PRIOR)
+    keys += [key("prior", color=PRIOR, linestyle=":")] * (groups is None)
+    return finish(ax, name, "posterior density", keys)
+
+
+def _in_order(fits: Sequence[Fit]) -> list[Fit]:
+    if isinstance(fits, Fit) or not (ordered := [marginals.one_group(fit) for fit in fits]):
+        raise ModelError("Give a list of fits of more and more data, as update makes them.")
+    return sorted(ordered, key=lambda fit: fit.n)
+
+
+@quietly
+def narrowing(
+    fits: Sequence[Fit], parameter: Hashable | None = None, *, ax: "Axes | None" = None
+) -> "Axes":
+    """The belief as data arrives: the prior, then the posterior of each of a list of fits."""
+    fits = _in_order(fits)
+    j = marginals.position(fits[-1], parameter)
+    stages = [(fit.n, law) for fit in fits if fit.n and (law := _posterior(fit, j))]
+    if not stages:
+        raise ModelError("None of the fits has both data and a posterior.")
+    ax = axes(ax)
+    curves = _curves(ax, [law for _, law in stages])
+    if prior := marginals.prior_of(fits[-1], j):
+        ax.plot(curves[0][0], marginals.density(prior, curves[0][0]), color=PRIOR, label="prior")
+    listed = np.linspace(0, len(stages) - 1, 7).round()
+    for i, ((n, _), curve) in enumerate(zip(stages, curves)):
+        label = f"n = {n:,}" if i in listed else None
+        ax.plot(*curve, color=POSTERIOR, alpha=0.15 + 0.85 * (i + 1) / len(stages), label=label)
+    return finish(ax, fits[-1]._analysis.kernel.names[j], "density")
+
+
+@quietly
+def convergence(
+    fits: Sequence[Fit], parameter: Hashable | None = None, *, level: float = 0.95,
+    ax: "Axes | None" = None,
+) -> "Axes":  # fmt: skip
+    """The MLE, the MAP and the interval of each of a list of fits, against its size."""
+    fits = [fit for fit in _in_order(fits) if fit.n] or _in_order(fits)
+    j, n, ax = marginals.position(fits[-1], parameter), [fit.n for fit in fits], axes(ax)
+    columns = ["mle", "map", "lower", "upper"]
+    rows = np.array([fit.summary(level).reindex(columns=columns).to_numpy()[j] for fit in fits])
+    mle, peak, lower, upper = np.where(np.isfinite(rows), rows, np.nan).T
+    label = f"{percent(level)} interval"
+    ax.fill_between(n, lower, upper, color=POSTERIOR, alpha=0.15, linewidth=0, label=label)
+    ax.plot(n, mle, "--", color=LIKELIHOOD, label="MLE")
+    ax.plot(n, peak, color=POSTERIOR, label="MAP")
+    if n[-1] > 30 * n[0] > 0:
+        ax.set_xscale("log")
+    return finish(ax, "observations", fits[-1]._analysis.kernel.names[j])
+
+
+@quietly
+def simplex(fit: Fit, *, group: Hashable | None = None, ax: "Axes | None" = None) -> "Axes":
+    """Three shares on their triangle: the regions with 50% and 95% of the prior and posterior."""
+    fit = marginals.one_group(fit, group)
+    kernel, posterior = fit._analysis.kernel, fit.posterior._law
+    if not isinstance(posterior, Dirichlet) or kernel.shape[1] != 3:
+        raise ModelError("The triangle is for three categories. Use plots.overlay or plots.forest.")
+    ax, corners = axes(ax), np.array([[0, 0], [1, 0], [0.5, np.sqrt(0.75)]])
+    laws = [(posterior, POSTERIOR, "posterior")]
+    if isinstance(fit.prior, priors.Dirichlet):
+        laws.insert(0, (Dirichlet(fit.prior._alpha(kernel.labels)), PRIOR, "prior"))
+    keys = []
+    for law, colour, name in laws:
+        draws = np.maximum(law.sample(np.random.default_rng(0), 4000), 1e-300)
+        levels = np.quantile(law.joint_logpdf(draws), [0.05, 0.5])
+        if not levels[1] - levels[0] > 1e-6:
+            keys.append(key(f"{name} (level)", color=colour, linestyle=":"))
+            continue
+        places = draws[:, 0] @ corners
+        x, y = np.meshgrid(*np.linspace(places.min(0), places.max(0), 300).T)
+        third = y / corners[2, 1]
+        shares = np.stack([1 - x - third / 2, x - third / 2, third], axis=-1)
+        logs = np.ma.masked_invalid(law.joint_logpdf(shares[..., None, :])[..., 0])
+        ax.contour(x, y, logs, levels, colors=colour, linestyles="solid", linewidths=[0.8, 1.8])
+        keys.append(key(f"{name}: 50% and 95%", color=colour))
+    ax.plot(*corners[[0, 1, 2, 0]].T, color=NEUTRAL, linewidth=1)
+    for values, marker, colour in ((fit.mle, "v", LIKELIHOOD), (fit.map, "^", POSTERIOR)):
+        ax.plot(*values.to_numpy() @ corners, marker, color=colour, label=str(values.name).upper())
+    for name, (x, y) in zip(kernel.names, corners):
+        ax.text(x, y + (0.04 if y else -0.05), text(name, 18), ha="center", va="center", **PLAIN)
+    ax.set(xlim=(-0.18, 1.18), ylim=(-0.1, 0.96), aspect="equal", xticks=[], yticks=[])
+    ax.spines[:].set_visible(False)
+    return finish(ax, "a share is 1 at its own corner", "", keys)

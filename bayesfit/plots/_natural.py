@@ -1,0 +1,36 @@
+"""Choosing the picture that suits a fit."""
+
+from typing import TYPE_CHECKING
+
+from bayesfit._fit.fit import Fit
+from bayesfit.likelihoods import SoftmaxRegression
+from bayesfit.plots._densities import overlay, update
+from bayesfit.plots._intervals import forest
+from bayesfit.plots._regression import curve, variables
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+FEW = 6
+
+
+def natural(fit: Fit, *, ax: "Axes | None" = None) -> "Axes":
+    """What `fit.plot()` draws.
+
+    That is `update` for one parameter or a mean, `overlay` for a few groups or shares, `curve`
+    for a regression on one plain column, and otherwise `forest`.
+    """
+    kernel, features = fit._analysis.kernel, fit._data.features
+    groups, count = kernel.shape
+    if len(features) == 1 and tuple(variables(fit)) == features and fit._data.groups is None:
+        if not isinstance(fit.likelihood, SoftmaxRegression) and fit.n > 1:
+            return curve(fit, ax=ax)
+    elif fit._analysis.has_posterior and not features:
+        single = count == 1 or kernel.domain == "location-variance"
+        if single and groups == 1:
+            return update(fit, ax=ax)
+        if (single and 0 < groups <= FEW) or (
+            kernel.domain == "simplex" and fit._data.groups is None and count <= FEW
+        ):
+            return overlay(fit, ax=ax)
+    return forest(fit, ax=ax)

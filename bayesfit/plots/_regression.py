@@ -1,0 +1,218 @@
+"""A model against its data, and two coefficients against each other."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfit import likelihoods
+from bayesfit._data import source
+from bayesfit._data.column import Place, dense, numbers
+from bayesfit._errors import ModelError, listing
+from bayesfit._fit import predicting
+from bayesfit._fit.fit import Fit
+from bayesfit._kernels.base import Regression
+from bayesfit._numeric import Array, quietly
+from bayesfit._statistics.rows import Rows
+from bayesfit.plots import _marginals as marginals
+from bayesfit.plots._canvas import (
+    LIKELIHOOD,
+    NEUTRAL,
+    PLAIN,
+    POSTERIOR,
+    PRIOR,
+    axes,
+    finish,
+    key,
+    percent,
+    text,
+)
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def variables(fit: Fit) -> list[Hashable]:
+    """The columns that a prediction needs."""
+    design = fit._schema.design
+    return list(design.variables(with_response=False) if design else fit._data.features)
+
+
+def _response(fit: Fit) -> Hashable:
+    design = fit._schema.design
+    return design.response.expr if design else fit._schema.roles.get("y") or "y"
+
+
+def _observed(fit: Fit, data: Any, **given: Any) -> Any:
+    """New rows, read as the fit read its own."""
+    roles = ("y", *fit.likelihood._accepts, *["by"] * (fit._data.groups is not None))
+    return fit._schema.read(dict.fromkeys(roles) | given, data)[0]
+
+
+def _remembered_range(fit: Fit) -> Array:
+    """Of the one column: its extremes if the rows were kept, or else those of an even spread."""
+    statistics = fit._data.statistics
+    if isinstance(statistics, Rows) and statistics.is_local:
+        return dense(statistics.whole.X)[:, 0] + statistics.whole.origin[0]
+    factor = statistics.factor(1) if isinstance(statistics, Rows) else fit._analysis.kernel.statistics
+    sd = np.linalg.norm(factor.root[0, :, 0]) / np.sqrt(factor.n[0])
+    return factor.mean[0, 0] + np.sqrt(3) * sd * np.array([-1, 1])
+
+
+@quietly
+def curve(
+    fit: Fit, x: Any = None, y: Any = None, *, data: Any = None, level: float = 0.95,
+    ax: "Axes | None" = None,
+) -> "Axes":  # fmt: skip
+    """A regression along one column: MLE and MAP, with credible and predictive bands.
+
+    Give the points as `x` and `y`, or as `data` with `x` the column's name if there are several.
+    Other columns are then held at their mean, or their commonest label.
+    """
+    fit, needed, data = marginals.one_group(fit), variables(fit), source.as_frame(data)
+    name = x if isinstance(x, str) else needed[0] if len(needed) == 1 else None
+    lone = len(needed) == 1 and (x is not None or tuple(needed) == fit._data.features)
+    if name not in needed or (data is None and (not lone or isinstance(x, str))):
+        raise ModelError(f"A curve runs along one of the columns {listing(needed)}: give x and data=.")
+    if isinstance(fit.likelihood, likelihoods.SoftmaxRegression):
+        raise ModelError("A curve shows one response, and softmax has several. Use plots.forest.")
+    held = {}
+    if data is not None:
+        columns = {other: pd.Series(source.lookup(data, other)) for other in needed}
+        x, levels = columns.pop(name), getattr(fit._schema.design, "levels", None) or {}
+        marked = fit._schema.design.variables(False) if levels and fit._schema.design else {}
+        held = {k: v.mode()[0] if marked.get(str(k)) else v.astype(float).mean() for k, v in columns.items()}
+        batch = _observed(fit, data)
+        x = x if batch.place.kept is None else x.iloc[batch.place.kept]
+        y = batch.y.values / batch.get("trials", batch.get("exposure", 1))
+    elif x is None:
+        x = _remembered_range(fit)
+    x = numbers(x, name, Place()).values
+    along = np.linspace(np.nanmin(x), np.nanmax(x), 120)
+    frame = pd.DataFrame({name: along, **held})
+    where = {"data": frame} if fit._schema.named or fit._schema.design else {"X": frame[needed].values}
+    ax = axes(ax)
+    if fit._analysis.has_posterior and np.isfinite(fit.posterior._law.quantile(0.5)).all():
+        _bands(ax, fit, along, where, level)
+    if y is not None:
+        ax.plot(x, y, ".", color=NEUTRAL, label="data", rasterized=len(x) > 2000, zorder=1.5)
+    ax.plot(along, fit.predict(**where), color=POSTERIOR, label="MAP")
+    ax.set_ylim(ax.get_ylim())  # a wild MLE leaves the picture
+    if np.isfinite(fit.mle).all():
+        ax.plot(along, fit.predict(**where, using="mle"), "--", color=LIKELIHOOD, label="MLE")
+    ax.set_xlim(ax.get_xlim())
+    return finish(ax, name, _response(fit))
+
+
+def _bands(ax: "Axes", fit: Fit, along: Array, where: dict[str, Any], level: float) -> None:
+    inputs = {"X": where.get("X"), "by": None}
+    new, _ = predicting.read_new(fit, inputs, where.get("data"), recall=False)
+    draws = fit.posterior._law.sample(np.random.default_rng(0), 4000)
+    expected = fit.likelihood._expected(draws, new, fit._data)[..., 0]
+    band: dict[str, Any] = {"color": POSTERIOR, "linewidth": 0}
+    if fit._schema.response == "number" and not {"trials", "exposure"} & set(fit._schema.roles):
+        ends = predicting.predictive_law(fit, new).equal_tailed(level)
+        label = f"{percent(level)} predictive"
+        ax.fill_between(along, *(end.ravel() for end in ends), alpha=0.12, label=label, **band)
+    ends = np.quantile(expected, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    ax.fill_between(along, *ends, alpha=0.3, label=f"{percent(level)} credible", **band)
+
+
+@quietly
+def predictive(
+    fit: Fit, y: Any = None, *, data: Any = None, ax: "Axes | None" = None, **inputs: Any
+) -> "Axes":
+    """A histogram of observed responses, against what the posterior predicts for the same rows.
+
+    The inputs are those of `Fit.update`, without `frequency`.
+    """
+    if fit._schema.response == "table":
+        raise ModelError("This picture is for one response a row, and this fit has several.")
+    batch = _observed(fit, data, y=y, **inputs)
+    given = {role: inputs.get(role) for role in ("X", "trials", "exposure", "by")}
+    new, index = predicting.read_new(fit, given, data, recall=True)
+    law = predicting.predictive_law(fit, new[np.linspace(0, len(new.codes) - 1, 400).astype(int)]
+                                    if len(new.codes) > 400 else new)  # fmt: skip
+    ax, values = axes(ax), batch.y.values
+    if batch.y.levels is not None:
+        names = predicting.labels_of(fit, index).name_index
+        seen = pd.Series(np.bincount(values, minlength=len(batch.y.levels)), [*batch.y.levels])
+        observed, expected = seen.reindex(names, fill_value=0) / len(values), law.mean().mean(0)
+        edges = np.arange(len(names) + 1) - 0.5
+        ax.set_xticks(edges[1:] - 0.5, [text(name, 12) for name in names], **PLAIN)
+    else:
+        ends = np.array([*law.equal_tailed(0.98)]).reshape(2, -1).mean(1)
+        low, high = np.fmin(values.min(), ends[0]), np.fmax(values.max(), ends[1])
+        edges = np.linspace(low, high, int(np.clip(np.sqrt(len(values)) * 1.5, 10, 40)))
+        if law.discrete:
+            step = np.ceil((high - low + 1) / 40)
+            edges = np.arange(np.floor(low), high + step + 0.5, step) - 0.5
+            ax.locator_params("x", integer=True)
+        observed = np.histogram(values, edges)[0] / len(values)
+        expected = np.diff(law.cdf(edges[:, None, None]).mean((1, 2)))
+    middles, width = (edges[1:] + edges[:-1]) / 2, 0.9 * np.diff(edges)
+    ax.bar(middles, observed, width, color=LIKELIHOOD, alpha=0.45, label="observed")
+    style = "o" if law.discrete else "-"
+    ax.plot(middles, expected, style, color=POSTERIOR, label="posterior predictive")
+    return finish(ax, _response(fit), "share of the rows")
+
+
+def plane(fit: Fit, first: Hashable | None, second: Hashable | None) -> tuple[Regression, Array]:
+    """The regression, and the positions of two coefficients: by default the first two slopes."""
+    kernel = marginals.one_group(fit)._analysis.regression
+    if kernel is None or len(kernel.intercepts) < 2:
+        raise ModelError("This picture needs a regression with two or more coefficients.")
+    chosen = [marginals.position(fit, name) for name in (first, second) if name is not None]
+    chosen += [j for j in np.argsort(kernel.intercepts, kind="stable") if j not in chosen]
+    if not np.isfinite(fit.map).all() or chosen[0] == chosen[1] or max(chosen[:2]) >= len(kernel.intercepts):
+        raise ModelError("This picture needs two different coefficients, and a MAP.")
+    return kernel, np.array(chosen[:2] if first or second else sorted(chosen[:2]))
+
+
+@quietly
+def contours(
+    fit: Fit, first: Hashable | None = None, second: Hashable | None = None, *,
+    ax: "Axes | None" = None,
+) -> "Axes":  # fmt: skip
+    """The likelihood, prior and posterior of two coefficients, with the others held at the MAP.
+
+    The bold contours touch at the MAP. A Laplace prior's has corners, where a coefficient is zero.
+    """
+    (kernel, pair), terms = plane(fit, first, second), fit._analysis.terms.group(0)
+    cost, best = kernel.cost(centred=not kernel.intercepts[pair].any()), fit.map.to_numpy()
+    theta = best[: terms.size]
+    variance, z = best[-1] if kernel.sd is None else kernel.sd**2, cost.coordinates.lower(theta)
+    spread = np.sqrt(np.diagonal(np.linalg.pinv(cost.hessian(z, np.sort(pair)) / variance)))
+    spread = np.where(np.isfinite(spread) & (spread > 0), spread, 1)[np.argsort(np.argsort(pair))]
+    mle, centre = fit.mle.to_numpy()[pair], terms.centre()[0, pair]
+    laws = [marginals.prior_of(fit, j) for j in pair]
+    widths = np.array([np.ptp(marginals.quantiles(law, 0.25, 0.75)) if law else np.nan for law in laws])
+    radius = widths * np.nansum(abs(theta[pair] - centre) / widths)
+    marks = [theta[pair] + 2.5 * spread, theta[pair] - 2.5 * spread, mle + spread, mle - spread]
+    marks += [centre + 1.15 * radius, centre - 1.15 * radius]
+    marks = np.where(abs(np.array(marks) - theta[pair]) < 40 * spread, marks, np.nan)
+    x, y = np.meshgrid(*np.linspace(np.nanmin(marks, 0), np.nanmax(marks, 0), 121).T)
+    points = np.tile(z, (x.size + 1, 1))
+    points[:-1, pair] = np.column_stack([x.ravel(), y.ravel()])
+    data = cost.many(points)[0] / variance
+    belief = -terms.logpdf(cost.coordinates.lift(points))
+    belief = belief / variance if terms.noise.shared else belief
+
+    ax, keys = axes(ax), [key("posterior", color=POSTERIOR, linewidth=6, alpha=0.35)]
+    total = (data + belief)[:-1].reshape(x.shape) - (data + belief)[-1]
+    for depth in (np.log(20), np.log(2)):  # 95% and 50% of a normal posterior
+        ax.contourf(x, y, total, [-1e9, depth], colors=POSTERIOR, alpha=0.2)
+    for values, colour, name in ((data, LIKELIHOOD, "likelihood"), (belief, PRIOR, "prior")):
+        heights = values[:-1].reshape(x.shape) - (floor := np.nanmin(values))
+        if np.nanmax(heights) > 0:
+            touch = values[-1] - floor if values[-1] - floor > 1e-3 else 1.0
+            levels, bold = touch * np.array([0.3, 1, 2.5]), [0.6, 2, 0.6]
+            ax.contour(x, y, heights, levels, colors=colour, linewidths=bold)
+            keys.append(key(name, color=colour))
+    ax.plot(*mle, "v", color=LIKELIHOOD, label="MLE" if np.isfinite(mle).all() else None)
+    ax.plot(*theta[pair], "^", color=POSTERIOR, label="MAP")
+    ax.axhline(0, color=NEUTRAL, linewidth=0.6, zorder=0)
+    ax.axvline(0, color=NEUTRAL, linewidth=0.6, zorder=0)
+    ax.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
+    return finish(ax, kernel.names[pair[0]], kernel.names[pair[1]], keys)

@@ -1,0 +1,48 @@
+"""The pictures of the manual's gallery that no other example draws."""
+
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+
+import bayesfit as bf
+from bayesfit import likelihoods, losses, plots, priors
+
+voters = pd.read_csv(Path(__file__).parent / "data" / "election_1996.csv")
+
+
+def pair():
+    return plt.subplots(1, 2, figsize=(10, 4), layout="constrained")
+
+
+coin = bf.fit(likelihoods.Binomial(), priors.Beta(8, 8), [15], trials=20)
+coin.plot(plt.subplots(figsize=(7.5, 3.4), layout="constrained")[1]).figure.savefig("update.png")
+
+figure, (left, right) = pair()
+camp = pd.cut(voters["party"], [-1, 1, 4, 6], labels=["Democrat", "Independent", "Republican"])
+shares = bf.fit(likelihoods.Categorical(), priors.Dirichlet(4), camp[:40])
+plots.overlay(shares, ax=left)
+plots.simplex(shares, ax=right)
+figure.savefig("shares.png")
+
+figure, axes = pair()
+rng = np.random.default_rng(3)
+X = pd.DataFrame(rng.normal(size=(20, 2)), columns=["strong", "weak"])
+y = X @ [1.5, 0.4] + rng.normal(size=20)
+for ax, prior in zip(axes, [priors.Gaussian(sd=0.3), priors.Laplace(scale=0.09)]):
+    plots.contours(bf.fit(likelihoods.LinearRegression(sd=1), prior, y, X=X), ax=ax)
+figure.savefig("contours.png")
+
+figure, (left, right) = pair()
+plots.sensitivity(coin, ax=left)
+news = bf.fit(likelihoods.Poisson(), priors.Gamma(1, rate=1), "tv_news", data=voters)
+plots.predictive(news, data=voters, ax=right)
+figure.savefig("checks.png")
+
+figure, (left, right) = pair()
+plots.losses(ax=left)
+margins = [losses.Misclassification, losses.Logistic, losses.Exponential, losses.Hinge]
+margins += [losses.SquaredHinge, losses.HuberisedSquaredHinge]
+plots.losses([kind() for kind in margins], ax=right)
+figure.savefig("losses.png")

@@ -1,0 +1,98 @@
+"""scikit-learn and ArviZ."""
+
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+import pytest
+from models import CONJUGATE, ITERATIVE
+from numpy.testing import assert_allclose
+from sklearn import linear_model
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import estimator_checks_generator
+
+import bayesfit as bf
+from bayesfit import priors as P
+from bayesfit.sklearn import BayesianClassifier, BayesianRegressor
+
+rng = np.random.default_rng(0)
+X = pd.DataFrame(rng.normal(size=(90, 3)), columns=list("abc"))
+y, weights = X.a - X.b + rng.normal(size=90), rng.uniform(0.2, 3, 90)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [BayesianRegressor(P.Gaussian(sd=1)), BayesianRegressor(P.Laplace(scale=1), sd=1), BayesianClassifier(P.Gaussian(sd=1))],
+    ids=repr,
+)
+@pytest.mark.filterwarnings("ignore::bayesfit.FitWarning")
+def test_scikit_learns_own_checks_pass(estimator):
+    checks = [pair for pair in estimator_checks_generator(estimator) if "array_api" not in repr(pair[1])]
+    assert len(checks) > 40
+    for instance, check in checks:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", UserWarning)  # some checks provoke their own
+            check(instance)
+
+
+def test_weights_and_partial_fits_give_scikit_learns_ridge():
+    model = BayesianRegressor(P.Gaussian(sd=0.5), sd=1)
+    for rows in np.array_split(range(90), 4):
+        model.partial_fit(X.iloc[rows], y.iloc[rows], sample_weight=weights[rows])
+    peer = linear_model.Ridge(4).fit(X, y, sample_weight=weights)
+    assert_allclose([model.intercept_, *model.coef_], [peer.intercept_, *peer.coef_])
+    design = np.column_stack([np.ones(90), X])
+    cov = np.linalg.inv(design.T * weights @ design + np.diag([0, 4, 4, 4]))
+    mean, sd = model.predict(X, return_std=True)
+    assert_allclose([mean, sd**2], [peer.predict(X), 1 + (design @ cov * design).sum(1)])
+
+
+@pytest.mark.parametrize("cuts", [[0], [-1, 1]])
+@pytest.mark.filterwarnings("ignore::bayesfit.FitWarning")
+def test_the_classifier_gives_scikit_learns_probabilities(cuts):
+    labels, order = np.array(list("zam"))[np.digitize(y, cuts)], np.argsort(y.to_numpy())
+    model = BayesianClassifier(P.Gaussian(sd=0.5))
+    for rows in np.array_split(order, 3):
+        model.partial_fit(X.iloc[rows], labels[rows], np.unique(labels), weights[rows])
+    peer = linear_model.LogisticRegression(C=0.25, tol=1e-12, solver="newton-cg").fit(X, labels, weights)
+    assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-7)
+    assert (model.predict(X) == peer.predict(X)).all()
+
+
+def test_a_search_over_priors_works_in_a_pipeline():
+    scaler = StandardScaler().set_output(transform="pandas")
+    options = [P.Gaussian(sd=1e-3), P.ByName({"c": P.Laplace(scale=0.01)}, P.Gaussian(sd=1))]
+    pipeline = make_pipeline(scaler, BayesianRegressor(options[0]))
+    search = GridSearchCV(pipeline, {"bayesianregressor__prior": options}, cv=3).fit(X, y)
+    assert search.best_index_ == 1 and search.best_estimator_[-1].coef_[2] == 0
+
+
+@pytest.fixture
+def arviz():
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # it announces its next release
+        return pytest.importorskip("arviz")
+
+
+def test_arviz_gets_the_chains_and_agrees_on_their_quality(arviz):
+    fit = ITERATIVE["lasso"].fit()
+    data, found = bf.to_arviz(fit), fit.diagnostics.posterior
+    assert_allclose([data.posterior[name].mean() for name in fit.map.index], fit.posterior.mean())
+    assert min(arviz.ess(data)[name] for name in fit.map.index) == pytest.approx(found.ess, rel=0.05)
+    assert max(arviz.rhat(data)[name] for name in fit.map.index) == pytest.approx(found.r_hat, abs=1e-3)
+
+
+def test_arviz_gets_groups_as_a_dimension(arviz):
+    fit = CONJUGATE["Gaussian"].fit(by=pd.Series(["b", "a"] * 12, name="shop"))
+    means = bf.to_arviz(fit).posterior["mean"]
+    assert means.dims == ("chain", "draw", "shop")
+    assert float(means.sel(shop="b").mean()) == pytest.approx(fit.posterior.mean()["b", "mean"], abs=0.03)
+
+
+def test_a_missing_extra_names_the_install_command(monkeypatch):
+    monkeypatch.setitem(sys.modules, "arviz", None)
+    with pytest.raises(ImportError, match="pip install arviz"):
+        bf.to_arviz(CONJUGATE["Gaussian"].fit())
