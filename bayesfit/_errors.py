@@ -59,6 +59,8 @@ def check_size(cells: float, what: str, way_out: str) -> None:
 
 def real(value: Any, what: str, positive: bool) -> Any:
     """An argument as an array of finite floats."""
+    if type(value) in (int, float) and (0 if positive else -1e300) < value < 1e300:
+        return np.array(float(value))
     try:
         array = np.array(None if isinstance(value, str) else value, dtype=float)
     except (TypeError, ValueError):

@@ -59,7 +59,9 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         if sample_weight is not None and not sample_weight.any():
             raise ValueError("Every sample weight is zero, so there is nothing to fit.")
         keep_rows = self.solver is not None and self.solver.needs_rows
-        likelihood, data, schema = prepare(likelihood, inputs, None, None, "raise", keep_rows, False)
+        likelihood, data, schema = prepare(
+            likelihood, inputs, None, None, "raise", keep_rows, False
+        )
         prior = deepcopy(self.prior)
         return Fit(likelihood, prior, data, schema, self.solver, fixed_seed(self.seed))
 
@@ -141,6 +143,8 @@ class BayesianClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     ['a', 'b']
     """
 
+    classes_: Array
+
     def __init__(
         self, prior: priors.Prior, *, fit_intercept: bool = True, solver: Solver | None = None,
         seed: int | None = 0,
@@ -163,7 +167,9 @@ class BayesianClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         if not np.isin(y, known).all():
             raise ValueError(f"y has labels that are not among the classes {known}.")
         codes = np.searchsorted(known, y)
-        likelihood: likelihoods.Likelihood = likelihoods.LogisticRegression(None, self.fit_intercept)
+        likelihood: likelihoods.Likelihood = likelihoods.LogisticRegression(
+            None, self.fit_intercept
+        )
         if len(known) > 2:
             likelihood = likelihoods.SoftmaxRegression(intercept=self.fit_intercept)
             codes = pd.Categorical.from_codes(codes, known.tolist())

@@ -10,7 +10,9 @@ from bayesfit import likelihoods, priors
 
 store = Path("returns.json")
 rng = np.random.default_rng()
-today = pd.DataFrame({"shop": rng.choice(["north", "south"], 200), "returned": rng.random(200) < 0.1})
+today = pd.DataFrame(
+    {"shop": rng.choice(["north", "south"], 200), "returned": rng.random(200) < 0.1}
+)
 
 if store.exists():
     fit = bf.load(store).update(data=today)

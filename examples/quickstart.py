@@ -9,7 +9,9 @@ from bayesfit import likelihoods, priors
 
 voters = pd.read_csv(Path(__file__).parent / "data" / "election_1996.csv")
 
-rates = bf.fit(likelihoods.Bernoulli(), priors.Beta(8, 12), "votes_dole", by="education", data=voters)
+rates = bf.fit(
+    likelihoods.Bernoulli(), priors.Beta(8, 12), "votes_dole", by="education", data=voters
+)
 print("The share who vote for Dole, by education")
 print(rates.summary().round(3).to_string(), end="\n\n")
 

@@ -8,7 +8,9 @@ import pandas as pd
 import bayesfit as bf
 from bayesfit import likelihoods, priors
 
-voters = pd.read_csv(Path(__file__).parent / "data" / "election_1996.csv").sample(100, random_state=0)
+voters = pd.read_csv(Path(__file__).parent / "data" / "election_1996.csv").sample(
+    100, random_state=0
+)
 X = voters[["party", "clinton_leaning", "dole_leaning", "age", "income_band", "tv_news"]]
 X, y = (X - X.mean()) / X.std(), voters["own_leaning"]
 

@@ -60,15 +60,22 @@ def _eta(t, d):
 
 CONJUGATE = {
     "Bernoulli": Model(
-        L.Bernoulli(), P.Beta(2, 3), _frame(y=_rng.integers(0, 2, N)),
+        L.Bernoulli(),
+        P.Beta(2, 3),
+        _frame(y=_rng.integers(0, 2, N)),
         lambda t, d: stats.bernoulli.logpmf(d.y, t[0]),
     ),
     "Binomial": Model(
-        L.Binomial(), P.Beta(2, 3), _counts,
-        lambda t, d: stats.binom.logpmf(d.y, d.n, t[0]), {"y": "y", "trials": "n"},
+        L.Binomial(),
+        P.Beta(2, 3),
+        _counts,
+        lambda t, d: stats.binom.logpmf(d.y, d.n, t[0]),
+        {"y": "y", "trials": "n"},
     ),
     "Geometric": Model(
-        L.Geometric(), P.Beta(2, 3), _counts,
+        L.Geometric(),
+        P.Beta(2, 3),
+        _counts,
         lambda t, d: np.where(d.gave_up, stats.geom.logsf(d.y, t[0]), stats.geom.logpmf(d.y, t[0])),
         {"y": "y", "censored": "gave_up"},
     ),
@@ -76,64 +83,96 @@ CONJUGATE = {
         L.NegativeBinomial(3), P.Beta(2, 3), _counts, lambda t, d: stats.nbinom.logpmf(d.y, 3, t[0])
     ),
     "Categorical": Model(
-        L.Categorical([0, 1, 2]), P.Dirichlet([1.5, 2, 3]), _frame(y=_rng.integers(0, 3, N)),
+        L.Categorical([0, 1, 2]),
+        P.Dirichlet([1.5, 2, 3]),
+        _frame(y=_rng.integers(0, 3, N)),
         lambda t, d: np.log(t[d.y]),
     ),
     "Multinomial": Model(
-        L.Multinomial(), P.Dirichlet({"u": 1.5, "v": 2, "w": 3}),
-        pd.DataFrame(_rng.poisson([1, 2, 3], (N, 3)) + [0, 0, 1], columns=list("uvw")),
+        L.Multinomial(),
+        P.Dirichlet({"u": 1.5, "v": 2, "w": 3}),
+        pd.DataFrame(_rng.poisson([1, 2, 3], (N, 3)) + np.array([0, 0, 1]), columns=list("uvw")),
         lambda t, d: stats.multinomial.logpmf(k := d[list("uvw")].to_numpy(), k.sum(1), t),
         {"y": list("uvw")},
     ),
     "Poisson": Model(
-        L.Poisson(), P.Gamma(2, rate=3), _counts,
-        lambda t, d: stats.poisson.logpmf(d.y, t[0] * d.n), {"y": "y", "exposure": "n"},
+        L.Poisson(),
+        P.Gamma(2, rate=3),
+        _counts,
+        lambda t, d: stats.poisson.logpmf(d.y, t[0] * d.n),
+        {"y": "y", "exposure": "n"},
     ),
     "Exponential": Model(
-        L.Exponential(), P.Gamma(2, rate=3), _positive,
-        lambda t, d: np.where(d.gave_up, stats.expon.logsf(d.y, 0, 1 / t[0]), stats.expon.logpdf(d.y, 0, 1 / t[0])),
+        L.Exponential(),
+        P.Gamma(2, rate=3),
+        _positive,
+        lambda t, d: np.where(
+            d.gave_up, stats.expon.logsf(d.y, 0, 1 / t[0]), stats.expon.logpdf(d.y, 0, 1 / t[0])
+        ),
         {"y": "y", "censored": "gave_up"},
     ),
     "Gaussian(sd)": Model(
         L.Gaussian(sd=2), P.Gaussian(1, sd=1.5), _real, lambda t, d: stats.norm.logpdf(d.y, t[0], 2)
     ),
     "Gaussian(mean)": Model(
-        L.Gaussian(mean=2), P.InverseGamma(3, scale=4), _real,
+        L.Gaussian(mean=2),
+        P.InverseGamma(3, scale=4),
+        _real,
         lambda t, d: stats.norm.logpdf(d.y, 2, np.sqrt(t[0])),
     ),
     "Gaussian": Model(
-        L.Gaussian(), P.NormalInverseGamma(1, kappa=2, shape=3, scale=4), _real,
+        L.Gaussian(),
+        P.NormalInverseGamma(1, kappa=2, shape=3, scale=4),
+        _real,
         lambda t, d: stats.norm.logpdf(d.y, t[0], np.sqrt(t[1])),
     ),
     "LogNormal(sd)": Model(
-        L.LogNormal(sd=0.7), P.Gaussian(1, sd=1.5), _positive,
+        L.LogNormal(sd=0.7),
+        P.Gaussian(1, sd=1.5),
+        _positive,
         lambda t, d: stats.lognorm.logpdf(d.y, 0.7, scale=np.exp(t[0])),
     ),
     "LogNormal(mean)": Model(
-        L.LogNormal(mean=0.4), P.InverseGamma(3, scale=4), _positive,
+        L.LogNormal(mean=0.4),
+        P.InverseGamma(3, scale=4),
+        _positive,
         lambda t, d: stats.lognorm.logpdf(d.y, np.sqrt(t[0]), scale=np.exp(0.4)),
     ),
     "LogNormal": Model(
-        L.LogNormal(), P.NormalInverseGamma(1, kappa=2, shape=3, scale=4), _positive,
+        L.LogNormal(),
+        P.NormalInverseGamma(1, kappa=2, shape=3, scale=4),
+        _positive,
         lambda t, d: stats.lognorm.logpdf(d.y, np.sqrt(t[1]), scale=np.exp(t[0])),
     ),
     "MultivariateGaussian(cov)": Model(
-        L.MultivariateGaussian(_KNOWN), P.Gaussian([0.5, 0], cov=[[2, -0.5], [-0.5, 1]]), _pair,
-        lambda t, d: stats.multivariate_normal.logpdf(d[["a", "b"]], t, _KNOWN), {"y": ["a", "b"]},
+        L.MultivariateGaussian(_KNOWN),
+        P.Gaussian([0.5, 0], cov=[[2, -0.5], [-0.5, 1]]),
+        _pair,
+        lambda t, d: stats.multivariate_normal.logpdf(d[["a", "b"]], t, _KNOWN),
+        {"y": ["a", "b"]},
     ),
     "MultivariateGaussian": Model(
-        L.MultivariateGaussian(), P.NormalInverseWishart([0.5, 0], kappa=2, df=5, scale=_KNOWN), _pair,
-        lambda t, d: stats.multivariate_normal.logpdf(d[["a", "b"]], t[:2], _cov(t)), {"y": ["a", "b"]},
+        L.MultivariateGaussian(),
+        P.NormalInverseWishart([0.5, 0], kappa=2, df=5, scale=_KNOWN),
+        _pair,
+        lambda t, d: stats.multivariate_normal.logpdf(d[["a", "b"]], t[:2], _cov(t)),
+        {"y": ["a", "b"]},
     ),
     "LinearRegression(sd)": Model(
-        L.LinearRegression(sd=1.2), P.Gaussian([0.5, 0], sd=[1, 2]), _line,
-        lambda t, d: stats.norm.logpdf(d.y, _eta(t, d), 1.2), _XY,
+        L.LinearRegression(sd=1.2),
+        P.Gaussian([0.5, 0], sd=[1, 2]),
+        _line,
+        lambda t, d: stats.norm.logpdf(d.y, _eta(t, d), 1.2),
+        _XY,
     ),
     "LinearRegression": Model(
-        L.LinearRegression(), P.NormalInverseGamma([0.5, 0], kappa=[2, 1], shape=3, scale=4), _line,
-        lambda t, d: stats.norm.logpdf(d.y, _eta(t, d), np.sqrt(t[3])), _XY,
+        L.LinearRegression(),
+        P.NormalInverseGamma([0.5, 0], kappa=[2, 1], shape=3, scale=4),
+        _line,
+        lambda t, d: stats.norm.logpdf(d.y, _eta(t, d), np.sqrt(t[3])),
+        _XY,
     ),
-}  # fmt: skip
+}
 
 
 def decay(x, height, rate):
@@ -153,33 +192,52 @@ def _log_softmax(t, d):
 
 ITERATIVE = {
     "lasso": Model(
-        L.LinearRegression(sd=1.2), P.Laplace(scale=0.1), _line, CONJUGATE["LinearRegression(sd)"].log_rows, _XY
+        L.LinearRegression(sd=1.2),
+        P.Laplace(scale=0.1),
+        _line,
+        CONJUGATE["LinearRegression(sd)"].log_rows,
+        _XY,
     ),
     "ridge, unknown noise": Model(
         L.LinearRegression(), P.Gaussian(sd=1), _line, CONJUGATE["LinearRegression"].log_rows, _XY
     ),
     "logistic": Model(
-        L.LogisticRegression(), P.Gaussian(sd=1), _binary,
-        lambda t, d: stats.bernoulli.logpmf(d.y, special.expit(_eta(t, d))), _XY,
+        L.LogisticRegression(),
+        P.Gaussian(sd=1),
+        _binary,
+        lambda t, d: stats.bernoulli.logpmf(d.y, special.expit(_eta(t, d))),
+        _XY,
     ),
     "logistic with trials": Model(
-        L.LogisticRegression(), P.Laplace(scale=1), _big.assign(y=_rng.binomial(5, special.expit(_score)), n=5),
-        lambda t, d: stats.binom.logpmf(d.y, d.n, special.expit(_eta(t, d))), _XY | {"trials": "n"},
+        L.LogisticRegression(),
+        P.Laplace(scale=1),
+        _big.assign(y=_rng.binomial(5, special.expit(_score)), n=5),
+        lambda t, d: stats.binom.logpmf(d.y, d.n, special.expit(_eta(t, d))),
+        _XY | {"trials": "n"},
     ),
     "poisson": Model(
-        L.PoissonRegression(), P.Gaussian(sd=1), _big.assign(y=_rng.poisson(2 * np.exp(_score / 2)), n=_rng.uniform(1, 3, 80)),
-        lambda t, d: stats.poisson.logpmf(d.y, d.n * np.exp(_eta(t, d))), _XY | {"exposure": "n"},
+        L.PoissonRegression(),
+        P.Gaussian(sd=1),
+        _big.assign(y=_rng.poisson(2 * np.exp(_score / 2)), n=_rng.uniform(1, 3, 80)),
+        lambda t, d: stats.poisson.logpmf(d.y, d.n * np.exp(_eta(t, d))),
+        _XY | {"exposure": "n"},
     ),
     "softmax": Model(
-        L.SoftmaxRegression(), P.Gaussian(sd=1), _big.assign(y=np.digitize(_noisy.y, [-0.7, 0.7])), _log_softmax, _XY
+        L.SoftmaxRegression(),
+        P.Gaussian(sd=1),
+        _big.assign(y=np.digitize(_noisy.y, [-0.7, 0.7])),
+        _log_softmax,
+        _XY,
     ),
     "nonlinear": Model(
-        L.NonlinearRegression(decay, {"height": 1, "rate": 1}, sd=0.3), P.Gaussian(sd=3),
+        L.NonlinearRegression(decay, {"height": 1, "rate": 1}, sd=0.3),
+        P.Gaussian(sd=3),
         _big.assign(y=decay(_big.a, 3, 0.5) + _rng.normal(0, 0.3, 80)),
-        lambda t, d: stats.norm.logpdf(d.y, decay(d.a, *t), 0.3), {"y": "y", "X": "a"},
+        lambda t, d: stats.norm.logpdf(d.y, decay(d.a, *t), 0.3),
+        {"y": "y", "X": "a"},
     ),
     "huber": Model(L.FromLoss(losses.Huber()), P.Gaussian(sd=1), _noisy, None, _XY),
     "hinge": Model(L.FromLoss(losses.Hinge()), P.Gaussian(sd=1), _binary, None, _XY),
-}  # fmt: skip
+}
 
 ALL = CONJUGATE | ITERATIVE

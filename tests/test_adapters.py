@@ -25,12 +25,18 @@ y, weights = X.a - X.b + rng.normal(size=90), rng.uniform(0.2, 3, 90)
 
 @pytest.mark.parametrize(
     "estimator",
-    [BayesianRegressor(P.Gaussian(sd=1)), BayesianRegressor(P.Laplace(scale=1), sd=1), BayesianClassifier(P.Gaussian(sd=1))],
+    [
+        BayesianRegressor(P.Gaussian(sd=1)),
+        BayesianRegressor(P.Laplace(scale=1), sd=1),
+        BayesianClassifier(P.Gaussian(sd=1)),
+    ],
     ids=repr,
 )
 @pytest.mark.filterwarnings("ignore::bayesfit.FitWarning")
 def test_scikit_learns_own_checks_pass(estimator):
-    checks = [pair for pair in estimator_checks_generator(estimator) if "array_api" not in repr(pair[1])]
+    checks = [
+        pair for pair in estimator_checks_generator(estimator) if "array_api" not in repr(pair[1])
+    ]
     assert len(checks) > 40
     for instance, check in checks:
         with warnings.catch_warnings():
@@ -57,7 +63,9 @@ def test_the_classifier_gives_scikit_learns_probabilities(cuts):
     model = BayesianClassifier(P.Gaussian(sd=0.5))
     for rows in np.array_split(order, 3):
         model.partial_fit(X.iloc[rows], labels[rows], np.unique(labels), weights[rows])
-    peer = linear_model.LogisticRegression(C=0.25, tol=1e-12, solver="newton-cg").fit(X, labels, weights)
+    peer = linear_model.LogisticRegression(C=0.25, tol=1e-12, solver="newton-cg").fit(
+        X, labels, weights
+    )
     assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-7)
     assert (model.predict(X) == peer.predict(X)).all()
 
@@ -81,15 +89,21 @@ def test_arviz_gets_the_chains_and_agrees_on_their_quality(arviz):
     fit = ITERATIVE["lasso"].fit()
     data, found = bf.to_arviz(fit), fit.diagnostics.posterior
     assert_allclose([data.posterior[name].mean() for name in fit.map.index], fit.posterior.mean())
-    assert min(arviz.ess(data)[name] for name in fit.map.index) == pytest.approx(found.ess, rel=0.05)
-    assert max(arviz.rhat(data)[name] for name in fit.map.index) == pytest.approx(found.r_hat, abs=1e-3)
+    assert min(arviz.ess(data)[name] for name in fit.map.index) == pytest.approx(
+        found.ess, rel=0.05
+    )
+    assert max(arviz.rhat(data)[name] for name in fit.map.index) == pytest.approx(
+        found.r_hat, abs=1e-3
+    )
 
 
 def test_arviz_gets_groups_as_a_dimension(arviz):
     fit = CONJUGATE["Gaussian"].fit(by=pd.Series(["b", "a"] * 12, name="shop"))
     means = bf.to_arviz(fit).posterior["mean"]
     assert means.dims == ("chain", "draw", "shop")
-    assert float(means.sel(shop="b").mean()) == pytest.approx(fit.posterior.mean()["b", "mean"], abs=0.03)
+    assert float(means.sel(shop="b").mean()) == pytest.approx(
+        fit.posterior.mean()["b", "mean"], abs=0.03
+    )
 
 
 def test_a_missing_extra_names_the_install_command(monkeypatch):

@@ -209,7 +209,7 @@ def test_the_lasso_has_exact_zeros_where_the_mle_is_not_unique(solver):
 
 @solvers
 def test_the_lasso_does_not_stop_early_on_correlated_columns(solver):
-    x2 = X8 + [0.1, -0.1, 0, 0.1, -0.1, 0.1, 0, -0.1]
+    x2 = np.add(X8, [0.1, -0.1, 0, 0.1, -0.1, 0.1, 0, -0.1])
     y = 1 + 3 * X8 - x2 + [0.1, 0, -0.1, 0, 0.1, 0, -0.1, 0]
     fit = bf.fit(UNIT_NOISE, P.Laplace(scale=100), y, X=np.column_stack([X8, x2]), solver=solver)
     close(fit.map, [1.03165254237288, 2.70652542372881, -0.713559322033897], 1e-6)

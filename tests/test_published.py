@@ -13,9 +13,18 @@ from bayesfit import priors as P
 
 # The correct digits of the exact solution for NIST's inputs once they are rounded to float64.
 LIMITS = {
-    "Norris": 14.1, "Pontius": 13.5, "NoInt1": 14.7, "NoInt2": 15, "Filip": 7.6, "Longley": 14.6,
-    "Wampler1": 15, "Wampler2": 13.2, "Wampler3": 15, "Wampler4": 15, "Wampler5": 15,
-}  # fmt: skip
+    "Norris": 14.1,
+    "Pontius": 13.5,
+    "NoInt1": 14.7,
+    "NoInt2": 15,
+    "Filip": 7.6,
+    "Longley": 14.6,
+    "Wampler1": 15,
+    "Wampler2": 13.2,
+    "Wampler3": 15,
+    "Wampler4": 15,
+    "Wampler5": 15,
+}
 UNIVARIATE = [
     "Lew",
     "Lottery",

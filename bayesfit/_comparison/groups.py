@@ -112,7 +112,9 @@ def contrast(
     law, groups, draws = _column(fit, parameter)
     labels, relative = groups.tolist(), kind == "relative"
     if baseline not in labels:
-        raise ModelError(f"The baseline {show(baseline)} is not a group. Choose from {listing(labels)}.")
+        raise ModelError(
+            f"The baseline {show(baseline)} is not a group. Choose from {listing(labels)}."
+        )
     own = labels.index(baseline)
     others, tails = np.delete(np.arange(len(groups)), own), [(1 - level) / 2, (1 + level) / 2]
     base, rest = law.rows([own]), law.rows(others)
@@ -134,14 +136,18 @@ def contrast(
 
         mean = rest.mean() * _mean_inverse(base) - 1 if relative else rest.mean() - base.mean()
         ends = [_quantile(rest, base, q, relative) for q in tails]
-        columns = [mean[:, 0], *ends, np.minimum(integrate(integrand, line.edges(), len(others)), 1)]
+        columns = [
+            mean[:, 0],
+            *ends,
+            np.minimum(integrate(integrand, line.edges(), len(others)), 1),
+        ]
     names = ("mean", "lower", "upper", "prob_greater")
     return pd.DataFrame(dict(zip(names, columns)), groups[others])
 
 
 @cache
 def _tanh_sinh() -> tuple[Array, Array]:
-    """Nodes and weights on (0, 1) that crowd towards the ends, where quantile functions are steep."""
+    """Nodes and weights on (0, 1) that crowd the ends, where quantile functions are steep."""
     t = np.arange(-24, 25) / 8
     nodes = special.expit(np.pi * np.sinh(t))
     weights = np.cosh(t) * nodes * (1 - nodes)
@@ -197,7 +203,9 @@ def _quantile(groups: Law, base: Law, q: float, relative: bool) -> Array:
             below[rows] = np.where(flipped & (s > 0), 1 - share, share)[:, 0]
         return below - q
 
-    found = find_root(excess, bracket, args=(np.arange(groups.shape[0]),), tolerances={"fatol": 1e-11})
+    found = find_root(
+        excess, bracket, args=(np.arange(groups.shape[0]),), tolerances={"fatol": 1e-11}
+    )
     # A bracket fails only where one side has no spread to speak of, and then its end is the answer.
     nearer = np.where(abs(found.f_bracket[0]) < abs(found.f_bracket[1]), *found.bracket)
     return np.where(found.success, found.x, nearer) - relative

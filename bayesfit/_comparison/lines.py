@@ -73,7 +73,7 @@ class Line:
 
 
 def integrate(integrand: Callable[[Array], Array], edges: Array, size: int) -> Array:
-    """Of `size` functions at once, halving panels until each integral has nine digits of its own."""
+    """Of `size` functions at once, halving panels until each has nine digits of its own."""
     nodes, weights, to_series = gauss_rule()
     left, right, total = edges[:-1], edges[1:], np.zeros(size)
     for depth in range(40):

@@ -85,7 +85,9 @@ def bayes_factors(
                 "evidence cannot be compared. Fit both to the same rows and the same response."
             )
         if _flat_parts(fit) != _flat_parts(first):
-            parts = " against ".join(listing(f._analysis.flat_parts) or "none" for f in (first, fit))
+            parts = " against ".join(
+                listing(f._analysis.flat_parts) or "none" for f in (first, fit)
+            )
             raise ModelError(
                 f"{pair} differ in their flat parts ({parts}), in number, name or meaning, so the "
                 "Bayes factor would be arbitrary. Give those parameters proper priors."

@@ -22,6 +22,7 @@ class Batch:
     """By role: y, X, trials, exposure, censored and frequency, where given."""
     codes: Array | None = None
     groups: pd.Index | None = None
+    """A `RangeIndex` may have slots that no row uses, and which are no groups."""
     dropped: int = 0
     blank: int = 0
 
@@ -45,9 +46,26 @@ class Batch:
         """The number of observations in each group."""
         if "frequency" in self.columns:
             return self.total(np.ones(self.size))
+        return self.sizes
+
+    @cached_property
+    def sizes(self) -> Array:
+        """The number of rows in each group."""
+        return np.array([float(self.size)]) if self.codes is None else self._tally(self.codes)
+
+    def _tally(self, codes: Array) -> Array:
+        """`bincount` in half the memory, which is what decides its speed."""
+        counts = np.zeros(self.n_groups, np.int32 if self.size < 2**31 else np.int64)
+        np.add.at(counts, codes, counts.dtype.type(1))
+        return counts.astype(float)
+
+    def count(self, outcomes: Array) -> Array:
+        """The `total` of zeros and ones, for which only the ones need visiting."""
+        if "frequency" in self.columns:
+            return self.total(outcomes)
         if self.codes is None:
-            return np.array([float(self.size)])
-        return np.bincount(self.codes, minlength=self.n_groups).astype(float)
+            return np.array([outcomes @ outcomes])
+        return self._tally(self.codes.take(np.flatnonzero(outcomes > 0)))
 
     def total(self, values: Array) -> Array:
         """Each group's sum of a value that is given by row, counting a row `frequency` times."""

@@ -1,17 +1,18 @@
 """Cross-validation folds. A fold is one more group key, so any source of rows reduces by fold."""
 
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column
+from bayesfit._data.labels import drop_vanished_levels
 from bayesfit._numeric import Array
 
 
-class Deal(NamedTuple):
+@dataclass(frozen=True)
+class Deal:
     """Observations are dealt out like cards, each round starting at a random fold.
 
     A fold then depends only on an observation's position, however the rows are split or counted.
@@ -47,6 +48,9 @@ def by_fold(batch: Batch, deal: Deal | None, seen: float) -> Batch:
     else:
         folds, labels = deal.fold(int(seen) + np.arange(batch.size)), pd.RangeIndex(deal.count)
     assert labels is not None
+    if isinstance(batch.groups, pd.RangeIndex):
+        key = drop_vanished_levels(Column("by", batch.codes, batch.place, batch.groups))
+        batch = replace(batch, codes=key.values, groups=key.levels)
     if batch.groups is None:
         return replace(batch, codes=folds, groups=labels.rename("fold"))
     keys, count = batch.groups, len(batch.groups)

@@ -1,4 +1,4 @@
-"""Formulas. formulaic parses and encodes them; this checks the values and freezes what they learn."""
+"""Formulas. formulaic parses and encodes; this checks values and freezes what is learnt."""
 
 import ast
 import re
@@ -23,7 +23,7 @@ _MODULES = ("np", "contr")
 
 
 def syntax(expression: str) -> tuple[ast.Expression, dict[str, str]]:
-    """A Python factor's tree as formulaic will see it, and the `quoted names` behind its aliases."""
+    """A Python factor's tree as formulaic sees it, and the `quoted names` behind its aliases."""
     from formulaic.utils.code import sanitize_variable_names
 
     quoted: dict[str, str] = {}

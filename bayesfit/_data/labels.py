@@ -37,6 +37,18 @@ def labels(raw: Any, name: Hashable, place: Place) -> Column:
     return column
 
 
+def slots(raw: Any, name: Hashable, place: Place) -> Column:
+    """`labels`, but close integers are their own codes, with a level for each in between."""
+    if isinstance(dtype := getattr(raw, "dtype", None), np.dtype) and dtype.kind == "i":
+        keys = one_axis(np.asarray(raw), name)
+        if len(keys) > 1000 and (most := int(keys.max())) - (least := int(keys.min())) < len(keys):
+            keys = keys.astype(np.intp, copy=False)
+            return Column(
+                name, keys - least if least else keys, place, pd.RangeIndex(least, most + 1)
+            )
+    return labels(raw, name, place)
+
+
 def _factorize(values: Any) -> tuple[Array, pd.Index]:
     if values.dtype.kind == "i" and len(values):
         least, most = int(values.min()), int(values.max())
@@ -45,7 +57,7 @@ def _factorize(values: Any) -> tuple[Array, pd.Index]:
             keys = keys - least if least else keys
             seen = np.zeros(most - least + 1, bool)
             seen[keys] = True
-            codes = keys if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1)[keys]
+            codes = keys if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1).take(keys)
             return codes.astype(np.intp, copy=False), pd.Index(np.flatnonzero(seen) + least)
     codes, found = pd.factorize(values)
     levels = _plain(pd.Index(found, tupleize_cols=False))
@@ -57,7 +69,11 @@ def _factorize(values: Any) -> tuple[Array, pd.Index]:
 
 def _plain(levels: pd.Index) -> pd.Index:
     """Levels in one type however they were stored: a gap turns a column of integers to floats."""
-    if levels.dtype.kind in "biuf" or levels.dtype == object or isinstance(levels.dtype, pd.ArrowDtype):
+    if (
+        levels.dtype.kind in "biuf"
+        or levels.dtype == object
+        or isinstance(levels.dtype, pd.ArrowDtype)
+    ):
         levels = pd.Index(levels.tolist(), tupleize_cols=False) if len(levels) else levels
     elif isinstance(levels.dtype, pd.StringDtype):
         levels = levels.astype(str)
@@ -114,7 +130,11 @@ def binary(raw: Any, name: Hashable, place: Place, success: Hashable | None = No
         values = raw if hasattr(raw, "dtype") else as_array(raw, name)
         if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
             values = one_axis(as_array(values, name), name)
-            if values.dtype.kind != "O" and ((values == 0) | (values == 1)).all():
+            if values.dtype.kind in "biu":
+                plain = np.bitwise_or.reduce(values) in (0, 1)
+            else:
+                plain = values.dtype.kind != "O" and ((values == 0) | (values == 1)).all()
+            if plain:
                 counted = True if values.dtype.kind == "b" else None
                 return Column(name, values.astype(float, copy=False), place, success=counted)
     column = labels(raw, name, place)

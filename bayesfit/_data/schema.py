@@ -3,6 +3,7 @@
 import re
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 import numpy as np
@@ -12,7 +13,7 @@ from bayesfit._data import source
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column, Place, numbers, table
 from bayesfit._data.formula import Design, as_series, variable
-from bayesfit._data.labels import binary, drop_vanished_levels, group_keys, labels
+from bayesfit._data.labels import binary, drop_vanished_levels, group_keys, labels, slots
 from bayesfit._errors import DataError, ModelError, listing, show
 
 Response = Literal["number", "binary", "label", "table"]
@@ -64,7 +65,15 @@ class Schema:
         if data is not None and not found:
             size, index = source.length(data), getattr(data, "index", None)
         place = Place(index, start)
-        columns = [(role, self._convert(role, name, raw, size, place)) for role, name, raw in found]
+        read = [role for role, _, _ in found]
+        # Where a group costs only a few numbers, spare ones cost less than renumbering the rows.
+        light = self.response in ("number", "binary") and not {"X", "variable", "folds"} & {*read}
+        columns = [
+            (role, slots(raw, name, place))
+            if role == "by" and light and read.count("by") == 1
+            else (role, self._convert(role, name, raw, size, place))
+            for role, name, raw in found
+        ]
         columns, place, dropped, blank = self._complete(columns, place, data, size)
         by_role = {role: column for role, column in columns if role not in ("by", "variable")}
         if "frequency" in by_role:
@@ -82,8 +91,10 @@ class Schema:
                 design = design.learn(frame, weights, place)
             if every_level and design.state:
                 raise ModelError(
-                    f"The formula's {listing(design.state)} depends on all the data, which is never in "
-                    "one place. Compute it as a column, or fit a first part and update with the rest."
+                    f"The formula's {listing(design.state)} depends on all the data, which is "
+                    "never in "
+                    "one place. Compute it as a column, or fit a first part and update with the "
+                    "rest."
                 )
             template = frame.iloc[:0].copy() if every_level and size else None
             by_role["X"] = design.matrix(frame, place, every_level)
@@ -246,8 +257,7 @@ class Schema:
     def _name_features(self, X: Column) -> Column:
         width = X.values.shape[1]
         if self.features is None:
-            headers = X.headers or [f"x{j}" for j in range(width)]
-            return replace(X, headers=tuple(map(str, headers)))
+            return replace(X, headers=tuple(map(str, X.headers)) if X.headers else _numbered(width))
         if X.values.shape[0] == 0:
             X = replace(X, values=np.empty((0, len(self.features))))
         elif width != len(self.features):
@@ -256,3 +266,8 @@ class Schema:
                 f"{listing(self.features)}."
             )
         return replace(X, headers=self.features)
+
+
+@lru_cache(maxsize=1)
+def _numbered(width: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(width))

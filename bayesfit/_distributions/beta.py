@@ -1,5 +1,6 @@
 """The Beta law and its generalisation, the Dirichlet."""
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,9 +31,11 @@ class Beta(Law):
     def mode(self) -> Array:
         a, b = self.a, self.b
         rise, fall = np.maximum(a - 1, 0), np.maximum(b - 1, 0)
+        mode = rise / (rise + fall)
         # With neither above 1, a shape of exactly 1 leaves a slope towards the other end.
-        sloping = np.where((a == 1) != (b == 1), a == 1, np.nan)
-        return np.where(rise + fall == 0, sloping, rise / (rise + fall))
+        return mend(
+            mode, np.isnan(mode), lambda a, b: np.where((a == 1) != (b == 1), a == 1, np.nan), a, b
+        )
 
     def cdf(self, x: Array) -> Array:
         return special.betainc(self.a, self.b, np.minimum(np.maximum(x, 0), 1))
@@ -55,7 +58,7 @@ class Beta(Law):
 
     def quantile(self, q: Array) -> Array:
         shape = self.shape
-        if np.prod(shape) > 256 and np.shape(q)[-2:] in ((), (1, 1)):
+        if math.prod(shape) > 256 and np.shape(q)[-2:] in ((), (1, 1)):
             # Counts repeat, so many groups share few posteriors.
             codes, distinct = pd.factorize((self.a + 1j * self.b).ravel(), use_na_sentinel=False)
             levels = np.reshape(q, (*np.shape(q)[:-2], 1))

@@ -50,6 +50,6 @@ class Labels:
 
     def present(self, values: Array) -> Any:
         """A float for one ungrouped cell, otherwise a Series."""
-        if self.groups is None and np.size(values) == 1:
-            return float(np.ravel(values)[0])
+        if self.groups is None and (cells := np.asarray(values)).size == 1:
+            return float(cells.item())
         return self.series(values)

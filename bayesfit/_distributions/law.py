@@ -1,7 +1,7 @@
 """The verbs that every law answers, on plain arrays."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -26,7 +26,8 @@ class Law:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        names: tuple[str, ...] = self.__match_args__
+        return {name: getattr(self, name) for name in names}
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -129,9 +130,9 @@ class Law:
 
     def checked_quantile(self, x: Array, q: Array) -> Array:
         """SciPy's quantiles `x`, searched for afresh wherever the cdf disagrees with them."""
-        wrong = ~(abs(self.cdf(x) - q) <= 1e-9 * np.minimum(q, 1 - q) + 4e-16)
-        if wrong.any():
-            x = np.array(x)
+        right = abs(self.cdf(x) - q) <= 1e-9 * np.minimum(q, 1 - q) + 4e-16
+        if not right.all():
+            x, wrong = np.array(x), ~right
             suspects = self.map(lambda v: np.broadcast_to(v, x.shape)[wrong])
             x[wrong] = Law.quantile(suspects, np.broadcast_to(q, x.shape)[wrong])
         return x

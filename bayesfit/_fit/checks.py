@@ -28,7 +28,13 @@ def check_inputs(
     if schema.missing not in ("raise", "drop"):
         raise ModelError(f"missing must be 'raise' or 'drop', not {show(schema.missing)}.")
     for role, value in inputs.items():
-        if value is not None and role not in ("y", "frequency", "by", "folds", *likelihood._accepts):
+        if value is not None and role not in (
+            "y",
+            "frequency",
+            "by",
+            "folds",
+            *likelihood._accepts,
+        ):
             takers = [
                 kind.__name__
                 for kind in Likelihood._all()
@@ -96,17 +102,20 @@ def check_mergeable(
         raise ModelError(f"Fits of {first[0]!r} and {second[0]!r} cannot be merged.")
     if first[1] != second[1]:
         raise ModelError(
-            f"The priors differ, {first[1]!r} and {second[1]!r}. Choose one with with_prior, then merge."
+            f"The priors differ, {first[1]!r} and {second[1]!r}. Choose one with with_prior, "
+            "then merge."
         )
     own, theirs = first[2], second[2]
     if ("by" in own.roles) != ("by" in theirs.roles):
         raise ModelError("A fit with by= cannot be merged with one without.")
     if own.design and theirs.design and not own.design.agrees_with(theirs.design):
         raise ModelError(
-            "The formulas learnt different levels or transforms, such as center(), from their data, "
+            "The formulas learnt different levels or transforms, such as center(), from their "
+            "data, "
             "so their coefficients differ in meaning. Use update, or give both the same levels."
         )
     if set(own.features or ()) != set(theirs.features or ()):
         raise ModelError(
-            f"The fits have different columns: {listing(own.features or ())} and {listing(theirs.features or ())}."
+            f"The fits have different columns: {listing(own.features or ())} and "
+            f"{listing(theirs.features or ())}."
         )

@@ -96,7 +96,7 @@ class Fit:
 
     @property
     def mle(self) -> pd.Series:
-        """The maximum likelihood estimate: ±inf where it diverges, NaN where it is not identified."""
+        """The maximum likelihood estimate: ±inf if it diverges, NaN if it is not identified."""
         return self._labels.series(self._result("mle").value, "mle")
 
     @property
@@ -129,7 +129,7 @@ class Fit:
     @property
     @quietly
     def notes(self) -> tuple[Note, ...]:
-        """What to know of the estimates, and of a sampled posterior or the evidence once computed."""
+        """What to know of the estimates, and of the draws and the evidence once computed."""
         analysis = self._analysis
         flags = [*notes.reading_flags(self._data), *analysis.mle.flags, *analysis.map.flags]
         if analysis.is_direct or "posterior" in vars(analysis):
@@ -286,7 +286,8 @@ class Fit:
             f"<li><code>{code}</code> {escape(message)}</li>" for code, message in self.notes
         )
         # Those classes keep a notebook's MathJax away from a $ in a label.
-        return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(model)}</p>{html}<ul>{items}</ul></div>'
+        body = f"<p>{escape(model)}</p>{html}<ul>{items}</ul>"
+        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,4 +1,4 @@
-"""Reading a Dask DataFrame: each partition is reduced where it is, and the results merge in a tree."""
+"""Reading a Dask DataFrame: partitions are reduced where they are, and merged in a tree."""
 
 from dataclasses import dataclass, replace
 from functools import partial

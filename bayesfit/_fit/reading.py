@@ -14,7 +14,7 @@ from bayesfit._data.folds import Deal, by_fold
 from bayesfit._data.labels import union
 from bayesfit._data.schema import Schema
 from bayesfit._errors import DataError, ModelError, listing, show
-from bayesfit._numeric import quietly, slices
+from bayesfit._numeric import Array, quietly, slices
 from bayesfit._statistics.reduced import Reduced, merge_all
 from bayesfit._statistics.rows import Rows
 from bayesfit.likelihoods import Likelihood
@@ -36,17 +36,21 @@ class Reader:
     def __call__(self, data: Any, start: int = 0, seen: float = 0) -> tuple[Reduced, Schema]:
         """The frame comes after `start` rows, which held `seen` observations."""
         batch, schema = self.schema.read(self.inputs, data, start, self.open_levels)
-        checksum = _checksum(batch)
+        checksum = _checksum(batch, self.schema.response == "binary")
         if self.deal or "folds" in batch.columns:
             batch = by_fold(batch, self.deal, seen)
         statistics = self.likelihood._reduce(batch, self.keep_rows)
         classes = self.likelihood._classes(batch)
-        reduced = Reduced(statistics, batch.n, batch.groups, classes, batch.features)
-        details = {"failures": batch.y.failures, "dropped": batch.dropped, "blank": batch.blank}
-        return replace(reduced, checksum=checksum, **details), schema
+        labels = batch.groups, classes, batch.features, batch.y.failures
+        reduced = Reduced(statistics, batch.n, *labels, batch.dropped, batch.blank, checksum)
+        if isinstance(slots := batch.groups, pd.RangeIndex):
+            used = np.flatnonzero(batch.sizes)
+            reduced = reduced.at(used, pd.Index(used + slots.start, name=slots.name, copy=False))
+        return reduced, schema
 
     def for_columns(self, data: Any) -> "Reader":
-        return replace(self, schema=self.schema.for_columns(data))
+        schema = self.schema.for_columns(data)
+        return self if schema is self.schema else replace(self, schema=schema)
 
     def for_parts(self) -> "Reader":
         """The reader of each part of a larger input."""
@@ -135,7 +139,18 @@ def close_levels(reduced: Reduced, schema: Schema) -> tuple[Reduced, Schema]:
     )
 
 
-def _checksum(batch: Batch) -> int:
+def _hashed(values: Array) -> Array:
+    bits = np.ascontiguousarray(values, dtype=float).view(np.uint64)
+    bits ^= bits >> 33
+    bits *= 0xFF51AFD7ED558CCD
+    bits ^= bits >> 29
+    return bits
+
+
+_ONE = int(_hashed(np.ones(1))[0])
+
+
+def _checksum(batch: Batch, binary: bool) -> int:
     """A hash of the responses that is the same for any order, split or use of `frequency`."""
     y, total = batch.y, 0
     values = y.values
@@ -144,13 +159,12 @@ def _checksum(batch: Batch) -> int:
             float
         )[values]
     frequency, trials, censored = map(batch.get, ("frequency", "trials", "censored"))
+    if binary:  # a zero hashes to zero, so all that counts is how many ones there are
+        return int(values @ (values if frequency is None else frequency)) * _ONE % 2**64
     for part in slices(batch.size, 2**15):
         block = values[part] + (0.0 if trials is None else np.pi * (trials[part] - 1))
         block = block if censored is None else block + np.e * censored[part]
-        bits = np.ascontiguousarray(block, dtype=float).view(np.uint64)
-        bits ^= bits >> 33
-        bits *= 0xFF51AFD7ED558CCD
-        bits ^= bits >> 29
+        bits = _hashed(block)
         total += int(
             bits.sum() if frequency is None else (bits.T * frequency[part].astype(np.uint64)).sum()
         )

@@ -1,6 +1,5 @@
 """Telling the kinds of `data=` apart. Each is read by reducing its parts and merging them."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from bayesfit._data.labels import warn_of_lookalikes
@@ -11,7 +10,6 @@ from bayesfit._fit.reading import Reader, is_stream, read_stream
 from bayesfit._numeric import quietly
 from bayesfit._statistics.factor import Factor
 from bayesfit._statistics.reduced import Reduced
-from bayesfit.likelihoods import Likelihood
 
 
 @quietly
@@ -47,7 +45,8 @@ def merged(first: Reduced, second: Reduced) -> Reduced:
             and set(first.classes) != set(second.classes)
         ):
             raise DataError(
-                f"y had the columns {listing(first.classes)}, but now has {listing(second.classes)}."
+                f"y had the columns {listing(first.classes)}, but now has "
+                f"{listing(second.classes)}."
             )
     both = first.merge(second)
     for before, after in ((first.groups, both.groups), (first.classes, both.classes)):

@@ -43,14 +43,15 @@ def run_chains(
     status = "converged" if trusted else "max_iter"
     diagnostic = Diagnostic(method, status, length, ess=ess, r_hat=r_hat, mcse=float(ess**-0.5))
     message = (
-        f"Sampling ran out of its budget with a bulk ESS of {ess:,.0f} and an R-hat of {r_hat:.3f}, "
+        f"Sampling ran out of its budget with a bulk ESS of {ess:,.0f} and an R-hat of "
+        f"{r_hat:.3f}, "
         f"short of {TARGET_ESS:,} and {TARGET_R_HAT}. Treat the posterior as rough."
     )
     return draws, diagnostic, () if trusted else (Flag("sampling_budget", message, warn=True),)
 
 
 def convergence(draws: Array) -> tuple[float, float]:
-    """The least bulk ESS and the largest R-hat, of rank-normalised split chains (Vehtari et al., 2021)."""
+    """The least bulk ESS and largest R-hat of ranked, split chains (Vehtari et al., 2021)."""
     half = draws.shape[1] // 2
     esses, r_hats = [], []
     for part in slices(draws.shape[2], 2**21 / draws[..., 0].size):

@@ -66,7 +66,8 @@ class Firth(Cost):
 
     def batch(self, rows: Array) -> Callable[[Array], Array]:
         raise ModelError(
-            "Jeffreys' prior depends on all the rows at once, so SGD cannot serve it. Use GD or Newton."
+            "Jeffreys' prior depends on all the rows at once, so SGD cannot serve it. Use GD or "
+            "Newton."
         )
 
 

@@ -1,4 +1,4 @@
-"""Softmax coefficients can all shift together at no cost. Where the prior is flat, they sum to zero."""
+"""Softmax coefficients can all shift together. Where the prior is flat, they sum to zero."""
 
 from dataclasses import dataclass, replace
 
@@ -49,7 +49,7 @@ class Gauge:
         return np.sqrt(np.where(stiffness > 0, stiffness, 1))[:, None] * sums
 
     def among_tied(self, null: Array) -> "Gauge":
-        """Sum over the most classes that move as one along `null`, so their contrasts stay finite."""
+        """Sum over the most classes that move as one along `null`, to keep contrasts finite."""
         table = null.reshape(len(null), len(self.members), -1)
         size = abs(table).max((0, 1))
         tied = np.array(

@@ -12,7 +12,7 @@ from bayesfit.priors._terms import Terms
 
 
 class Gibbs:
-    """Given a precision for each coefficient the model is ridge; given them, the precisions are known laws.
+    """Given a precision for each coefficient the model is ridge, and the converse has known laws.
 
     It works on the sufficient statistics, in centred coordinates, with the chains as one array.
     """
@@ -126,7 +126,7 @@ class Gibbs:
                 self.z[:, j] = new[:, 0]
 
     def states(self) -> Iterator[Array]:
-        """Each sweep's coefficients in the user's coordinates, then the noise variance if unknown."""
+        """Each sweep's coefficients in the user's coordinates, then any unknown variance."""
         noise, precision = self.prior.noise, self._precisions(fresh=True)
         for sweep in range(10**9):
             self.z = self._coefficients(precision)

@@ -12,7 +12,7 @@ CHAINS = 32
 
 
 class Chains:
-    """Independence Metropolis from a fitted t if that is accepted often, and Hamiltonian moves if not.
+    """Independence Metropolis from a fitted t if that is accepted often, else Hamiltonian moves.
 
     `origin` is where heavy tails radiate from.
     """

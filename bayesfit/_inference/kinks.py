@@ -22,7 +22,7 @@ def is_kinked(objective: Penalised) -> bool:
 
 
 def minimize_kinked(objective: Penalised, z: Array, solver: Solver, seed: int | None) -> Result:
-    """Minimise the loss's `Envelope`, move the multipliers, and repeat until the duality gap closes."""
+    """Minimise the loss's `Envelope`, move the multipliers, and repeat until the gap closes."""
     cost = objective.cost
     assert isinstance(cost, RowCost)
     link: Any = cost.predictor.link

@@ -1,10 +1,16 @@
 """The joint mode over an unknown noise variance, of which there can be several."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 
+from bayesfit._inference.objective import Penalised
+from bayesfit._inference.search import descend, search
+from bayesfit._kernels.base import Regression
+from bayesfit._kernels.linear import Linear
 from bayesfit._kernels.results import Flag
+from bayesfit.priors._terms import Terms
 
 EXACT_FIT = Flag(
     "exact_fit",
@@ -40,3 +46,45 @@ def best_variance(
             modes.append(np.exp(brentq(excess, below, above, xtol=1e-12)))
         above, rise = below, lower_rise
     return float(min(modes or [least], key=lambda variance: profile(variance)[1]))
+
+
+def noise_counts(kernel: Regression, prior: Terms) -> float:
+    """The power of 1 / sd in the joint density."""
+    noise = prior.noise
+    shared = prior.size - len(prior.flat) if noise.shared else 0
+    return float(kernel.n[0] + (0 if noise.mode_in_log else 2 * noise.shape + 2) + shared)
+
+
+def noise_mode(kernel: Regression, objective: Penalised, convex: bool) -> float | None:
+    """The variance at the joint mode, or None if the model can fit y exactly."""
+    prior, cost = objective.prior, objective.cost
+    count, extra = noise_counts(kernel, prior), 2 * prior.noise.scale
+    if isinstance(kernel, Linear) and not kernel.too_wide:
+        rss = (
+            kernel.least_squares.rss[0] if prior.size < 2 * kernel.n[0] + 50 or extra == 0 else 0.0
+        )
+    else:
+        bare = replace(objective, prior=Terms(prior.size))
+        rss = 2 * cost.evaluate(descend(bare, cost.start).x)[0]
+        rss = rss if rss > 1e-17 * cost.unit else 0.0
+    if not rss + extra > 0:
+        return None
+    found: dict[float, tuple[float, float]] = {}
+    last = [objective.start]
+
+    def profile(variance: float) -> tuple[float, float]:
+        if variance not in found:
+            at = objective.at_variance(variance)
+            # A full search at every variance would be slow, so large problems have one only.
+            thorough = not convex and (not found or (kernel.convex and prior.size <= 3))
+            run = search(kernel, at, False, 0, last[0])[0] if thorough else descend(at, last[0])
+            last[0] = run.x if np.isfinite(run.x).all() else last[0]
+            height = (at.total(last[0]) / at.data_weight + extra / 2) / variance + count * np.log(
+                variance
+            ) / 2
+            found[variance] = (2 * cost.evaluate(last[0])[0] + extra) / count, height
+        return found[variance]
+
+    return best_variance(
+        profile, (rss + extra) / count, (2 * cost.evaluate(objective.start)[0] + extra) / count
+    )

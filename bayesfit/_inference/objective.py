@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesfit._distributions.gaussian import MultivariateNormal
 from bayesfit._distributions.law import Law
-from bayesfit._distributions.symmetric import Laplace, Symmetric
+from bayesfit._distributions.symmetric import ElasticNet, Laplace, Normal, Symmetric
 from bayesfit._inference.firth import Firth
 from bayesfit._inference.gauge import Gauge
 from bayesfit._kernels.base import Regression
@@ -150,7 +150,7 @@ class Penalised:
         return self._add_prior(points, *self.cost.many(points, with_gradient=True))
 
     def value(self, z: Array) -> float:
-        return self.value_and_gradient(z)[0]
+        return float(self._add_prior(z[None], self.cost.many(z[None])[0], 0.0)[0][0])
 
     def gradient(self, z: Array) -> Array:
         return self.value_and_gradient(z)[1]
@@ -211,7 +211,19 @@ class Penalised:
     def batch(self, rows: Array) -> Callable[[Array], Array]:
         """The rows' mean gradient plus the whole prior's, so that every batch aims at the MAP."""
         gradient, factor = self.cost.batch(rows), self.n_rows / len(rows)
-        return lambda z: np.ravel(self._add_prior(z[None], 0.0, factor * gradient(z))[1])
+        if self._ridge is None:
+            return lambda z: np.ravel(self._add_prior(z[None], 0.0, factor * gradient(z))[1])
+        (precision, pull), factor = self._ridge, factor * self.data_weight
+        return lambda z: factor * gradient(z) + (precision * z + pull)
+
+    @cached_property
+    def _ridge(self) -> tuple[Array, Array] | None:
+        """The prior's gradient as `precision * z + pull`, if it is as simple as that."""
+        simple = self.prior.all_are(Normal, Laplace, ElasticNet)
+        if not simple or self._touches_intercept or len(self._gauge_rows):
+            return None
+        _, pull, precision = self._prior(np.zeros((1, self.prior.size)))
+        return self.prior_weight * precision[0], self.prior_weight * pull[0]
 
     def batch_gradient(self, z: Array, rows: Array) -> Array:
         return self.batch(rows)(z)

@@ -29,7 +29,7 @@ from bayesfit.priors._terms import Terms
 
 @dataclass(frozen=True, eq=False)
 class Density:
-    """The log of likelihood times prior in centred coordinates, with unknown noise integrated out."""
+    """Log likelihood plus log prior in centred coordinates, with unknown noise integrated out."""
 
     kernel: Regression
     prior: Terms

@@ -67,8 +67,9 @@ class Spectrum:
         singular = singular * (singular > tolerance(len(proper)) * norm(rotation * lengths))
         scores = left.T @ y * (singular > 0)
         constant = float(kernel.log_jacobian - np.log(abs(np.diagonal(upper))).sum())
+        rest = float(norm(y - left @ scores) ** 2)
         return cls(
-            singular, rotation, scores, float(norm(y - left @ scores) ** 2), kernel.n[0] - len(flat),
+            singular, rotation, scores, rest, kernel.n[0] - len(flat),
             constant, centre, proper, factor, -flat_factor @ coupling, flat, flat_factor,
         )  # fmt: skip
 
@@ -114,7 +115,7 @@ class Spectrum:
                 (whitened**2).sum(1),
                 ((design[:, self.flat] @ self.flat_factor) ** 2).sum(1),
             )
-        # With more coefficients than rows, the prior's variance survives where the data never looked.
+        # With more coefficients than rows, the prior survives where the data never looked.
         unseen = np.maximum(prior - (along**2).sum(0), 0) * (len(self.rotation) < len(self.proper))
         variance = (
             unseen + (variances[:, None] / total) @ along**2 + variances[:, None] * (own + noise)

@@ -8,7 +8,7 @@ import numpy as np
 from bayesfit._distributions.grid import Grid
 from bayesfit._distributions.law import Law
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._inference.mode import status_flags
+from bayesfit._inference.report import status_flags
 from bayesfit._kernels.base import Kernel
 from bayesfit._kernels.results import Diagnostic, Estimate, Evidence, Flag, Posterior
 from bayesfit._numeric import Array
@@ -131,8 +131,7 @@ def descend_to(
     objective, start = _Unbounded(kernel, log_prior), np.zeros(kernel.n_free)
     if (
         not np.isfinite(known.value).all()
-        or (np.isin(known.value, (0, 1)).any()
-        and kernel.domain in ("probability", "simplex"))
+        or (np.isin(known.value, (0, 1)).any() and kernel.domain in ("probability", "simplex"))
         or (known.value == 0).all()
     ):
         return known

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 
 from bayesfit._distributions.symmetric import ElasticNet, Laplace, Normal
-from bayesfit._inference.mode import descend
 from bayesfit._inference.objective import Penalised
 from bayesfit._inference.ridge import Spectrum
+from bayesfit._inference.search import descend
 from bayesfit._kernels.base import Regression
 from bayesfit._kernels.costs import Squares
 from bayesfit._kernels.linear import Linear
@@ -51,35 +51,33 @@ class _ActiveSet:
         assert isinstance(cost, Squares)
         self.pull, self.size = -cost.evaluate(self.centre)[1], len(self.centre)
         self.curvature = cost.curvature()
-        self.columns, self.known = np.empty((0, self.size)), np.full(self.size, -1)
-
-    def _gram(self, active: Array) -> Array:
-        """The Hessian's rows for the active coordinates, each computed when it first joins."""
-        if len(new := active[self.known[active] < 0]):
-            new = np.arange(self.size) if self.size <= 500 else new
-            self.known[new] = len(self.columns) + np.arange(len(new))
-            units = 1.0 * (new[:, None] == np.arange(self.size))
-            rows = self.objective.cost.hessian_operator(self.centre)(units)
-            self.columns = np.vstack([self.columns, rows])
-        return self.columns[self.known[active]]
+        self.cost, self.slack = cost, 1e-11 * np.sqrt(self.curvature * cost.unit)
 
     def _try(self, signs: Array, strengths: Array) -> tuple[Array, Array]:
         """The minima with these signs, for as many strengths as they hold; and better signs."""
         active = np.flatnonzero((signs != 0) | (self.kink == 0))
-        k = strengths[: 1 if self.ridge.any() else max(1, 4000 // self.size), None]
-        rows, scale = self._gram(active), np.sqrt(self.curvature[active] + 1e-300)
-        block = (rows[:, active] + np.diag(k[0] * self.ridge[active])) / scale / scale[:, None]
+        k = strengths[: 1 if self.ridge.any() else max(1, 1000 // self.size), None]
+        block, scale = (
+            self.cost.hessian(self.centre, active),
+            np.sqrt(self.curvature[active] + 1e-300),
+        )
+        block.flat[:: len(active) + 1] += k[0] * self.ridge[active]
         sides = np.array([self.pull[active], (self.kink * signs)[active]]) / scale
-        free, shrink = np.linalg.solve(block, sides.T).T / scale
+        free, shrink = np.linalg.solve((block / scale).T, sides.T).T
         steps = np.zeros((len(k), self.size))
         steps[:, active] = free - k * shrink
-        pulls = self.pull - steps[:, active] @ rows - k * self.ridge * steps
+        pulls = -self.cost.many(self.centre + steps, True)[1] - k * self.ridge * steps
         excess = abs(pulls - k * self.kink * signs) - k * self.kink * (signs == 0)
-        slack = 1e-11 * np.sqrt(self.curvature * self.objective.cost.unit)
-        wrong = (steps * signs < 0) | ~(excess <= slack)
+        wrong = (steps * signs < 0) | ~(excess <= self.slack)
         held = int(np.append(wrong.any(1), True).argmax())
         if held < len(k):
-            signs = np.where(wrong[held], np.sign(pulls[held]) * (signs == 0), signs)
+            # More coefficients than rows cannot be solved for, so the keenest join first.
+            joining = np.flatnonzero(wrong[held] & (signs == 0))
+            room = max(1, (len(self.cost.design) - len(active)) // 3)
+            joining = joining[np.argsort(-excess[held, joining] / self.slack[joining])]
+            joining = joining if self.ridge.any() else joining[:room]
+            signs = signs * ~wrong[held]
+            signs[joining] = np.sign(pulls[held, joining])
         return steps[:held], signs * (self.kink > 0)
 
     def along(self, strengths: Array) -> Array:
@@ -89,10 +87,10 @@ class _ActiveSet:
             try:
                 steps, signs = self._try(signs, strengths[len(found) :])
             except np.linalg.LinAlgError:
-                steps, misses = np.empty(0), 8
+                steps, misses = np.empty(0), 12
             found += list(steps)
             misses = 0 if len(steps) else misses + 1
-            if misses > 8 or np.count_nonzero(signs) > 3000:  # the signs are going in circles
+            if misses > 12 or np.count_nonzero(signs) > 3000:  # the signs are going in circles
                 if len(found) == len(strengths):
                     break
                 weight = self.objective.prior_weight * strengths[len(found)]

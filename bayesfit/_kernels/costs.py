@@ -84,11 +84,17 @@ class Squares(Cost):
     def unit(self) -> float:  # type: ignore[override]
         return float(self.target @ self.target + self.level**2) / 2
 
+    @cached_property
+    def _working(self) -> "_Working":
+        return _Working(self.design)
+
     def _product(self, points: Array) -> Array:
         slopes = points[..., self._first :]
-        used = np.flatnonzero(slopes) if slopes.ndim == 1 and len(slopes) > 1000 else None
-        if used is not None and 50 * len(used) < len(slopes):
-            return self.design[:, used] @ slopes[used]
+        if slopes.size == slopes.shape[-1] > 500:
+            used = np.flatnonzero(slopes)
+            if (slots := self._working.slots[used]).min(initial=0) >= 0:
+                weights = np.bincount(slots, slopes.flat[used], len(self._working.columns))
+                return (weights @ self._working.columns).reshape(*slopes.shape[:-1], -1)
         return slopes @ self.design.T
 
     def _back(self, means: Array, residuals: Array) -> Array:
@@ -107,10 +113,12 @@ class Squares(Cost):
 
     def hessian(self, z: Array, columns: Array | None = None) -> Array:
         columns = np.arange(len(z)) if columns is None else columns
-        slopes = columns[columns >= self._first] - self._first
-        design = self.design if len(slopes) == self.design.shape[1] else self.design[:, slopes]
-        hessian, skip = np.outer(self.top[columns], self.top[columns]), len(columns) - len(slopes)
-        hessian[skip:, skip:] += design.T @ design
+        slopes, top = columns[columns >= self._first] - self._first, self.top[columns]
+        hessian, skip = np.zeros((len(top), len(top))), len(top) - len(slopes)
+        whole = len(slopes) == self.design.shape[1]
+        hessian[skip:, skip:] = self.design.T @ self.design if whole else self._working.gram(slopes)
+        used = slice(np.flatnonzero(top).max(initial=-1) + 1)
+        hessian[used, used] += np.outer(top[used], top[used])
         return hessian
 
     def hessian_operator(self, z: Array) -> Callable[[Array], Array]:
@@ -120,3 +128,30 @@ class Squares(Cost):
         return self.top**2 + np.append(
             [0.0] * self._first, np.einsum("ij,ij->j", self.design, self.design)
         )
+
+
+class _Working:
+    """The columns that a solver has asked about, and their products. It will ask again."""
+
+    def __init__(self, design: Array) -> None:
+        self.design = design
+        self._clear(0)
+
+    def _clear(self, room: int) -> None:
+        self.slots = np.full(self.design.shape[1], -1)
+        self._room, self._products = np.empty((room, len(self.design))), np.empty((room, room))
+        self.columns = self._room[:0]
+
+    def gram(self, index: Array) -> Array:
+        if len(self.columns) + (self.slots[index] < 0).sum() > len(self._room):
+            self._clear(min(len(self.slots), len(index) + max(1000, len(index) // 2)))
+        new, start = index[self.slots[index] < 0], len(self.columns)
+        if len(new):
+            self._add(new, slice(start, start + len(new)))
+        return self._products[self.slots[index], : len(self.columns)].take(self.slots[index], 1)
+
+    def _add(self, new: Array, fresh: slice) -> None:
+        self.slots[new], self.columns = np.r_[fresh], self._room[: fresh.stop]
+        self.columns[fresh] = self.design[:, new].T
+        cross = self.columns[fresh] @ self.columns.T
+        self._products[fresh, : fresh.stop], self._products[: fresh.stop, fresh] = cross, cross.T

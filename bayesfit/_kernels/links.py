@@ -32,6 +32,9 @@ class Link:
     def slope(self, eta: Array, block: Block) -> Array:
         return self.terms(eta, block)[1]
 
+    def value_and_slope(self, eta: Array, block: Block) -> tuple[Array, Array]:
+        return self.terms(eta, block)[:2]
+
     def coupling(self, second: Array, k: int, j: int) -> Array:
         """The second derivative in outputs k and j, from the last of `terms`."""
         return second[k]
@@ -60,20 +63,21 @@ class Link:
 class Logit(Link):
     """y successes in `size` trials."""
 
-    def value(self, eta: Array, block: Block) -> Array:
-        return self._value(eta, np.exp(-abs(eta)), block)
+    def value_and_slope(self, eta: Array, block: Block) -> tuple[Array, Array]:
+        # Both count from the likelier outcome, which keeps the digits of a near certainty.
+        small, surprise = np.exp(-abs(eta)), block.size * ~np.signbit(eta) - block.y
+        value = block.size * np.log1p(small) + eta * surprise
+        return value, surprise - np.copysign(block.size * small / (1 + small), eta)
 
-    def _value(self, eta: Array, small: Array, block: Block) -> Array:
-        return block.size * np.log1p(small) + eta * (block.size * (eta > 0) - block.y)
+    def value(self, eta: Array, block: Block) -> Array:
+        return block.size * np.log1p(np.exp(-abs(eta))) + eta * (block.size * (eta > 0) - block.y)
 
     def slope(self, eta: Array, block: Block) -> Array:
         return block.size / (1 + np.exp(-eta)) - block.y
 
     def terms(self, eta: Array, block: Block) -> Terms:
         small = np.exp(-abs(eta))
-        lesser = block.size * small / (1 + small)
-        slope = np.where(eta > 0, (block.size - block.y) - lesser, lesser - block.y)
-        return self._value(eta, small, block), slope, lesser / (1 + small)
+        return *self.value_and_slope(eta, block), block.size * small / (1 + small) ** 2
 
     def skew(self, eta: Array) -> Array:
         """The third derivative over the second."""

@@ -1,5 +1,6 @@
 """The cost of a linear predictor, summed over blocks of rows."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
@@ -30,11 +31,13 @@ class Predictor:
         table = points.reshape(-1, len(self.centre) + self.intercept)
         slopes = table[:, int(self.intercept) :]
         offset = slopes @ (block.origin - self.centre) + (table[:, 0] if self.intercept else 0)
-        return (slopes @ block.X.T + offset[:, None]).reshape(shape)
+        constant = len(block) > 1000 and not slopes.any()
+        product = np.zeros(len(block)) if constant else slopes @ block.X.T
+        return (product + offset[:, None]).reshape(shape)
 
     def back(self, by_row: Array, block: Block) -> Array:
         """The transpose of `eta`: a gradient, from derivatives in the predictors."""
-        table = by_row.reshape(int(np.prod(by_row.shape[:-1])), len(block))
+        table = by_row.reshape(math.prod(by_row.shape[:-1]), len(block))
         sums = table.sum(1, keepdims=True)
         slopes = table @ block.X + sums * (block.origin - self.centre)
         full = np.concatenate([sums, slopes], axis=1) if self.intercept else slopes
@@ -55,7 +58,7 @@ class Predictor:
             for part in slices(len(points), 2**16 / (len(piece) + 1)):
                 eta = self.eta(points[part], piece)
                 if with_gradient:
-                    value, slope, _ = self.link.terms(eta, piece)
+                    value, slope = self.link.value_and_slope(eta, piece)
                     gradients[part] += self.back(slope * piece.weight, piece)
                 else:
                     value = self.link.value(eta, piece)
@@ -96,10 +99,12 @@ class Predictor:
     def squares(self, weight: Array, block: Block) -> Array:
         """The diagonal of D' diag(weight) D."""
         X, shift = block.X, block.origin - self.centre
-        raw = weight @ X.multiply(X) if is_sparse(X) else sum(
-            weight[part] @ np.square(X[part]) for part in slices(len(block), 2**16 / (X.shape[1] + 1))
-        )  # fmt: skip
-        slopes = np.maximum(raw + shift * (2 * (weight @ X) + weight.sum() * shift), 0)
+        raw, sums = np.zeros((2, X.shape[1]))
+        for part in slices(len(block), len(block) if is_sparse(X) else 2**16 / (X.shape[1] + 1)):
+            rows = X[part]
+            raw += weight[part] @ (rows.multiply(rows) if is_sparse(X) else np.square(rows))
+            sums += weight[part] @ rows
+        slopes = np.maximum(raw + shift * (2 * sums + weight.sum() * shift), 0)
         return np.append([weight.sum()] * self.intercept, slopes)
 
     def typical(self, z: Array, block: Block) -> Array:

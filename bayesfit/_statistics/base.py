@@ -40,7 +40,7 @@ def take(array: Array, index: Array, axis: int) -> Array:
     if not array.shape[axis]:
         return np.zeros((*array.shape[:axis], len(index), *array.shape[axis:][1:]))
     taken = array.take(index, axis)
-    np.moveaxis(taken, axis, 0)[index < 0] = 0
+    np.moveaxis(taken, axis, 0)[np.flatnonzero(index < 0)] = 0
     return taken
 
 

@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from bayesfit._data.column import dense
-from bayesfit._numeric import Array, apply, diagonal, slices, triangle
+from bayesfit._numeric import EPS, Array, apply, diagonal, slices, triangle
 from bayesfit._statistics.base import Statistics, ratio, take
 from bayesfit._statistics.refine import refined_solution, two_sum
 
@@ -49,6 +49,7 @@ class Factor(Statistics):
             origin[members] = reader.origin
             if rows.shape[1] <= width:
                 offset[members], centred = reader.centred()
+                origin[members] = reader.origin
                 if centred.shape == root.shape:
                     root = centred
                 else:
@@ -138,7 +139,7 @@ class _Reader:
         self.step = max(BLOCK_CELLS // (self.width * len(rows)), min(4 * self.width, 2048))
         self.origin = np.zeros((len(rows), self.width - 2 + 1))
         # The row nearest the mean: being one of the data, it leaves a constant column exactly 0.
-        block, weight = next(self._blocks(min(self.step, 64)))
+        block, weight = next(self._blocks(min(self.step, 64, 3 + 2**14 // self.width)))
         values = block[..., 1:]
         weight = np.ones(block.shape[:2]) if weight is None else weight
         mean = ratio((weight[..., None] * values).sum(1), weight.sum(1)[:, None])
@@ -179,17 +180,23 @@ class _Reader:
 
     def centred(self) -> tuple[Array, Array]:
         """The mean's offset and the centred rows, where there are too few to be worth reducing."""
+        if isinstance(self.X, np.ndarray) and self.rows.shape == (1, len(self.y)):
+            weights = np.ones(len(self.y)) if self.weights is None else self.weights
+            self.origin[0, :-1] = ratio(weights @ self.X, weights.sum())
         block, weight = next(self._blocks(self.rows.shape[1]))
         rows = block[..., 1:]
         shares = np.ones(block.shape[:2]) if weight is None else weight
         offset = ratio((shares[:, None] @ rows)[:, 0], shares.sum(1)[:, None])
-        rows -= offset[:, None]
+        # About a close origin, most columns are already centred to within round-off.
+        off = (abs(offset) > 2 * EPS * abs(rows[:, :8]).max(1)).any(0)
+        off = slice(None) if off.mean() > 0.1 else np.flatnonzero(off)
+        rows[..., off] -= offset[:, None, off]
         if weight is not None:
             rows *= np.sqrt(weight)[..., None]
         return offset, rows
 
     def factor(self) -> tuple[Array, Array]:
-        """The triangular factor, by Cholesky if that is safe and else by QR; and where it is not."""
+        """The triangular factor, by Cholesky if that is safe and else by QR; and which need QR."""
         gram: Array = sum(block.mT @ block for block in self._weighted(self.step))
         norms = np.sqrt(diagonal(gram))[:, None]
         scaled = np.nan_to_num(gram / (norms * norms.mT))

@@ -31,9 +31,10 @@ class Reduced:
     """Of the responses, whatever their order: it tells whether two fits saw the same data."""
 
     def with_groups(self, groups: pd.Index) -> "Reduced":
-        if groups is self.groups:
-            return self
-        index = positions(self.groups, groups)
+        return self if groups is self.groups else self.at(positions(self.groups, groups), groups)
+
+    def at(self, index: Array, groups: pd.Index) -> "Reduced":
+        """The groups at `index`, with -1 for a new one, under the labels `groups`."""
         statistics = self.statistics.regroup(index)
         return replace(self, statistics=statistics, n=take(self.n, index, 0), groups=groups)
 
@@ -72,7 +73,8 @@ class Reduced:
         failures = tuple(dict.fromkeys(self.failures + other.failures))
         if len(failures) > 1:
             raise DataError(
-                f"Beside the success label there can be one other, but there are {listing(failures)}."
+                "Beside the success label there can be one other, but there are "
+                f"{listing(failures)}."
             )
         return replace(
             first,

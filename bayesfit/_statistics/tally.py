@@ -27,8 +27,10 @@ class Tally(Statistics):
     @classmethod
     def of_totals(cls, counts: Array, exposure: Array, constant: Array = 0.0) -> Self:
         """For the log likelihood `constant + sum(counts * log(rates))`."""
-        peak = special.xlogy(counts, counts / np.where(exposure > 0, exposure, 1)[:, None])
-        return cls(counts, exposure, np.einsum("gk->g", peak) + constant)
+        rates = counts / np.where(exposure > 0, exposure, 1)[:, None]
+        np.maximum(rates, 1e-300, out=rates)  # so that 0 log 0 is 0
+        peak = np.einsum("gk,gk->g", counts, np.log(rates, out=rates))
+        return cls(counts, exposure, peak + constant)
 
     @classmethod
     def of_rows(

@@ -1,4 +1,4 @@
-"""Values to JSON and back. What JSON lacks is an object whose `type` is one of those listed here."""
+"""Values to JSON and back. What JSON lacks is an object whose `type` is listed here."""
 
 import datetime
 from collections.abc import Callable, Mapping

@@ -160,7 +160,7 @@ class OfRidge(Profile):
             raise DataError("y varies too little to learn the noise. Give the likelihood sd=.")
         noise = variance or self.rest / self.count
         share = noise / self.scores.max()
-        floor = min(1e-3 * share, 1e-6) if variance or share > 1e-26 else 1e-10
+        floor = min(1e-3 * share, 1e-6) if variance or share > 1e-26 else 1e-6
         # With no rows to spare the evidence levels off as the noise goes to zero.
         floor = floor if variance or self.count > len(self.squares) else 1e-4
         self.least, self.most = float(floor * self.squares.min()), float(1e8 * self.squares.max())

@@ -1,5 +1,6 @@
 """How a fit changes with the strength of its prior."""
 
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -88,7 +89,7 @@ def _strengths(fit: Fit, given: Any, count: int) -> Array:
     strengths = np.unique(real(given, "A strength", positive=True))
     if not strengths.size:
         raise ModelError("Give one or more strengths, or leave them out.")
-    cells = len(strengths) * 8 * np.prod(fit._analysis.kernel.shape)
+    cells = len(strengths) * 8 * math.prod(fit._analysis.kernel.shape)
     check_size(cells, f"{len(strengths)} tables of this fit", "Give fewer strengths.")
     return strengths
 

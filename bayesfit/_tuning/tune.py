@@ -139,7 +139,7 @@ def _template(likelihood: Likelihood, prior: Any) -> Prior:
 def _deal(folds: Any, seed: int) -> Deal | None:
     if not isinstance(folds, int | float | np.number):
         return None
-    if not 2 <= folds <= MOST_FOLDS or folds % 1:
+    if not 2 <= folds <= MOST_FOLDS or folds != int(folds):
         raise ModelError(f"folds must be from 2 to {MOST_FOLDS:,}, not {show(folds)}.")
     return Deal(int(folds), seed)
 

@@ -109,7 +109,7 @@ def by_validation(
     likelihood: Likelihood, template: Prior, data: Reduced, schema: Schema, seed: int,
     grid: Array | None, score: losses.Loss | None, one_se: bool,
 ) -> Tuning:  # fmt: skip
-    """A fold's prior is scaled by its share of the rows, so that the penalty per row is the same."""
+    """A fold's prior is scaled by its share of the rows, to keep the penalty per row."""
     folds, whole = split_folds(data)
     if len(folds) < 2:
         raise DataError("Cross-validation needs rows in two or more folds.")

@@ -18,7 +18,7 @@ from bayesfit.priors import ByName, Flat, Gaussian, Jeffreys, NormalInverseGamma
 from bayesfit.priors._terms import Terms
 
 WIDE = 1000
-"""With more coefficients than this and than rows, independent priors are solved in the rows' span."""
+"""With more coefficients than this and than rows, independent priors go to the rows' span."""
 
 
 class _Solved(NamedTuple):

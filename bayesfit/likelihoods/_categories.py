@@ -132,7 +132,9 @@ class Multinomial(_Categories):
     def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
         counts = np.asarray(batch.y.counts("a count"), dtype=float)[:, : len(self._classes(batch))]
         totals = (
-            np.array([batch.total(column) for column in counts.T]).reshape(counts.shape[1], batch.n_groups).T
+            np.array([batch.total(column) for column in counts.T])
+            .reshape(counts.shape[1], batch.n_groups)
+            .T
         )
         trials = totals.sum(1)
         shares = batch.by_row(ratio(totals, trials[:, None]))

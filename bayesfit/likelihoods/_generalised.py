@@ -110,7 +110,7 @@ class SoftmaxRegression(_Generalised):
     """Each class has its own coefficients, named `column[class]`.
 
     The prior treats all classes alike, and what it leaves free sums to zero over them, as in
-    scikit-learn. With a `reference` class the coefficients are contrasts with it, as in statsmodels.
+    scikit-learn. With a `reference` class they are contrasts with it, as in statsmodels.
 
     Examples
     --------
@@ -185,7 +185,8 @@ class FromLoss(_Generalised):
             )
         if isinstance(self.loss, Misclassification):
             raise ModelError(
-                "Misclassification has no useful gradient. Fit Hinge() or Logistic(), and score with it."
+                "Misclassification has no useful gradient. Fit Hinge() or Logistic(), and score "
+                "with it."
             )
 
     def _response(self, given: Mapping[str, Any]) -> Response:

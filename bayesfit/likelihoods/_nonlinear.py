@@ -73,7 +73,8 @@ class NonlinearRegression(Likelihood):
             ~np.isfinite(self._curve(batch.features, X, np.array([*self.start.values()])))
         )[:1]:
             raise ModelError(
-                f"At start={self.start} the function gives no number for {batch.place.describe(row)}."
+                f"At start={self.start} the function gives no number for "
+                f"{batch.place.describe(row)}."
             )
         return rows
 

@@ -61,7 +61,7 @@ class Bernoulli(_FixedTrials):
         return "binary"
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
-        successes = batch.total(batch.y.values)
+        successes = batch.count(batch.y.values)
         return _tally(successes, batch.n - successes)
 
 

@@ -21,8 +21,8 @@ class Newton(Solver):
 
     Its optimality is the Newton decrement, which no change of coordinates alters. With a penalty
     it minimises the quadratic model exactly on a growing working set, so zeros are exact, and
-    its optimality is the largest scaled subgradient. On many rows it starts from a sixteenth of
-    them, and keeps a Hessian for as long as that converges fast.
+    its optimality is the largest scaled subgradient. On many rows it starts from the minimum for
+    a sixteenth of them, and keeps the Hessian of a quarter for as long as that converges fast.
 
     Examples
     --------
@@ -34,15 +34,13 @@ class Newton(Solver):
     """
 
     def defaults(self) -> tuple[int, float]:
-        return 500, 1e-10
+        return 500, 1e-9
 
     def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Step]:
         x = problem.start
-        value, gradient = problem.evaluate(x)
         model = _Smooth(problem) if problem.penalty is None else _WorkingSet(problem)
-        if isinstance(model, _Smooth) and model.many_rows:
-            yield problem.step(x, value, gradient, np.inf)
-            x, value, gradient = model.warm_start(self, rng, value, gradient)
+        warm = isinstance(model, _Smooth) and model.many_rows and model.warm_start(self, rng)
+        x, value, gradient = warm or (x, *problem.evaluate(x))
         lowest, idle = (np.inf, np.inf), 0
         while idle < 4:
             step = problem.step(x, value, gradient, model.optimality(x, gradient))
@@ -72,19 +70,24 @@ class _Smooth:
         self.decrement = np.inf
 
     def warm_start(
-        self, solver: Newton, rng: np.random.Generator, value: float, gradient: Array
-    ) -> tuple[Array, float, Array]:
-        problem = self.problem
-        rows = np.sort(rng.integers(problem.objective.n_rows, size=problem.objective.n_rows // 16))
-        small = replace(problem, objective=problem.objective.subset(rows))
-        for step in islice(solver.steps(small, rng), 8):
-            if step.optimality < 0.03:
+        self, solver: Newton, rng: np.random.Generator
+    ) -> tuple[Array, float, Array] | None:
+        """The minimum for a few of the rows, if that is better for all of them than the start."""
+        problem, rows = self.problem, self.problem.objective.n_rows
+
+        def sample(share: int) -> Problem:
+            chosen = np.arange(0, rows - share, share)
+            chosen += rng.integers(share, size=len(chosen))
+            return replace(problem, objective=problem.objective.subset(chosen))
+
+        for step in islice(solver.steps(sample(16), rng), 8):
+            if step.optimality < 0.1:
                 break
-        new_value, new_gradient = problem.evaluate(step.x)
-        if not new_value < value:
-            return problem.start, value, gradient
-        self.hessian = small.hessian(step.x)
-        return step.x, new_value, new_gradient
+        value, gradient = problem.evaluate(step.x)
+        if not value < problem.objective.value(problem.start):
+            return None
+        self.hessian = sample(4).hessian(step.x)
+        return step.x, value, gradient
 
     def optimality(self, x: Array, gradient: Array) -> float:
         problem = self.problem
@@ -135,9 +138,9 @@ class _WorkingSet:
         violation = abs(penalty.optimality(x, gradient)) / scale
         wish = np.where(violation > 0, violation, -abs(abs(gradient) - penalty.weight) / scale)
         support, waiting = int(free.sum()), int((violation[~free] > 0).sum())
-        size = len(x) if len(x) <= 300 else support + min(max(100, support // 2), waiting + 30)
-        order = np.argsort(np.where(free, -np.inf, -wish))
-        chosen = np.sort(order[:size])
+        size = len(x) if len(x) <= 300 else support + min(max(100, support // 2), waiting + 20)
+        size = min(size, len(x))
+        chosen = np.sort(np.argpartition(np.where(free, -np.inf, -wish), size - 1)[:size])
         # While coordinates still queue to join, an exact solution would be wasted.
         queueing = size < len(x) and waiting > 0.05 * support
         tolerance = 0.1 * violation.max() if queueing else 1e-13 * np.sqrt(problem.unit)

@@ -57,21 +57,25 @@ def penalised_minimum(
     """
     dense = not callable(hessian)
     if dense:
-        hessian = hessian + np.diag(DAMPING * metric)
+        hessian = hessian.copy()
+        hessian.flat[:: len(x) + 1] += DAMPING * metric
     times: Any = hessian.__matmul__ if dense else hessian
     scale = np.sqrt(metric)
     v = np.cos(np.arange(len(x))) + 0.5
     for _ in range(6):
         v = times(v / np.linalg.norm(v) / scale) / scale
     largest, z, slope = 1.1 * float(np.linalg.norm(v)), x, gradient
-    for _ in range(50):
-        before = z
+    # A solve on the support costs as much as this many rounds of steps, so it waits its turn.
+    patience, waited = len(x) // 50, 0
+    for _ in range(100 * (1 + patience * dense)):
+        before = np.sign(z - penalty.centre)
         z, slope, largest = _proximal_steps(times, z, slope, penalty, metric, largest)
         if np.max(abs(penalty.optimality(z, slope)) / scale) <= tolerance:
             break
-        if dense:
-            z, slope = _on_support(hessian, z, slope, penalty)
-            settled = np.array_equal(np.sign(z - penalty.centre), np.sign(before - penalty.centre))
+        waited += 1
+        if dense and (waited > patience or (np.sign(z - penalty.centre) == before).all()):
+            (z, slope), waited = _on_support(hessian, z, slope, penalty), 0
+            settled = (np.sign(z - penalty.centre) == before).all()
             worst = np.max(abs(penalty.optimality(z, slope)) / scale)
             if worst <= tolerance or (settled and worst <= 1e4 * tolerance):
                 break
@@ -88,7 +92,7 @@ def _proximal_steps(
 ) -> tuple[Array, Array, float]:
     """FISTA from z, where the model's gradient is `slope`. `largest` bounds its curvature."""
     ahead, ahead_slope, run = z, slope, 0
-    for _ in range(30):
+    for _ in range(15):
         step = 1 / (largest * metric)
         new = penalty.prox(ahead - step * ahead_slope, step)
         move = new - ahead
@@ -110,10 +114,10 @@ def _on_support(hessian: Array, z: Array, slope: Array, penalty: L1) -> tuple[Ar
     pull = penalty.weight * np.sign(z - penalty.centre)
     z = z.copy()
     while len(free := np.flatnonzero((low < z) & (z < high))):
-        block, total = hessian[free][:, free], (slope + pull)[free]
+        block, total = hessian.take(free, 0).take(free, 1), (slope + pull)[free]
         scale = np.sqrt(abs(np.diagonal(block)))
-        try:
-            step = -np.linalg.solve(block / scale / scale[:, None], total / scale) / scale
+        try:  # pivoting is blind to the scale of the columns, so only the rows need it
+            step = -np.linalg.solve((block / scale).T, total / scale)
         except np.linalg.LinAlgError:
             break
         if not total @ step < 0:

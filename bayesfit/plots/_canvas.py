@@ -38,7 +38,7 @@ def finish(ax: "Axes", x: object, y: object, extra: Iterable[Any] = ()) -> "Axes
     ax.set_ylabel(text(y, 50), **PLAIN)
     handles = [*ax.get_legend_handles_labels()[0], *extra]
     if handles:
-        names = [handle.get_label() for handle in handles]
+        names = [str(handle.get_label()) for handle in handles]
         inches = ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
         room = inches * 145 / ax.xaxis.label.get_fontproperties().get_size_in_points()  # in letters
         lengths = [len(name) + 6 for name in names]

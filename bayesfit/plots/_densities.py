@@ -60,7 +60,9 @@ def update(
     wishes = [[mle], mle + 3 * se * np.array([-1, 1])]
     for wish in [*wishes, *([marginals.bulk(prior, 0.01)] if prior else [])]:
         wider = np.array([min(*window, *wish), max(*window, *wish)])
-        if np.isfinite(wish).all() and np.ptp(wider) < (15 if len(wish) == 1 else 6) * np.ptp(core):
+        # Something far off is worth the room. Something merely wide is not.
+        widest = (25 if np.ptp(wish) < 2 * np.ptp(core) else 6) * np.ptp(core)
+        if np.isfinite(wish).all() and np.ptp(wider) < widest:
             window = wider
     x = marginals.grid(window := marginals.padded(window, focus), focus)
     top = marginals.height(focus, x)
@@ -222,8 +224,8 @@ def simplex(fit: Fit, *, group: Hashable | None = None, ax: "Axes | None" = None
     ax.plot(*corners[[0, 1, 2, 0]].T, color=NEUTRAL, linewidth=1)
     for values, marker, colour in ((fit.mle, "v", LIKELIHOOD), (fit.map, "^", POSTERIOR)):
         ax.plot(*values.to_numpy() @ corners, marker, color=colour, label=str(values.name).upper())
-    for name, (x, y) in zip(kernel.names, corners):
-        ax.text(x, y + (0.04 if y else -0.05), text(name, 18), ha="center", va="center", **PLAIN)
+    for label, (x, y) in zip(kernel.names, corners):
+        ax.text(x, y + (0.04 if y else -0.05), text(label, 18), ha="center", va="center", **PLAIN)
     ax.set(xlim=(-0.18, 1.18), ylim=(-0.1, 0.96), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)
     return finish(ax, "a share is 1 at its own corner", "", keys)

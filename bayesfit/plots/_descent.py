@@ -43,7 +43,10 @@ def learning_rates(
     if rates is None:
         first, last = (np.linalg.eigvalsh(objective.hessian(z))[-1] for z in (start, best))
         first = max(first, last)
-        rates, verdicts = [0.02 / first, 1 / first, 2.05 / last], ["too low", "good", "too high"]
+        rates, verdicts = (
+            [0.02 / first, 1 / first, 2.05 * first / last**2],
+            ["too low", "good", "too high"],
+        )
     for rate, verdict in zip(rates, verdicts):
         solver = GD(rate, max_iter=steps, tol=0, progress=False)
         costs = minimize(objective, start, penalty=objective.penalty, solver=solver).history["cost"]

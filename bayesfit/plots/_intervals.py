@@ -58,10 +58,11 @@ def forest(
     kept = np.argsort(-abs(rank) if groups is None else rank, kind="stable")[:top]
     kept = kept[np.argsort(rank[kept], kind="stable")]
     y, few = np.arange(len(kept)), len(kept) <= MOST_LABELS
-    ax, size = axes(ax, len(kept) * few), 5 if few else 1.5
+    ax, size = axes(ax, len(kept) * few), 5 if few else 0.7
     if np.isfinite(lower).any():
         label = f"{percent(level)} interval"
-        ax.hlines(y, lower[kept], upper[kept], color=POSTERIOR, alpha=0.5, label=label)
+        width = None if few else 100 / len(kept)
+        ax.hlines(y, lower[kept], upper[kept], POSTERIOR, alpha=0.5, linewidth=width, label=label)
     ax.plot(peak[kept], y, "o", color=POSTERIOR, markersize=size, label="MAP", zorder=3)
 
     # An MLE far outside the intervals becomes an arrow at the edge, and does not squash them.

@@ -27,7 +27,9 @@ def one_group(fit: Fit, group: Hashable | None = None) -> Fit:
         return fit
     labels = [] if groups is None else groups.tolist()
     if groups is None or group not in labels:
-        raise ModelError(f"This picture shows one group. Choose with group= from: {listing(labels)}.")
+        raise ModelError(
+            f"This picture shows one group. Choose with group= from: {listing(labels)}."
+        )
     return replace(fit, _data=fit._data.with_groups(groups[[labels.index(group)]]))
 
 
@@ -65,12 +67,12 @@ def prior_of(fit: Fit, j: int) -> Law | None:
         return prior._for_groups(kernel.labels.groups)
     if analysis.flat_parts:
         return None
-    shape = 1.0 if isinstance(prior, priors.Flat) else 0.5
-    return Dirichlet(np.full((1, max(2, kernel.shape[1])), shape)).columns([j])
+    alpha = 1.0 if isinstance(prior, priors.Flat) else 0.5
+    return Dirichlet(np.full((1, max(2, kernel.shape[1])), alpha)).columns([j])
 
 
 def log_likelihood_of(fit: Fit, j: int, x: Array) -> Array:
-    """Exact for one parameter. Others are integrated out, or else it is the normal approximation."""
+    """Exact for one parameter. Others are integrated out, or else taken as normal."""
     kernel, mle = fit._analysis.kernel, fit._analysis.mle
     if kernel.shape[1] == 1:
         return np.ravel(kernel.log_likelihood(x[:, None, None]))
@@ -112,7 +114,7 @@ def height(law: Law, x: Array) -> float:
 
 def grid(window: Array, *laws: Law) -> Array:
     """Points across a window, and more across each law, so that a narrow one is not missed."""
-    parts = [np.linspace(*ends, 301) for ends in (window, *map(bulk, laws))]
+    parts = [np.linspace(low, high, 301) for low, high in (window, *map(bulk, laws))]
     x = np.unique(np.concatenate(parts))
     return x[(x >= window[0]) & (x <= window[1])]
 

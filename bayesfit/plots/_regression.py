@@ -55,7 +55,9 @@ def _remembered_range(fit: Fit) -> Array:
     statistics = fit._data.statistics
     if isinstance(statistics, Rows) and statistics.is_local:
         return dense(statistics.whole.X)[:, 0] + statistics.whole.origin[0]
-    factor = statistics.factor(1) if isinstance(statistics, Rows) else fit._analysis.kernel.statistics
+    factor = (
+        statistics.factor(1) if isinstance(statistics, Rows) else fit._analysis.kernel.statistics
+    )
     sd = np.linalg.norm(factor.root[0, :, 0]) / np.sqrt(factor.n[0])
     return factor.mean[0, 0] + np.sqrt(3) * sd * np.array([-1, 1])
 
@@ -74,7 +76,9 @@ def curve(
     name = x if isinstance(x, str) else needed[0] if len(needed) == 1 else None
     lone = len(needed) == 1 and (x is not None or tuple(needed) == fit._data.features)
     if name not in needed or (data is None and (not lone or isinstance(x, str))):
-        raise ModelError(f"A curve runs along one of the columns {listing(needed)}: give x and data=.")
+        raise ModelError(
+            f"A curve runs along one of the columns {listing(needed)}: give x and data=."
+        )
     if isinstance(fit.likelihood, likelihoods.SoftmaxRegression):
         raise ModelError("A curve shows one response, and softmax has several. Use plots.forest.")
     held = {}
@@ -82,7 +86,10 @@ def curve(
         columns = {other: pd.Series(source.lookup(data, other)) for other in needed}
         x, levels = columns.pop(name), getattr(fit._schema.design, "levels", None) or {}
         marked = fit._schema.design.variables(False) if levels and fit._schema.design else {}
-        held = {k: v.mode()[0] if marked.get(str(k)) else v.astype(float).mean() for k, v in columns.items()}
+        held = {
+            k: v.mode()[0] if marked.get(str(k)) else v.astype(float).mean()
+            for k, v in columns.items()
+        }
         batch = _observed(fit, data)
         x = x if batch.place.kept is None else x.iloc[batch.place.kept]
         y = batch.y.values / batch.get("trials", batch.get("exposure", 1))
@@ -91,7 +98,9 @@ def curve(
     x = numbers(x, name, Place()).values
     along = np.linspace(np.nanmin(x), np.nanmax(x), 120)
     frame = pd.DataFrame({name: along, **held})
-    where = {"data": frame} if fit._schema.named or fit._schema.design else {"X": frame[needed].values}
+    where = (
+        {"data": frame} if fit._schema.named or fit._schema.design else {"X": frame[needed].values}
+    )
     ax = axes(ax)
     if fit._analysis.has_posterior and np.isfinite(fit.posterior._law.quantile(0.5)).all():
         _bands(ax, fit, along, where, level)
@@ -112,11 +121,11 @@ def _bands(ax: "Axes", fit: Fit, along: Array, where: dict[str, Any], level: flo
     expected = fit.likelihood._expected(draws, new, fit._data)[..., 0]
     band: dict[str, Any] = {"color": POSTERIOR, "linewidth": 0}
     if fit._schema.response == "number" and not {"trials", "exposure"} & set(fit._schema.roles):
-        ends = predicting.predictive_law(fit, new).equal_tailed(level)
+        low, high = predicting.predictive_law(fit, new).equal_tailed(level)
         label = f"{percent(level)} predictive"
-        ax.fill_between(along, *(end.ravel() for end in ends), alpha=0.12, label=label, **band)
-    ends = np.quantile(expected, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    ax.fill_between(along, *ends, alpha=0.3, label=f"{percent(level)} credible", **band)
+        ax.fill_between(along, low.ravel(), high.ravel(), alpha=0.12, label=label, **band)
+    low, high = np.quantile(expected, [(1 - level) / 2, (1 + level) / 2], axis=0)
+    ax.fill_between(along, low, high, alpha=0.3, label=f"{percent(level)} credible", **band)
 
 
 @quietly
@@ -165,7 +174,11 @@ def plane(fit: Fit, first: Hashable | None, second: Hashable | None) -> tuple[Re
         raise ModelError("This picture needs a regression with two or more coefficients.")
     chosen = [marginals.position(fit, name) for name in (first, second) if name is not None]
     chosen += [j for j in np.argsort(kernel.intercepts, kind="stable") if j not in chosen]
-    if not np.isfinite(fit.map).all() or chosen[0] == chosen[1] or max(chosen[:2]) >= len(kernel.intercepts):
+    if (
+        not np.isfinite(fit.map).all()
+        or chosen[0] == chosen[1]
+        or max(chosen[:2]) >= len(kernel.intercepts)
+    ):
         raise ModelError("This picture needs two different coefficients, and a MAP.")
     return kernel, np.array(chosen[:2] if first or second else sorted(chosen[:2]))
 
@@ -187,12 +200,14 @@ def contours(
     spread = np.where(np.isfinite(spread) & (spread > 0), spread, 1)[np.argsort(np.argsort(pair))]
     mle, centre = fit.mle.to_numpy()[pair], terms.centre()[0, pair]
     laws = [marginals.prior_of(fit, j) for j in pair]
-    widths = np.array([np.ptp(marginals.quantiles(law, 0.25, 0.75)) if law else np.nan for law in laws])
+    widths = np.array(
+        [np.ptp(marginals.quantiles(law, 0.25, 0.75)) if law else np.nan for law in laws]
+    )
     radius = widths * np.nansum(abs(theta[pair] - centre) / widths)
     marks = [theta[pair] + 2.5 * spread, theta[pair] - 2.5 * spread, mle + spread, mle - spread]
     marks += [centre + 1.15 * radius, centre - 1.15 * radius]
-    marks = np.where(abs(np.array(marks) - theta[pair]) < 40 * spread, marks, np.nan)
-    x, y = np.meshgrid(*np.linspace(np.nanmin(marks, 0), np.nanmax(marks, 0), 121).T)
+    near = np.where(abs(np.array(marks) - theta[pair]) < 40 * spread, marks, np.nan)
+    x, y = np.meshgrid(*np.linspace(np.nanmin(near, 0), np.nanmax(near, 0), 121).T)
     points = np.tile(z, (x.size + 1, 1))
     points[:-1, pair] = np.column_stack([x.ravel(), y.ravel()])
     data = cost.many(points)[0] / variance

@@ -104,13 +104,15 @@ def tuning(result: Tuning, *, ax: "Axes | None" = None) -> "Axes":
         ax.plot(chosen.index, chosen["score"], "o", color=PRIOR, label="chosen")
         return finish(ax, "strength of the prior", "held-out score")
     levels = list(range(table.index.nlevels - 1))
-    strata = table.groupby(level=levels if levels[1:] else 0, sort=False) if levels else [("", table)]
+    strata = (
+        table.groupby(level=levels if levels[1:] else 0, sort=False) if levels else [("", table)]
+    )
     for number, (label, part) in enumerate(strata):
         strengths, best = part.index.get_level_values(-1), part["chosen"].to_numpy()
         drop = part["log_evidence"].to_numpy() - part["log_evidence"].to_numpy()[best]
-        (line,) = ax.plot(strengths, drop, dashes(number), color=None if levels else POSTERIOR)
+        near = np.convolve(drop > -30, np.ones(3))[1:-1] > 0  # and a neighbour on each side
+        colour = None if levels else POSTERIOR
+        (line,) = ax.plot(strengths[near], drop[near], dashes(number), color=colour)
         ax.plot(strengths[best], 0, "o", color=PRIOR, label=None if number else "chosen")
         keys += [named(line, label)] * (bool(levels) and number < MOST_NAMED)
-    ax.set_ylim(max(ax.get_ylim()[0], -200), None)
-    ax.set_ylim(top=min(ax.get_ylim()[1], max(-0.08 * ax.get_ylim()[0], 1)))
     return finish(ax, "strength of the prior", "log evidence, less the chosen prior's", keys)

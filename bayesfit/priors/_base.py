@@ -75,12 +75,14 @@ class Family(Prior, Distribution):
 
     def _set_by_group(self, kind: type[Law], **arguments: Any) -> None:
         """Hold a law of one parameter, whose fields are numbers or Series by group."""
-        for value in arguments.values():
-            if np.ndim(value) and not _is_named(value):
-                raise ModelError(f"{type(self).__name__} takes numbers, or Series by group.")
-        self._set(kind, **arguments)
         given = [pd.Series(v).index for v in arguments.values() if _is_named(v)]
-        self._law, self._labels = self._law.map(np.transpose), Labels(given[0] if given else None)
+        if any(
+            hasattr(v, "__len__") and np.ndim(v) and not _is_named(v) for v in arguments.values()
+        ):
+            raise ModelError(f"{type(self).__name__} takes numbers, or Series by group.")
+        self._set(kind, **arguments)
+        if given:
+            self._law, self._labels = self._law.map(np.transpose), Labels(given[0])
 
     def _vector(self, field: str, value: Any, names: tuple[Hashable, ...] | None) -> Array:
         what = f"{type(self).__name__}'s {self._argument_name(field)}"
@@ -121,7 +123,8 @@ class Family(Prior, Distribution):
         index = positions(own, groups)
         if (index < 0).any():
             raise ModelError(
-                f"This prior differs by group, and has nothing for {listing(groups[index < 0].unique())}."
+                "This prior differs by group, and has nothing for "
+                f"{listing(groups[index < 0].unique())}."
             )
         return self._law.rows(index)
 
@@ -143,7 +146,8 @@ class Family(Prior, Distribution):
             place = {name: j for j, name in enumerate(names)}
             if strangers := [name for name in own if name not in place]:
                 raise ModelError(
-                    f"The prior names {listing(strangers)}, but the parameters are {listing(names, 30)}."
+                    f"The prior names {listing(strangers)}, but the parameters are "
+                    f"{listing(names, 30)}."
                 )
             index = np.array([place[name] for name in own])
             if len(left_out := np.setdiff1d(needed, index)):
@@ -175,4 +179,4 @@ def spread(law: Law, index: Array) -> tuple[Term, ...]:
 
 
 def _is_named(value: Any) -> bool:
-    return isinstance(value, Mapping | pd.Series)
+    return hasattr(value, "keys")

@@ -64,7 +64,8 @@ class ByName(Prior):
         known = {*kernel.names, *kernel.columns}
         if strangers := [name for name in self.priors if name not in known]:
             raise ModelError(
-                f"ByName names {listing(strangers)}, but the parameters are {listing(kernel.names, 30)}."
+                f"ByName names {listing(strangers)}, but the parameters are "
+                f"{listing(kernel.names, 30)}."
             )
         shares: dict[int, tuple[Prior, list[int]]] = {}
         for j, (name, column) in enumerate(zip(kernel.coefficients, kernel.columns)):

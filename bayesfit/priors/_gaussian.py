@@ -24,7 +24,7 @@ class WithMatrix(Family):
         return {"loc": "mean", "a": "shape"}.get(field, field)
 
     def _mean_beside(self, mean: Any, size: int, names: tuple[Hashable, ...] | None) -> Array:
-        """The means that go with a matrix of this size and these labels, which become the prior's."""
+        """The means for a matrix of this size and these labels, which become the prior's."""
         names = names or (tuple(mean.keys()) if hasattr(mean, "keys") else None)
         loc = self._vector("loc", mean, names)
         if loc.size not in (1, size):

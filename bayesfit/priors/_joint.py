@@ -173,6 +173,7 @@ def _proper(law: wishart.NormalInverseWishart) -> wishart.NormalInverseWishart:
     least = law.loc.shape[1] - 1
     if (law.df <= least).any():
         raise ModelError(
-            f"For {least + 1} columns NormalInverseWishart's df must be above {least}, not {show(law.df.min())}."
+            f"For {least + 1} columns NormalInverseWishart's df must be above {least}, not "
+            f"{show(law.df.min())}."
         )
     return law

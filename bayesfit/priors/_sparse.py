@@ -108,7 +108,7 @@ class ElasticNet(_LocationScale):
     def _units(
         n: float | None, sd: float | None, convention: str, model: str
     ) -> tuple[float, float]:
-        # scikit-learn's ElasticNet divides both parts by n, as its Lasso does and its Ridge does not.
+        # scikit-learn's ElasticNet divides both parts by n, like its Lasso and unlike its Ridge.
         powers = (1, 1) if convention == "sklearn" else (1, 2)
         l1, l2 = (penalty_unit(power, n, sd, convention, model) for power in powers)
         return l1, l2
@@ -121,7 +121,8 @@ class ElasticNet(_LocationScale):
         """The prior with lasso penalty `alpha * l1_ratio` and ridge `alpha * (1 - l1_ratio)`."""
         if not 0 < l1_ratio < 1:
             raise ModelError(
-                f"l1_ratio must lie between 0 and 1, not {show(l1_ratio)}. At 0 use Gaussian, at 1 Laplace."
+                f"l1_ratio must lie between 0 and 1, not {show(l1_ratio)}. At 0 use Gaussian, at "
+                "1 Laplace."
             )
         l1, l2 = np.array(cls._units(n, sd, convention, model)) / real(
             alpha, "A penalty", positive=True

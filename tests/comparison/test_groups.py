@@ -14,7 +14,9 @@ from bayesfit import priors as P
 
 
 def arms(successes, trials, prior=None):
-    return bf.fit(L.Binomial(), prior or P.Beta(1, 1), successes, trials=trials, by=range(len(successes)))
+    return bf.fit(
+        L.Binomial(), prior or P.Beta(1, 1), successes, trials=trials, by=range(len(successes))
+    )
 
 
 def test_the_expected_loss_belongs_to_the_arm_that_is_chosen():
@@ -27,7 +29,9 @@ def test_the_expected_loss_belongs_to_the_arm_that_is_chosen():
 def test_the_sesame_headlines(reference, published):
     data = reference("upworthy_sesame")
     expected = published["upworthy_sesame"]["prob_best"]["recomputed"]["prob_best"]
-    assert_allclose(bf.rank_groups(arms(data["clicks"], data["impressions"]))["prob_best"], expected, 1e-6)
+    assert_allclose(
+        bf.rank_groups(arms(data["clicks"], data["impressions"]))["prob_best"], expected, 1e-6
+    )
 
 
 @given(st.integers(0, 60), st.integers(0, 400), st.floats(2.7, 9), st.floats(2.7, 9))
@@ -38,7 +42,9 @@ def test_chances_keep_their_digits_however_small(k, j, log_n, log_m):
         exact = sum(beta(c + i, b + d) / ((b + i) * beta(1 + i, b) * beta(c, d)) for i in range(a))
     fit = arms([k, j], [n, m])
     assert bf.rank_groups(fit)["prob_best"][0] == pytest.approx(float(exact), rel=1e-7, abs=1e-250)
-    assert bf.contrast(fit, 1)["prob_greater"][0] == pytest.approx(float(exact), rel=1e-7, abs=1e-250)
+    assert bf.contrast(fit, 1)["prob_greater"][0] == pytest.approx(
+        float(exact), rel=1e-7, abs=1e-250
+    )
 
 
 def test_a_billion_trials_are_all_but_normal():
@@ -49,9 +55,13 @@ def test_a_billion_trials_are_all_but_normal():
 
 @pytest.mark.parametrize(
     "fit",
-    [arms([0] * 3, 5, P.Beta(0.001, 0.001)), arms([5] * 3, 5, P.Jeffreys()), arms([50] * 1000, 1000),
-     bf.fit(L.Poisson(), P.Gamma(0.001, rate=0.001), [0] * 4, by=range(4))],
-)  # fmt: skip
+    [
+        arms([0] * 3, 5, P.Beta(0.001, 0.001)),
+        arms([5] * 3, 5, P.Jeffreys()),
+        arms([50] * 1000, 1000),
+        bf.fit(L.Poisson(), P.Gamma(0.001, rate=0.001), [0] * 4, by=range(4)),
+    ],
+)
 def test_identical_arms_are_equally_likely_whatever_their_shape(fit):
     chances = bf.rank_groups(fit)["prob_best"]
     assert_allclose(chances, 1 / len(chances), 1e-7)
@@ -70,7 +80,9 @@ def test_a_ratio_of_rates_follows_the_beta_prime_law(counts):
     fit = bf.fit(L.Poisson(), P.Gamma(1, rate=1), counts, exposure=[2, 9], by=["a", "b"])
     ratio = stats.betaprime(counts[1] + 1, counts[0] + 1, scale=3 / 10)
     found = bf.contrast(fit, "a", "relative").iloc[0]
-    assert_allclose(found + np.array([1, 1, 1, 0]), [ratio.mean(), *ratio.interval(0.95), ratio.sf(1)], 1e-7)
+    assert_allclose(
+        found + np.array([1, 1, 1, 0]), [ratio.mean(), *ratio.interval(0.95), ratio.sf(1)], 1e-7
+    )
 
 
 _y = np.random.default_rng(0).normal([10, 11, 10.5], [1, 2, 1], (12, 3)).ravel()
@@ -79,11 +91,14 @@ _y = np.random.default_rng(0).normal([10, 11, 10.5], [1, 2, 1], (12, 3)).ravel()
 @pytest.mark.parametrize("kind", ["difference", "relative"])
 @pytest.mark.parametrize(
     "fit",
-    [arms([6, 0, 10], 10, P.Jeffreys()), bf.fit(L.Gaussian(), P.Flat(), _y, by=[0, 1, 2] * 12),
-     bf.fit(L.Gaussian(sd=2), P.Laplace(10, scale=1), _y, by=[0, 1, 2] * 12),
-     bf.fit(L.Gaussian(), P.Laplace(10, scale=1), _y, by=[0, 1, 2] * 12),
-     bf.fit(L.Poisson(), P.from_scipy(stats.lognorm(1)), [9, 4, 12], by=range(3))],
-)  # fmt: skip
+    [
+        arms([6, 0, 10], 10, P.Jeffreys()),
+        bf.fit(L.Gaussian(), P.Flat(), _y, by=[0, 1, 2] * 12),
+        bf.fit(L.Gaussian(sd=2), P.Laplace(10, scale=1), _y, by=[0, 1, 2] * 12),
+        bf.fit(L.Gaussian(), P.Laplace(10, scale=1), _y, by=[0, 1, 2] * 12),
+        bf.fit(L.Poisson(), P.from_scipy(stats.lognorm(1)), [9, 4, 12], by=range(3)),
+    ],
+)
 def test_rankings_and_contrasts_agree_with_simulation(fit, kind):
     draws = fit.posterior.marginal(fit.map.index[0][1]).sample(400_000, seed=1).to_numpy()
     regret = draws.max(1, keepdims=True) - draws
@@ -103,8 +118,16 @@ def test_rankings_and_contrasts_agree_with_simulation(fit, kind):
         (lambda: bf.contrast(arms([1, 2], 5), 0, "ratio"), "'relative'"),
         (lambda: bf.rank_groups(arms([1, 2], 5), "max"), "'high'"),
         (lambda: bf.rank_groups(bf.fit(L.Bernoulli(), P.Flat(), [1])), "by="),
-        (lambda: bf.rank_groups(bf.fit(L.Categorical(), P.Flat(), list("ab"), by=[1, 2])), "parameter="),
-        (lambda: bf.contrast(bf.fit(L.Gaussian(sd=1), P.Flat(), [0, 1], by=[1, 2]), 1, "relative"), "difference"),
+        (
+            lambda: bf.rank_groups(bf.fit(L.Categorical(), P.Flat(), list("ab"), by=[1, 2])),
+            "parameter=",
+        ),
+        (
+            lambda: bf.contrast(
+                bf.fit(L.Gaussian(sd=1), P.Flat(), [0, 1], by=[1, 2]), 1, "relative"
+            ),
+            "difference",
+        ),
     ],
 )
 def test_bad_input_names_the_mend(call, mend):

@@ -31,7 +31,10 @@ def test_bayes_factors_are_ratios_of_marginal_likelihoods():
 def test_the_same_rows_in_another_order_or_model_are_the_same_data():
     y = np.array([1.0, 2, 2, 5])
     prior = P.NormalInverseGamma(kappa=1, shape=2, scale=2)
-    fits = {"plain": bf.fit(L.Gaussian(), prior, y[::-1]), "log": bf.fit(L.LogNormal(), prior, [1, 2, 5], frequency=[1, 2, 1])}
+    fits = {
+        "plain": bf.fit(L.Gaussian(), prior, y[::-1]),
+        "log": bf.fit(L.LogNormal(), prior, [1, 2, 5], frequency=[1, 2, 1]),
+    }
     assert bf.bayes_factors(fits)["probability"].sum() == pytest.approx(1)
 
 

@@ -1,5 +1,7 @@
 """One battery over every family, and mpmath in the far tails."""
 
+from itertools import pairwise
+
 import mpmath
 import numpy as np
 import pytest
@@ -52,11 +54,18 @@ def test_a_continuous_law_agrees_with_the_integrals_of_its_density(name):
         def integrand(x):
             return function(x) * np.exp(law.logpdf(x))
 
-        kinks = [[0] if a < 0 < b else None for a, b in zip(points, points[1:])]
-        return np.array([integrate.quad(integrand, a, b, points=k)[0] for a, b, k in zip(points, points[1:], kinks)])
+        kinks = [[0] if a < 0 < b else None for a, b in pairwise(points)]
+        return np.array(
+            [
+                integrate.quad(integrand, a, b, points=k)[0]
+                for a, b, k in zip(points, points[1:], kinks)
+            ]
+        )
 
     assert_allclose(pieces(lambda x: 1), np.diff(levels), rtol=1e-6)
-    assert_allclose([law.cdf(points[:5]), law.sf(points[:3:-1])], [levels[:5], 1 - levels[:3:-1]], 1e-7)
+    assert_allclose(
+        [law.cdf(points[:5]), law.sf(points[:3:-1])], [levels[:5], 1 - levels[:3:-1]], 1e-7
+    )
     assert pieces(lambda x: x).sum() == pytest.approx(law.mean(), abs=1e-7)
     assert pieces(lambda x: (x - law.mean()) ** 2).sum() == pytest.approx(law.sd() ** 2, rel=1e-6)
     assert stats.kstest(law.sample(1000, seed=0), law.cdf).pvalue > 0.001
@@ -81,7 +90,10 @@ def test_a_discrete_law_agrees_with_the_sums_of_its_masses(name):
     assert mass[int(lower) : int(upper) + 1].sum() >= 0.9
 
 
-@pytest.mark.parametrize("name", ["Beta", "Gamma", "InverseGamma", "Gaussian", "Laplace", "StudentT", "Lomax", "log-normal"])
+@pytest.mark.parametrize(
+    "name",
+    ["Beta", "Gamma", "InverseGamma", "Gaussian", "Laplace", "StudentT", "Lomax", "log-normal"],
+)
 def test_scipy_gets_the_same_parametrisation(name):
     law = CONTINUOUS[name]
     assert_allclose(law.to_scipy().ppf([0.1, 0.7]), law.quantile([0.1, 0.7]), 1e-9)
@@ -91,7 +103,12 @@ def _log_mass(log_density, start, scale, sign):
     """The log of a density's mass beyond `start`, which decays over `scale`."""
     steps = [max(start + sign * scale * k, start / 4) for k in (0, 3, 10, 30, 100)]
     peak = log_density(start)
-    return peak + mpmath.log(sign * mpmath.quad(lambda x: mpmath.exp(log_density(x) - peak), steps, method="gauss-legendre", maxdegree=4))
+    return peak + mpmath.log(
+        sign
+        * mpmath.quad(
+            lambda x: mpmath.exp(log_density(x) - peak), steps, method="gauss-legendre", maxdegree=4
+        )
+    )
 
 
 @given(st.floats(3, 12), st.floats(3, 12), st.floats(3, 9))
@@ -120,7 +137,9 @@ def test_gamma_tails_are_right_at_extreme_shapes(log_a, z, sign):
     with mpmath.workdps(40):
         a = mpmath.mpf(10**log_a)
         scale = min(abs(x / (x - a)), x / 101)
-        expected = _log_mass(lambda t: (a - 1) * mpmath.log(t) - t - mpmath.loggamma(a), mpmath.mpf(x), scale, sign)
+        expected = _log_mass(
+            lambda t: (a - 1) * mpmath.log(t) - t - mpmath.loggamma(a), mpmath.mpf(x), scale, sign
+        )
     assert (law.logsf(x) if sign > 0 else law.logcdf(x)) == pytest.approx(float(expected), rel=1e-8)
 
 

@@ -18,9 +18,18 @@ import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
 
-CLEAN = "shop,sold,price\nnorth,yes,1.5\nsouth,no,2\nnorth,no,3\nsouth,yes,1\nnorth,yes,2.5\nsouth,no,4\n"
+CLEAN = """shop,sold,price
+north,yes,1.5
+south,no,2
+north,no,3
+south,yes,1
+north,yes,2.5
+south,no,4
+"""
 rng = np.random.default_rng(0)
-FRAME = pd.DataFrame({"x": rng.uniform(1, 5, 40), "my z": rng.normal(size=40), "g": list("abcd") * 10})
+FRAME = pd.DataFrame(
+    {"x": rng.uniform(1, 5, 40), "my z": rng.normal(size=40), "g": list("abcd") * 10}
+)
 FRAME["y"] = FRAME.x + rng.uniform(size=40)
 
 
@@ -89,9 +98,18 @@ def test_labels_that_differ_by_case_or_spaces_get_a_warning():
 
 @pytest.mark.parametrize(
     "terms",
-    ["x + g", "x * g", "0 + g + x", "np.log(x) + I(x ** 2)", "center(x) + Q('my z')", "bs(x, df=5)", "C(g, Sum) + x",
-     "C(g, Treatment('c'))", "g:x"],
-)  # fmt: skip
+    [
+        "x + g",
+        "x * g",
+        "0 + g + x",
+        "np.log(x) + I(x ** 2)",
+        "center(x) + Q('my z')",
+        "bs(x, df=5)",
+        "C(g, Sum) + x",
+        "C(g, Treatment('c'))",
+        "g:x",
+    ],
+)
 def test_a_formula_fits_and_predicts_as_statsmodels_does(terms):
     fit = bf.fit(L.LinearRegression(), P.Flat(), formula=f"y ~ {terms}", data=FRAME)
     peer, new = ols(f"y ~ {terms}", FRAME).fit(), FRAME.iloc[[5, 2]].drop(columns="y")
@@ -111,17 +129,30 @@ def test_update_keeps_the_first_fits_transforms():
 @pytest.mark.parametrize(
     ("call", "message"),
     [
-        (lambda: bf.fit(L.Bernoulli(), P.Gamma(1, rate=1), [1]), "priors that fit are Beta, Flat, Jeffreys"),
+        (
+            lambda: bf.fit(L.Bernoulli(), P.Gamma(1, rate=1), [1]),
+            "priors that fit are Beta, Flat, Jeffreys",
+        ),
         (lambda: bf.fit(L.Bernoulli, P.Flat(), [1]), "with brackets"),
         (lambda: bf.fit(P.Flat(), L.Bernoulli(), [1]), "comes first"),
         (lambda: bf.fit(L.Binomial(), P.Flat(), [1]), "needs trials="),
         (lambda: bf.fit(L.Bernoulli(), P.Flat(), [1], exposure=2), "takes no exposure="),
         (lambda: bf.fit(L.Binomial(), P.Flat(), [1, 2], trials=[3]), "lengths differ"),
-        (lambda: bf.fit(L.LinearRegression(), P.Flat(), formula="y ~ I(x - x.mean())", data=FRAME), "other rows"),
+        (
+            lambda: bf.fit(
+                L.LinearRegression(), P.Flat(), formula="y ~ I(x - x.mean())", data=FRAME
+            ),
+            "other rows",
+        ),
         (lambda: bf.fit(L.LinearRegression(), P.Flat(), formula="y x", data=FRAME), "formula"),
-        (lambda: bf.fit(L.LinearRegression(), P.Gaussian(sd=[1, 2, 3]), "y", X=["x", "my z"], data=FRAME), "3 values"),
+        (
+            lambda: bf.fit(
+                L.LinearRegression(), P.Gaussian(sd=[1, 2, 3]), "y", X=["x", "my z"], data=FRAME
+            ),
+            "3 values",
+        ),
     ],
-)  # fmt: skip
+)
 def test_a_call_that_makes_no_sense_names_the_mend(call, message):
     with pytest.raises(ValueError, match=message):
         call()

@@ -60,7 +60,9 @@ def test_the_type_in_which_numbers_are_stored(name, dtype):
     model = ALL[name]
     exact = model.data.astype("float32").astype(float)
     kept = exact[["y"]] if dtype == "str" and name in ("Categorical", "softmax") else exact[[]]
-    assert_same(table(model.fit(data=exact.astype(dtype).assign(**kept))), table(model.fit(data=exact)))
+    assert_same(
+        table(model.fit(data=exact.astype(dtype).assign(**kept))), table(model.fit(data=exact))
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in ITERATIVE if name != "nonlinear"])
@@ -69,7 +71,12 @@ def test_the_type_in_which_numbers_are_stored(name, dtype):
 def test_the_units_and_origin_of_the_columns(name, first, second, origin):
     model, units = ALL[name], {"a": 2.0**first, "b": 2.0**second}
     data = model.data.assign(**{c: (model.data[c] + origin) * u for c, u in units.items()})
-    prior = P.ByName({c: model.prior.scaled(u ** (1 if isinstance(model.prior, P.Laplace) else 2)) for c, u in units.items()})
+    prior = P.ByName(
+        {
+            c: model.prior.scaled(u ** (1 if isinstance(model.prior, P.Laplace) else 2))
+            for c, u in units.items()
+        }
+    )
     found, expected = table(model.fit(prior, data)), table(model.fit())
     for column, unit in units.items():
         rows = expected.index.str.match(rf"{column}\b")
@@ -84,7 +91,10 @@ def test_the_units_and_origin_of_the_response(family, sd, unit):
 
     def slopes(unit, origin):
         likelihood, prior = L.LinearRegression(sd and sd * unit), family.from_mean_sd(0, unit)
-        return bf.fit(likelihood, prior, (data.y + origin) * unit, X=data[["a", "b"]]).summary()[1:3] / unit
+        return (
+            bf.fit(likelihood, prior, (data.y + origin) * unit, X=data[["a", "b"]]).summary()[1:3]
+            / unit
+        )
 
     assert_same(slopes(unit, 1e5), slopes(1, 0))
 
@@ -104,11 +114,23 @@ def test_a_fit_is_not_changed_by_its_inputs_or_by_being_copied(name):
 
 
 LIKELIHOODS = [
-    L.LinearRegression(), L.LinearRegression(sd=1), L.LinearRegression(sd=1, intercept=False),
-    L.LogisticRegression(), L.PoissonRegression(), L.SoftmaxRegression(),
-    L.FromLoss(losses.Absolute()), L.FromLoss(losses.Hinge()), L.FromLoss(losses.Huber()),
-]  # fmt: skip
-PRIORS = [P.Flat(), P.Gaussian(sd=1), P.Laplace(scale=1), P.ElasticNet(scale=1, sd=1), P.StudentT(3, scale=1)]
+    L.LinearRegression(),
+    L.LinearRegression(sd=1),
+    L.LinearRegression(sd=1, intercept=False),
+    L.LogisticRegression(),
+    L.PoissonRegression(),
+    L.SoftmaxRegression(),
+    L.FromLoss(losses.Absolute()),
+    L.FromLoss(losses.Hinge()),
+    L.FromLoss(losses.Huber()),
+]
+PRIORS = [
+    P.Flat(),
+    P.Gaussian(sd=1),
+    P.Laplace(scale=1),
+    P.ElasticNet(scale=1, sd=1),
+    P.StudentT(3, scale=1),
+]
 
 
 @pytest.mark.parametrize("likelihood", LIKELIHOODS, ids=repr)

@@ -36,7 +36,9 @@ def split(data, cuts):
 
 
 def partitioned(parts):
-    return dd.from_delayed([dask.delayed(part) for part in parts], meta=parts[0][:0], verify_meta=False)
+    return dd.from_delayed(
+        [dask.delayed(part) for part in parts], meta=parts[0][:0], verify_meta=False
+    )
 
 
 def table(fit):
@@ -59,7 +61,11 @@ def test_any_split_equals_one_fit(tmp_path_factory, name, cuts):
     for part in parts[1:]:
         stepped.save(path)
         stepped = bf.load(path).update(data=part)
-    for fit in (model.fit(data=iter(parts), by="g"), model.fit(data=partitioned(parts), by="g"), stepped):
+    for fit in (
+        model.fit(data=iter(parts), by="g"),
+        model.fit(data=partitioned(parts), by="g"),
+        stepped,
+    ):
         assert_same(fit, whole)
         assert name == "lasso" or fit.log_evidence == pytest.approx(whole.log_evidence)
 
@@ -72,9 +78,14 @@ def test_a_split_keeps_its_digits_at_an_offset_of_a_billion(tmp_path_factory, li
     roles = {"y": "y", "X": ["a", "b"] if isinstance(likelihood, L.LinearRegression) else None}
     parts, path = split(near + 1e9, cuts), tmp_path_factory.mktemp("fit") / "fit.json"
     bf.fit(likelihood, P.Flat(), data=parts[0], **roles).save(path)
-    fits = [bf.fit(likelihood, P.Flat(), data=data, **roles) for data in (iter(parts), partitioned(parts))]
+    fits = [
+        bf.fit(likelihood, P.Flat(), data=data, **roles)
+        for data in (iter(parts), partitioned(parts))
+    ]
     for fit in [*fits, bf.load(path).update(data=parts[1:] or parts[0][:0])]:
-        assert_allclose(fit.summary()[1:], bf.fit(likelihood, P.Flat(), data=near, **roles).summary()[1:], 1e-10)
+        assert_allclose(
+            fit.summary()[1:], bf.fit(likelihood, P.Flat(), data=near, **roles).summary()[1:], 1e-10
+        )
 
 
 @pytest.mark.parametrize("source", [iter, partitioned])
@@ -91,7 +102,9 @@ def test_levels_may_first_appear_late(source, terms):
 @pytest.mark.parametrize("term", ["center(x)", "bs(x, df=4)"])
 def test_a_transform_that_needs_all_the_data_is_refused_by_name(source, term):
     with pytest.raises(bf.ModelError, match=term[:2]):
-        bf.fit(L.LinearRegression(), P.Flat(), formula=f"y ~ {term}", data=source(split(LATE, [99])))
+        bf.fit(
+            L.LinearRegression(), P.Flat(), formula=f"y ~ {term}", data=source(split(LATE, [99]))
+        )
 
 
 @pytest.mark.parametrize("source", [iter, partitioned])
@@ -132,7 +145,9 @@ def test_what_must_reread_rows_says_what_it_needs():
 
 def test_chunks_take_constant_memory():
     def peak(count):
-        chunks = (pd.DataFrame(rng.normal(size=(5000, 3)), columns=list("aby")) for _ in range(count))
+        chunks = (
+            pd.DataFrame(rng.normal(size=(5000, 3)), columns=list("aby")) for _ in range(count)
+        )
         tracemalloc.start()
         fit = bf.fit(L.LinearRegression(sd=1), P.Laplace(scale=1), "y", X=["a", "b"], data=chunks)
         used = tracemalloc.get_traced_memory()[1]
@@ -159,14 +174,21 @@ def test_a_real_cluster_gives_the_same_answers_even_when_a_worker_dies(tmp_path)
         (L.SoftmaxRegression(), {"formula": "kind ~ x"}),
         (L.LogisticRegression(), {"formula": "won ~ x", "frequency": 500}),
     ]
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster) as client:
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster) as client,
+    ):
         data = dd.from_pandas(LATE, npartitions=3)
         data = data.map_partitions(_die_once, tmp_path / "died", meta=data._meta)
-        fits = [bf.fit(likelihood, P.Gaussian(sd=1), data=data, **roles) for likelihood, roles in models]
+        fits = [
+            bf.fit(likelihood, P.Gaussian(sd=1), data=data, **roles) for likelihood, roles in models
+        ]
         assert (tmp_path / "died").exists()
         assert np.isfinite(fits[1].map).all()
         client.restart_workers([*client.scheduler_info()["workers"]][:1])  # with rows in its memory
-        local = [bf.fit(likelihood, P.Gaussian(sd=1), data=LATE, **roles) for likelihood, roles in models]
+        local = [
+            bf.fit(likelihood, P.Gaussian(sd=1), data=LATE, **roles) for likelihood, roles in models
+        ]
         for fit, expected in zip(fits, local):
             assert_same(fit, expected, 1e-6)
         assert_allclose(fits[3].summary(), local[3].summary(), 1e-6)

@@ -171,9 +171,11 @@ def test_nonlinear_least_squares(unit):
 
 
 MODELS = [
-    (L.LinearRegression(sd=1), P.Gaussian(sd=0.5)), (L.LinearRegression(sd=1), P.Laplace(scale=0.5)),
-    (L.LogisticRegression(), P.Gaussian(sd=0.5)), (L.LogisticRegression(), P.Laplace(scale=1)),
-]  # fmt: skip
+    (L.LinearRegression(sd=1), P.Gaussian(sd=0.5)),
+    (L.LinearRegression(sd=1), P.Laplace(scale=0.5)),
+    (L.LogisticRegression(), P.Gaussian(sd=0.5)),
+    (L.LogisticRegression(), P.Laplace(scale=1)),
+]
 
 
 @pytest.mark.parametrize("solver", [None, GD(), SGD()], ids=str)

@@ -16,41 +16,59 @@ mp = mpmath.mp
 
 
 def _t_density(x, df, scale):
-    return mp.gamma((df + 1) / 2) / mp.gamma(df / 2) / mp.sqrt(df * mp.pi) / scale * (
-        1 + (x / scale) ** 2 / df
-    ) ** (-(df + 1) / 2)  # fmt: skip
+    return (
+        mp.gamma((df + 1) / 2)
+        / mp.gamma(df / 2)
+        / mp.sqrt(df * mp.pi)
+        / scale
+        * (1 + (x / scale) ** 2 / df) ** (-(df + 1) / 2)
+    )
 
 
 ONE_PARAMETER = {
     "kink": (
-        (L.Gaussian(sd=1), P.Laplace(scale=0.3), [0.9]), {},
-        lambda x: mp.npdf(0.9, x, 1) * mp.exp(-abs(x) / 0.3) / 0.6, [-30, -2, 0, 2, 30],
+        (L.Gaussian(sd=1), P.Laplace(scale=0.3), [0.9]),
+        {},
+        lambda x: mp.npdf(0.9, x, 1) * mp.exp(-abs(x) / 0.3) / 0.6,
+        [-30, -2, 0, 2, 30],
     ),
     "sharp peak": (
-        (L.Gaussian(sd=1e-6), P.Laplace(scale=100), [7.0]), {},
-        lambda x: mp.npdf(7, x, 1e-6) * mp.exp(-abs(x) / 100) / 200, 7 + 1e-6 * np.r_[-20, -3, 3, 20],
+        (L.Gaussian(sd=1e-6), P.Laplace(scale=100), [7.0]),
+        {},
+        lambda x: mp.npdf(7, x, 1e-6) * mp.exp(-abs(x) / 100) / 200,
+        7 + 1e-6 * np.r_[-20, -3, 3, 20],
     ),
     "two modes": (
-        (L.Gaussian(sd=1), P.StudentT(1, scale=0.02), [4.0]), {},
-        lambda x: mp.npdf(4, x, 1) * _t_density(x, 1, 0.02), [-12, -1, -0.1, 0, 0.1, 1, 4, 20],
+        (L.Gaussian(sd=1), P.StudentT(1, scale=0.02), [4.0]),
+        {},
+        lambda x: mp.npdf(4, x, 1) * _t_density(x, 1, 0.02),
+        [-12, -1, -0.1, 0, 0.1, 1, 4, 20],
     ),
     "boundary": (
-        (L.Binomial(), P.from_scipy(stats.uniform(0.2, 0.6)), [0]), {"trials": 30},
-        lambda p: (1 - p) ** 30 / 0.6, [0.2, 0.3, 0.8],
+        (L.Binomial(), P.from_scipy(stats.uniform(0.2, 0.6)), [0]),
+        {"trials": 30},
+        lambda p: (1 - p) ** 30 / 0.6,
+        [0.2, 0.3, 0.8],
     ),
     "unbounded density": (
-        (L.Poisson(), P.from_scipy(stats.weibull_min(0.5)), [0]), {},
-        lambda r: mp.exp(-r - mp.sqrt(r)) / (2 * mp.sqrt(r)), [0, 0.01, 1, 10, 80],
+        (L.Poisson(), P.from_scipy(stats.weibull_min(0.5)), [0]),
+        {},
+        lambda r: mp.exp(-r - mp.sqrt(r)) / (2 * mp.sqrt(r)),
+        [0, 0.01, 1, 10, 80],
     ),
     "variance": (
-        (L.Gaussian(mean=0), P.Gamma(2, rate=1), [1.0, -2.0]), {},
-        lambda v: v * mp.exp(-v - 2.5 / v) / (2 * mp.pi * v), [0, 0.5, 3, 10, 90],
+        (L.Gaussian(mean=0), P.Gamma(2, rate=1), [1.0, -2.0]),
+        {},
+        lambda v: v * mp.exp(-v - 2.5 / v) / (2 * mp.pi * v),
+        [0, 0.5, 3, 10, 90],
     ),
     "log odds": (
-        (L.LogisticRegression(), P.Flat(), [1, 1, 1, 0]), {},
-        lambda x: mp.exp(3 * x) / (1 + mp.exp(x)) ** 4, [-30, -3, 1, 8, 80],
+        (L.LogisticRegression(), P.Flat(), [1, 1, 1, 0]),
+        {},
+        lambda x: mp.exp(3 * x) / (1 + mp.exp(x)) ** 4,
+        [-30, -3, 1, 8, 80],
     ),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("case", ONE_PARAMETER)
@@ -94,51 +112,88 @@ def _firth(a, b):
 
 TWO_PARAMETERS = {
     "kink": (
-        (L.LinearRegression(sd=1), P.Laplace(scale=0.3), ys), xs, [(-2.5, 3.5), (-2.5, 3)],
-        lambda a, b: _normal(lambda s, a, b: a + b * s, xs, ys, 1)(a, b) + stats.laplace.logpdf(b, 0, 0.3),
+        (L.LinearRegression(sd=1), P.Laplace(scale=0.3), ys),
+        xs,
+        [(-2.5, 3.5), (-2.5, 3)],
+        lambda a, b: (
+            _normal(lambda s, a, b: a + b * s, xs, ys, 1)(a, b) + stats.laplace.logpdf(b, 0, 0.3)
+        ),
     ),
     "elastic net": (
-        (L.LinearRegression(sd=1), P.ElasticNet(scale=1, sd=0.5), ys), xs, [(-2.5, 3.5), (-2.5, 3)],
-        lambda a, b: _normal(lambda s, a, b: a + b * s, xs, ys, 1)(a, b) - abs(b) - 2 * b**2
-        - np.log(integrate.quad(lambda b: 2 * np.exp(-b - 2 * b * b), 0, 9)[0]),
+        (L.LinearRegression(sd=1), P.ElasticNet(scale=1, sd=0.5), ys),
+        xs,
+        [(-2.5, 3.5), (-2.5, 3)],
+        lambda a, b: (
+            _normal(lambda s, a, b: a + b * s, xs, ys, 1)(a, b)
+            - abs(b)
+            - 2 * b**2
+            - np.log(integrate.quad(lambda b: 2 * np.exp(-b - 2 * b * b), 0, 9)[0])
+        ),
     ),
     "two modes": (
-        (L.LinearRegression(sd=1), P.StudentT(1, scale=0.05), ys + xs), xs, [(-2.5, 3.5), (-1.5, 4.5)],
-        lambda a, b: _normal(lambda s, a, b: a + b * s, xs, ys + xs, 1)(a, b) + stats.cauchy.logpdf(b, 0, 0.05),
+        (L.LinearRegression(sd=1), P.StudentT(1, scale=0.05), ys + xs),
+        xs,
+        [(-2.5, 3.5), (-1.5, 4.5)],
+        lambda a, b: (
+            _normal(lambda s, a, b: a + b * s, xs, ys + xs, 1)(a, b)
+            + stats.cauchy.logpdf(b, 0, 0.05)
+        ),
     ),
     "separation": (
-        (L.LogisticRegression(), P.Gaussian(sd=2.5), y6), x6, [(-55, 12), (-3, 14)],
+        (L.LogisticRegression(), P.Gaussian(sd=2.5), y6),
+        x6,
+        [(-55, 12), (-3, 14)],
         lambda a, b: _bernoulli(x6, y6)(a, b) + stats.norm.logpdf(b, 0, 2.5),
     ),
     "separation and a kink": (
-        (L.LogisticRegression(), P.Laplace(scale=1), y6), x6, [(-70, 12), (-3, 18)],
+        (L.LogisticRegression(), P.Laplace(scale=1), y6),
+        x6,
+        [(-70, 12), (-3, 18)],
         lambda a, b: _bernoulli(x6, y6)(a, b) + stats.laplace.logpdf(b),
     ),
     "Jeffreys": ((L.LogisticRegression(), P.Jeffreys(), y6), x6, [(-110, 15), (-4, 30)], _firth),
     "Poisson": (
-        (L.PoissonRegression(), P.Gaussian(sd=2), counts), xs, [(-11, 3), (-3, 11)],
-        lambda a, b: sum(stats.poisson.logpmf(k, np.exp(a + b * s)) for s, k in zip(xs, counts))
-        + stats.norm.logpdf(b, 0, 2),
+        (L.PoissonRegression(), P.Gaussian(sd=2), counts),
+        xs,
+        [(-11, 3), (-3, 11)],
+        lambda a, b: (
+            sum(stats.poisson.logpmf(k, np.exp(a + b * s)) for s, k in zip(xs, counts))
+            + stats.norm.logpdf(b, 0, 2)
+        ),
     ),
     "nonlinear": (
         (L.NonlinearRegression(decay, {"height": 1, "rate": 1}, sd=0.3), P.Gaussian(sd=3), decayed),
-        x6, [(1, 11), (0.05, 1.5)],
-        lambda a, b: _normal(decay, x6, decayed, 0.3)(a, b) + stats.norm.logpdf(a, 0, 3) + stats.norm.logpdf(b, 0, 3),
+        x6,
+        [(1, 11), (0.05, 1.5)],
+        lambda a, b: (
+            _normal(decay, x6, decayed, 0.3)(a, b)
+            + stats.norm.logpdf(a, 0, 3)
+            + stats.norm.logpdf(b, 0, 3)
+        ),
     ),
     "bounded prior": (
-        (L.LinearRegression(sd=1), P.from_scipy(stats.expon()), -ys), xs, [(-3.5, 2.5), (0, 2.5)],
+        (L.LinearRegression(sd=1), P.from_scipy(stats.expon()), -ys),
+        xs,
+        [(-3.5, 2.5), (0, 2.5)],
         lambda a, b: _normal(lambda s, a, b: a + b * s, xs, -ys, 1)(a, b) - b,
     ),
     "unknown noise": (
-        (L.Gaussian(), P.Laplace(scale=0.5), np.tile(ys, 4)), None, [(-0.8, 1.6), (0.05, 4)],
-        lambda m, v: sum(4 * stats.norm.logpdf(t, m, np.sqrt(v)) for t in ys)
-        + stats.laplace.logpdf(m, 0, 0.5) - np.log(2 * v),
+        (L.Gaussian(), P.Laplace(scale=0.5), np.tile(ys, 4)),
+        None,
+        [(-0.8, 1.6), (0.05, 4)],
+        lambda m, v: (
+            sum(4 * stats.norm.logpdf(t, m, np.sqrt(v)) for t in ys)
+            + stats.laplace.logpdf(m, 0, 0.5)
+            - np.log(2 * v)
+        ),
     ),
     "many rows": (
-        (L.LogisticRegression(), P.Gaussian(sd=1), y_many), x_many, [(-0.3, 0.3), (0.2, 0.8)],
+        (L.LogisticRegression(), P.Gaussian(sd=1), y_many),
+        x_many,
+        [(-0.3, 0.3), (0.2, 0.8)],
         lambda a, b: _bernoulli(x_many, y_many)(a, b) + stats.norm.logpdf(b),
     ),
-}  # fmt: skip
+}
 
 
 def on_grid(log_density, ranges, size):
@@ -242,9 +297,15 @@ def _simulate(route, rng):
 
 @pytest.mark.parametrize(
     "route",
-    ["closed form", "quadrature", "quadrature over the noise", "Gibbs", "normal approximation",
-     "independence Metropolis"],
-)  # fmt: skip
+    [
+        "closed form",
+        "quadrature",
+        "quadrature over the noise",
+        "Gibbs",
+        "normal approximation",
+        "independence Metropolis",
+    ],
+)
 def test_ninety_percent_intervals_cover_ninety_percent(route):
     rng, ranks, methods = np.random.default_rng(5), [], []
     for _ in range(120):

@@ -16,10 +16,17 @@ from bayesfit._inference.objective import Penalised
 from bayesfit.optimize import GD, SGD, Newton
 
 LOSSES = [
-    losses.Squared(), losses.Absolute(), losses.Huber(0.7), losses.EpsilonInsensitive(0.4),
-    losses.Logistic(cost=2), losses.CrossEntropy(), losses.Exponential(), losses.Hinge(cost=2),
-    losses.SquaredHinge(), losses.HuberisedSquaredHinge(),
-]  # fmt: skip
+    losses.Squared(),
+    losses.Absolute(),
+    losses.Huber(0.7),
+    losses.EpsilonInsensitive(0.4),
+    losses.Logistic(cost=2),
+    losses.CrossEntropy(),
+    losses.Exponential(),
+    losses.Hinge(cost=2),
+    losses.SquaredHinge(),
+    losses.HuberisedSquaredHinge(),
+]
 REGRESSIONS = {name: model for name, model in ITERATIVE.items() if model.log_rows} | {
     type(loss).__name__: replace(
         ITERATIVE["hinge" if loss.classifies else "huber"], likelihood=L.FromLoss(loss)

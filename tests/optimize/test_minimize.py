@@ -212,11 +212,16 @@ def test_the_bar_shows_only_in_a_terminal(monkeypatch, terminal):
 @pytest.mark.parametrize(
     "call",
     [
-        lambda: GD(0), lambda: GD(stop="never"), lambda: SGD(batch_size=0), lambda: SGD(momentum=1),
-        lambda: SGD(schedule="fast"), lambda: Newton(max_iter=-1), lambda: minimize(rosen, [0, 0]),
+        lambda: GD(0),
+        lambda: GD(stop="never"),
+        lambda: SGD(batch_size=0),
+        lambda: SGD(momentum=1),
+        lambda: SGD(schedule="fast"),
+        lambda: Newton(max_iter=-1),
+        lambda: minimize(rosen, [0, 0]),
         lambda: minimize(rosen, [0, 0], gradient=rosen_der, solver=SGD()),
     ],
-)  # fmt: skip
+)
 def test_bad_options_are_refused(call):
     with pytest.raises(bf.ModelError, match=r"must be|needs"):
         call()

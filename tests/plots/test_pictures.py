@@ -31,7 +31,9 @@ def separated():
 
 
 def odd_columns():
-    return bf.fit(line.likelihood, P.Laplace(scale=1), line.data.y, X=dict(zip(ODD, rng.normal(size=(4, 24)))))
+    return bf.fit(
+        line.likelihood, P.Laplace(scale=1), line.data.y, X=dict(zip(ODD, rng.normal(size=(4, 24))))
+    )
 
 
 PICTURES = {name: lambda model=model: model.fit().plot() for name, model in ALL.items()} | {
@@ -50,23 +52,31 @@ PICTURES = {name: lambda model=model: model.fit().plot() for name, model in ALL.
     "odd contours": lambda: plots.contours(odd_columns(), ODD[0], ODD[3]),
     "odd triangle": lambda: plots.simplex(bf.fit(L.Categorical(), P.Dirichlet(1), ODD[1:] * 3)),
     "many groups": lambda: bf.fit(L.Binomial(), P.Beta(20, 60), **many).plot(),
-    "all of many groups": lambda: plots.forest(bf.fit(L.Binomial(), P.Beta(20, 60), **many), top=None),
+    "all of many groups": lambda: plots.forest(
+        bf.fit(L.Binomial(), P.Beta(20, 60), **many), top=None
+    ),
     "shrinkage": lambda: plots.shrinkage(bf.fit(L.Binomial(), P.Beta(20, 60), **many)),
     "equal sizes": lambda: plots.shrinkage(rate([1, 5, 9, 12], 20, P.Beta(9, 9), by=ODD)),
     "evidence": lambda: bf.tune(L.Binomial(), P.Beta, **many).plot(),
     "strata": lambda: bf.tune(L.Binomial(), P.Beta, prior_by=np.arange(10_000) % 2, **many).plot(),
-    "validation": lambda: bf.tune(L.LinearRegression(), P.Laplace, data=line.data, **line.roles).plot(),
+    "validation": lambda: bf.tune(
+        L.LinearRegression(), P.Laplace, data=line.data, **line.roles
+    ).plot(),
     "sensitivity": lambda: plots.sensitivity(line.fit(), "b"),
     "narrowing": lambda: plots.narrowing([coin.fit(data=coin.data[:n]) for n in (0, 2, 24)]),
     "convergence": lambda: plots.convergence([coin.fit(data=coin.data[:n]) for n in range(25)]),
     "curve among columns": lambda: plots.curve(line.fit(), "a", data=line.data),
-    "curve of counts": lambda: plots.curve(ITERATIVE["poisson"].fit(), "a", data=ITERATIVE["poisson"].data),
+    "curve of counts": lambda: plots.curve(
+        ITERATIVE["poisson"].fit(), "a", data=ITERATIVE["poisson"].data
+    ),
     "predictive": lambda: plots.predictive(line.fit(), data=line.data),
     "predictive labels": lambda: plots.predictive(CONJUGATE["Categorical"].fit(), [0, 2, 2]),
     "learning rates": lambda: plots.learning_rates(ITERATIVE["logistic"].fit()),
-    "descent": lambda: plots.descent({"GD": line.fit(solver=GD(0.1)), "_SGD": line.fit(solver=SGD())}),
+    "descent": lambda: plots.descent(
+        {"GD": line.fit(solver=GD(0.1)), "_SGD": line.fit(solver=SGD())}
+    ),
     "losses": plots.losses,
-}  # fmt: skip
+}
 
 
 @pytest.fixture(autouse=True)

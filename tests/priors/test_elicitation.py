@@ -56,7 +56,11 @@ def test_penalties_round_trip(family, convention, model):
 
 @pytest.mark.parametrize(
     ("family", "peer"),
-    [(P.Gaussian, linear_model.Ridge), (P.Laplace, linear_model.Lasso), (P.ElasticNet, linear_model.ElasticNet)],
+    [
+        (P.Gaussian, linear_model.Ridge),
+        (P.Laplace, linear_model.Lasso),
+        (P.ElasticNet, linear_model.ElasticNet),
+    ],
 )
 def test_a_penalty_reproduces_scikit_learn(family, peer):
     fit = bf.fit(L.LinearRegression(sd=1.7), family.from_penalty(0.2, n=60, sd=1.7), y, X=X)
@@ -64,17 +68,23 @@ def test_a_penalty_reproduces_scikit_learn(family, peer):
 
 
 def test_a_logistic_penalty_is_one_over_c():
-    fit = bf.fit(L.LogisticRegression(), P.Gaussian.from_penalty(1 / 0.3, model="logistic"), y > 0, X=X)
+    fit = bf.fit(
+        L.LogisticRegression(), P.Gaussian.from_penalty(1 / 0.3, model="logistic"), y > 0, X=X
+    )
     peer = linear_model.LogisticRegression(C=0.3, solver="newton-cholesky", tol=1e-12).fit(X, y > 0)
     assert_allclose(fit.map[1:], peer.coef_[0], atol=1e-8)
 
 
-@pytest.mark.parametrize(("convention", "weight", "half"), [("mean-loss", 1 / 60, 1), ("precision", 1 / 8, 0.5)])
+@pytest.mark.parametrize(
+    ("convention", "weight", "half"), [("mean-loss", 1 / 60, 1), ("precision", 1 / 8, 0.5)]
+)
 @pytest.mark.parametrize(("family", "power"), [(P.Gaussian, 2), (P.Laplace, 1)])
 def test_a_convention_minimises_its_stated_cost(family, power, convention, weight, half):
     prior = family.from_penalty(0.4, n=60, sd=2, convention=convention)
     fit = bf.fit(L.LinearRegression(sd=2, intercept=False), prior, y, X=X[:, 0])
     best = optimize.minimize_scalar(
-        lambda w: weight * ((y - w * X[:, 0]) ** 2).sum() + 0.4 * abs(w) ** power * half ** (power - 1)
+        lambda w: (
+            weight * ((y - w * X[:, 0]) ** 2).sum() + 0.4 * abs(w) ** power * half ** (power - 1)
+        )
     )
     assert fit.map["x0"] == pytest.approx(best.x, rel=1e-6)

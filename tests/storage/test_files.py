@@ -31,15 +31,23 @@ def _formula(terms):
 
 
 KINDS = {name: model.fit for name, model in ALL.items() if name != "nonlinear"} | {
-    "formula": lambda: _formula("center(a) + bs(b, df=4) + C(g, Treatment('q')) + I(2 * 3.5 * a ** 2) + poly(h, 1)"),
+    "formula": lambda: _formula(
+        "center(a) + bs(b, df=4) + C(g, Treatment('q')) + I(2 * 3.5 * a ** 2) + poly(h, 1)"
+    ),
     "groups": lambda: line.fit(data=FRAME, by=["g", "h"]),
-    "sparse": lambda: bf.fit(line.likelihood, P.Laplace(scale=1), FRAME.y, X=sparse.csr_array(FRAME[["a", "b"]])),
+    "sparse": lambda: bf.fit(
+        line.likelihood, P.Laplace(scale=1), FRAME.y, X=sparse.csr_array(FRAME[["a", "b"]])
+    ),
     "solver": lambda: line.fit(solver=SGD(batch_size=6), seed=3),
-    "by name": lambda: line.fit(P.ByName({"a": P.StudentT(3, scale=1), "intercept": P.Flat()}, P.ElasticNet(scale=1, sd=2))),
+    "by name": lambda: line.fit(
+        P.ByName({"a": P.StudentT(3, scale=1), "intercept": P.Flat()}, P.ElasticNet(scale=1, sd=2))
+    ),
     "from SciPy": lambda: CONJUGATE["Poisson"].fit(P.from_scipy(stats.lognorm(1, scale=2))),
     "Jeffreys": lambda: ITERATIVE["logistic"].fit(P.Jeffreys()),
-    "tuned by stratum": lambda: bf.tune(L.Gaussian(), P.Gaussian, "y", by="g", prior_by="h", data=FRAME).fit,
-}  # fmt: skip
+    "tuned by stratum": lambda: (
+        bf.tune(L.Gaussian(), P.Gaussian, "y", by="g", prior_by="h", data=FRAME).fit
+    ),
+}
 FIXTURES = Path(__file__).parent / "version_1"
 
 
@@ -84,21 +92,30 @@ def test_a_loaded_formula_predicts_and_updates_as_before(path):
 @pytest.mark.parametrize(
     "labels",
     [
-        ["1", "inf", "caf\u00e9 \U0001f600"], [1, "1x", 2.5], [2**62 + 1, -3, 0], [True, False, True],
-        [(1, "a"), (1, "b"), (2, "a")], [datetime.date(2026, 1, d) for d in (1, 2, 3)],
+        ["1", "inf", "caf\u00e9 \U0001f600"],
+        [1, "1x", 2.5],
+        [2**62 + 1, -3, 0],
+        [True, False, True],
+        [(1, "a"), (1, "b"), (2, "a")],
+        [datetime.date(2026, 1, d) for d in (1, 2, 3)],
         pd.date_range("2026-03-28", periods=3, tz="Europe/Paris"),
-        pd.to_datetime([1, 2, 3], unit="ns"), pd.to_timedelta([1, 2, 3], unit="h"),
-        pd.period_range("2026-01", periods=3, freq="M"), pd.cut([1, 5, 9], [0, 2, 6, np.inf]),
-        pd.Categorical(["z", "a", "a"], ["z", "unused", "a"]), [Decimal("1.10"), Decimal(2), Decimal(3)],
+        pd.to_datetime([1, 2, 3], unit="ns"),
+        pd.to_timedelta([1, 2, 3], unit="h"),
+        pd.period_range("2026-01", periods=3, freq="M"),
+        pd.cut([1, 5, 9], [0, 2, 6, np.inf]),
+        pd.Categorical(["z", "a", "a"], ["z", "unused", "a"]),
+        [Decimal("1.10"), Decimal(2), Decimal(3)],
     ],
     ids=lambda labels: repr(labels[0]),
-)  # fmt: skip
+)
 def test_labels_come_back_as_they_were(labels, path):
     fit = bf.fit(L.Poisson(), P.Gamma(2, rate=1), [1, 2, 3], by=labels)
     fit.save(path)
     loaded = bf.load(path)
     assert_frame_equal(loaded.summary(), fit.summary(), check_exact=True)
-    assert_frame_equal(loaded.update([0, 1, 0], by=labels).summary(), fit.update([0, 1, 0], by=labels).summary())
+    assert_frame_equal(
+        loaded.update([0, 1, 0], by=labels).summary(), fit.update([0, 1, 0], by=labels).summary()
+    )
 
 
 def test_infinite_and_missing_numbers_come_back(path):
@@ -125,7 +142,9 @@ def test_statistics_give_away_no_row(columns, path):
 
 
 @pytest.mark.parametrize(
-    "fit", [ITERATIVE["nonlinear"].fit(), line.fit(solver=GD(callback=lambda step: None))], ids=["model", "solver"]
+    "fit",
+    [ITERATIVE["nonlinear"].fit(), line.fit(solver=GD(callback=lambda step: None))],
+    ids=["model", "solver"],
 )
 def test_a_function_of_the_users_is_refused(fit, path):
     with pytest.raises(bf.ModelError, match="function of your own"):
@@ -184,7 +203,10 @@ def test_a_bad_file_is_named_with_the_cause(damage, cause, path):
 @pytest.mark.parametrize(
     ("mishap", "status"),
     [
-        ("os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)", -getattr(signal, "SIGKILL", 9)),
+        (
+            "os.fsync = lambda _: os.kill(os.getpid(), signal.SIGKILL)",
+            -getattr(signal, "SIGKILL", 9),
+        ),
         ("resource.setrlimit(resource.RLIMIT_FSIZE, (100, 100))", 1),
     ],
     ids=["killed", "disk full"],

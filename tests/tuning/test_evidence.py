@@ -21,18 +21,27 @@ def rates(successes, trials):
 
 def best(log_evidence, start):
     options = {"xatol": 1e-9, "fatol": 1e-12, "maxiter": 5000, "maxfev": 5000}
-    found = optimize.minimize(lambda u: -log_evidence(*u), start, method="Nelder-Mead", options=options)
+    found = optimize.minimize(
+        lambda u: -log_evidence(*u), start, method="Nelder-Mead", options=options
+    )
     return found.x, -found.fun
 
 
 @pytest.mark.parametrize(
     ("name", "columns"),
-    [("career_batting", ["hits", "at_bats"]), ("rat_tumours", ["tumours", "rats"]), ("efron_morris", ["hits", "at_bats"])],
+    [
+        ("career_batting", ["hits", "at_bats"]),
+        ("rat_tumours", ["tumours", "rats"]),
+        ("efron_morris", ["hits", "at_bats"]),
+    ],
 )
 def test_published_beta_priors(reference, published, name, columns):
     data = reference(name)
     data = data[data["ever_pitched"] == 0] if "ever_pitched" in data else data
-    tuning, expected = rates(*data[columns].to_numpy().T), published[name]["beta_binomial_mle"]["recomputed"]
+    tuning, expected = (
+        rates(*data[columns].to_numpy().T),
+        published[name]["beta_binomial_mle"]["recomputed"],
+    )
     assert_allclose([tuning.prior.a, tuning.prior.b], [expected["alpha"], expected["beta"]], 1e-4)
     assert tuning.fit.log_evidence == pytest.approx(expected["loglik"], abs=1e-4)
     assert tuning.notes == ()
@@ -47,7 +56,10 @@ def test_the_pumps_gamma_prior(reference, published):
 
 def test_complete_pooling_is_noted_and_weighs_no_more_than_the_data(reference, published):
     data = reference("cancermortality")
-    tuning, expected = rates(data["y"], data["n"]), published["cancermortality"]["beta_binomial_mle"]["recomputed"]
+    tuning, expected = (
+        rates(data["y"], data["n"]),
+        published["cancermortality"]["beta_binomial_mle"]["recomputed"],
+    )
     assert codes(tuning) == {"no_finite_optimum"}
     assert tuning.prior.a + tuning.prior.b == pytest.approx(data["n"].sum())
     assert tuning.prior.mean() == pytest.approx(expected["pooled_rate"], rel=0.05)
@@ -58,7 +70,9 @@ def test_complete_pooling_is_noted_and_weighs_no_more_than_the_data(reference, p
 def test_shrinkage_halves_the_error_for_the_rest_of_the_season(reference):
     players = reference("efron_morris")
     table = rates(players["hits"], players["at_bats"]).fit.summary()
-    mle, shrunk = (((table[c].to_numpy() - players["rest_average"]) ** 2).sum() for c in ("mle", "mean"))
+    mle, shrunk = (
+        ((table[c].to_numpy() - players["rest_average"]) ** 2).sum() for c in ("mle", "mean")
+    )
     assert shrunk < mle / 2
 
 
@@ -69,7 +83,9 @@ def test_no_beta_within_the_cap_has_more_evidence(seed, size):
     k = rng.binomial(n, rng.beta(*10 ** rng.uniform(-0.5, 2, 2), 12))
     tuning = rates(k, n)
     mean, weight = np.meshgrid(np.linspace(0.002, 0.998, 100), np.geomspace(0.01, n.sum(), 60))
-    grid = stats.betabinom.logpmf(k, n, (mean * weight)[..., None], ((1 - mean) * weight)[..., None])
+    grid = stats.betabinom.logpmf(
+        k, n, (mean * weight)[..., None], ((1 - mean) * weight)[..., None]
+    )
     slack = 1 if k.sum() in (0, n.sum()) else 1e-8  # an unseen outcome is given half a count
     assert tuning.fit.log_evidence > grid.sum(-1).max() - slack
 
@@ -90,14 +106,20 @@ def test_no_beta_within_the_cap_has_more_evidence(seed, size):
 def test_an_optimum_at_zero_or_infinity_is_noted_and_leaves_usable_intervals(call):
     tuning = call()
     assert codes(tuning) == {"no_finite_optimum"}
-    assert (tuning.fit.posterior.sd() > 0).all() and np.isfinite(tuning.scores["log_evidence"]).all()
+    assert (tuning.fit.posterior.sd() > 0).all() and np.isfinite(
+        tuning.scores["log_evidence"]
+    ).all()
 
 
 def test_a_dirichlet_is_learnt_across_groups():
     rng = np.random.default_rng(0)
     counts = rng.multinomial(30, rng.dirichlet([2, 5, 1], 25))
-    tuning = bf.tune(L.Multinomial(), P.Dirichlet, pd.DataFrame(counts, columns=list("abc")), by=range(25))
-    logs, height = best(lambda *u: stats.dirichlet_multinomial.logpmf(counts, np.exp(u), 30).sum(), [0, 0, 0])
+    tuning = bf.tune(
+        L.Multinomial(), P.Dirichlet, pd.DataFrame(counts, columns=list("abc")), by=range(25)
+    )
+    logs, height = best(
+        lambda *u: stats.dirichlet_multinomial.logpmf(counts, np.exp(u), 30).sum(), [0, 0, 0]
+    )
     assert_allclose(tuning.prior.alpha[list("abc")], np.exp(logs), 1e-5)
     assert tuning.scores["log_evidence"].max() == pytest.approx(height)
     assert tuning.scores["log_evidence"].idxmax() == tuning.scores["chosen"].idxmax()
@@ -125,7 +147,12 @@ def test_a_gaussian_is_learnt_across_groups_in_any_units(sd, unit, origin):
 def test_an_inverse_gamma_is_learnt_across_variances():
     y = np.random.default_rng(2).normal(size=(30, 4)) * np.geomspace(0.3, 3, 30)[:, None]
     tuning = bf.tune(L.Gaussian(mean=0), P.InverseGamma, y.ravel(), by=np.repeat(range(30), 4))
-    logs, _ = best(lambda a, b: stats.multivariate_t.logpdf(y, np.zeros(4), np.exp(b - a), 2 * np.exp(a)).sum(), [0, 0])
+    logs, _ = best(
+        lambda a, b: stats.multivariate_t.logpdf(
+            y, np.zeros(4), np.exp(b - a), 2 * np.exp(a)
+        ).sum(),
+        [0, 0],
+    )
     assert_allclose([tuning.prior.shape, tuning.prior.scale], np.exp(logs), 1e-5)
 
 
@@ -182,7 +209,9 @@ def test_ridge_learns_the_noise_even_with_more_columns_than_rows(columns):
     y = X @ rng.normal(0, 0.2, columns) + rng.normal(size=40)
     tuning = bf.tune(L.LinearRegression(intercept=False), P.Gaussian, y, X=X)
     logs, height = best(
-        lambda t, s: stats.multivariate_normal.logpdf(y, cov=np.exp(2 * t) * X @ X.T + np.exp(2 * s) * np.eye(40)),
+        lambda t, s: stats.multivariate_normal.logpdf(
+            y, cov=np.exp(2 * t) * X @ X.T + np.exp(2 * s) * np.eye(40)
+        ),
         [-1, 0],
     )
     assert_allclose([tuning.prior.sd(), tuning.fit.likelihood.sd], np.exp(logs), 1e-5)
@@ -197,11 +226,20 @@ def test_ridge_learns_the_noise_even_with_more_columns_than_rows(columns):
         (lambda: bf.tune(L.Bernoulli(), P.Gamma, [1, 0], by=[1, 2]), "priors.Beta"),
         (lambda: bf.tune(L.Bernoulli(), P.Beta(1, 1), [1, 0], by=[1, 2]), "priors.Beta"),
         (lambda: bf.tune(L.Gaussian(), P.Gaussian, [1, 0], by=[1, 2]), "sd="),
-        (lambda: bf.tune(L.Poisson(), P.Gamma, [1, 0, 3], by=[1, 2, 3], prior_by=list("aab")), "stratum 'b'"),
-        (lambda: bf.tune(L.LinearRegression(), P.Laplace, [1, 0], X=[1, 2], method="evidence"), "method='cv'"),
-        (lambda: bf.tune(L.Poisson(), P.Gamma, [1, 0], by=[1, 2], method="cv"), "method='evidence'"),
+        (
+            lambda: bf.tune(L.Poisson(), P.Gamma, [1, 0, 3], by=[1, 2, 3], prior_by=list("aab")),
+            "stratum 'b'",
+        ),
+        (
+            lambda: bf.tune(L.LinearRegression(), P.Laplace, [1, 0], X=[1, 2], method="evidence"),
+            "method='cv'",
+        ),
+        (
+            lambda: bf.tune(L.Poisson(), P.Gamma, [1, 0], by=[1, 2], method="cv"),
+            "method='evidence'",
+        ),
     ],
-)  # fmt: skip
+)
 def test_what_cannot_be_learnt_names_the_mend(call, mend):
     with pytest.raises(ValueError, match=mend):
         call()

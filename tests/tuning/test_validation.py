@@ -23,7 +23,10 @@ def problem(rows, columns, seed=0):
 
 
 @pytest.mark.parametrize("columns", [8, 120])
-@pytest.mark.parametrize(("family", "peer"), [(P.Laplace, linear_model.LassoCV), (P.ElasticNet, linear_model.ElasticNetCV)])
+@pytest.mark.parametrize(
+    ("family", "peer"),
+    [(P.Laplace, linear_model.LassoCV), (P.ElasticNet, linear_model.ElasticNetCV)],
+)
 def test_the_penalty_is_scikit_learns_on_the_same_folds_and_grid(family, peer, columns):
     (X, y, folds), grid = problem(61, columns), np.geomspace(0.02, 3, 25)
     tuning = bf.tune(L.LinearRegression(), family, y, X=X, folds=folds, grid=grid)
@@ -37,14 +40,33 @@ def test_the_penalty_is_scikit_learns_on_the_same_folds_and_grid(family, peer, c
 
 @pytest.mark.parametrize(
     ("name", "score"),
-    [("lasso", None), ("lasso", losses.Absolute()), ("logistic", None), ("logistic", losses.Misclassification(2)),
-     ("logistic", losses.Squared()), ("poisson", None), ("poisson", losses.Huber()), ("softmax", None),
-     ("softmax", losses.CrossEntropy()), ("nonlinear", None), ("huber", None), ("hinge", losses.Hinge())],
-)  # fmt: skip
+    [
+        ("lasso", None),
+        ("lasso", losses.Absolute()),
+        ("logistic", None),
+        ("logistic", losses.Misclassification(2)),
+        ("logistic", losses.Squared()),
+        ("poisson", None),
+        ("poisson", losses.Huber()),
+        ("softmax", None),
+        ("softmax", losses.CrossEntropy()),
+        ("nonlinear", None),
+        ("huber", None),
+        ("hinge", losses.Hinge()),
+    ],
+)
 def test_scores_are_those_of_separate_fits(name, score):
     model, grid = ITERATIVE[name], [0.3, 4]
     data = model.data.assign(part=np.arange(len(model.data)) % 3)
-    tuning = bf.tune(model.likelihood, model.prior, data=data, folds="part", grid=grid, score=score, **model.roles)
+    tuning = bf.tune(
+        model.likelihood,
+        model.prior,
+        data=data,
+        folds="part",
+        grid=grid,
+        score=score,
+        **model.roles,
+    )
 
     def held_out(k, fold):
         train, test = data[data.part != fold], data[data.part == fold]
@@ -64,13 +86,18 @@ def test_scores_are_those_of_separate_fits(name, score):
 @pytest.mark.parametrize("columns", [8, 120])
 def test_the_lasso_learns_the_noise_even_with_more_columns_than_rows(columns):
     problems = [problem(61, columns, seed) for seed in range(3)]
-    found = [bf.tune(L.LinearRegression(), P.Laplace, y, X=X).fit.likelihood.sd for X, y, _ in problems]
+    found = [
+        bf.tune(L.LinearRegression(), P.Laplace, y, X=X).fit.likelihood.sd for X, y, _ in problems
+    ]
     assert np.median(found) == pytest.approx(1.5, rel=0.2)
 
 
 def test_the_one_standard_error_rule_takes_the_strongest_prior_within_reach():
     X, y, _ = problem(80, 10)
-    plain, careful = (bf.tune(L.LinearRegression(), P.Laplace, y, X=X, one_se=rule).scores for rule in (False, True))
+    plain, careful = (
+        bf.tune(L.LinearRegression(), P.Laplace, y, X=X, one_se=rule).scores
+        for rule in (False, True)
+    )
     best = plain[plain["chosen"]].iloc[0]
     within = plain.index[plain["score"] <= best["score"] + best["se"]]
     assert careful["chosen"].idxmax() == within.max() > best.name
@@ -96,7 +123,9 @@ def test_units_sparseness_and_twin_groups_do_not_change_the_choice(family):
     X, y, folds = problem(50, 6)
 
     def slopes(y, X, folds=folds, **options):
-        return bf.tune(L.LinearRegression(), family, y, X=X, folds=folds, **options).fit.map.to_numpy()[1:7]
+        return bf.tune(
+            L.LinearRegression(), family, y, X=X, folds=folds, **options
+        ).fit.map.to_numpy()[1:7]
 
     assert_allclose(slopes(1e-5 * y, 1e3 * X + 1e6) * 1e8, slopes(y, X), atol=1e-6)
     assert_allclose(slopes(y, sparse.csr_array(X)), slopes(y, X), atol=1e-6)
@@ -106,14 +135,22 @@ def test_units_sparseness_and_twin_groups_do_not_change_the_choice(family):
 
 def test_a_choice_at_the_end_of_the_grid_is_noted():
     X, y, _ = problem(50, 4)
-    assert codes(bf.tune(L.LinearRegression(), P.Laplace, y, X=X, grid=[0.5, 1, 2])) == {"edge_of_grid"}
+    assert codes(bf.tune(L.LinearRegression(), P.Laplace, y, X=X, grid=[0.5, 1, 2])) == {
+        "edge_of_grid"
+    }
 
 
 @pytest.mark.parametrize(
     ("options", "mend"),
-    [({"folds": 9}, "fewer folds"), ({"folds": 1}, "from 2"), ({"folds": [0] * 6}, "two or more"),
-     ({"grid": [0, 1]}, "above 0"), ({"score": losses.Hinge()}, "regression loss"), ({"score": "mse"}, "losses")],
-)  # fmt: skip
+    [
+        ({"folds": 9}, "fewer folds"),
+        ({"folds": 1}, "from 2"),
+        ({"folds": [0] * 6}, "two or more"),
+        ({"grid": [0, 1]}, "above 0"),
+        ({"score": losses.Hinge()}, "regression loss"),
+        ({"score": "mse"}, "losses"),
+    ],
+)
 def test_bad_options_name_the_mend(options, mend):
     X, y, _ = problem(6, 3)
     with pytest.raises(ValueError, match=mend):
@@ -123,9 +160,13 @@ def test_bad_options_name_the_mend(options, mend):
 def test_the_diabetes_columns_enter_in_the_published_order(reference, published):
     data = reference("diabetes")
     X = data.drop(columns="y")
-    fit = bf.fit(L.LinearRegression(sd=54), P.Laplace(scale=10), data["y"], X=(X - X.mean()) / X.std())
+    fit = bf.fit(
+        L.LinearRegression(sd=54), P.Laplace(scale=10), data["y"], X=(X - X.mean()) / X.std()
+    )
     entry = (bf.path(fit)[::-1].drop(columns="intercept") != 0).to_numpy().argmax(0)
-    assert (np.argsort(entry) + 1).tolist() == published["diabetes"]["lasso_entry_order"]["recomputed"]["order"]
+    assert (np.argsort(entry) + 1).tolist() == published["diabetes"]["lasso_entry_order"][
+        "recomputed"
+    ]["order"]
     assert len(set(entry)) == 10
 
 
@@ -136,7 +177,10 @@ def test_a_path_is_the_map_at_each_strength(name):
         assert_allclose(row, fit.with_prior(fit.prior.scaled(k)).map, 1e-6, 1e-8)
 
 
-@pytest.mark.parametrize("name", ["lasso", "logistic", "logistic with trials", "ridge, unknown noise", "LinearRegression(sd)"])
+@pytest.mark.parametrize(
+    "name",
+    ["lasso", "logistic", "logistic with trials", "ridge, unknown noise", "LinearRegression(sd)"],
+)
 def test_a_path_runs_from_almost_the_mle_to_almost_the_prior(name):
     fit = ALL[name].fit()
     table, slopes = bf.path(fit), ["a", "b"]

@@ -1,0 +1,116 @@
+"""The end of a descent as an estimate, with its flags and standard errors."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesfit._errors import listing
+from bayesfit._inference.limits import Limits
+from bayesfit._inference.noise import noise_counts
+from bayesfit._inference.objective import Penalised
+from bayesfit._kernels.base import Regression
+from bayesfit._kernels.linear import MOST_DENSE_COLUMNS
+from bayesfit._kernels.links import OfLoss
+from bayesfit._kernels.results import Diagnostic, Estimate, Flag
+from bayesfit._numeric import Array, norm
+from bayesfit.optimize import Result
+
+MESSAGES = {
+    "separation": "The outcomes are separated, so {names} can grow without bound and the fit "
+    "only improves. A proper prior on them gives a finite answer.",
+    "rank_deficient": "The data does not identify {names}: columns are collinear, or outnumber "
+    "the rows. A proper prior on them, or fewer columns, gives an answer.",
+    "no_unique_mode": "Many values of {names} fit equally well. A Gaussian or ElasticNet prior "
+    "singles one out.",
+    "no_data": "There is no data to estimate {names} from.",
+}
+_STATUS = {
+    "diverged": "{method} diverged, so there is no estimate. Lower learning_rate, or leave it out.",
+    "max_iter": "{method} had not converged after {n_iter} iterations (optimality "
+    "{optimality:.2g}). Raise max_iter, or use the default solver.",
+    "stalled": "{method} could not lower the cost any further, but had not converged "
+    "(optimality {optimality:.2g}).",
+    "stopped": "The callback stopped {method} after {n_iter} iterations.",
+    "early_stopped": "{method} stopped on its validation loss, short of the optimum.",
+}
+
+
+def status_flags(run: Result) -> tuple[Flag, ...]:
+    if run.converged:
+        return ()
+    message = _STATUS[run.status].format(**vars(run))
+    return (Flag(run.status, message, warn="stopped" not in run.status),)
+
+
+def report(
+    kernel: Regression, objective: Penalised, run: Result, limits: Limits | None, local: bool
+) -> Estimate:
+    prior, solution = objective.prior, objective.lift(run.x)[None]
+    value, flags = solution.copy(), status_flags(run)
+    if limits:
+        unknown = limits.space.unknown(value.shape)
+        direction = np.zeros(prior.size) if limits.direction is None else limits.direction
+        value[unknown] = (np.inf * np.sign(direction))[unknown[0]]
+        code = limits.code if kernel.n[0] else "no_data"
+        names = listing(name for name, lost in zip(kernel.names, unknown[0]) if lost)
+        flags += (Flag(code, MESSAGES[code].format(names=names), warn=True),)
+    if local:
+        flags += (
+            Flag(
+                "local_mode",
+                "The posterior may have several modes. This is the best from several starts, "
+                "but it may be local.",
+            ),
+        )
+    if kernel.noisy:
+        smooth = (
+            objective.value(run.x) / objective.data_weight
+            if prior.noise.shared
+            else objective.cost.evaluate(run.x)[0]
+        )
+        variance = np.full((1, 1), 2 * (smooth + prior.noise.scale) / noise_counts(kernel, prior))
+        if prior.noise.scale == 0 and smooth <= 1e-20 * objective.cost.unit:
+            variance[:] = 0
+            flags += (
+                Flag("exact_fit", "The model fits y exactly, so the noise variance is zero."),
+            )
+        value, solution = np.hstack([value, variance]), np.hstack([solution, variance])
+    diagnostic = Diagnostic.of(replace(run, names=kernel.coefficients), local)
+    spaces = (limits.space,) if limits and limits.code != "separation" else ()
+    se = (
+        np.nan
+        if prior.terms or prior.jeffreys
+        else _standard_errors(kernel, objective, run.x, limits, value)
+    )
+    return Estimate(value, se, flags, diagnostic, solution, spaces)
+
+
+def _standard_errors(
+    kernel: Regression, objective: Penalised, z: Array, limits: Limits | None, value: Array
+) -> Array:
+    """From the inverse of the observed information, for the coefficients that have an MLE."""
+    if (
+        isinstance(getattr(kernel, "link", None), OfLoss)
+        or len(z) > MOST_DENSE_COLUMNS
+        or not np.isfinite(z).all()
+    ):
+        return np.nan
+    cost, n = objective.cost, kernel.n[0]
+    scale = np.sqrt(np.where(cost.curvature() > 0, cost.curvature(), 1))
+    pins = objective.gauge.pins(cost) / scale
+    values, vectors = np.linalg.eigh(
+        np.nan_to_num(cost.hessian(z) / scale / scale[:, None] + pins.T @ pins)
+    )
+    lost = len(z) - limits.space.rank[0] if limits else 0
+    steps = (vectors[:, lost:] / np.sqrt(values[lost:])).T / scale
+    se = (
+        norm(objective.gauge.fix(cost.coordinates.lift_steps(steps)), axis=0)
+        if lost < len(z)
+        else np.nan * z
+    )
+    if kernel.noisy:
+        variance = value[0, -1]
+        se = np.append(
+            se * np.sqrt(variance * n / np.maximum(n - len(z) + lost, 0)), variance * np.sqrt(2 / n)
+        )
+    return np.where(np.isfinite(value), se * (kernel.sd or 1), np.nan)

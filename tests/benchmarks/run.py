@@ -1,0 +1,23 @@
+"""Time bayesfit beside its peers: `python tests/benchmarks/run.py [workload ...]`.
+
+Each time is the best of three after a warm-up, and a row is printed only if the answers agree.
+"""
+
+import argparse
+import platform
+import warnings
+
+import closed_forms
+import descents
+import scaling
+
+WORKLOADS = {**closed_forms.WORKLOADS, **descents.WORKLOADS, **scaling.WORKLOADS}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=f"any of: {', '.join(WORKLOADS)}")
+    warnings.simplefilter("ignore")  # the peers warn freely
+    print(platform.platform(), "Python", platform.python_version())
+    for name in parser.parse_args().workloads or WORKLOADS:
+        for line in WORKLOADS[name]():
+            print(f"{name:16} {line}", flush=True)
