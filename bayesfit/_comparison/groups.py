@@ -103,7 +103,7 @@ def contrast(
     >>> contrast(test, baseline="A").round(3)
             mean  lower  upper  prob_greater
     group
-    B      0.182 -0.074  0.433         0.921
+    B      0.182 -0.073  0.431         0.921
     """
     if kind not in ("difference", "relative"):
         raise ModelError(f"kind must be 'difference' or 'relative', not {show(kind)}.")

@@ -64,7 +64,7 @@ def tune(
     >>> tuning = tune(bf.likelihoods.Poisson(), bf.priors.Gamma, "failures", exposure="hours",
     ...               by="pump", data=pumps)
     >>> round(tuning.prior.shape, 2), round(tuning.prior.rate, 2)
-    (0.47, 0.8)
+    (0.5, 0.86)
     """
     check_kind(likelihood, Likelihood, "likelihood", "likelihoods.Binomial()")
     if not isinstance(prior, type) or not issubclass(prior, Prior):

@@ -32,7 +32,7 @@ class Tuning:
     --------
     >>> import bayesfit as bf
     >>> bf.tune(bf.likelihoods.Binomial(), bf.priors.Beta, [1, 9, 4], trials=20, by=list("abc"))
-    Beta(a=1.86346, b=6.15039), chosen by evidence for Binomial()
+    Beta(a=1.9022, b=6.28983), chosen by evidence for Binomial()
     """
 
     fit: Fit

@@ -1,0 +1,22 @@
+site_name: bayesfit
+nav:
+  - Tutorial: index.md
+  - Guide: [estimates.md, models.md, choosing.md, solvers.md, scale.md, gallery.md, moving.md]
+  - Reference: [api.md, notes.md, limits.md, performance.md, changelog.md]
+  - Development: [architecture.md, contributing.md]
+theme:
+  name: mkdocs
+  highlightjs: false
+validation:
+  anchors: warn
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            show_root_heading: true
+            show_source: false
+            heading_level: 3
