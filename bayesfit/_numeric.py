@@ -1,6 +1,7 @@
 """Array types, and the special functions that keep log densities exact at huge counts."""
 
 from collections.abc import Iterator
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -100,6 +101,15 @@ def log_dirichlet_multinomial(counts: Array, alpha: Array) -> Array:
     updated = alpha + counts
     p = updated / updated.sum(-1, keepdims=True)
     return log_multinomial(counts, p) + log_dirichlet(p, alpha) - log_dirichlet(p, updated)
+
+
+@cache
+def tanh_sinh() -> tuple[Array, Array]:
+    """Nodes and weights on (0, 1) that crowd the ends, where quantile functions are steep."""
+    t = np.arange(-24, 25) / 8
+    nodes = special.expit(np.pi * np.sinh(t))
+    weights = np.cosh(t) * nodes * (1 - nodes)
+    return nodes[:, None, None], weights / weights.sum()
 
 
 def pair(first: Array, second: Array) -> Array:

@@ -1,11 +1,9 @@
 """Which group is best, and by how much each differs from a baseline."""
 
 from collections.abc import Hashable
-from functools import cache
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from bayesfit._comparison.lines import Line, integrate
 from bayesfit._distributions.beta import Beta
@@ -14,7 +12,7 @@ from bayesfit._distributions.law import Law
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._fit.checks import check_kind
 from bayesfit._fit.fit import Fit
-from bayesfit._numeric import Array, quietly
+from bayesfit._numeric import Array, quietly, tanh_sinh
 
 MOST_GROUPS = 50_000
 
@@ -145,26 +143,17 @@ def contrast(
     return pd.DataFrame(dict(zip(names, columns)), groups[others])
 
 
-@cache
-def _tanh_sinh() -> tuple[Array, Array]:
-    """Nodes and weights on (0, 1) that crowd the ends, where quantile functions are steep."""
-    t = np.arange(-24, 25) / 8
-    nodes = special.expit(np.pi * np.sinh(t))
-    weights = np.cosh(t) * nodes * (1 - nodes)
-    return nodes[:, None, None], weights / weights.sum()
-
-
 def _mean_inverse(law: Law) -> Array:
     """E[1 / x]. A law that reaches zero has none, so its far tail there is left out."""
     if isinstance(law, Beta | Gamma):
         return (law.a + law.b - 1 if isinstance(law, Beta) else law.rate) / np.maximum(law.a - 1, 0)
-    (nodes, weights), cut = _tanh_sinh(), 10 * law.cdf(np.zeros((1, 1)))
+    (nodes, weights), cut = tanh_sinh(), 10 * law.cdf(np.zeros((1, 1)))
     return np.tensordot(weights, 1 / law.quantile(cut + (1 - cut) * nodes), 1)
 
 
 def _below(inner: Law, outer: Law, slope: Array, shift: Array) -> Array:
     """P(inner <= slope * outer + shift), as an average over the outer law's quantiles."""
-    nodes, weights = _tanh_sinh()
+    nodes, weights = tanh_sinh()
     # Leave out where the inner cdf is 0 or 1, since its kinks there would spoil the rule.
     ends = [(end - shift) / slope for end in inner.support()]
     low, high = (outer.cdf(end) for end in (np.minimum(*ends), np.maximum(*ends)))

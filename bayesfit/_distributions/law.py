@@ -8,7 +8,7 @@ import numpy as np
 from scipy import special
 
 from bayesfit._errors import ModelError
-from bayesfit._numeric import Array
+from bayesfit._numeric import Array, tanh_sinh
 
 Generator = np.random.Generator
 
@@ -92,6 +92,9 @@ class Law:
 
     def nodes(self) -> tuple[Array, Array]:
         """Points (nodes, parameters) and weights that stand for one group in an expectation."""
+        if self.shape[1] == 1:
+            levels, weights = tanh_sinh()
+            return self.quantile(levels)[:, 0], weights
         draws = self.sample(np.random.default_rng(0), 4000)[:, 0]
         return draws, np.full(len(draws), 1 / len(draws))
 

@@ -18,7 +18,7 @@ from bayesfit._distributions.mixture import Mixture, Piecewise
 from bayesfit._errors import DataError, ModelError, listing, show
 from bayesfit._kernels.rank import RowSpace
 from bayesfit._numeric import Array, slices
-from bayesfit.likelihoods import LinearRegression, Multinomial
+from bayesfit.likelihoods import Bernoulli, Categorical, LinearRegression, Multinomial
 from bayesfit.likelihoods._base import New
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ def read_new(
     With `recall`, trials or exposure that are not given are taken as the fit took them.
     """
     likelihood, schema, groups = fit.likelihood, fit._schema, fit._data.groups
-    accepted = {*likelihood._accepts, "by", *["trials"] * isinstance(likelihood, Multinomial)}
+    repeatable = isinstance(likelihood, Bernoulli | Categorical | Multinomial)
+    accepted = {*likelihood._accepts, "by", *["trials"] * repeatable}
     if extra := [
         role for role, value in given.items() if value is not None and role not in accepted
     ]:
