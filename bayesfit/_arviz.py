@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from bayesfit._distributions.draws import Draws
-from bayesfit._errors import optional
+from bayesfit._errors import ModelError, optional, show
 from bayesfit._fit.checks import check_kind
 from bayesfit._fit.fit import Fit
 
@@ -24,6 +24,8 @@ def to_arviz(fit: Fit, draws: int = 1000, *, seed: int | None = 0) -> Any:
     (4, 1000)
     """
     check_kind(fit, Fit, "first argument", "bayesfit.fit(...)")
+    if not isinstance(draws, int | np.integer) or draws < 1:
+        raise ModelError(f"draws must be a whole number, 1 or more, not {show(draws)}.")
     arviz = optional("arviz", extra="arviz")
     posterior, groups, names = fit.posterior, fit._data.groups, fit._analysis.kernel.names
     if isinstance(posterior._law, Draws):
@@ -32,6 +34,7 @@ def to_arviz(fit: Fit, draws: int = 1000, *, seed: int | None = 0) -> Any:
         values = np.asarray(posterior.sample(4 * draws, seed)).reshape(4, draws, -1, len(names))
     # A variable's name may not hold a slash, or be that of a dimension.
     dimension = "" if groups is None else "_".join(map(str, groups.names))
+    dimension += "_group" * (dimension in ("chain", "draw"))
     labels = [str(name).replace("/", "\u2215") for name in names]
     labels = [name + "_" * (name in ("chain", "draw", dimension)) for name in labels]
     options: dict[str, Any] = {}

@@ -116,6 +116,11 @@ class BayesianRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         )  # fmt: skip
         likelihood = likelihoods.LinearRegression(self.sd, self.fit_intercept)
         fit = self._all_rows = self._learn(likelihood if first else None, X, y, sample_weight)
+        if self.sd is None and (total := fit._data.n.sum()) < 3:
+            raise ValueError(
+                f"A weight counts a row that many times, and {total:.3g} rows cannot show the "
+                "noise. Scale the weights to a mean of 1, or give sd=."
+            )
         if any(f.code == "exact_fit" and f.warn for f in fit._analysis.map.flags):
             tuned = by_evidence(replace(fit, prior=priors.Flat(), _solver=None), ()).fit
             fit = replace(fit, likelihood=tuned.likelihood)

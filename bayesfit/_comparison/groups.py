@@ -29,9 +29,10 @@ def _column(fit: Fit, parameter: Hashable | None) -> tuple[Law, pd.Index, Array 
     if parameter is None and len(names) > 1 and names[0] != "mean":
         raise ModelError(f"Say which to compare with parameter=, one of {listing(names)}.")
     law = fit.posterior.marginal(names[0] if parameter is None else parameter)._law
-    if (lacking := np.isnan(law.cdf(np.full((1, 1), 0.5)))[:, 0]).any():
+    if (lacking := np.isnan(law.cdf(np.full((1, 1), 0.5)))[:, 0] | (law.sd()[:, 0] == 0)).any():
         raise ModelError(
-            f"{listing(groups[lacking])} has no posterior to compare. Use a proper prior."
+            f"{listing(groups[lacking])} has no posterior spread to compare. Use a proper prior "
+            "with an sd above 0."
         )
     sampled = fit.diagnostics.posterior.ess is not None
     return law, groups, law.sample(np.random.default_rng(0), 40_000)[..., 0] if sampled else None

@@ -10,8 +10,16 @@ from scipy import special
 from bayesfit import likelihoods
 from bayesfit._errors import ModelError, listing, real, show
 from bayesfit._fit.fit import Fit
+from bayesfit._numeric import quietly
 
 COLUMNS = ("mle", "mle_se", "map", "mean", "sd", "lower", "upper")
+_GAUSSIAN = (likelihoods.Gaussian, likelihoods.LinearRegression, likelihoods.NonlinearRegression)
+_DENSITIES = (
+    *_GAUSSIAN,
+    likelihoods.LogNormal,
+    likelihoods.Exponential,
+    likelihoods.MultivariateGaussian,
+)
 
 
 def _check(fits: Any) -> None:
@@ -50,8 +58,10 @@ def compare(
         posterior = not set(wanted) <= set(COLUMNS[:3])
         return fit.summary(level, posterior=posterior).reindex(columns=wanted)
 
-    joined = pd.concat({name: table(fit) for name, fit in fits.items()}, axis=1, sort=False)
-    return joined.droplevel(-1, axis=1) if isinstance(columns, str) else joined
+    joined = pd.concat([table(fit) for fit in fits.values()], axis=1, sort=False)
+    names = pd.Index(list(fits), tupleize_cols=False)
+    headers = names if isinstance(columns, str) else pd.MultiIndex.from_product([names, wanted])
+    return joined.set_axis(headers, axis=1)
 
 
 def bayes_factors(
@@ -82,14 +92,21 @@ def bayes_factors(
         if (fit.n, fit._data.checksum) != (first.n, first._data.checksum):
             raise ModelError(
                 f"{pair} were fitted to different data ({first.n:,} and {fit.n:,} rows), so their "
-                "evidence cannot be compared. Fit both to the same rows and the same response."
+                "evidence cannot be compared. Fit both to the same rows, read in the same way."
             )
-        if _flat_parts(fit) != _flat_parts(first):
+        if isinstance(fit.likelihood, _DENSITIES) != isinstance(first.likelihood, _DENSITIES):
+            raise ModelError(
+                f"Of {pair}, one gives the data a probability and the other a density, and those "
+                "cannot be compared. Use two models of counts, or two of measurements."
+            )
+        if _flat_parts(fit) != _flat_parts(first) or not np.allclose(
+            _flat_units(fit), _flat_units(first), 1e-6, 0
+        ):
             parts = " against ".join(
                 listing(f._analysis.flat_parts) or "none" for f in (first, fit)
             )
             raise ModelError(
-                f"{pair} differ in their flat parts ({parts}), in number, name or meaning, so the "
+                f"{pair} differ in their flat parts ({parts}), in number, name or units, so the "
                 "Bayes factor would be arbitrary. Give those parameters proper priors."
             )
     weights = np.ones(len(fits))
@@ -114,6 +131,16 @@ def _flat_parts(fit: Fit) -> object:
     """What has unit density, how many times over, and on which scale."""
     same = {"mean": "intercept", "variance": "noise_variance"}
     names = {same.get(str(name), name) for name in fit._analysis.flat_parts}
-    gaussian = likelihoods.Gaussian | likelihoods.LinearRegression | likelihoods.NonlinearRegression
-    scale = None if isinstance(fit.likelihood, gaussian) else type(fit.likelihood)
+    scale = None if isinstance(fit.likelihood, _GAUSSIAN) else type(fit.likelihood)
     return (names, len(fit._data.n), scale) if names else None
+
+
+@quietly
+def _flat_units(fit: Fit) -> list[float]:
+    """The sizes of the columns whose slopes are flat. The evidence changes with their units."""
+    kernel = fit._analysis.regression
+    if kernel is None or not kernel.convex or not fit._data.features:
+        return []
+    flat = [j for j in fit._analysis.terms.flat if not kernel.intercepts[j]]
+    flat.sort(key=lambda j: str(kernel.names[j]))
+    return [*sum(part.cost().curvature()[flat] for part in kernel.split())] if flat else []  # type: ignore[misc]

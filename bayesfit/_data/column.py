@@ -56,7 +56,7 @@ class Column:
     success: Hashable | None = None
     """For outcomes, the label that was taken for 1, unless that is plain."""
     failures: tuple[Hashable, ...] = ()
-    """For outcomes with a named success, the other label."""
+    """For outcomes, the failure's label where another one would make them ambiguous."""
 
     def refuse(self, row: int, problem: str, column: int = 0) -> NoReturn:
         name, value = self.name, dense(self.values[row : row + 1])[0]

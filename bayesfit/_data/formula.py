@@ -116,8 +116,7 @@ class Design:
         responses = [design.response for design in (self, other)]
         transformed = any(response.eval_method.value == "python" for response in responses)
         same_response = not transformed or responses[0].expr == responses[1].expr
-        with np.printoptions(precision=17, threshold=10**6):
-            return same_response and own == theirs and repr(self.state) == repr(other.state)
+        return same_response and own == theirs and _bare(self.state) == _bare(other.state)
 
     def evaluate(self, factor: Any, frame: pd.DataFrame, state: dict[str, Any]) -> Any:
         from formulaic.transforms import TRANSFORMS
@@ -180,6 +179,8 @@ class Design:
         values = {f.expr: self.evaluate(f, frame, state) for f in self.factors}
         for factor in self.factors:
             values[factor.expr] = self._checked(factor, values[factor.expr], place)
+            if every_level and "Treatment(" in factor.expr.replace("contr.t", "T"):
+                values[factor.expr] = _category(values[factor.expr])  # its base may come later
         self._check_size(len(frame))
         terms = [Term([Factor(f.expr, eval_method="lookup") for f in term]) for term in self._terms]
         ones = [Term([Factor("1", eval_method="literal")])] * self.has_intercept
@@ -284,3 +285,10 @@ def _cells(value: Any) -> Array:
     value = getattr(value, "__wrapped__", value)
     cells = np.column_stack(list(value.values())) if isinstance(value, dict) else np.asarray(value)
     return cells.reshape(len(cells), -1)
+
+
+def _bare(state: Any) -> Any:
+    """A transform's state in plain lists and numbers, which can be compared."""
+    if isinstance(state, Mapping):
+        return {key: _bare(value) for key, value in state.items()}
+    return np.asarray(state).tolist()

@@ -22,11 +22,7 @@ def labels(raw: Any, name: Hashable, place: Place) -> Column:
         codes, levels = given.codes.astype(np.intp), _plain(given.categories)
         levels = pd.CategoricalIndex(levels, levels)
     else:
-        if isinstance(raw, list | tuple) and raw and isinstance(raw[0], tuple):
-            raw = pd.Series(raw)
-        if not isinstance(raw, pd.Series | pd.Index) or raw.dtype.kind in "iu":
-            raw = one_axis(as_array(raw, name), name)
-        codes, levels = _factorize(raw)
+        codes, levels = _factorize(_exact(raw, name))
     column = Column(name, codes, place, levels)
     if levels.dtype.kind == "f" and np.isinf(levels).any():
         column.require(~np.isinf(levels)[codes] | (codes < 0), "a label must be finite.")
@@ -35,6 +31,18 @@ def labels(raw: Any, name: Hashable, place: Place) -> Column:
         if any(blank):
             column = _keep_levels(column, ~np.array(blank))
     return column
+
+
+def _exact(raw: Any, name: Hashable) -> Any:
+    """One axis of labels, in a form in which a gap does not turn large integers into floats."""
+    if isinstance(raw, list | tuple) and raw and isinstance(raw[0], tuple):
+        return pd.Series(raw)
+    if isinstance(getattr(raw, "dtype", None), pd.api.extensions.ExtensionDtype):
+        return pd.Series(raw)
+    values = one_axis(as_array(raw, name), name)
+    if isinstance(raw, list | tuple) and values.dtype.kind == "f" and (abs(values) >= 2**53).any():
+        return np.array(raw, dtype=object).ravel()
+    return values
 
 
 def slots(raw: Any, name: Hashable, place: Place) -> Column:
@@ -50,7 +58,7 @@ def slots(raw: Any, name: Hashable, place: Place) -> Column:
 
 
 def _factorize(values: Any) -> tuple[Array, pd.Index]:
-    if values.dtype.kind == "i" and len(values):
+    if isinstance(values, np.ndarray) and values.dtype.kind == "i" and len(values):
         least, most = int(values.min()), int(values.max())
         if most - least < 4 * len(values):  # dense keys need no hashing
             keys = values.astype(np.intp, copy=False)
@@ -74,7 +82,9 @@ def _plain(levels: pd.Index) -> pd.Index:
         or levels.dtype == object
         or isinstance(levels.dtype, pd.ArrowDtype)
     ):
-        levels = pd.Index(levels.tolist(), tupleize_cols=False) if len(levels) else levels
+        given = levels.tolist()
+        inferred = pd.Index(given, tupleize_cols=False) if given else levels
+        levels = levels if inferred.dtype.kind == "f" and inferred.tolist() != given else inferred
     elif isinstance(levels.dtype, pd.StringDtype):
         levels = levels.astype(str)
     if levels.dtype.kind == "f" and ((levels == np.floor(levels)) & (abs(levels) < 2**53)).all():
@@ -136,7 +146,9 @@ def binary(raw: Any, name: Hashable, place: Place, success: Hashable | None = No
                 plain = values.dtype.kind != "O" and ((values == 0) | (values == 1)).all()
             if plain:
                 counted = True if values.dtype.kind == "b" else None
-                return Column(name, values.astype(float, copy=False), place, success=counted)
+                zero = ("0",) if np.count_nonzero(values) < len(values) else ()
+                outcomes = values.astype(float, copy=False)
+                return Column(name, outcomes, place, success=counted, failures=zero)
     column = labels(raw, name, place)
     assert column.levels is not None
     spelt = [spelling(level).lstrip("+").removesuffix(".0") for level in column.levels]
@@ -152,20 +164,20 @@ def binary(raw: Any, name: Hashable, place: Place, success: Hashable | None = No
             seen.add(label)
             if label not in _BINARY or {"0", "-1"} <= seen:
                 column.refuse(row, advice)
-        outcomes, failures = [_BINARY.get(label, np.nan) for label in spelt], []
+        codings, failures = [_BINARY.get(label, np.nan) for label in spelt], [*seen & {"0", "-1"}]
     else:
         wanted = spelling(success).lstrip("+").removesuffix(".0")
         same = _BINARY.get(wanted) if wanted != "-1" and "-1" not in spelt else None
-        outcomes = [label == wanted or _BINARY.get(label, 2) == same for label in spelt]
-        failures = list({s: None for _, s in used if not outcomes[spelt.index(s)]})
+        codings = [label == wanted or _BINARY.get(label, 2) == same for label in spelt]
+        failures = list({s: None for _, s in used if not codings[spelt.index(s)]})
         if len(failures) > 1:
             column.refuse(
                 next(row for row, label in used if label == failures[1]),
                 f"with success={show(success)} there can be one other label, and "
                 f"{show(failures[0])} came first. Mend the labels or success=.",
             )
-    values = np.array([*outcomes, np.nan], float)[column.values]
-    ones = [level for level, outcome in zip(column.levels.tolist(), outcomes) if outcome == 1]
+    values = np.array([*codings, np.nan], float)[column.values]
+    ones = [level for level, outcome in zip(column.levels.tolist(), codings) if outcome == 1]
     counted = ones[0] if ones and success is None else None
     return Column(name, values, place, success=counted, failures=tuple(failures))
 
@@ -198,10 +210,15 @@ def group_keys(keys: Sequence[Column]) -> tuple[Array, pd.Index]:
 
 def union(first: pd.Index, second: pd.Index) -> pd.Index:
     """The labels that one reading of both inputs would have found, in its order."""
-    if first.equals(second) or not len(second):
+    if not len(second):
         return first
     if not len(first):
         return second.set_names(first.names)
+    if first.nlevels == second.nlevels:
+        for pair in zip(*(getattr(index, "levels", [index]) for index in (first, second))):
+            _require_one_kind(*map(_undeclared, pair))
+    if first.dtype == second.dtype and first.equals(second):
+        return first
     if isinstance(first, pd.MultiIndex):
         levels = [union(a, b) for a, b in zip(first.levels, second.levels)]
         codes = [
@@ -210,12 +227,39 @@ def union(first: pd.Index, second: pd.Index) -> pd.Index:
         ]
         keys = [Column(n, c, Place(), level) for n, c, level in zip(first.names, codes, levels)]
         return group_keys(keys)[1]
-    known, new = _undeclared(first), _undeclared(second)
-    both = known.append(new[positions(known, new) < 0])
+    known, new = _alike(_undeclared(first), _undeclared(second))
+    new = new[positions(known, new) < 0]
+    if known.dtype == object:  # append would infer a type, and round large integers
+        both = _plain(pd.Index(np.append(known, new.astype(object)), dtype=object))
+    else:
+        both = known.append(new)
     declared = [i for i in (first, second) if isinstance(i, pd.CategoricalIndex)]
     if all(_undeclared(index).is_monotonic_increasing for index in declared):
         both = both[sort_order(both)]
     return (pd.CategoricalIndex(both, both) if declared else both).rename(first.name)
+
+
+def _require_one_kind(first: pd.Index, second: pd.Index) -> None:
+    """Numbers and text can share a column. Pandas would take other kinds for each other."""
+
+    def kind(index: pd.Index) -> str:
+        found: str = index.inferred_type
+        special = found in ("boolean", "date", "datetime64", "timedelta64", "period", "interval")
+        return found + " with a time zone" * bool(getattr(index, "tz", None)) if special else ""
+
+    if len(first) and len(second) and kind(first) != kind(second):
+        raise DataError(
+            f"Labels such as {show(first[0])} cannot be joined with labels such as "
+            f"{show(second[0])}. Give them the same type in all the data."
+        )
+
+
+def _alike(first: pd.Index, second: pd.Index) -> tuple[pd.Index, pd.Index]:
+    """As objects, where their common numeric type would round large integers."""
+    kinds = {first.dtype.kind, second.dtype.kind}
+    if len(kinds) > 1 and kinds <= set("iuf"):
+        return first.astype(object), second.astype(object)
+    return first, second
 
 
 def _undeclared(index: pd.Index) -> pd.Index:
@@ -228,4 +272,5 @@ def positions(labels: pd.Index, wanted: pd.Index) -> Array:
     """Where each of `wanted` stands among `labels`, or -1."""
     if labels.nlevels != wanted.nlevels:
         raise DataError(f"by= must have the keys {listing(labels.names)}.")
-    return _undeclared(labels).get_indexer(_undeclared(wanted))
+    labels, wanted = _alike(_undeclared(labels), _undeclared(wanted))
+    return labels.get_indexer(wanted)

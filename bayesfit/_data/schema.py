@@ -159,6 +159,10 @@ class Schema:
             value, int | float | np.number
         ):
             return float(value), float(value)
+        if role == "y" and data is None and isinstance(value, int | float | np.number):
+            return None, [value]
+        if hasattr(value, "to_delayed"):
+            raise DataError(f"Pass the Dask DataFrame as data=, and name its columns in {role}=.")
         if source.is_name(value, data):
             if data is None:
                 raise DataError(f"{role}={show(value)} names a column, so pass data= as well.")

@@ -18,18 +18,30 @@ def as_frame(data: Any) -> Any:
     import narwhals.stable.v1 as narwhals
 
     frame = narwhals.from_native(data, eager_only=True, pass_through=True)
-    if frame is data:
+    if frame is data or hasattr(data, "to_delayed"):
+        library = type(data).__module__.partition(".")[0].replace("builtins", "Python")
         raise DataError(
-            "data= takes a DataFrame (pandas, Polars, PyArrow or Dask), a dict of columns or an "
-            f"iterator of DataFrames, not a {type(data).__name__}."
+            f"A {library} {type(data).__name__} cannot be read here. "
+            "Pass a pandas, Polars or PyArrow frame, or a dict of columns. To fit, update or tune, "
+            "data= also takes a Dask DataFrame or an iterator of frames."
         )
-    columns = {name: frame[name].to_numpy() for name in frame.columns}
-    for name, kind in frame.schema.items():
-        if kind == narwhals.Enum:
-            columns[name] = pd.Categorical(
-                columns[name], frame[name].cat.get_categories().to_list()
-            )
-    return pd.DataFrame(columns, copy=False)
+    return pd.DataFrame({name: _as_column(frame[name]) for name in frame.columns}, copy=False)
+
+
+def _as_column(column: Any) -> Any:
+    """A narwhals Series, with what NumPy would lose: declared levels, time zones and exact ids."""
+    import narwhals.stable.v1 as narwhals
+
+    kind = column.dtype
+    if kind == narwhals.Categorical and column.implementation.is_pyarrow():
+        return column.to_native().to_pandas().array
+    if kind == narwhals.Enum:
+        return pd.Categorical(column.to_numpy(), column.cat.get_categories().to_list())
+    if kind.is_integer() and column.null_count():
+        return np.array(column.to_list(), dtype=object)
+    if zone := getattr(kind, "time_zone", None):
+        return pd.to_datetime(column.to_numpy(), utc=True).tz_convert(zone)
+    return column.to_numpy()
 
 
 def lookup(data: Any, name: Hashable) -> Any:

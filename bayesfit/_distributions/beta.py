@@ -38,10 +38,18 @@ class Beta(Law):
         )
 
     def cdf(self, x: Array) -> Array:
-        return special.betainc(self.a, self.b, np.minimum(np.maximum(x, 0), 1))
+        return self._tail(special.betainc, np.minimum(np.maximum(x, 0), 1), -1)
 
     def sf(self, x: Array) -> Array:
-        return special.betaincc(self.a, self.b, np.clip(x, 0, 1))
+        return self._tail(special.betaincc, np.clip(x, 0, 1), 1)
+
+    def _tail(self, function: Any, x: Array, side: int) -> Array:
+        tail, huge = function(self.a, self.b, x), np.minimum(self.a, self.b) > 1e7
+        if not np.count_nonzero(huge):
+            return tail
+        # Before 1.17, SciPy has only six digits in the tails when both shapes are huge.
+        far = huge & (side * (x - self.mean()) > 2.9 * self.sd()) & (x > 0) & (x < 1)
+        return mend(tail, far, lambda *given: np.exp(_log_tail(*given)), self.a, self.b, x)
 
     def logcdf(self, x: Array) -> Array:
         return self._log(self.cdf(x), x)

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
+from bayesfit._distributions.law import Joint, Law
 from bayesfit._errors import ModelError, check_size, listing, show
 from bayesfit._numeric import Array, quietly
 
@@ -126,7 +126,7 @@ class Distribution:
         groups, count = self._law.shape
         if groups > 1 and count > 1:
             raise ModelError("SciPy has no joint distribution by group: take marginal(name) first.")
-        single = count == 1 and hasattr(self._law, "marginals")
+        single = count == 1 and isinstance(self._law, Joint)
         return (self._law.columns([0]) if single else self._law).squeezed().to_scipy(stats)
 
     @property

@@ -76,5 +76,5 @@ class Draws(Law):
         return self._flat[rng.choice(len(self._flat), size, replace=size > len(self._flat))]
 
     def nodes(self) -> tuple[Array, Array]:
-        thinned = self._flat[:: max(1, len(self._flat) // 8000), 0]
+        thinned = self._flat[:: max(1, len(self._flat) // 3000), 0]
         return thinned, np.full(len(thinned), 1 / len(thinned))

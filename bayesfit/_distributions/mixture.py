@@ -32,6 +32,18 @@ class Mixture(Law):
     def _lifted(self, x: Array) -> Array:
         return np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))[..., None, :, :]
 
+    def rows(self, index: Array) -> Law:
+        shape = self.component.shape
+        return Mixture(
+            self.component.map(lambda v: np.broadcast_to(v, shape)[:, index]), self.weights
+        )
+
+    def quantile(self, q: Array) -> Array:
+        """A level at a time, since each needs only one of the costly tails."""
+        if np.ndim(q) == 3 and 1 < len(q) <= 4:
+            return np.stack([Law.quantile(self, level) for level in q])
+        return super().quantile(q)
+
     def columns(self, index: Array) -> Law:
         shape = self.component.shape
         law = self.component.marginals if isinstance(self.component, Joint) else self.component

@@ -16,7 +16,7 @@ from bayesfit._inference.simple import descend_to, peak_of, scalar_posterior
 from bayesfit._kernels.base import Kernel, Regression
 from bayesfit._kernels.links import OfLoss
 from bayesfit._kernels.results import Estimate, Evidence, Flag, Posterior
-from bayesfit._numeric import Array
+from bayesfit._numeric import Array, quietly
 from bayesfit._progress import Progress
 from bayesfit._statistics.rows import Rows
 from bayesfit.conjugacy._table import Update, closed_form, mode_of
@@ -54,6 +54,7 @@ class Analysis:
         return self.prior._terms(self.regression)
 
     @cached_property
+    @quietly
     def update(self) -> Update | None:
         return closed_form(self.kernel, self.prior)
 

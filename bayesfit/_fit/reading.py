@@ -45,7 +45,8 @@ class Reader:
         reduced = Reduced(statistics, batch.n, *labels, batch.dropped, batch.blank, checksum)
         if isinstance(slots := batch.groups, pd.RangeIndex):
             used = np.flatnonzero(batch.sizes)
-            reduced = reduced.at(used, pd.Index(used + slots.start, name=slots.name, copy=False))
+            keys = slots.start + slots.step * used
+            reduced = reduced.at(used, pd.Index(keys, name=slots.name, copy=False))
         return reduced, schema
 
     def for_columns(self, data: Any) -> "Reader":

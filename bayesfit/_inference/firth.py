@@ -1,15 +1,16 @@
 """Jeffreys' prior for logistic and Poisson regression, whose mode is Firth's estimate."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
+from bayesfit._distributions.wishart import inverse_factor
 from bayesfit._errors import ModelError
 from bayesfit._kernels.costs import Cost
 from bayesfit._kernels.row_cost import Predictor, RowCost
-from bayesfit._numeric import Array
+from bayesfit._numeric import Array, diagonal, slices
 from bayesfit._statistics.rows import Block
 
 
@@ -20,12 +21,8 @@ class Firth(Cost):
     """
 
     def __init__(self, plain: RowCost) -> None:
-        self.plain, self.coordinates, self.start, self.unit = (
-            plain,
-            plain.coordinates,
-            plain.start,
-            plain.unit,
-        )
+        self.plain, self.coordinates = plain, plain.coordinates
+        self.start, self.unit = plain.start, plain.unit
 
     @cached_property
     def _pins(self) -> Array:
@@ -35,30 +32,24 @@ class Firth(Cost):
         null = vectors[:, values < 1e-13] * scale[:, None]
         return null @ null.T
 
-    def _adjustment(
-        self, z: Array, with_gradient: bool, bend: bool = False
-    ) -> tuple[float, Array, Array]:
-        information = self.plain.hessian(z)
-        try:
-            factor = np.linalg.cholesky(information + self._pins)
-        except np.linalg.LinAlgError:
-            return np.inf, np.zeros(len(z)), information
-        value, gradient = -np.log(np.diagonal(factor)).sum(), np.zeros(len(z))
-        if with_gradient:
-            by_block = partial(
-                _leverage_terms, self.plain.predictor, z, np.linalg.inv(factor), bend
-            )
-            gradient, extra = self.plain.rows.total(by_block)
-            information = information + extra
-        return value, gradient, information
+    def _whitening(self, points: Array) -> Array:
+        """The inverse of a square root of the information: NaN where that is singular."""
+        information = self.plain.rows.total(partial(_information, self.plain.predictor, points))
+        return inverse_factor(information + self._pins)
 
     def many(self, points: Array, with_gradient: bool = False) -> tuple[Array, Any]:
         values, gradients = self.plain.many(points, with_gradient)
-        extra, slopes, _ = zip(*(self._adjustment(z, with_gradient) for z in points))
-        return values + np.array(extra), gradients + np.array(slopes) if with_gradient else None
+        for part in slices(len(points), 2**22 / points.shape[1] ** 2):
+            whiten = self._whitening(points[part])
+            values[part] += np.log(diagonal(whiten)).sum(-1)
+            if with_gradient:
+                by_block = partial(_pull, self.plain.predictor, points[part], whiten)
+                gradients[part] += np.nan_to_num(self.plain.rows.total(by_block))
+        return np.where(np.isnan(values), np.inf, values), gradients
 
     def hessian(self, z: Array, columns: Array | None = None) -> Array:
-        full = self._adjustment(z, with_gradient=True, bend=True)[2]
+        by_block = partial(_bend, self.plain.predictor, z[None], self._whitening(z[None]))
+        full = self.plain.hessian(z) + np.nan_to_num(self.plain.rows.total(by_block))
         return full if columns is None else full[np.ix_(columns, columns)]
 
     def curvature(self) -> Array:
@@ -71,16 +62,38 @@ class Firth(Cost):
         )
 
 
-def _leverage_terms(
-    predictor: Predictor, z: Array, whiten: Array, bend: bool, block: Block
-) -> tuple[Array, Array]:
-    gradient, extra = np.zeros(len(z)), np.zeros((len(z), len(z)))
+def _pieces(
+    predictor: Predictor, points: Array, block: Block
+) -> Iterator[tuple[slice, Array, Array, Array]]:
+    """For some of the points and rows: the design, and by point each row's weight and skew."""
     link: Any = predictor.link
     for piece in block.pieces:
-        eta, design = predictor.eta(z, piece), predictor.design(piece)
-        leverage = piece.weight * link.terms(eta, piece)[2][0] * ((design @ whiten.T) ** 2).sum(1)
-        skew = link.skew(eta)[0]
-        gradient -= (leverage * skew) @ design / 2
-        if bend:
-            extra += (design.T * (leverage * (1 - skew**2) / 4)) @ design
-    return gradient, extra
+        design = predictor.design(piece)
+        for part in slices(len(points), 2**20 / (design.size + 1)):
+            eta = predictor.eta(points[part], piece)
+            yield part, design, piece.weight * link.terms(eta, piece)[2][:, 0], link.skew(eta)[:, 0]
+
+
+def _information(predictor: Predictor, points: Array, block: Block) -> Array:
+    total = np.zeros((*points.shape, points.shape[1]))
+    for part, design, weight, _ in _pieces(predictor, points, block):
+        total[part] += (design.T * weight[:, None]) @ design
+    return total
+
+
+def _leverage(design: Array, weight: Array, whiten: Array) -> Array:
+    return weight * ((whiten @ design.T) ** 2).sum(1)
+
+
+def _pull(predictor: Predictor, points: Array, whiten: Array, block: Block) -> Array:
+    total = np.zeros(points.shape)
+    for part, design, weight, skew in _pieces(predictor, points, block):
+        total[part] -= (_leverage(design, weight, whiten[part]) * skew) @ design / 2
+    return total
+
+
+def _bend(predictor: Predictor, point: Array, whiten: Array, block: Block) -> Array:
+    return sum(
+        (design.T * (_leverage(design, weight, whiten) * (1 - skew**2) / 4)) @ design
+        for _, design, weight, skew in _pieces(predictor, point, block)
+    )

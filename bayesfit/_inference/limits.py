@@ -112,6 +112,14 @@ def _investigate(cost: RowCost, gauge: Gauge, z: Array, flat: Array) -> Limits |
     found, step = _separating_step(cost, z, flat, basis, scale, price)
     if step is None:
         return Limits("separation" if found else "rank_deficient", space, None, gauge)
+    # Do without each coefficient in turn, so that one which merely helps is not called infinite.
+    for j in np.argsort(abs(step)) if len(step) <= 30 else ():
+        used = (abs(step) > 1e-7 * abs(step).max()) & (price >= 1)
+        if used[j] and used.sum() > 1:
+            dearer = np.where((price >= 1) & (~used | (np.arange(len(step)) == j)), 1e5, price)
+            other = _separating_step(cost, z, flat, basis, scale, dearer)[1]
+            if other is not None and (abs(other[dearer > 1]) <= 1e-7 * abs(other).max()).all():
+                step = other
     direction = cost.coordinates.lift_steps(_embed(step / scale, flat, len(z)))
     direction[flat] *= abs(direction[flat] * scale) > 1e-7 * abs(step).max()
     return Limits("separation", space, direction, gauge)

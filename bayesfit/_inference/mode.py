@@ -97,7 +97,10 @@ def find_mode(kernel: Regression, prior: Terms, solver: Solver | None, seed: int
 def _is_level(kernel: Regression, objective: Penalised, run: Result) -> bool:
     """Whether a loss with a floor has reached it in every row, as a region of fits then does."""
     link = getattr(kernel, "link", None)
-    if not isinstance(link, OfLoss) or link.separable or objective.prior.terms or not run.converged:
+    if not isinstance(link, OfLoss) or link.separable or not run.converged or not kernel.n[0]:
         return False
+    if objective.prior.terms:  # then only a flat intercept is free, and only if there is one class
+        one_class = not getattr(objective.cost, "varies", True)
+        return one_class and bool(kernel.intercepts[objective.prior.flat].any())
     floor = link.loss.classifies or getattr(link.loss, "epsilon", 0) > 0
-    return bool(floor and kernel.n[0] > 0 and objective.loss(run.x) <= 1e-9 * objective.unit)
+    return bool(floor and objective.loss(run.x) <= 1e-9 * objective.unit)

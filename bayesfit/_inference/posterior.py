@@ -120,6 +120,12 @@ def regression_posterior(
     )
     if kernel.noisy and not prior.terms:
         hessian = hessian / mode.estimate.best[0, -1]
+    if not kernel.convex and _levels_off(density, mode.z, hessian):
+        message = (
+            "The posterior is improper: the curve stops changing as a parameter grows, and still "
+            "fits well. Give the parameters a proper prior."
+        )
+        return improper(kernel.shape[1], Flag("improper_posterior", message))
     if kernel.shape[1] == 1:
         law = prior.terms[0].law if prior.terms else None
         marks = [
@@ -143,6 +149,14 @@ def regression_posterior(
         diagnostic = Diagnostic("normal approximation", "converged", pareto_k=checked[0])
         return Posterior(normal, lambda: checked[1], (), diagnostic)
     return _by_metropolis(density, mode.z, hessian, rng)
+
+
+def _levels_off(density: Density, mode: Array, hessian: Array) -> bool:
+    """Whether, along a flat parameter, the density has a plateau high enough for draws to reach."""
+    flat = density.prior.flat
+    steps = np.eye(len(mode))[flat] / np.sqrt(np.diagonal(hessian))[flat, None]
+    far, farther = (density(mode + np.vstack([steps, -steps]) * k) for k in (1e6, 1e9))
+    return bool(((abs(far - farther) < 1) & (far > density(mode[None]) - 15)).any())
 
 
 def _by_metropolis(
@@ -176,9 +190,9 @@ def _by_metropolis(
 
     passes = 2 + 2 * min(30, 2.5 / chains.step) if chains.hamiltonian else 1
     rows = max(getattr(objective.cost, "n_rows", 1), len(mode))
-    # The user's function, or a determinant, is evaluated a point at a time.
+    # The user's function is evaluated a point at a time.
     by_point = (
-        3e5 * (1 if kernel.convex else len(mode)) * (density.prior.jeffreys or not kernel.convex)
+        3e5 * len(mode) * (not kernel.convex) + rows * len(mode) ** 2 * density.prior.jeffreys
     )
     method = "Hamiltonian Monte Carlo" if chains.hamiltonian else "independence Metropolis"
     draws, diagnostic, flags = run_chains(

@@ -21,7 +21,7 @@ MESSAGES = {
     "rank_deficient": "The data does not identify {names}: columns are collinear, or outnumber "
     "the rows. A proper prior on them, or fewer columns, gives an answer.",
     "no_unique_mode": "Many values of {names} fit equally well. A Gaussian or ElasticNet prior "
-    "singles one out.",
+    "on all of them singles one out.",
     "no_data": "There is no data to estimate {names} from.",
 }
 _STATUS = {
@@ -69,7 +69,7 @@ def report(
             else objective.cost.evaluate(run.x)[0]
         )
         variance = np.full((1, 1), 2 * (smooth + prior.noise.scale) / noise_counts(kernel, prior))
-        if prior.noise.scale == 0 and smooth <= 1e-20 * objective.cost.unit:
+        if kernel.n[0] and prior.noise.scale == 0 and smooth <= 1e-20 * objective.cost.unit:
             variance[:] = 0
             flags += (
                 Flag("exact_fit", "The model fits y exactly, so the noise variance is zero."),

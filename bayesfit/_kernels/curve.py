@@ -47,9 +47,9 @@ class CurveCost(Cost):
         """For each parameter, a change that moves the curve by about the spread of y."""
         reach = np.where(self.start == 0, 1.0, abs(self.start))
         for _ in range(3):
-            measured = np.sqrt(2 * self.unit) / np.linalg.norm(
-                self._differences(self.start, reach), axis=0
-            )
+            # Far from zero a step can jump right over a peak, so shorter ones are tried too.
+            slopes = [self._differences(self.start, reach * share) for share in (1, 1e-3, 1e-6)]
+            measured = np.sqrt(2 * self.unit) / np.fmax.reduce(np.linalg.norm(slopes, axis=1))
             reach = np.where((measured > 0) & (measured < reach), measured, reach)
         return reach
 

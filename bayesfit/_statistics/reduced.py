@@ -24,7 +24,7 @@ class Reduced:
     """The response's categories or columns."""
     features: tuple[Hashable, ...] = ()
     failures: tuple[Hashable, ...] = ()
-    """The label that counted as failure, beside a named success."""
+    """The label that counted as failure, of which all the parts may have only one."""
     dropped: int = 0
     blank: int = 0
     checksum: int = 0
@@ -65,6 +65,10 @@ class Reduced:
             features=tuple(dict.fromkeys(self.features + other.features)),
         )
         first, second = self.like(both), other.like(both)
+        if not np.isclose(first.n.sum() + second.n.sum(), self.n.sum() + other.n.sum(), 1e-12, 0):
+            raise DataError(
+                "The groups cannot be matched. Give their keys one type in all the data."
+            )
         own, theirs = first.statistics, second.statistics
         if isinstance(own, Rows) != isinstance(theirs, Rows):  # only one linear fit kept its rows
             own, theirs = (

@@ -47,6 +47,10 @@ class Block:
             self[part] for part in slices(len(self), max(256, BLOCK_CELLS / (self.X.shape[1] + 8)))
         ]
 
+    @property
+    def unshifted(self) -> Any:
+        return _sparse_about(0 * self.origin, self) if is_sparse(self.X) else self.X + self.origin
+
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "pieces"}
 
@@ -64,6 +68,12 @@ class Rows(Statistics):
         origin = np.zeros(X.shape[1])
         if is_sparse(X):
             own = X.copy()
+            own.sum_duplicates()
+            # Only a column without zeros can be far from zero, and shifting it adds no entries.
+            full = np.bincount(own.indices, minlength=X.shape[1]) == batch.size
+            if shift and batch.size and full.any():
+                origin = own[[batch.size // 2]].toarray()[0] * full
+                own.data -= origin[own.indices]
         else:
             if shift and batch.size:
                 sample = np.asarray(X[:: max(1, batch.size // 63)], dtype=float)
@@ -155,16 +165,22 @@ def _concatenate(first: Block, second: Block) -> Block:
     if is_sparse(first.X) or is_sparse(second.X):
         from scipy import sparse
 
-        parts = [
-            b.X if is_sparse(b.X) else sparse.csr_array(b.X + b.origin) for b in (first, second)
-        ]
-        X, origin = sparse.vstack(parts, format="csr"), np.zeros_like(first.origin)
+        origin = first.origin * (second.origin != 0)
+        parts = [_sparse_about(origin, block) for block in (first, second)]
+        X = sparse.vstack(parts, format="csr")
     else:
         X, origin = np.vstack([first.X, second.X + (second.origin - first.origin)]), first.origin
     names = ("y", "size", "weight", "codes")
     return Block(
         X, origin, *(np.concatenate([getattr(b, n) for b in (first, second)]) for n in names)
     )
+
+
+def _sparse_about(origin: Array, block: Block) -> Any:
+    from scipy import sparse
+
+    ones, shift = np.ones((len(block), 1)), (block.origin - origin)[None]
+    return sparse.csr_array(block.X) + sparse.csr_array(ones) @ sparse.csr_array(shift)
 
 
 def _factor(groups: int, block: Block) -> Factor:

@@ -11,15 +11,26 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from bayesfit._data.schema import Schema
 from bayesfit._errors import ModelError
 from bayesfit._statistics.factor import Factor
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
 from bayesfit._storage.formulas import check_storable
 from bayesfit._storage.values import decode, encode
+from bayesfit.likelihoods import Likelihood
+from bayesfit.optimize import Solver
+from bayesfit.priors import Prior
 
 FORMAT, VERSION = "bayesfit", 1
-PARTS = ("likelihood", "prior", "data", "schema", "solver", "seed")
+PARTS: dict[str, Any] = {
+    "likelihood": Likelihood,
+    "prior": Prior,
+    "data": Reduced,
+    "schema": Schema,
+    "solver": Solver | None,
+    "seed": int,
+}
 Built = TypeVar("Built")
 
 
@@ -63,6 +74,9 @@ def _replace(path: Path, text: str) -> None:
             file.flush()
             os.fsync(file.fileno())
         os.replace(draft, path)
+    except OSError as error:
+        error.filename = str(path)
+        raise
     finally:
         draft.unlink(missing_ok=True)
 
@@ -82,6 +96,8 @@ def read(path: str | os.PathLike[str], build: Callable[..., Built]) -> Built:
         )
     try:
         parts = {name: decode(document[name]) for name in PARTS}
+        if wrong := [name for name, kind in PARTS.items() if not isinstance(parts[name], kind)]:
+            raise ValueError(f"Its {wrong[0]} is of the wrong type.")
         if parts["schema"].design:
             check_storable(parts["schema"].design)
         _check_shapes(parts["data"])

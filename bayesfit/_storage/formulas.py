@@ -41,7 +41,7 @@ def _forbidden(node: ast.AST) -> ast.AST | None:
     elif isinstance(node, ast.BinOp):
         # A power of whole numbers, such as 9**9**9, can take for ever.
         on_column = any(isinstance(part, ast.Name) for part in ast.walk(node))
-        short = len(ast.unparse(node.right)) <= 4
+        short = len(ast.unparse(node.right)) <= 4 and "**" not in ast.unparse(node.left)
         allowed = on_column or short or not isinstance(node.op, ast.Pow | ast.LShift)
     else:
         allowed = isinstance(node, _PLAIN)

@@ -58,8 +58,7 @@ class Scorer:
     data: Reduced
 
     def __call__(self, thetas: Array, block: Block) -> Array:
-        X = block.X if is_sparse(block.X) else block.X + block.origin
-        new = New(np.zeros(len(block), np.intp), block.size[:, None], X)
+        new = New(np.zeros(len(block), np.intp), block.size[:, None], block.unshifted)
         return np.array([self._rows(t[None, None], new, block) @ block.weight for t in thetas])
 
     def _rows(self, theta: Array, new: New, block: Block) -> Array:
@@ -119,6 +118,8 @@ def by_validation(
     wholes = [part for part in _regressions(working, whole, template) if part.n[0] > 0]
     strengths = _default_grid(wholes, template) if grid is None else np.unique(grid)[::-1]
     own, scored = np.zeros((2, len(folds), len(strengths)))
+    if not any(((fold.n > 0) & (fold.n < whole.n)).any() for fold in folds):
+        raise DataError("Each group lies in one fold, so none can be validated. Use other folds.")
     plain = replace(whole, statistics=Rows([]))
     with Progress("folds", len(folds)) as progress:
         for f, (held, rest) in enumerate(zip(folds, _others(folds))):
@@ -152,7 +153,7 @@ def by_validation(
 
 def _default_grid(kernels: Sequence[Regression], template: Prior) -> Array:
     ranges = [strength_range(k, template._terms(k), (k.sd or 1) ** 2) for k in kernels]
-    count = 100 if isinstance(kernels[0], Linear) else 40
+    count = 100 if isinstance(kernels[0], Linear) else 30
     return np.geomspace(np.max(ranges), np.min(ranges), count)
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,23 +53,14 @@ class NonlinearRegression(Likelihood):
     def __hash__(self) -> int:
         return hash(self.function)
 
-    def _curve(self, features: tuple[Hashable, ...], X: Array, theta: Array) -> Array:
-        x = dense(X).view()
-        x.flags.writeable = False
-        if x.shape[1] == 1:
-            x = x[:, 0]
-        elif features != tuple(f"x{j}" for j in range(len(features))):
-            x = pd.DataFrame(x, columns=features)
-        values = np.asarray(self.function(x, **dict(zip(self.start, theta))), dtype=float)
-        if values.size not in (1, len(x)):
-            raise ModelError(f"The function returned shape {values.shape} for {len(x)} rows.")
-        return values.ravel() if values.size == len(x) else np.full(len(x), values.item())
+    def _curve(self, features: tuple[Hashable, ...]) -> "_Function":
+        return _Function(self.function, tuple(self.start), features)
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         rows = Rows.of(batch, shift=False)
         X = np.asarray(dense(batch.columns["X"].values[:]), dtype=float)
         for row in np.flatnonzero(
-            ~np.isfinite(self._curve(batch.features, X, np.array([*self.start.values()])))
+            ~np.isfinite(self._curve(batch.features)(X, np.array([*self.start.values()])))
         )[:1]:
             raise ModelError(
                 f"At start={self.start} the function gives no number for "
@@ -81,16 +71,42 @@ class NonlinearRegression(Likelihood):
     def _kernel(self, data: Reduced, prior: object) -> Curve:
         assert isinstance(data.statistics, Rows)
         names = parameter_names(*self.start, *["noise_variance"] * (self.sd is None))
-        start, function = np.array([*self.start.values()]), partial(self._curve, data.features)
+        start, function = np.array([*self.start.values()]), self._curve(data.features)
         flat = np.zeros(len(start), bool)
         return Curve(
             Labels(data.groups, names), data.n, data.statistics, flat, self.sd, function, start
         )
 
     def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
-        mean = np.empty((len(theta), len(new.codes), 1))
+        curve, mean = self._curve(data.features), np.empty((len(theta), len(new.codes), 1))
         for group in np.unique(new.codes):
             rows = np.flatnonzero(new.codes == group)
             own, X = theta[:, rows[0] if theta.shape[1] > 1 else 0], new.X[rows]
-            mean[:, rows, 0] = [self._curve(data.features, X, point) for point in own]
+            mean[:, rows, 0] = [curve(X, point) for point in own]
         return Normal(mean, self.sd or np.sqrt(theta[..., -1:]))
+
+
+@dataclass
+class _Function:
+    """The user's function, of a matrix and a vector. Its `x` is made once for each matrix."""
+
+    function: Callable[..., Any]
+    names: tuple[str, ...]
+    features: tuple[Hashable, ...]
+    last: tuple[Any, Any] = (None, None)
+
+    def __call__(self, X: Array, theta: Array) -> Array:
+        source, x = self.last
+        if source is not X:
+            x = dense(X).view()
+            x.flags.writeable = False
+            if x.shape[1] == 1:
+                x = x[:, 0]
+            elif self.features != tuple(f"x{j}" for j in range(len(self.features))):
+                x = pd.DataFrame(x, columns=self.features)
+            self.last = X, x
+        x = x.copy(deep=False) if isinstance(x, pd.DataFrame) else x
+        values = np.asarray(self.function(x, **dict(zip(self.names, theta))), dtype=float)
+        if values.size not in (1, len(x)):
+            raise ModelError(f"The function returned shape {values.shape} for {len(x)} rows.")
+        return values.ravel() if values.size == len(x) else np.full(len(x), values.item())

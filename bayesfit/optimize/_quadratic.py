@@ -66,7 +66,7 @@ def penalised_minimum(
         v = times(v / np.linalg.norm(v) / scale) / scale
     largest, z, slope = 1.1 * float(np.linalg.norm(v)), x, gradient
     # A solve on the support costs as much as this many rounds of steps, so it waits its turn.
-    patience, waited = len(x) // 50, 0
+    patience, waited, worst = len(x) // 50, 0, np.inf
     for _ in range(100 * (1 + patience * dense)):
         before = np.sign(z - penalty.centre)
         z, slope, largest = _proximal_steps(times, z, slope, penalty, metric, largest)
@@ -76,8 +76,9 @@ def penalised_minimum(
         if dense and (waited > patience or (np.sign(z - penalty.centre) == before).all()):
             (z, slope), waited = _on_support(hessian, z, slope, penalty), 0
             settled = (np.sign(z - penalty.centre) == before).all()
-            worst = np.max(abs(penalty.optimality(z, slope)) / scale)
-            if worst <= tolerance or (settled and worst <= 1e4 * tolerance):
+            last, worst = worst, np.max(abs(penalty.optimality(z, slope)) / scale)
+            # With the signs settled, a solve that gains nothing has reached round-off.
+            if worst <= tolerance or (settled and (worst <= 1e4 * tolerance or worst >= last)):
                 break
     return z
 

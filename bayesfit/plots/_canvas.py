@@ -21,7 +21,7 @@ def axes(ax: "Axes | None", rows: int = 0) -> "Axes":
     from matplotlib import pyplot
 
     width, height = pyplot.rcParams["figure.figsize"]
-    height = max(height / 2, 1.2 + rows * pyplot.rcParams["font.size"] / 45) if rows else height
+    height = max(height / 2, 1.6 + rows * pyplot.rcParams["font.size"] / 45) if rows else height
     return pyplot.subplots(figsize=(width, height), layout="constrained")[1]
 
 
@@ -33,14 +33,17 @@ def text(label: object, most: int = 32) -> str:
 
 
 def finish(ax: "Axes", x: object, y: object, extra: Iterable[Any] = ()) -> "Axes":
-    """Label the axes, and put a legend of the labelled artists above them, clear of the data."""
+    """Label the axes, and make room at the top for a legend of the labelled artists."""
     ax.set_xlabel(text(x, 60), **PLAIN)
     ax.set_ylabel(text(y, 50), **PLAIN)
     handles = [*ax.get_legend_handles_labels()[0], *extra]
     if handles:
         names = [str(handle.get_label()) for handle in handles]
-        inches = ax.get_position(original=True).width * ax.figure.bbox.width / ax.figure.dpi
-        room = inches * 145 / ax.xaxis.label.get_fontproperties().get_size_in_points()  # in letters
+        width, height = np.multiply(ax.get_position(True).size, ax.figure.bbox.size) / ax.figure.dpi
+        size = ax.xaxis.label.get_fontproperties().get_size_in_points()
+        room = 145 * width / size - max(
+            (len(t.get_text()) for t in ax.get_yticklabels()), default=0
+        )  # in letters
         lengths = [len(name) + 6 for name in names]
         columns = max(
             count
@@ -48,9 +51,12 @@ def finish(ax: "Axes", x: object, y: object, extra: Iterable[Any] = ()) -> "Axes
             if count == 1 or sum(map(max, np.array_split(lengths, count))) <= room
         )
         legend = ax.legend(
-            handles, names, ncols=columns, loc="lower left", bbox_to_anchor=(0, 1), frameon=False,
-            borderaxespad=0.1, columnspacing=1.2, handlelength=1.6, fontsize="small",
+            handles, names, ncols=columns, loc="upper center", edgecolor="none", framealpha=0.9,
+            borderaxespad=0.2, columnspacing=1.2, handlelength=1.6, fontsize="small",
         )  # fmt: skip
+        share = min(0.5, (1.3 * -(-len(names) // columns) + 0.8) * size / (72 * height))
+        bottom, top = ax.get_ylim()
+        ax.set_ylim(bottom, top + (top - bottom) * share / (1 - share))
         for entry in legend.get_texts():
             entry.update(PLAIN)
     return ax

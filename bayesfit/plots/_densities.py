@@ -85,7 +85,7 @@ def update(
         ax.fill_between(inside, heights, color=POSTERIOR, alpha=0.18, linewidth=0, label=label)
     _mark(ax, "MLE", mle, LIKELIHOOD, window, "v")
     _mark(ax, "MAP", peak, POSTERIOR, window, "^")
-    ax.set(xlim=window, ylim=(0, 1.12 * top))
+    ax.set(xlim=window, ylim=(0, 1.04 * top))
     ax.locator_params("x", nbins=6)
     return finish(ax, name, "density")
 
@@ -109,7 +109,7 @@ def _mark(ax: "Axes", name: str, value: float, colour: str, window: Array, marke
         marker = ">" if value > place else "<"
     digits = int(np.clip(np.log10(abs(place) / np.ptp(window) + 1) + 3.5, 3, 15))
     ax.plot(
-        place, 0.97 if name == "MLE" else 0.03, marker, color=colour, clip_on=False, zorder=4,
+        place, 0.07 if name == "MLE" else 0.02, marker, color=colour, clip_on=False, zorder=4,
         transform=ax.get_xaxis_transform(), label=f"{name} = {value:.{digits}g}",
     )  # fmt: skip
 
@@ -119,7 +119,7 @@ def _curves(ax: "Axes", laws: Sequence[Law]) -> list[tuple[Array, Array]]:
     ends = np.array([marginals.bulk(law) for law in laws])
     window = marginals.padded(np.array([ends.min(), ends.max()]), laws[0])
     x = marginals.grid(window, *laws)
-    ax.set(xlim=window, ylim=(0, 1.1 * max(marginals.height(law, x) for law in laws)))
+    ax.set(xlim=window, ylim=(0, 1.04 * max(marginals.height(law, x) for law in laws)))
     ax.locator_params("x", nbins=6)
     return [(x, marginals.density(law, x)) for law in laws]
 

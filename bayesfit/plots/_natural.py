@@ -6,7 +6,7 @@ from bayesfit._fit.fit import Fit
 from bayesfit.likelihoods import SoftmaxRegression
 from bayesfit.plots._densities import overlay, update
 from bayesfit.plots._intervals import forest
-from bayesfit.plots._regression import curve, variables
+from bayesfit.plots._regression import curve, kept_column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -17,14 +17,16 @@ FEW = 6
 def natural(fit: Fit, *, ax: "Axes | None" = None) -> "Axes":
     """What `fit.plot()` draws.
 
-    That is `update` for one parameter or a mean, `overlay` for a few groups or shares, `curve`
-    for a regression on one plain column, and otherwise `forest`.
+    That is `update` for one parameter, a mean or a lone slope, `overlay` for a few groups or
+    shares, `curve` for a regression that kept its one column, and otherwise `forest`.
     """
     kernel, features = fit._analysis.kernel, fit._data.features
     groups, count = kernel.shape
-    if len(features) == 1 and tuple(variables(fit)) == features and fit._data.groups is None:
-        if not isinstance(fit.likelihood, SoftmaxRegression) and fit.n > 1:
+    if len(features) == 1 and groups == 1 and not isinstance(fit.likelihood, SoftmaxRegression):
+        if kept_column(fit) is not None:
             return curve(fit, ax=ax)
+        if fit._analysis.has_posterior:
+            return update(fit, ax=ax)
     elif fit._analysis.has_posterior and not features:
         single = count == 1 or kernel.domain == "location-variance"
         if single and groups == 1:

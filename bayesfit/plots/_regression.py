@@ -50,16 +50,13 @@ def _observed(fit: Fit, data: Any, **given: Any) -> Any:
     return fit._schema.read(dict.fromkeys(roles) | given, data)[0]
 
 
-def _remembered_range(fit: Fit) -> Array:
-    """Of the one column: its extremes if the rows were kept, or else those of an even spread."""
-    statistics = fit._data.statistics
-    if isinstance(statistics, Rows) and statistics.is_local:
-        return dense(statistics.whole.X)[:, 0] + statistics.whole.origin[0]
-    factor = (
-        statistics.factor(1) if isinstance(statistics, Rows) else fit._analysis.kernel.statistics
-    )
-    sd = np.linalg.norm(factor.root[0, :, 0]) / np.sqrt(factor.n[0])
-    return factor.mean[0, 0] + np.sqrt(3) * sd * np.array([-1, 1])
+def kept_column(fit: Fit) -> Array | None:
+    """The values of a regression's one plain column, if the fit has them."""
+    rows, features = fit._data.statistics, fit._data.features
+    if not isinstance(rows, Rows) or not rows.is_local or fit.n < 2:
+        return None
+    plain = len(features) == 1 and tuple(variables(fit)) == features
+    return dense(rows.whole.unshifted)[:, 0] if plain else None
 
 
 @quietly
@@ -74,10 +71,14 @@ def curve(
     """
     fit, needed, data = marginals.one_group(fit), variables(fit), source.as_frame(data)
     name = x if isinstance(x, str) else needed[0] if len(needed) == 1 else None
-    lone = len(needed) == 1 and (x is not None or tuple(needed) == fit._data.features)
-    if name not in needed or (data is None and (not lone or isinstance(x, str))):
+    x = kept_column(fit) if x is None and data is None else x
+    if name not in needed or (data is None and (x is None or isinstance(x, str))):
         raise ModelError(
             f"A curve runs along one of the columns {listing(needed)}: give x and data=."
+        )
+    if fit._schema.design and fit._schema.design.variables(False)[str(name)]:
+        raise ModelError(
+            f"A curve runs along a number, and {name!r} is a category. Use plots.forest."
         )
     if isinstance(fit.likelihood, likelihoods.SoftmaxRegression):
         raise ModelError("A curve shows one response, and softmax has several. Use plots.forest.")
@@ -93,8 +94,6 @@ def curve(
         batch = _observed(fit, data)
         x = x if batch.place.kept is None else x.iloc[batch.place.kept]
         y = batch.y.values / batch.get("trials", batch.get("exposure", 1))
-    elif x is None:
-        x = _remembered_range(fit)
     x = numbers(x, name, Place()).values
     along = np.linspace(np.nanmin(x), np.nanmax(x), 120)
     frame = pd.DataFrame({name: along, **held})
@@ -139,6 +138,8 @@ def predictive(
     if fit._schema.response == "table":
         raise ModelError("This picture is for one response a row, and this fit has several.")
     batch = _observed(fit, data, y=y, **inputs)
+    if np.any(batch.get("censored", 0)):
+        raise ModelError("A censored time is no outcome, so a histogram of them would mislead.")
     given = {role: inputs.get(role) for role in ("X", "trials", "exposure", "by")}
     new, index = predicting.read_new(fit, given, data, recall=True)
     law = predicting.predictive_law(fit, new[np.linspace(0, len(new.codes) - 1, 400).astype(int)]

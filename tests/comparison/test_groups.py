@@ -94,6 +94,7 @@ _y = np.random.default_rng(0).normal([10, 11, 10.5], [1, 2, 1], (12, 3)).ravel()
     [
         arms([6, 0, 10], 10, P.Jeffreys()),
         bf.fit(L.Gaussian(), P.Flat(), _y, by=[0, 1, 2] * 12),
+        bf.fit(L.Gaussian(), P.Gaussian(10, sd=5), _y, by=[0, 1, 2] * 12),
         bf.fit(L.Gaussian(sd=2), P.Laplace(10, scale=1), _y, by=[0, 1, 2] * 12),
         bf.fit(L.Gaussian(), P.Laplace(10, scale=1), _y, by=[0, 1, 2] * 12),
         bf.fit(L.Poisson(), P.from_scipy(stats.lognorm(1)), [9, 4, 12], by=range(3)),

@@ -50,3 +50,12 @@ def test_the_same_rows_in_another_order_or_model_are_the_same_data():
 def test_bayes_factors_refuse_what_cannot_be_compared(other, cause):
     with pytest.raises(bf.ModelError, match=cause):
         bf.bayes_factors({"a": line.fit(), "b": other()})
+
+
+def test_bayes_factors_refuse_other_units_for_a_flat_slope_and_a_mass_against_a_density():
+    wide = line.data.assign(a=1000 * line.data.a)
+    with pytest.raises(bf.ModelError, match="units"):
+        bf.bayes_factors({"m": line.fit(P.Flat()), "mm": line.fit(P.Flat(), wide)})
+    fits = {kind: bf.fit(kind(), P.Gamma(1, rate=1), [3, 5]) for kind in (L.Poisson, L.Exponential)}
+    with pytest.raises(bf.ModelError, match="density"):
+        bf.bayes_factors(fits)

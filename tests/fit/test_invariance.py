@@ -153,3 +153,11 @@ def test_any_input_gives_an_optimum_or_says_why_not(likelihood, seed):
     assert np.isfinite(found["map"]).all() or caught
     assert fit.diagnostics.map.status in ("exact", "converged", "undefined")
     assert fit.diagnostics.map.optimality < 1e-5 or not np.isfinite(found["map"]).all()
+
+
+@pytest.mark.parametrize("name", ALL)
+@pytest.mark.filterwarnings("ignore::bayesfit.FitWarning")
+def test_an_empty_group_prints_quietly_and_has_no_mle(name):
+    model = ALL[name]
+    fit = model.fit(P.Flat(), by=pd.Categorical(["a"] * len(model.data), ["a", "b"]))
+    assert "no_data" in repr(fit) and fit.mle["b"].isna().all()

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from models import ITERATIVE, codes
 from numpy.testing import assert_allclose
-from scipy import optimize
+from scipy import optimize, sparse
 
 import bayesfit as bf
 from bayesfit import likelihoods as L
@@ -140,3 +140,42 @@ def test_a_lasso_cannot_choose_between_identical_columns():
 def test_a_loss_on_separable_data_has_no_single_minimiser(loss, code):
     fit = bf.fit(L.FromLoss(loss), UNIT, [0, 0, 0, 1, 1, 1], X=range(1, 7))
     assert not np.isfinite(fit.mle).any() and code in codes(fit) and np.isfinite(fit.map).all()
+
+
+def test_a_column_that_is_not_needed_to_separate_is_not_called_infinite():
+    X = np.random.default_rng(3).normal(size=(40, 3))
+    found = bf.fit(L.LogisticRegression(), P.Gaussian(sd=1), X[:, 1] > 0, X=X).mle
+    assert found["x1"] == np.inf and found[["x0", "x2"]].isna().all()
+
+
+def test_a_hinge_with_one_class_has_no_map():
+    fit = bf.fit(L.FromLoss(bf.losses.Hinge()), P.Gaussian(sd=1), [1] * 8, X=range(8))
+    with pytest.warns(bf.FitWarning, match="equally well"):
+        assert np.isnan(fit.map["intercept"])
+
+
+def test_a_curve_that_levels_off_has_no_posterior_under_a_flat_prior():
+    model = L.NonlinearRegression(lambda x, a, k: a * np.exp(-k * x), {"a": 1, "k": 1}, sd=1)
+    with pytest.warns(bf.FitWarning, match="improper"):
+        assert bf.fit(model, P.Flat(), [3, 1, 0.5, 0.1], X=range(4)).posterior.mean().isna().all()
+
+
+def test_a_peak_is_found_among_timestamps():
+    def peak(x, height, place, width):
+        return height * np.exp(-(((x - place) / width) ** 2) / 2)
+
+    x, start = 1.6e9 + 60 * np.arange(60), {"height": 4, "place": 1.6e9 + 1680, "width": 240}
+    y = peak(x, 5, 1.6e9 + 1800, 300)
+    found = bf.fit(L.NonlinearRegression(peak, start, sd=0.1), P.Flat(), y, X=x).mle
+    assert_allclose(found - np.array([0, 1.6e9, 0]), [5, 1800, 300], 1e-6)
+
+
+def test_a_sparse_column_of_timestamps_keeps_its_digits():
+    X, y = np.column_stack([1.6e9 + np.arange(8), np.arange(8) % 3 == 0]), [0, 0, 1, 1, 1, 0, 1, 0]
+    model = L.LogisticRegression(), P.Gaussian(sd=1)
+    halves = bf.fit(*model, y[:4], X=sparse.csr_array(X[:4])).update(
+        y[4:], X=sparse.csr_array(X[4:])
+    )
+    expected = bf.fit(*model, y, X=X).summary(posterior=False)
+    assert_allclose(halves.summary(posterior=False), expected, 1e-6)
+    assert_allclose(halves._data.statistics.whole.unshifted.toarray(), X, 1e-15)

@@ -85,6 +85,7 @@ def test_a_version_1_file_still_opens_whole(kind):
 def test_a_loaded_formula_predicts_and_updates_as_before(path):
     fit = KINDS["formula"]()
     fit.save(path)
+    assert fit.merge(bf.load(path)).n == 2 * fit.n
     assert bf.load(path).predict(data=FRAME[:3]).equals(fit.predict(data=FRAME[:3]))
     assert bf.load(path).update(data=FRAME[:5]).map.equals(fit.update(data=FRAME[:5]).map)
 
@@ -168,6 +169,7 @@ def test_a_formula_beyond_the_list_is_refused_at_save(terms, path):
         "center(a, '\"+open(chr(109),chr(119)).name+\"')",
         "I(f'{open(chr(109), chr(119))}')",
         "I(a + 9 ** 9 ** 9)",
+        "I(a + (9 ** 9999) ** 999)",
     ],
 )
 def test_a_formula_that_was_put_into_a_file_is_refused_at_load(terms, path, monkeypatch):
@@ -186,6 +188,7 @@ def test_a_formula_that_was_put_into_a_file_is_refused_at_load(terms, path, monk
     [
         (lambda text: text[:200], "cut short"),
         (lambda text: "", "cut short"),
+        (lambda text: text.replace('"seed": 0', '"seed": "a"'), "seed"),
         (lambda text: '{"a": 1}', "not a fit"),
         (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
         (lambda text: text.replace("likelihoods.LinearRegression", "os.system"), "damaged"),
