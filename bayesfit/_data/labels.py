@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from bayesfit._data.column import Column, Place, as_array, one_axis
 from bayesfit._errors import DataError, FitWarning, listing, show
 from bayesfit._numeric import Array
 
+_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 _BINARY = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0, "-1": 0}
 
 
@@ -113,10 +115,11 @@ def drop_vanished_levels(column: Column) -> Column:
 
 
 def spelling(label: Any) -> str:
-    """A label without what typing slips change: case and spaces."""
+    """A label without what typing slips change: case, spaces, and curled quotes and dashes."""
     if isinstance(label, float) and label.is_integer():
         label = int(label)
-    return " ".join(str(label).split()).casefold()
+    plain = " ".join(str(label).split()).casefold()
+    return plain if plain.isascii() else normalize("NFC", plain).translate(_TYPED)
 
 
 def warn_of_lookalikes(levels: pd.Index) -> None:
@@ -128,7 +131,8 @@ def warn_of_lookalikes(levels: pd.Index) -> None:
             alike = np.flatnonzero(spellings.duplicated(keep=False))
             warnings.warn(
                 f"The labels {listing(index[alike[spellings[alike].argsort()]])} differ only by "
-                "case, spaces or type, and are kept apart. If they mean the same, make them equal.",
+                "case, spaces, punctuation or type, and are kept apart. If they mean the same, "
+                "make them equal.",
                 FitWarning,
                 stacklevel=2,
             )

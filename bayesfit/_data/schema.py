@@ -16,6 +16,7 @@ from bayesfit._data.formula import Design, as_series, variable
 from bayesfit._data.labels import binary, drop_vanished_levels, group_keys, labels, slots
 from bayesfit._errors import DataError, ModelError, listing, show
 
+ROLES = ("y", "X", "trials", "exposure", "censored", "frequency", "by")
 Response = Literal["number", "binary", "label", "table"]
 _MISSING = "the value is missing. Fill it in, or pass missing='drop' to leave such rows out."
 

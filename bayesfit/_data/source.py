@@ -49,8 +49,10 @@ def lookup(data: Any, name: Hashable) -> Any:
     if name not in data:
         alike = [header for header in data if spelling(header) == spelling(name)]
         if len(alike) != 1:
+            joined = len(headers := list(data)) == 1 and set(str(headers[0])) & set(";\t|,")
             raise DataError(
-                f"There is no column {show(name)}. The columns are {listing(data, 30)}."
+                f"There is no column {show(name)}. The columns are {listing(headers, 30)}."
+                + " Was the file read with the wrong separator?" * bool(joined)
             )
         name = alike[0]
     column = data[name]

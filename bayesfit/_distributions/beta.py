@@ -70,7 +70,7 @@ class Beta(Law):
             # Counts repeat, so many groups share few posteriors.
             codes, distinct = pd.factorize((self.a + 1j * self.b).ravel(), use_na_sentinel=False)
             levels = np.reshape(q, (*np.shape(q)[:-2], 1))
-            found = Beta(distinct.real, distinct.imag)._invert(levels)
+            found = _many_quantiles(*np.broadcast_arrays(distinct.real, distinct.imag, levels))
             return found.take(codes, axis=-1).reshape(*np.shape(q)[:-2], *shape)
         return self._invert(q)
 
@@ -83,6 +83,29 @@ class Beta(Law):
 
     def to_scipy(self, stats: Any) -> Any:
         return stats.beta(self.a, self.b)
+
+
+def _many_quantiles(a: Array, b: Array, q: Array) -> Array:
+    """Halley steps on the logit from Cornish and Fisher's start: a few times faster than SciPy."""
+    shape, (a, b, q) = a.shape, (np.ravel(part) for part in (a, b, q))
+    x, rest = np.full(len(a), np.nan), np.flatnonzero((a > 2) & (b > 2) & (abs(q - 0.5) < 0.4999))
+    r, s, z = 1 / (a[rest] - 0.5), 1 / (b[rest] - 0.5), special.ndtri(q[rest])
+    sd = np.sqrt(r + s)
+    skew, excess = (s - r) / sd, 2 * (r * r - r * s + s * s) / (r + s)
+    z = (
+        z
+        + skew * (z * z - 1) / 6
+        + z * (excess * (z * z - 3) / 24 - skew**2 * (2 * z * z - 5) / 36)
+    )
+    u = np.log(s / r) + sd * z
+    for _ in range(4):
+        law, p = Beta(a[rest], b[rest]), special.expit(u)
+        step = (law.cdf(p) - q[rest]) / (np.exp(law.logpdf(p)) * p * (1 - p))
+        u = u - step / (1 - step * (law.a * (1 - p) - law.b * p) / 2)
+        done = (abs(step) < 3e-5 * sd) & (p < 1 - 1e-6)  # the error left is that step cubed
+        x[rest[done]] = special.expit(u[done])
+        rest, u, sd = rest[~done], u[~done], sd[~done]
+    return mend(x, np.isnan(x), lambda a, b, q: Beta(a, b)._invert(q), a, b, q).reshape(shape)
 
 
 def _log_tail(a: Array, b: Array, x: Array) -> Array:

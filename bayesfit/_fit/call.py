@@ -9,7 +9,7 @@ import numpy as np
 
 from bayesfit._data.folds import Deal
 from bayesfit._data.formula import Design
-from bayesfit._data.schema import Schema
+from bayesfit._data.schema import ROLES, Schema
 from bayesfit._errors import ModelError, show
 from bayesfit._fit.checks import check_inputs, check_kind
 from bayesfit._fit.fit import Fit
@@ -83,15 +83,7 @@ def fit(
     A    p          0.060  0.057  0.034  0.094
     B    p          0.095  0.088  0.058  0.130
     """
-    inputs = {
-        "y": y,
-        "X": X,
-        "trials": trials,
-        "exposure": exposure,
-        "censored": censored,
-        "frequency": frequency,
-        "by": by,
-    }
+    inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
     if isinstance(likelihood, Prior) and isinstance(prior, Likelihood):
         raise ModelError("The likelihood comes first, then the prior.")
     if solver is not None:

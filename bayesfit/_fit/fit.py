@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesfit._data.schema import Schema
+from bayesfit._data.schema import ROLES, Schema
 from bayesfit._distributions.distribution import Distribution, interval_of, labelled
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import FitWarning, ModelError, Note
@@ -182,15 +182,7 @@ class Fit:
 
         Column names and the formula are remembered, so `update(data=more)` is enough.
         """
-        inputs = {
-            "y": y,
-            "X": X,
-            "trials": trials,
-            "exposure": exposure,
-            "censored": censored,
-            "frequency": frequency,
-            "by": by,
-        }
+        inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
         schema = replace(self._schema, missing=missing or self._schema.missing)
         check_inputs(self.likelihood, inputs, schema, first=False)
         keep_rows = isinstance(self._data.statistics, Rows)

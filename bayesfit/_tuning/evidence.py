@@ -122,7 +122,9 @@ class _Stratum:
 
     @quietly
     def scores(self) -> pd.DataFrame:
-        near = self.weight * 10 ** np.linspace(-1, 1, 17)
+        curvature = abs(self.profile.at(self.weight * np.exp(-0.1)).slope) / 0.1
+        reach = 2.5 if self.limit else min(2.5, 7 / np.sqrt(curvature))
+        near = self.weight * np.exp(reach * np.arange(-12, 13) / 12)
         near = near[(near > self.profile.least) & (near < self.profile.most)]
         weights = np.unique([*profiles.scan_weights(self.profile), *near, self.weight])
         weights = weights[abs(np.log10(weights / self.weight)) <= 4 + 8 * bool(self.limit)]

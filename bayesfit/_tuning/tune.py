@@ -10,6 +10,7 @@ import pandas as pd
 from bayesfit import losses, priors
 from bayesfit._data import source
 from bayesfit._data.folds import Deal
+from bayesfit._data.schema import ROLES
 from bayesfit._errors import DataError, ModelError, real, show
 from bayesfit._fit.call import fixed_seed, prepare
 from bayesfit._fit.checks import check_kind
@@ -69,8 +70,7 @@ def tune(
     check_kind(likelihood, Likelihood, "likelihood", "likelihoods.Binomial()")
     if not isinstance(prior, type) or not issubclass(prior, Prior):
         check_kind(prior, Prior, "prior", "priors.Beta, without brackets")
-    inputs = {"y": y, "X": X, "trials": trials, "exposure": exposure, "censored": censored}
-    inputs |= {"frequency": frequency, "by": by}
+    inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
     regression, seed = "X" in likelihood._accepts, fixed_seed(seed)
     exact = not regression or (
         isinstance(likelihood, LinearRegression) and prior is priors.Gaussian

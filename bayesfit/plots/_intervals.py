@@ -1,7 +1,8 @@
 """Many estimates at once."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -61,8 +62,8 @@ def forest(
     ax, size = axes(ax, len(kept) * few), 5 if few else 0.7
     if np.isfinite(lower).any():
         label = f"{percent(level)} interval"
-        width = None if few else 100 / len(kept)
-        ax.hlines(y, lower[kept], upper[kept], POSTERIOR, alpha=0.5, linewidth=width, label=label)
+        draw: Any = ax.hlines if few else partial(ax.fill_betweenx, linewidth=0)
+        draw(y, lower[kept], upper[kept], color=POSTERIOR, alpha=0.4, label=label)
     ax.plot(peak[kept], y, "o", color=POSTERIOR, markersize=size, label="MAP", zorder=3)
 
     # An MLE far outside the intervals becomes an arrow at the edge, and does not squash them.

@@ -79,6 +79,7 @@ def other_lasso():
     X, y = sparse_truth(500, 5000, 0.6, 50)
     yield _lasso(np.asfortranarray(X), y, 0.05, note="wide, Fortran order")
     X, y = _diabetes()
+    X = np.delete(X, 1, axis=1)  # the powers of a binary column would tie with it
     X = preprocessing.scale(
         preprocessing.PolynomialFeatures(3, include_bias=False).fit_transform(X)
     )

@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import mpmath
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -154,3 +155,10 @@ def test_results_are_labelled_by_group_and_parameter():
         posterior.marginal("sd")
     with pytest.raises(ValueError, match="between 0 and 1"):
         posterior.interval(95)
+
+
+@given(st.integers(0, 10**6), st.floats(1e-6, 1 - 1e-6))
+def test_quantiles_of_many_betas_at_once_invert_scipys_cdf(seed, q):
+    a, b = 10 ** np.random.default_rng(seed).uniform(-0.3, 6, (2, 400))
+    found = P.Beta(pd.Series(a), pd.Series(a + b)).quantile(q)
+    assert_allclose(stats.beta.cdf(found, a, a + b), q, 1e-8)

@@ -74,7 +74,7 @@ def test_untidy_data_gives_the_same_fit(data):
         ("2.5", "", "'price' has nan in row 4.*missing='drop'"),
         ("no,3", "maybe,3", "'sold' has 'maybe' in row 2"),
         ("price", "cost", "no column 'price'"),
-        (",", ";", "no column"),
+        (",", ";", "wrong separator"),
     ],
 )
 def test_ambiguous_data_is_refused_by_column_row_and_value(old, new, message):
@@ -94,6 +94,8 @@ def test_nulls_in_other_frames_are_missing_values(frame):
 def test_labels_that_differ_by_case_or_spaces_get_a_warning():
     with pytest.warns(bf.FitWarning, match="'North ', 'north'"):
         sales(read(CLEAN.replace("north", "North ", 1)))
+    with pytest.warns(bf.FitWarning, match="punctuation"):
+        bf.fit(L.Poisson(), P.Flat(), [1, 2], by=["Joe's", "Joe\u2019s"])
 
 
 @pytest.mark.parametrize(
