@@ -56,7 +56,7 @@ class _ActiveSet:
     def _try(self, signs: Array, strengths: Array) -> tuple[Array, Array]:
         """The minima with these signs, for as many strengths as they hold; and better signs."""
         active = np.flatnonzero((signs != 0) | (self.kink == 0))
-        k = strengths[: 1 if self.ridge.any() else max(1, 1000 // self.size), None]
+        k = strengths[: 1 if self.ridge.any() else max(2, 1000 // self.size), None]
         block, scale = (
             self.cost.hessian(self.centre, active),
             np.sqrt(self.curvature[active] + 1e-300),

@@ -90,16 +90,21 @@ class Squares(Cost):
 
     def _product(self, points: Array) -> Array:
         slopes = points[..., self._first :]
-        if slopes.size == slopes.shape[-1] > 500:
-            used = np.flatnonzero(slopes)
+        if slopes.shape[-1] > 500:  # a sparse point needs only the columns already set aside
+            used = np.flatnonzero((slopes != 0).reshape(-1, slopes.shape[-1]).any(0))
             if (slots := self._working.slots[used]).min(initial=0) >= 0:
-                weights = np.bincount(slots, slopes.flat[used], len(self._working.columns))
-                return (weights @ self._working.columns).reshape(*slopes.shape[:-1], -1)
+                weights = np.zeros((*slopes.shape[:-1], len(self._working.columns)))
+                weights[..., slots] = slopes[..., used]
+                return weights @ self._working.columns
         return slopes @ self.design.T
 
     def _back(self, means: Array, residuals: Array) -> Array:
         gradient = np.multiply.outer(means, self.top)
-        gradient[..., self._first :] += residuals @ self.design
+        # For two rows, BLAS is quicker with two products than with one.
+        two = residuals.shape[:-1] == (2,)
+        gradient[..., self._first :] += (
+            (residuals[:, None] @ self.design)[:, 0] if two else residuals @ self.design
+        )
         return gradient
 
     def evaluate(self, z: Array) -> tuple[float, Array]:
@@ -144,7 +149,7 @@ class _Working:
 
     def gram(self, index: Array) -> Array:
         if len(self.columns) + (self.slots[index] < 0).sum() > len(self._room):
-            self._clear(min(len(self.slots), len(index) + max(1000, len(index) // 2)))
+            self._clear(min(len(self.slots), len(index) + max(500, len(index))))
         new, start = index[self.slots[index] < 0], len(self.columns)
         if len(new):
             self._add(new, slice(start, start + len(new)))

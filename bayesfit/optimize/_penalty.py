@@ -1,6 +1,7 @@
 """The part of a cost that has no gradient."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -38,13 +39,20 @@ class L1:
         """The z that minimises `value(z) + (z - x)**2 / (2 * step)`: soft thresholding."""
         reach = step * self.weight
         moved = np.minimum(np.maximum(self.centre, x - reach), x + reach)
-        return np.minimum(np.maximum(moved, self.lower), self.upper)
+        return np.minimum(np.maximum(moved, self.lower), self.upper) if self._bounded else moved
 
     def optimality(self, x: Array, gradient: Array) -> Array:
         """The smallest subgradient of a smooth cost plus this penalty: all zero at a minimum."""
-        left = gradient + np.where(x > self.centre, self.weight, -self.weight)
-        right = gradient + np.where(x < self.centre, -self.weight, self.weight)
-        return np.maximum(left, 0) * (x > self.lower) + np.minimum(right, 0) * (x < self.upper)
+        side = np.sign(x - self.centre)
+        slope, slack = gradient + side * self.weight, self.weight * (side == 0)
+        least = slope - np.minimum(np.maximum(slope, -slack), slack)
+        return (
+            least * np.where(least > 0, x > self.lower, x < self.upper) if self._bounded else least
+        )
+
+    @cached_property
+    def _bounded(self) -> bool:
+        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
 
     def piece(self, x: Array) -> tuple[Array, Array]:
         """The interval around each x on which the penalty is linear. At a kink, x is an end."""
@@ -56,4 +64,5 @@ class L1:
         return low, high
 
     def __getitem__(self, index: Array) -> "L1":
-        return L1(*(value[index] if value.ndim else value for value in vars(self).values()))
+        parts = self.weight, self.centre, self.lower, self.upper
+        return L1(*(value[index] if value.ndim else value for value in parts))

@@ -1,7 +1,6 @@
 """How time and memory grow, in one process and on a Dask cluster; and digits on NIST's sets."""
 
 import json
-import resource
 import tempfile
 import time
 import tracemalloc
@@ -58,7 +57,8 @@ def _regression_part(rng):
 
 
 def _peak():
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6
+    """The most memory that this process has held, in GB, as Linux reports it."""
+    return int(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e9
 
 
 def parquet():
