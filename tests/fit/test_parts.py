@@ -158,14 +158,13 @@ def test_chunks_take_constant_memory():
     assert peak(60) < 1.5 * peak(6)
 
 
-def _die_once(frame, mark):
-    if frame.index[0] == 200 and not mark.exists():
-        mark.touch()
-        os.kill(os.getpid(), signal.SIGKILL)
-    return frame
-
-
 def test_a_real_cluster_gives_the_same_answers_even_when_a_worker_dies(tmp_path):
+    def die_once(frame):  # local, so that it travels whole: a worker cannot import the tests
+        if frame.index[0] == 200 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return frame
+
     options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
     options |= {"scheduler_kwargs": {"dashboard_address": "127.0.0.1:0", "dashboard": False}}
     models = [
@@ -179,7 +178,7 @@ def test_a_real_cluster_gives_the_same_answers_even_when_a_worker_dies(tmp_path)
         Client(cluster) as client,
     ):
         data = dd.from_pandas(LATE, npartitions=3)
-        data = data.map_partitions(_die_once, tmp_path / "died", meta=data._meta)
+        data = data.map_partitions(die_once, meta=data._meta)
         fits = [
             bf.fit(likelihood, P.Gaussian(sd=1), data=data, **roles) for likelihood, roles in models
         ]
