@@ -22,7 +22,7 @@ def later(function: Callable[..., Any], *tasks: Any) -> Any:
 
 class _Opaque:
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function = function
+        self.function, self.__name__ = function, "bayesfit"  # the tasks' name in the dashboard
 
     def __call__(self, *arguments: Any) -> Any:
         return quietly(self.function)(*arguments)

@@ -1,11 +1,11 @@
 """Chunks, Dask partitions and saved steps all equal one fit."""
 
 import os
-import pickle
 import signal
 import tracemalloc
 from itertools import pairwise
 
+import cloudpickle
 import dask
 import dask.dataframe as dd
 import numpy as np
@@ -194,5 +194,5 @@ def test_a_real_cluster_gives_the_same_answers_even_when_a_worker_dies(tmp_path)
         assert fits[3].diagnostics.posterior.method == "normal approximation"
         with pytest.raises(bf.ModelError, match="stay on the workers"):
             fits[3].save(tmp_path / "fit.json", include_rows=True)
-    later = pickle.loads(pickle.dumps(fits[3])).with_prior(P.Flat()).update(data=LATE)
+    later = cloudpickle.loads(cloudpickle.dumps(fits[3])).with_prior(P.Flat()).update(data=LATE)
     assert_same(later, local[3].with_prior(P.Flat()).update(data=LATE), 1e-6)
