@@ -133,7 +133,7 @@ class Law:
 
     def checked_quantile(self, x: Array, q: Array) -> Array:
         """SciPy's quantiles `x`, searched for afresh wherever the cdf disagrees with them."""
-        right = abs(self.cdf(x) - q) <= 1e-9 * np.minimum(q, 1 - q) + 4e-16
+        right = abs(self.cdf(x) - q) <= 1e-9 * np.minimum(q, 1 - q) + 4e-16 * q
         if not right.all():
             x, wrong = np.array(x), ~right
             suspects = self.map(lambda v: np.broadcast_to(v, x.shape)[wrong])
