@@ -93,9 +93,8 @@ class Schema:
             if every_level and design.state:
                 raise ModelError(
                     f"The formula's {listing(design.state)} depends on all the data, which is "
-                    "never in "
-                    "one place. Compute it as a column, or fit a first part and update with the "
-                    "rest."
+                    "never in one place. Compute it as a column, or fit a first part and update "
+                    "with the rest."
                 )
             template = frame.iloc[:0].copy() if every_level and size else None
             by_role["X"] = design.matrix(frame, place, every_level)

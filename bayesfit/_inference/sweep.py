@@ -43,10 +43,9 @@ class _ActiveSet:
 
     def __init__(self, objective: Penalised) -> None:
         self.objective, self.centre = objective, objective.prior.centre()[0]
-        penalty, ratio = objective.penalty, objective.prior_weight / objective.data_weight
-        assert penalty is not None
-        self.kink = penalty.weight / objective.data_weight
-        self.ridge = ratio * objective._prior(self.centre[None])[2][0]
+        assert objective.penalty is not None and objective._ridge is not None
+        self.kink = objective.penalty.weight / objective.data_weight
+        self.ridge = objective._ridge[0] / objective.data_weight
         cost = objective.cost
         assert isinstance(cost, Squares)
         self.pull, self.size = -cost.evaluate(self.centre)[1], len(self.centre)

@@ -33,11 +33,11 @@ def split_folds(data: Reduced) -> tuple[list[Reduced], Reduced]:
         groups = data.groups[labels == label]
         own = groups.droplevel(0) if groups.nlevels > 1 else None
         folds.append(replace(data.with_groups(groups), groups=own))
-    if len(folds) < 2:
+    if len(filled := [fold for fold in folds if fold.n.any()]) < 2:
         raise DataError("Cross-validation needs rows in two or more folds.")
     whole = reduce(Reduced.merge, folds)
     whole = replace(whole, dropped=data.dropped, blank=data.blank, checksum=data.checksum)
-    return [fold.like(whole) for fold in folds if fold.n.any()], whole
+    return [fold.like(whole) for fold in filled], whole
 
 
 def _others(folds: Sequence[Reduced]) -> list[Reduced]:
@@ -110,8 +110,6 @@ def by_validation(
 ) -> Tuning:  # fmt: skip
     """A fold's prior is scaled by its share of the rows, to keep the penalty per row."""
     folds, whole = split_folds(data)
-    if len(folds) < 2:
-        raise DataError("Cross-validation needs rows in two or more folds.")
     unknown = getattr(likelihood, "sd", 1.0) is None
     working = replace(likelihood, sd=1.0) if unknown else likelihood  # type: ignore[call-arg]
     Fit(working, template, whole, schema, None, seed)  # refuses a prior that does not fit
