@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayesfit import likelihoods, priors
 from bayesfit._errors import optional
@@ -38,7 +39,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _columns(self, X: Any) -> Any:
         """A checked X, under its names if it came with any, so that a prior can use them."""
         names = getattr(self, "feature_names_in_", None)
-        return X if names is None or hasattr(X, "tocsr") else pd.DataFrame(X, columns=names)
+        return X if names is None or sparse.issparse(X) else pd.DataFrame(X, columns=names)
 
     def _new(self, X: Any) -> Any:
         check_is_fitted(self)
@@ -52,6 +53,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             if np.isscalar(sample_weight):
                 sample_weight = np.full(len(y), sample_weight)
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
+        elif likelihood is None:
+            sample_weight = 1
         inputs = {"y": y, "X": self._columns(X), "frequency": sample_weight}
         if likelihood is None:
             updated: Fit = self._all_rows.update(**inputs)

@@ -6,9 +6,16 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
+from bayesfit._data import text
 from bayesfit._errors import DataError, show
 from bayesfit._numeric import Array, slices
+
+LARGEST, SMALLEST = 1e70, 1e-70
+"""The variance of a variance is a fourth power, and floats end near 1e308 and 1e-308."""
+BLOCK_CELLS = 2**20
+_RESCALE = "Change the column's units."
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,42 +88,84 @@ class Column:
         self.require(whole, f"{what} must be a whole number, {least} or more.")
         return values
 
-    def gaps(self, problem: str | None) -> Array | None:
-        """Which rows lack a value, if any do. An infinite value is refused at once."""
+    def gaps(self, problem: str | None, limit: float = LARGEST) -> Array | None:
+        """Which rows lack a value, if any do. One that is infinite or past `limit` is refused.
+
+        So is a gap, if there is a `problem` to say of it.
+        """
         if self.levels is not None:
+            if problem is not None:
+                self.require(self.values >= 0, problem)
             return self.values < 0 if self.values.size and self.values.min() < 0 else None
-        values = self.values
-        if isinstance(values, SideBySide):
-            total = sum(column.sum(dtype=float) for column in values.columns)
-        else:
-            total = values.sum() if values.ndim == 1 else (values @ _ones(values)).sum()
-        if np.isfinite(total):
+        if np.sqrt(_sum_of_squares(self.values)) < limit:  # false if any is NaN
             return None
-        rows = np.zeros(values.shape[0], bool)
-        for part in slices(len(rows), 2**20 / np.prod(values.shape[1:])):
-            block = dense(values[part]).reshape(part.stop - part.start, -1)
-            wrong = np.isinf(block) if problem is None else ~np.isfinite(block)
-            for row, column in np.argwhere(wrong)[:1]:
-                infinite = np.isinf(block[row, column])
-                why = "values must be finite. Mend or remove that row." if infinite else problem
+        rows = np.zeros(self.values.shape[0], bool)
+        for part in slices(len(rows), BLOCK_CELLS / np.prod(self.values.shape[1:])):
+            block = dense(self.values[part]).reshape(part.stop - part.start, -1).astype(float)
+            missing, too_large = np.isnan(block), np.isinf(block) | (abs(block) > limit)
+            wrong = too_large if problem is None else too_large | missing
+            if wrong.any():
+                row, column = np.argwhere(wrong)[0]
+                why = problem if missing[row, column] else _too_large(block[row, column])
                 self.refuse(part.start + row, str(why), column)
-            rows[part] = np.isnan(block).any(1)
-        return rows
+            rows[part] = missing.any(1)
+        return rows if rows.any() else None
+
+    def require_size(self) -> None:
+        """Refuse a column that is not all zeros, but whose squares would underflow."""
+        values = self.values
+        if self.levels is not None or not values.shape[0]:
+            return
+        if sparse.issparse(values):
+            tiny = (values.data != 0) & (abs(values.data) < SMALLEST)
+            largest = abs(values).max(0).toarray().ravel() if tiny.any() else np.zeros(0)
+        else:
+            largest = _largest_so_far(values)
+        if (found := np.flatnonzero((largest > 0) & (largest < SMALLEST))).size:
+            column = found[0]
+            own = dense(values[:]).reshape(values.shape[0], -1)[:, column]
+            problem = f"no value of it reaches {SMALLEST:g} in size, which is the limit. {_RESCALE}"
+            self.refuse(abs(own).argmax(), problem, column)
 
     def subset(self, place: Place, keep: Array) -> "Column":
         return replace(self, values=self.values[keep], place=place)
 
 
-def _ones(matrix: Any) -> Array:
-    return np.ones(matrix.shape[1], matrix.dtype)
+def _too_large(value: float) -> str:
+    if np.isinf(value):
+        return "values must be finite. Mend or remove that row."
+    return f"the limit on a value's size is {LARGEST:g}. {_RESCALE}"
 
 
-def is_sparse(values: Any) -> bool:
-    return hasattr(values, "tocsr")
+def _sum_of_squares(values: Any) -> float:
+    """In one quick pass. It is not finite if a value is not."""
+    if isinstance(values, SideBySide):
+        return sum(map(_sum_of_squares, values.columns))
+    cells = values.data if sparse.issparse(values) else values
+    if cells.dtype.kind != "f":
+        return 0.0
+    if not cells.flags.forc:
+        return float(np.einsum(cells, range(cells.ndim), cells, range(cells.ndim), ()))
+    flat = cells.ravel("K")
+    return float(flat @ flat)
+
+
+def _largest_so_far(values: Any) -> Array:
+    """Each column's largest size, read only as far as it takes to find one of ordinary size."""
+    if isinstance(values, SideBySide):
+        return np.concatenate([_largest_so_far(column) for column in values.columns])
+    table = values.reshape(len(values), -1)
+    largest = abs(table[0].astype(float))
+    start = 1
+    while start < len(table) and (open_ := np.flatnonzero(largest < SMALLEST)).size:
+        stop = start + min(8 * start, 1 + BLOCK_CELLS // len(open_))
+        block = abs(table[start:stop, open_].astype(float))
+        largest[open_], start = np.maximum(largest[open_], block.max(0)), stop
+    return largest
 
 
 def dense(values: Any) -> Array:
-    return values.toarray() if is_sparse(values) else values
+    return values.toarray() if sparse.issparse(values) else values
 
 
 def as_array(raw: Any, name: Hashable) -> Array:
@@ -139,39 +188,47 @@ def one_axis(values: Array, name: Hashable) -> Array:
     raise DataError(f"{show(name)} must be one column of values, but has shape {values.shape}.")
 
 
-def numbers(raw: Any, name: Hashable, place: Place, widen: bool = True) -> Column:
-    """One column as float64. Unless `widen`, a narrower NumPy type is left for its reader."""
+def numbers(raw: Any, name: Hashable, place: Place, predictor: bool = False) -> Column:
+    """One column as float64. A `predictor` could be a category, so it may not look like codes."""
     values = one_axis(as_array(raw, name), name)
     if values.dtype.kind in "biuf":
-        return Column(name, values.astype(float, copy=False) if widen else values, place)
+        return Column(name, values.astype(float, copy=False), place)
     as_given = Column(name, values, place)
     if values.dtype.kind != "O":
         what = "dates and durations" if values.dtype.kind in "mM" else "complex numbers"
         advice = f"{what} must first be turned into plain numbers, in units of your choice."
         as_given.require(np.zeros(len(values), bool), advice)
+    not_a_number = "it is not a number. Mend it, or use C() in a formula if it is a category."
     try:
-        return Column(name, np.where(pd.isna(values), np.nan, values).astype(float), place)
-    except (TypeError, ValueError, OverflowError):
-        cells = [_number(value) for value in values]
-    advice = "it is not a number. Mend it, or use C() in a formula if it is a category."
-    as_given.require(np.array([cell is not None for cell in cells]), advice)
-    return Column(name, np.array(cells), place)
+        codes, distinct = pd.factorize(values)
+    except TypeError:  # a list or a dict in a cell
+        as_given.require(np.array([isinstance(v, Hashable) for v in values]), not_a_number)
+        raise
+    cells = [*map(_number, distinct), np.nan]  # the code of a gap is -1
+    as_given.require(np.array([cell is not None for cell in cells])[codes], not_a_number)
+    if predictor:
+        are_codes = np.array([*(isinstance(v, str) and text.is_code(v) for v in distinct), False])
+        as_given.require(
+            ~are_codes[codes],
+            "a leading zero marks a code. If it is a category, use C() in a formula; if it is a "
+            "number, convert it with astype(float).",
+        )
+    return Column(name, np.array(cells)[codes], place)
 
 
 def _number(value: Any) -> float | None:
+    if isinstance(value, str):
+        return text.as_number(value) if value.strip() else np.nan
     try:
-        blank = not value.strip() if isinstance(value, str) else pd.isna(value)
-        return np.nan if blank else float(value)
+        return float(value)
     except (TypeError, ValueError, OverflowError):
         return None
 
 
 def table(raw: Any, name: Hashable, place: Place) -> Column:
     """Several numeric columns as a matrix, uncopied where they already are one."""
-    if is_sparse(raw):
+    if sparse.issparse(raw):
         return Column(name, raw.tocsr().astype(float, copy=False), place)
-    if isinstance(raw, pd.Series) and raw.name is not None:
-        raw = {raw.name: raw}
     headers = tuple(raw) if isinstance(raw, dict | pd.DataFrame) else None
     if headers is None:
         values = as_array(raw, name)
@@ -181,7 +238,12 @@ def table(raw: Any, name: Hashable, place: Place) -> Column:
         if values.dtype.kind in "biuf":
             return Column(name, values, place)
         raw = {f"x{j}": column for j, column in enumerate(values.T)}
-    columns = [numbers(column, header, place, widen=False).values for header, column in raw.items()]
+    columns = []
+    for header, column in raw.items():
+        values = one_axis(as_array(column, header), header)
+        if values.dtype.kind not in "biuf":  # a narrow type is widened a block at a time, later
+            values = numbers(values, header, place, predictor=name == "X").values
+        columns.append(values)
     return Column(
         name, SideBySide(columns) if columns else np.empty((len(raw), 0)), place, None, headers
     )

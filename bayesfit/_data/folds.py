@@ -8,7 +8,13 @@ import pandas as pd
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column
 from bayesfit._data.labels import drop_vanished_levels
+from bayesfit._errors import ModelError, check_size, show
 from bayesfit._numeric import Array
+
+MOST_FOLDS = 10_000
+"""Enough to leave out one row at a time wherever that is affordable."""
+GROUP_CELLS = 20
+"""What one group of one fold costs at the least, counted in numbers."""
 
 
 @dataclass(frozen=True)
@@ -36,11 +42,19 @@ class Deal:
         return rounds + (place < turn)
 
 
+def check_fold_count(count: int) -> None:
+    if count > MOST_FOLDS:
+        raise ModelError(f"There are {show(count)} folds, over the limit of {MOST_FOLDS:,}.")
+
+
 def by_fold(batch: Batch, deal: Deal | None, seen: float) -> Batch:
     """The batch with the fold as its first key: dealt, or else as its `folds` column says."""
     if deal is None:
         folds, labels = batch.columns["folds"].values, batch.columns["folds"].levels
+        check_fold_count(len(labels if labels is not None else ()))
     elif "frequency" in batch.columns:
+        what = f"Sharing {batch.size:,} rows' frequencies among {deal.count:,} folds"
+        check_size(4 * batch.size * deal.count, what, "Use fewer folds.")
         ends = int(seen) + np.cumsum(np.append(0, batch.get("frequency")), dtype=np.int64)
         shares = np.diff(deal.shares(ends), axis=0)
         (rows, folds), labels = np.nonzero(shares), pd.RangeIndex(deal.count)
@@ -54,6 +68,8 @@ def by_fold(batch: Batch, deal: Deal | None, seen: float) -> Batch:
     if batch.groups is None:
         return replace(batch, codes=folds, groups=labels.rename("fold"))
     keys, count = batch.groups, len(batch.groups)
+    what = f"{len(labels):,} folds of {count:,} groups"
+    check_size(GROUP_CELLS * len(labels) * count, what, "Use fewer folds.")
     if not isinstance(keys, pd.MultiIndex):
         keys = pd.MultiIndex([keys], [np.arange(count)], names=keys.names)
     codes = [np.repeat(np.arange(len(labels)), count), *np.tile(keys.codes, len(labels))]

@@ -1,19 +1,23 @@
 """Inputs that are labels: categories, group keys and binary outcomes."""
 
+import math
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from bayesfit._data.column import Column, Place, as_array, one_axis
-from bayesfit._errors import DataError, FitWarning, listing, show
+from bayesfit._data.text import as_number, spelling
+from bayesfit._errors import DataError, FitWarning, ModelError, listing, show
 from bayesfit._numeric import Array
 
-_TYPED = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
+MAX_EMPTY_GROUPS = 10_000_000
+"""Groups that only the unused levels of categoricals make. Their number is a product of sizes."""
+EXACT_INTEGERS = 2**53
+"""Floats skip whole numbers from here on."""
 _BINARY = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0, "-1": 0}
 
 
@@ -22,17 +26,42 @@ def labels(raw: Any, name: Hashable, place: Place) -> Column:
     if isinstance(getattr(raw, "dtype", None), pd.CategoricalDtype):
         given = pd.Categorical(raw)
         codes, levels = given.codes.astype(np.intp), _plain(given.categories)
-        levels = pd.CategoricalIndex(levels, levels)
+        levels = pd.CategoricalIndex(levels, levels, ordered=given.ordered)
     else:
         codes, levels = _factorize(_exact(raw, name))
     column = Column(name, codes, place, levels)
     if levels.dtype.kind == "f" and np.isinf(levels).any():
         column.require(~np.isinf(levels)[codes] | (codes < 0), "a label must be finite.")
+    if levels.dtype.kind == "f" and (rounded := abs(levels) >= EXACT_INTEGERS).any():
+        column.require(
+            ~rounded[codes] | (codes < 0),
+            "so large a float may stand for several ids. Read the column with dtype='Int64' or str.",
+        )
     if levels.dtype.kind == "O":
         blank = [isinstance(level, str) and not level.strip() for level in levels.tolist()]
         if any(blank):
             column = _keep_levels(column, ~np.array(blank))
     return column
+
+
+def declared(levels: Iterable[Hashable], what: str) -> pd.CategoricalIndex:
+    """Levels that the user has listed, in that order."""
+    index = pd.Index(list(levels), tupleize_cols=False)
+    if not index.is_unique or index.hasnans:
+        raise ModelError(f"{what} must list each label once, not {listing(index)}.")
+    return pd.CategoricalIndex(index, index, ordered=True)
+
+
+def has_stated_order(levels: pd.Index) -> bool:
+    """Whether the order is the user's, or that of numbers, and not merely the alphabet's."""
+    if getattr(levels, "ordered", False) or _undeclared(levels).dtype.kind != "O":
+        return True
+    # An unordered categorical whose levels are sorted is what astype("category") makes.
+    return isinstance(levels, pd.CategoricalIndex) and not _is_sorted(levels)
+
+
+def _is_sorted(levels: pd.Index) -> bool:
+    return bool(_undeclared(levels).is_monotonic_increasing)
 
 
 def _exact(raw: Any, name: Hashable) -> Any:
@@ -42,7 +71,11 @@ def _exact(raw: Any, name: Hashable) -> Any:
     if isinstance(getattr(raw, "dtype", None), pd.api.extensions.ExtensionDtype):
         return pd.Series(raw)
     values = one_axis(as_array(raw, name), name)
-    if isinstance(raw, list | tuple) and values.dtype.kind == "f" and (abs(values) >= 2**53).any():
+    if (
+        isinstance(raw, list | tuple)
+        and values.dtype.kind == "f"
+        and (abs(values) >= EXACT_INTEGERS).any()
+    ):
         return np.array(raw, dtype=object).ravel()
     return values
 
@@ -89,8 +122,9 @@ def _plain(levels: pd.Index) -> pd.Index:
         levels = levels if inferred.dtype.kind == "f" and inferred.tolist() != given else inferred
     elif isinstance(levels.dtype, pd.StringDtype):
         levels = levels.astype(str)
-    if levels.dtype.kind == "f" and ((levels == np.floor(levels)) & (abs(levels) < 2**53)).all():
-        return levels.astype(np.int64)
+    if levels.dtype.kind == "f":
+        whole = (levels == np.floor(levels)) & (abs(levels) < EXACT_INTEGERS)
+        levels = levels.astype(np.int64) if whole.all() else levels
     return levels.rename(None)
 
 
@@ -112,14 +146,6 @@ def drop_vanished_levels(column: Column) -> Column:
     if column.levels is None or isinstance(column.levels, pd.CategoricalIndex):
         return column
     return _keep_levels(column, np.bincount(column.values, minlength=len(column.levels)) > 0)
-
-
-def spelling(label: Any) -> str:
-    """A label without what typing slips change: case, spaces, and curled quotes and dashes."""
-    if isinstance(label, float) and label.is_integer():
-        label = int(label)
-    plain = " ".join(str(label).split()).casefold()
-    return plain if plain.isascii() else normalize("NFC", plain).translate(_TYPED)
 
 
 def warn_of_lookalikes(levels: pd.Index) -> None:
@@ -199,17 +225,29 @@ def group_keys(keys: Sequence[Column]) -> tuple[Array, pd.Index]:
         parts = [*(part[pairs // size] for part in parts), pairs % size]
     combinations = np.column_stack(parts)
     count = len(combinations)
-    for j, level in enumerate(levels):
-        if len(unused := np.setdiff1d(np.arange(len(level)), combinations[:, j])):
+    unused = [np.setdiff1d(np.arange(len(level)), part) for level, part in zip(levels, parts)]
+    _check_empty_groups(count, levels, unused)
+    for j, absent in enumerate(unused):
+        if len(absent):
             others = np.unique(np.delete(combinations, j, axis=1), axis=0)
-            tiled = np.tile(others, (len(unused), 1))
-            added = np.insert(tiled, j, np.repeat(unused, len(others)), axis=1)
+            tiled = np.tile(others, (len(absent), 1))
+            added = np.insert(tiled, j, np.repeat(absent, len(others)), axis=1)
             combinations = np.vstack([combinations, added])
     if len(combinations) > count:
-        combinations, position = np.unique(combinations, axis=0, return_inverse=True)
-        codes = position.ravel()[codes]
+        order = np.lexsort(combinations.T[::-1])
+        combinations, codes = combinations[order], np.argsort(order)[codes]
     names = [key.name for key in keys]
     return codes, pd.MultiIndex(levels, list(combinations.T), names=names, verify_integrity=False)
+
+
+def _check_empty_groups(seen: int, levels: Sequence[pd.Index], unused: Sequence[Array]) -> None:
+    """An unused level makes a group with each combination of the other keys."""
+    most = min(math.prod(map(len, levels)), seen * math.prod(1 + len(part) for part in unused))
+    if most - seen > MAX_EMPTY_GROUPS:
+        raise ModelError(
+            f"The unused levels of the keys would make up to {most - seen:,} empty groups, over "
+            f"the limit of {MAX_EMPTY_GROUPS:,}. Drop them with .cat.remove_unused_categories()."
+        )
 
 
 def union(first: pd.Index, second: pd.Index) -> pd.Index:
@@ -237,10 +275,12 @@ def union(first: pd.Index, second: pd.Index) -> pd.Index:
         both = _plain(pd.Index(np.append(known, new.astype(object)), dtype=object))
     else:
         both = known.append(new)
-    declared = [i for i in (first, second) if isinstance(i, pd.CategoricalIndex)]
-    if all(_undeclared(index).is_monotonic_increasing for index in declared):
+    listed = [index for index in (first, second) if isinstance(index, pd.CategoricalIndex)]
+    if all(map(_is_sorted, listed)):
         both = both[sort_order(both)]
-    return (pd.CategoricalIndex(both, both) if declared else both).rename(first.name)
+    if listed:
+        both = pd.CategoricalIndex(both, both, ordered=any(index.ordered for index in listed))
+    return both.rename(first.name)
 
 
 def _require_one_kind(first: pd.Index, second: pd.Index) -> None:
@@ -254,8 +294,25 @@ def _require_one_kind(first: pd.Index, second: pd.Index) -> None:
     if len(first) and len(second) and kind(first) != kind(second):
         raise DataError(
             f"Labels such as {show(first[0])} cannot be joined with labels such as "
-            f"{show(second[0])}. Give them the same type in all the data."
+            f"{show(second[0])}. Give them the same type in all the data, as with dtype=."
         )
+    if first.inferred_type != second.inferred_type:
+        _refuse_numbers_as_text(first, second)
+        _refuse_numbers_as_text(second, first)
+
+
+def _refuse_numbers_as_text(first: pd.Index, second: pd.Index) -> None:
+    """A CSV reader makes 01 a number in one chunk, and leaves it text in a chunk that has an x."""
+    numbers = (label for label in first if isinstance(label, int | float | np.number))
+    if (number := next(numbers, None)) is None or second.dtype.kind != "O":
+        return
+    for label in second[~second.isin(first)]:
+        if isinstance(label, str) and as_number(label) is not None:
+            raise DataError(
+                f"Labels are numbers in one part of the data, such as {show(number)}, and text in "
+                f"another, such as {show(label)}. Give them the same type in all of it: "
+                "read_csv takes dtype=, as in dtype={'key': str}."
+            )
 
 
 def _alike(first: pd.Index, second: pd.Index) -> tuple[pd.Index, pd.Index]:
@@ -276,5 +333,7 @@ def positions(labels: pd.Index, wanted: pd.Index) -> Array:
     """Where each of `wanted` stands among `labels`, or -1."""
     if labels.nlevels != wanted.nlevels:
         raise DataError(f"by= must have the keys {listing(labels.names)}.")
+    if labels.nlevels > 1 and None not in labels.names and set(labels.names) == set(wanted.names):
+        wanted = wanted.reorder_levels(labels.names)
     labels, wanted = _alike(_undeclared(labels), _undeclared(wanted))
     return labels.get_indexer(wanted)

@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from bayesfit._data.folds import Deal
-from bayesfit._data.formula import Design
-from bayesfit._data.schema import ROLES, Schema
+from bayesfit._data.formula.design import Design
+from bayesfit._data.inputs import ROLES
+from bayesfit._data.schema import Schema
 from bayesfit._errors import ModelError, show
 from bayesfit._fit.checks import check_inputs, check_kind
 from bayesfit._fit.fit import Fit

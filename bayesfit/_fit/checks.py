@@ -93,29 +93,3 @@ def check_pair(likelihood: Likelihood, analysis: Analysis) -> None:
         analysis.terms  # noqa: B018
     elif isinstance(prior, Family):
         analysis.update or prior._for_groups(kernel.labels.groups)
-
-
-def check_mergeable(
-    first: tuple[Likelihood, Prior, Schema], second: tuple[Likelihood, Prior, Schema]
-) -> None:
-    if first[0] != second[0]:
-        raise ModelError(f"Fits of {first[0]!r} and {second[0]!r} cannot be merged.")
-    if first[1] != second[1]:
-        raise ModelError(
-            f"The priors differ, {first[1]!r} and {second[1]!r}. Choose one with with_prior, "
-            "then merge."
-        )
-    own, theirs = first[2], second[2]
-    if ("by" in own.roles) != ("by" in theirs.roles):
-        raise ModelError("A fit with by= cannot be merged with one without.")
-    if own.design and theirs.design and not own.design.agrees_with(theirs.design):
-        raise ModelError(
-            "The formulas learnt different levels or transforms, such as center(), from their "
-            "data, "
-            "so their coefficients differ in meaning. Use update, or give both the same levels."
-        )
-    if set(own.features or ()) != set(theirs.features or ()):
-        raise ModelError(
-            f"The fits have different columns: {listing(own.features or ())} and "
-            f"{listing(theirs.features or ())}."
-        )

@@ -10,15 +10,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayesfit._data.schema import ROLES, Schema
+from bayesfit._data.inputs import ROLES
+from bayesfit._data.schema import Schema
 from bayesfit._distributions.distribution import Distribution, interval_of, labelled
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import FitWarning, ModelError, Note
-from bayesfit._fit import notes, predicting
+from bayesfit._fit import merging, notes, predicting
 from bayesfit._fit.analysis import Analysis
-from bayesfit._fit.checks import check_inputs, check_mergeable, check_pair
-from bayesfit._fit.reading import Reader
-from bayesfit._fit.sources import merged, read
+from bayesfit._fit.checks import check_inputs, check_pair
+from bayesfit._fit.reading import Part, Reader
+from bayesfit._fit.sources import read
 from bayesfit._kernels.results import Diagnostic
 from bayesfit._numeric import quietly
 from bayesfit._statistics.reduced import Reduced
@@ -52,7 +53,7 @@ class Fit:
 
     likelihood: Likelihood
     prior: Prior
-    _data: Reduced
+    _stored: Reduced
     _schema: Schema
     _solver: Solver | None
     _seed: int
@@ -62,6 +63,12 @@ class Fit:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
+
+    @cached_property
+    @quietly
+    def _data(self) -> Reduced:
+        """What is stored, in the model's own columns."""
+        return self._stored.coded(self._schema.design)
 
     @cached_property
     @quietly
@@ -180,25 +187,37 @@ class Fit:
     ) -> "Fit":  # fmt: skip
         """The fit of all the data, old and new, under the original prior.
 
-        Column names and the formula are remembered, so `update(data=more)` is enough.
+        Column names and the formula are remembered, so `update(data=more)` is enough. An input
+        that was given as values, even as one number, must be given again.
         """
         inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
         schema = replace(self._schema, missing=missing or self._schema.missing)
         check_inputs(self.likelihood, inputs, schema, first=False)
         keep_rows = isinstance(self._data.statistics, Rows)
-        new, _ = read(Reader(self.likelihood, schema, inputs, keep_rows), data, self._data)
-        return replace(self, _data=new)
+        new, seen = read(Reader(self.likelihood, schema, inputs, keep_rows), data, self._stored)
+        return replace(self, _stored=new, _schema=replace(seen, missing=self._schema.missing))
 
     @quietly
     def merge(self, other: "Fit") -> "Fit":
-        """The fit of both fits' data, counting their shared prior once."""
+        """The fit of both fits' data, counting their shared prior once.
+
+        Columns and the keys of `by` are matched by name. Fits of differently named ones are refused.
+        """
         if not isinstance(other, Fit):
             raise ModelError("merge takes another Fit. To add data, use update.")
-        check_mergeable(
-            (self.likelihood, self.prior, self._schema),
-            (other.likelihood, other.prior, other._schema),
-        )
-        return replace(self, _data=merged(self._data, other._data))
+        if self.likelihood != other.likelihood:
+            raise ModelError(
+                f"Fits of {self.likelihood!r} and {other.likelihood!r} cannot be merged."
+            )
+        if self.prior != other.prior:
+            raise ModelError(
+                f"The priors differ, {self.prior!r} and {other.prior!r}. Choose one with "
+                "with_prior, then merge."
+            )
+        by_position = self.prior._goes_by_position or self.likelihood._goes_by_position
+        own, theirs = Part(self._stored, self._schema), Part(other._stored, other._schema)
+        both = merging.merge(own, theirs, by_position)
+        return replace(self, _stored=both.reduced, _schema=both.schema)
 
     def with_prior(self, prior: Prior) -> "Fit":
         """The same data under another prior, without reading it again."""
@@ -209,13 +228,14 @@ class Fit:
         self, X: Any = None, *, data: Any = None, using: str = "map", trials: Any = None,
         exposure: Any = None, by: Any = None,
     ) -> Any:  # fmt: skip
-        """The expected response, for one trial or one unit of exposure unless those are given.
+        """The expected response.
 
+        Trials and exposure come from the column of `data` that the fit used, or else are 1.
         `using` is "map", "mle" or "posterior". The result is a Series with an entry for each row
         or group (a float if there are neither), or a DataFrame with a column for each class.
         """
         given = {"X": X, "trials": trials, "exposure": exposure, "by": by}
-        new, index = predicting.read_new(self, given, data, recall=False)
+        new, index = predicting.read_new(self, given, data)
         values, labels = predicting.expected(self, new, using), predicting.labels_of(self, index)
         if index is not None and labels.names is not None:
             return pd.DataFrame(values, index, labels.name_index.rename(None))
@@ -236,7 +256,7 @@ class Fit:
         Trials and exposure come from the column of `data` that the fit used, or else are 1.
         """
         given = {"X": X, "trials": trials, "exposure": exposure, "by": by}
-        return predicting.predictive(self, *predicting.read_new(self, given, data, recall=True))
+        return predicting.predictive(self, *predicting.read_new(self, given, data))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The natural picture for this fit: see `bayesfit.plots`."""
@@ -251,7 +271,8 @@ class Fit:
         """
         from bayesfit._storage.file import write
 
-        write(path, self.__getstate__(), include_rows)
+        parts = self.likelihood, self.prior, self._stored, self._schema, self._solver, self._seed
+        write(path, parts, include_rows)
 
     def _description(self) -> tuple[str, pd.DataFrame]:
         model = f"{self.likelihood!r} with prior {self.prior!r}, n = {self.n:,}"

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
-from bayesfit._data import source
-from bayesfit._data.column import is_sparse
+from bayesfit._data.batch import Batch
+from bayesfit._data.frames import Frame, as_frame, is_frame
 from bayesfit._data.labels import positions
 from bayesfit._distributions.distribution import Distribution, labelled
 from bayesfit._distributions.labels import Labels
@@ -25,85 +26,82 @@ if TYPE_CHECKING:
     from bayesfit._fit.fit import Fit
 
 
-def read_new(
-    fit: "Fit", given: Mapping[str, Any], data: Any, recall: bool
-) -> tuple[New, pd.Index | None]:
-    """The rows to predict and their index; without any, one row for each group.
-
-    With `recall`, trials or exposure that are not given are taken as the fit took them.
-    """
-    likelihood, schema, groups = fit.likelihood, fit._schema, fit._data.groups
-    repeatable = isinstance(likelihood, Bernoulli | Categorical | Multinomial)
-    accepted = {*likelihood._accepts, "by", *["trials"] * repeatable}
-    if extra := [
-        role for role, value in given.items() if value is not None and role not in accepted
-    ]:
-        raise ModelError(f"{likelihood!r} takes no {extra[0]}=.")
-    inputs, data = (
-        {role: value for role, value in given.items() if value is not None},
-        source.as_frame(data),
-    )
-    if (
-        data is None
-        and isinstance(given["X"], pd.DataFrame | Mapping)
-        and (schema.named or schema.design)
-    ):
+def read_new(fit: "Fit", given: Mapping[str, Any], data: Any) -> tuple[New, pd.Index | None]:
+    """The rows to predict and their index; without any, one row for each group."""
+    schema, groups = fit._schema, fit._data.groups
+    inputs = {role: value for role, value in given.items() if value is not None}
+    role = _size_role(fit, inputs)
+    if data is None and is_frame(inputs.get("X")) and (schema.named or schema.design):
         data = inputs.pop("X")
-    role = "exposure" if "exposure" in accepted else "trials"
-    known = schema.roles.get(role)
-    if (
-        recall
-        and role not in inputs
-        and known is not None
-        and (isinstance(known, float) or (data is not None and source.has(data, known)))
-    ):
-        inputs[role] = known
-    needs_rows = bool(fit._data.features)
-    if needs_rows and data is None and "X" not in inputs:
+    frame = None if data is None else as_frame(data)
+    if role not in inputs and _has_column(frame, schema.roles.get(role)):
+        inputs[role] = schema.roles[role]
+    has_rows = frame is not None or "X" in inputs
+    if fit._data.features and not has_rows:
         raise ModelError("Say what to predict for, with X= or data=.")
-    by_group = not needs_rows and data is None and "by" not in inputs
-    count = len(fit._data.n)
-    if (
-        by_group
-        and groups is not None
-        and isinstance(size := inputs.get(role), Mapping | pd.Series)
-    ):
-        inputs[role] = pd.Series(size).reindex(groups)
-    if by_group and all(np.isscalar(value) for value in inputs.values()):
-        inputs = {name: np.full(count, value) for name, value in inputs.items()} or {
-            role: np.ones(count)
-        }
-        single = True
+    if has_rows or "by" in inputs:
+        wanted = ("X",) if groups is None else ("X", "by")
+        batch, _ = schema.read(dict.fromkeys(wanted) | inputs, frame, "predict")
+        codes, index = _group_codes(batch, groups), batch.place.index
+        index = pd.RangeIndex(batch.size) if index is None else index
     else:
-        single = False
-    if not by_group:
-        inputs = {"X": None, **({} if groups is None else {"by": None}), **inputs}
-    plain = replace(schema, missing="never", design=None if by_group else schema.design)
-    batch, _ = plain.read(inputs, data)
-    codes, index = np.zeros(batch.size, np.intp), batch.place.index
-    if by_group and groups is not None:
-        if batch.size != count:
-            raise DataError(f"{role}= has {batch.size} values for {count} groups.")
-        codes, index = np.arange(count), groups
-    elif groups is not None:
-        codes = positions(groups, batch.groups)[batch.codes]
-        for row in np.flatnonzero(codes < 0)[:1]:
-            raise DataError(
-                f"The group {show(batch.groups[batch.codes[row]])} in "  # type: ignore[index]
-                f"{batch.place.describe(row)} is not in the fit, which has {listing(groups)}."
-            )
-    elif not single and index is None:
-        index = pd.RangeIndex(batch.size)
-    if groups is not None and index is None:
-        index = pd.RangeIndex(batch.size)
-    if role in batch.columns:
-        column = batch.columns[role]
-        column.counts("a number of trials") if role == "trials" else column.require(
-            column.values >= 0, "an exposure cannot be negative."
-        )
+        batch, codes, index = _one_for_each_group(fit, role, inputs.get(role, 1))
+    if role == "trials" and role in batch.columns:
+        batch.columns[role].counts("a number of trials")
+    elif role in batch.columns:
+        batch.columns[role].require(batch.get(role) >= 0, "an exposure cannot be negative.")
     X = batch.get("X", np.empty((batch.size, 0)))
     size = np.array(batch.get(role, np.ones(batch.size)))[:, None]
-    return New(codes, size, X.copy() if is_sparse(X) else np.array(X[:], dtype=float)), index
+    return New(codes, size, X.copy() if sparse.issparse(X) else np.array(X[:], dtype=float)), index
+
+
+def _size_role(fit: "Fit", inputs: Mapping[str, Any]) -> str:
+    """What a new count is out of: "trials" or "exposure"."""
+    likelihood = fit.likelihood
+    accepted = {*likelihood._accepts, "by"}
+    if isinstance(likelihood, Bernoulli | Categorical | Multinomial):
+        accepted.add("trials")
+    if extra := [role for role in inputs if role not in accepted]:
+        raise ModelError(f"{likelihood!r} takes no {extra[0]}=.")
+    return "exposure" if "exposure" in accepted else "trials"
+
+
+def _has_column(frame: Frame | None, name: Any) -> bool:
+    return frame is not None and name is not None and frame.headers.has(name)
+
+
+def _group_codes(batch: Batch, groups: pd.Index | None) -> Array:
+    if groups is None:
+        return np.zeros(batch.size, np.intp)
+    assert batch.groups is not None and batch.codes is not None
+    codes = positions(groups, batch.groups)[batch.codes]
+    if (strangers := np.flatnonzero(codes < 0)).size:
+        row = strangers[0]
+        raise DataError(
+            f"The group {show(batch.groups[batch.codes[row]])} in {batch.place.describe(row)} "
+            f"is not in the fit, which has {listing(groups)}."
+        )
+    return codes
+
+
+def _one_for_each_group(fit: "Fit", role: str, size: Any) -> tuple[Batch, Array, pd.Index | None]:
+    """Without groups that is a single row, or one for each of several sizes."""
+    groups, count = fit._data.groups, len(fit._data.n)
+    single = np.isscalar(size)
+    if groups is not None and isinstance(size, Mapping | pd.Series):
+        size = pd.Series(size)
+        found = positions(size.index, groups)
+        if (found < 0).any():
+            raise DataError(f"{role}= has no value for {listing(groups[found < 0])}.")
+        size = size.to_numpy()[found]
+    schema = replace(fit._schema, design=None)
+    batch, _ = schema.read({role: np.full(count, size) if single else size}, None, "predict")
+    if groups is not None:
+        if batch.size != count:
+            raise DataError(f"{role}= has {batch.size} values for {count} groups.")
+        return batch, np.arange(count), groups
+    index = pd.RangeIndex(batch.size) if batch.place.index is None else batch.place.index
+    return batch, np.zeros(batch.size, np.intp), None if single else index
 
 
 def _undetermined(fit: "Fit", spaces: tuple[RowSpace, ...], new: New) -> Array:

@@ -7,15 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesfit._data import source
 from bayesfit._data.batch import Batch
-from bayesfit._data.column import Place
 from bayesfit._data.folds import Deal, by_fold
-from bayesfit._data.labels import union
-from bayesfit._data.schema import Schema
-from bayesfit._errors import DataError, ModelError, listing, show
+from bayesfit._data.frames import Frame, as_frame
+from bayesfit._data.inputs import Names
+from bayesfit._data.schema import Purpose, Schema
+from bayesfit._errors import DataError, ModelError
 from bayesfit._numeric import Array, quietly, slices
-from bayesfit._statistics.reduced import Reduced, merge_all
+from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
 from bayesfit.likelihoods import Likelihood
 
@@ -29,13 +28,12 @@ class Reader:
     inputs: Mapping[str, Any]
     keep_rows: bool
     deal: Deal | None = None
-    open_levels: bool = False
-    """Whether a formula's levels may still grow. Each then gets a column, and none is left out."""
+    purpose: Purpose = "fit"
 
     @quietly
     def __call__(self, data: Any, start: int = 0, seen: float = 0) -> tuple[Reduced, Schema]:
         """The frame comes after `start` rows, which held `seen` observations."""
-        batch, schema = self.schema.read(self.inputs, data, start, self.open_levels)
+        batch, schema = self.schema.read(self.inputs, data, self.purpose, start)
         checksum = _checksum(batch, self.schema.response == "binary")
         if self.deal or "folds" in batch.columns:
             batch = by_fold(batch, self.deal, seen)
@@ -49,20 +47,53 @@ class Reader:
             reduced = reduced.at(used, pd.Index(keys, name=slots.name, copy=False))
         return reduced, schema
 
-    def for_columns(self, data: Any) -> "Reader":
-        schema = self.schema.for_columns(data)
-        return self if schema is self.schema else replace(self, schema=schema)
+    def for_parts(self, first: Frame) -> "Reader":
+        """The reader of each part of a larger input, whose columns are those of `first`."""
+        inputs = {role: _as_names(role, value) for role, value in self.inputs.items()}
+        schema = self.schema.bound_to(inputs, first)
+        return replace(self, schema=schema, inputs=inputs, purpose="fit a part")
 
-    def for_parts(self) -> "Reader":
-        """The reader of each part of a larger input."""
-        for role, value in self.inputs.items():
-            names = value if isinstance(value, list | tuple | pd.Index) else [value]
-            if value is not None and not all(
-                isinstance(name, str) or np.isscalar(value) for name in names
-            ):
-                raise DataError(f"With chunks or Dask, {role}= must name columns of the data.")
+
+def _as_names(role: str, value: Any) -> Any:
+    if value is None or np.isscalar(value):
+        return value
+    if isinstance(value, list | tuple | pd.Index) and all(isinstance(v, str | int) for v in value):
+        if role in ("y", "X", "by"):
+            return Names(value)
+    raise DataError(f"With chunks or Dask, {role}= must name columns of the data.")
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Some of the rows, reduced, and the schema that has seen them."""
+
+    reduced: Reduced
+    schema: Schema
+
+    def schema_with(self, other: "Part") -> Schema:
+        """A formula has the levels of both. A part with no complete row says nothing of them."""
+        own, theirs = self.schema.design, other.schema.design
+        if own is None or theirs is None or own is theirs or not other.reduced.n.any():
+            return self.schema
+        if not self.reduced.n.any():
+            return other.schema
+        return replace(self.schema, design=own.joined(theirs))
+
+    def merge(self, other: "Part") -> "Part":
+        schema = self.schema_with(other)
+        return Part(self.reduced.merge(other.reduced), schema)
+
+    def finished(self, reader: Reader) -> tuple[Reduced, Schema]:
+        """Once all the parts are in, a formula's levels are known, and so are its columns."""
         design = self.schema.design
-        return replace(self, open_levels=design is not None and design.levels is None)
+        if design is None:
+            return self.reduced, self.schema
+        if not reader.schema.is_learnt and not self.reduced.n.any():
+            raise DataError("There are no complete rows for the formula to learn its columns from.")
+        design.check_size(self.reduced.n.sum(), as_cells=False)
+        return self.reduced, replace(
+            self.schema, features=design.features
+        ) if design.kept is None else self.schema
 
 
 def is_stream(data: Any) -> bool:
@@ -71,73 +102,38 @@ def is_stream(data: Any) -> bool:
 
 
 def read_stream(reader: Reader, chunks: Iterable[Any]) -> tuple[Reduced, Schema]:
-    reader, schemas = reader.for_parts(), [reader.schema]
-
-    def parts() -> Iterator[Reduced]:
-        nonlocal reader
-        start, seen, empty = 0, 0, None
-        for chunk in map(source.as_frame, chunks):
-            if not (size := source.length(chunk)):
-                empty = chunk
-                continue
-            reader = reader.for_columns(chunk)
-            reduced, schema = reader(chunk, start, seen)
-            if isinstance(reduced.statistics, Rows):
-                raise ModelError(
-                    f"{reader.likelihood!r}{' with this solver or score' * reader.keep_rows} has "
-                    "to reread its rows, so it needs a DataFrame or a Dask DataFrame, not an "
-                    "iterator of chunks."
-                )
-            schemas[0] = join_schemas(schemas[0], schema) if start else schema
-            start, seen = start + size, seen + reduced.n.sum()
-            yield reduced
-        if not start:
-            if empty is None:
-                raise DataError(
-                    "The iterator of chunks is empty. Was it used up by an earlier call?"
-                )
-            reduced, schemas[0] = reader(empty)
-            yield reduced
-
-    reduced = merge_all(parts())
-    assert reduced is not None
-    return close_levels(reduced, schemas[0]) if reader.open_levels else (reduced, schemas[0])
+    """Parts wait until they are of like size before they merge, as a merge costs as the larger."""
+    waiting: list[Part] = []
+    for part in _parts(reader, chunks):
+        while waiting and len(waiting[-1].reduced.n) <= 2 * len(part.reduced.n):
+            part = waiting.pop().merge(part)
+        waiting.append(part)
+    whole = waiting.pop()
+    while waiting:
+        whole = waiting.pop().merge(whole)
+    return whole.finished(reader)
 
 
-def join_schemas(first: Schema, second: Schema) -> Schema:
-    """The schema of two parts: a formula has the levels of both."""
-    if first.design is None or second.design is None:
-        return first
-    own, theirs = first.design.levels or {}, second.design.levels or {}
-    if first.template is None or second.template is None:
-        return second if first.template is None else first
-    if mixed := set(own) ^ set(theirs):
-        raise DataError(
-            f"{listing(mixed)} holds numbers in some parts of the data and text in others. "
-            "Mend it, or mark it as a category with C()."
-        )
-    levels = {name: union(own[name], theirs[name]) for name in own}
-    return replace(first, design=replace(first.design, levels=levels))
-
-
-def close_levels(reduced: Reduced, schema: Schema) -> tuple[Reduced, Schema]:
-    """Keep, of the columns for every level, those that one reading of all the rows would make."""
-    design = schema.design
-    assert design is not None
-    if schema.template is None:
-        raise DataError("There are no complete rows for the formula to learn its columns from.")
-    features, every_level = (
-        design.matrix(schema.template, Place(), every).headers or () for every in (False, True)
-    )
-    sources = tuple(str(name).replace("[T.", "[") for name in features)
-    if strangers := [name for name, cell in zip(features, sources) if cell not in every_level]:
-        raise ModelError(
-            f"The formula's {show(strangers[0])} cannot be built part by part. Use plain C() with "
-            "the main effects of each interaction, or fit the first part and update with the rest."
-        )
-    return replace(reduced.with_features(sources), features=features), replace(
-        schema, features=features, template=None
-    )
+def _parts(reader: Reader, chunks: Iterable[Any]) -> Iterator[Part]:
+    start, seen, empty = 0, 0, None
+    for chunk in map(as_frame, chunks):
+        if not len(chunk):
+            empty = chunk
+            continue
+        reader = reader if start else reader.for_parts(chunk)
+        part = Part(*reader(chunk, start, seen))
+        if isinstance(part.reduced.statistics, Rows):
+            raise ModelError(
+                f"{reader.likelihood!r}{' with this solver or score' * reader.keep_rows} has "
+                "to reread its rows, so it needs a DataFrame or a Dask DataFrame, not an "
+                "iterator of chunks."
+            )
+        start, seen = start + len(chunk), seen + part.reduced.n.sum()
+        yield part
+    if not start:
+        if empty is None:
+            raise DataError("The iterator of chunks is empty. Was it used up by an earlier call?")
+        yield Part(*reader.for_parts(empty)(empty))
 
 
 def _hashed(values: Array) -> Array:

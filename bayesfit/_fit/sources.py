@@ -2,9 +2,10 @@
 
 from typing import Any
 
+import pandas as pd
+
 from bayesfit._data.labels import warn_of_lookalikes
 from bayesfit._data.schema import Schema
-from bayesfit._data.source import as_frame
 from bayesfit._errors import DataError, listing
 from bayesfit._fit.reading import Reader, is_stream, read_stream
 from bayesfit._numeric import quietly
@@ -22,10 +23,9 @@ def read(reader: Reader, data: Any, before: Reduced | None = None) -> tuple[Redu
     elif is_stream(data):
         reduced, schema = read_stream(reader, data)
     else:
-        data = as_frame(data)
-        reduced, schema = reader.for_columns(data)(data)
+        reduced, schema = reader(data)
     if before is not None:
-        return merged(before, reduced), schema
+        return merged(before, reduced).settled(schema.design), schema
     for levels in (
         reduced.groups,
         reduced.classes,
@@ -33,12 +33,12 @@ def read(reader: Reader, data: Any, before: Reduced | None = None) -> tuple[Redu
     ):
         if levels is not None:
             warn_of_lookalikes(levels)
-    return reduced, schema
+    return reduced.settled(schema.design), schema
 
 
 def merged(first: Reduced, second: Reduced) -> Reduced:
     if first.classes is not None and second.classes is not None and second.n.any():
-        unnamed = any(type(part.classes).__name__ == "RangeIndex" for part in (first, second))
+        unnamed = any(isinstance(part.classes, pd.RangeIndex) for part in (first, second))
         if (
             (isinstance(first.statistics, Factor) or unnamed)
             and first.n.any()

@@ -8,8 +8,9 @@ from itertools import combinations_with_replacement
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from bayesfit._data.column import dense, is_sparse
+from bayesfit._data.column import dense
 from bayesfit._kernels.coordinates import Coordinates
 from bayesfit._kernels.costs import Cost
 from bayesfit._kernels.links import Link
@@ -70,7 +71,7 @@ class Predictor:
         chosen = np.union1d(left, right)
         slopes = chosen[chosen >= 0]
         X = block.X if len(slopes) == len(self.centre) else block.X[:, slopes]
-        if is_sparse(X):
+        if sparse.issparse(X):
             inner = (X.T @ X.multiply(weight[:, None])).toarray()
         else:
             sign, rooted = np.sign(weight.sum()), X * np.sqrt(abs(weight))[:, None]
@@ -100,9 +101,11 @@ class Predictor:
         """The diagonal of D' diag(weight) D."""
         X, shift = block.X, block.origin - self.centre
         raw, sums = np.zeros((2, X.shape[1]))
-        for part in slices(len(block), len(block) if is_sparse(X) else 2**16 / (X.shape[1] + 1)):
+        for part in slices(
+            len(block), len(block) if sparse.issparse(X) else 2**16 / (X.shape[1] + 1)
+        ):
             rows = X[part]
-            raw += weight[part] @ (rows.multiply(rows) if is_sparse(X) else np.square(rows))
+            raw += weight[part] @ (rows.multiply(rows) if sparse.issparse(X) else np.square(rows))
             sums += weight[part] @ rows
         slopes = np.maximum(raw + shift * (2 * sums + weight.sum() * shift), 0)
         return np.append([weight.sum()] * self.intercept, slopes)

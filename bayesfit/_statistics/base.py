@@ -1,7 +1,7 @@
 """What every statistic can do."""
 
 from dataclasses import dataclass, fields, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -31,6 +31,10 @@ class Statistics:
 
     def refeature(self, index: Array) -> Self:
         """The columns of X at `index`, with -1 for a column of zeros."""
+        raise NotImplementedError
+
+    def recoded(self, matrix: Any) -> Self:
+        """With the columns `X @ matrix`, for a sparse matrix."""
         raise NotImplementedError
 
 

@@ -108,6 +108,16 @@ class Factor(Statistics):
     def refeature(self, index: Array) -> Self:
         return self.reclass(np.append(index, self.origin.shape[1] - 1))
 
+    def recoded(self, matrix: Any) -> Self:
+        def product(array: Array) -> Array:
+            rows = array.reshape(-1, array.shape[-1])
+            columns = np.column_stack([rows[:, :-1] @ matrix, rows[:, -1]])
+            return columns.reshape(*array.shape[:-1], columns.shape[1])
+
+        origin, offset, root = map(product, (self.origin, self.offset, self.root))
+        root = triangle(root) if root.shape[1] > root.shape[2] else root
+        return type(self)(self.n, origin, offset, root, np.zeros((len(self.n), root.shape[2] + 1)))
+
 
 def _layouts(size: int, codes: Array | None, groups: int) -> Iterator[tuple[Array, Array]]:
     """Groups of like size, each with its row numbers padded by -1, so that they stack."""

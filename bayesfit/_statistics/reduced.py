@@ -1,13 +1,14 @@
 """Statistics with the labels that say how two sets of them line up."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from bayesfit._data.formula.design import Design
 from bayesfit._data.labels import positions, union
-from bayesfit._errors import DataError, listing
+from bayesfit._errors import SOLVER_COPIES, TABLE_COPIES, DataError, check_size, listing
 from bayesfit._numeric import Array
 from bayesfit._statistics.base import Statistics, take
 from bayesfit._statistics.rows import Rows
@@ -51,11 +52,45 @@ class Reduced:
         index = np.array([own.get(name, -1) for name in features], np.intp)
         return replace(self, statistics=self.statistics.refeature(index), features=features)
 
+    @property
+    def has_cells(self) -> bool:
+        """Whether X has a column for every level of a formula, and no baseline yet."""
+        return bool(self.features) and isinstance(self.features[0], tuple)
+
+    def coded(self, design: Design | None) -> "Reduced":
+        """With the model's own columns in place of cells."""
+        if design is None or not self.has_cells:
+            return self
+        design.check_size(self.n.sum(), as_cells=False)
+        layout = design.layout
+        statistics = self.with_features(layout.cells()).statistics
+        statistics = statistics.recoded(layout.cells_to_features())
+        return replace(self, statistics=statistics, features=design.features)
+
+    def settled(self, design: Design | None) -> "Reduced":
+        """Coded, unless a level is still empty: its first row could change the baseline."""
+        return self if design and design.empty else self.coded(design)
+
     def like(self, other: "Reduced") -> "Reduced":
         """With the groups, classes and columns of `other`."""
         own = self if other.groups is None else self.with_groups(other.groups)
         own = own if other.classes is None else own.with_classes(other.classes)
         return own.with_features(other.features)
+
+    def _check_merged_size(self, other: "Reduced", both: "Reduced") -> None:
+        """Parts that are each small can still make a large table, of all their labels."""
+        groups, classes = (
+            1 if labels is None else len(labels) for labels in (both.groups, both.classes)
+        )
+        if not isinstance(self.statistics, Rows):
+            what = f"A table of {groups:,} groups by {classes:,} categories"
+            check_size(TABLE_COPIES * groups * classes, what, "Is y an id?")
+        if (width := len(both.features)) > max(len(self.features), len(other.features)):
+            check_size(
+                SOLVER_COPIES * min(self.n.sum() + other.n.sum(), groups * width) * width,
+                f"Solving for the {width:,} columns of the levels so far",
+                "If a category is an id, use by= or leave it out.",
+            )
 
     def merge(self, other: "Reduced") -> "Reduced":
         both = replace(
@@ -64,6 +99,7 @@ class Reduced:
             classes=None if self.classes is None else union(self.classes, other.classes),
             features=tuple(dict.fromkeys(self.features + other.features)),
         )
+        self._check_merged_size(other, both)
         first, second = self.like(both), other.like(both)
         if not np.isclose(first.n.sum() + second.n.sum(), self.n.sum() + other.n.sum(), 1e-12, 0):
             raise DataError(
@@ -89,16 +125,3 @@ class Reduced:
             blank=self.blank + other.blank,
             checksum=(self.checksum + other.checksum) % 2**64,
         )
-
-
-def merge_all(parts: Iterable[Reduced]) -> Reduced | None:
-    """Merge a stream. Parts wait until they are of like size, since a merge costs as the larger."""
-    waiting: list[Reduced] = []
-    for part in parts:
-        while waiting and len(waiting[-1].n) <= 2 * len(part.n):
-            part = waiting.pop().merge(part)
-        waiting.append(part)
-    while len(waiting) > 1:
-        last = waiting.pop()
-        waiting[-1] = waiting[-1].merge(last)
-    return waiting[0] if waiting else None

@@ -6,9 +6,9 @@ from functools import cached_property, partial, reduce
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 
 from bayesfit._data.batch import Batch
-from bayesfit._data.column import is_sparse
 from bayesfit._numeric import Array, slices
 from bayesfit._statistics.base import Statistics, take
 from bayesfit._statistics.factor import Factor
@@ -41,7 +41,7 @@ class Block:
     @cached_property
     def pieces(self) -> list["Block"]:
         """Views that fit the cache, so that X is read once for a value and a gradient."""
-        if is_sparse(self.X):
+        if sparse.issparse(self.X):
             return [self]
         return [
             self[part] for part in slices(len(self), max(256, BLOCK_CELLS / (self.X.shape[1] + 8)))
@@ -49,7 +49,11 @@ class Block:
 
     @property
     def unshifted(self) -> Any:
-        return _sparse_about(0 * self.origin, self) if is_sparse(self.X) else self.X + self.origin
+        return (
+            _sparse_about(0 * self.origin, self)
+            if sparse.issparse(self.X)
+            else self.X + self.origin
+        )
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "pieces"}
@@ -66,7 +70,7 @@ class Rows(Statistics):
     def of(cls, batch: Batch, size: Array | None = None, shift: bool = True) -> Self:
         X = batch.get("X", np.empty((batch.size, 0)))
         origin = np.zeros(X.shape[1])
-        if is_sparse(X):
+        if sparse.issparse(X):
             own = X.copy()
             own.sum_duplicates()
             # Only a column without zeros can be far from zero, and shifting it adds no entries.
@@ -141,6 +145,9 @@ class Rows(Statistics):
     def refeature(self, index: Array) -> Self:
         return self.map(partial(_refeature, index))
 
+    def recoded(self, matrix: Any) -> Self:
+        return self.map(partial(_recoded, matrix))
+
     def split(self, groups: int) -> list[Any]:
         if groups == 1:
             return [self]
@@ -162,9 +169,7 @@ def add_terms(first: Any, second: Any) -> Any:
 def _concatenate(first: Block, second: Block) -> Block:
     if not len(first):
         return second
-    if is_sparse(first.X) or is_sparse(second.X):
-        from scipy import sparse
-
+    if sparse.issparse(first.X) or sparse.issparse(second.X):
         origin = first.origin * (second.origin != 0)
         parts = [_sparse_about(origin, block) for block in (first, second)]
         X = sparse.vstack(parts, format="csr")
@@ -177,8 +182,6 @@ def _concatenate(first: Block, second: Block) -> Block:
 
 
 def _sparse_about(origin: Array, block: Block) -> Any:
-    from scipy import sparse
-
     ones, shift = np.ones((len(block), 1)), (block.origin - origin)[None]
     return sparse.csr_array(block.X) + sparse.csr_array(ones) @ sparse.csr_array(shift)
 
@@ -208,3 +211,7 @@ def _reclass(positions: Array, block: Block) -> Block:
 
 def _refeature(index: Array, block: Block) -> Block:
     return replace(block, X=take(block.X, index, 1), origin=take(block.origin, index, 0))
+
+
+def _recoded(matrix: Any, block: Block) -> Block:
+    return replace(block, X=np.ascontiguousarray(block.X @ matrix), origin=block.origin @ matrix)

@@ -50,6 +50,15 @@ class Tally(Statistics):
     def rates(self) -> Array:
         return self.counts / self.exposure[:, None]
 
+    @property
+    def counts_are_whole(self) -> Array:
+        return (self.counts == np.floor(self.counts)).all(1)
+
+    @property
+    def counts_fill_exposure(self) -> Array:
+        """Whether each trial is counted in one category."""
+        return np.isclose(self.counts.sum(1), self.exposure, rtol=1e-9, atol=0)
+
     def log_likelihood(self, rates: Array) -> Array:
         exposure = self.exposure[:, None]
         loss = deviance(self.counts, exposure * rates)

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,13 +16,15 @@ from bayesfit._errors import ModelError
 from bayesfit._statistics.factor import Factor
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
+from bayesfit._storage.checks import check_loaded
 from bayesfit._storage.formulas import check_storable
+from bayesfit._storage.upgrade import from_version_1
 from bayesfit._storage.values import decode, encode
 from bayesfit.likelihoods import Likelihood
 from bayesfit.optimize import Solver
 from bayesfit.priors import Prior
 
-FORMAT, VERSION = "bayesfit", 1
+FORMAT, VERSION = "bayesfit", 2
 PARTS: dict[str, Any] = {
     "likelihood": Likelihood,
     "prior": Prior,
@@ -34,8 +36,9 @@ PARTS: dict[str, Any] = {
 Built = TypeVar("Built")
 
 
-def write(path: str | os.PathLike[str], parts: Mapping[str, Any], include_rows: bool) -> None:
-    parts = {name.lstrip("_"): value for name, value in parts.items()}
+def write(path: str | os.PathLike[str], values: Sequence[Any], include_rows: bool) -> None:
+    """`values` are the `PARTS`, in order."""
+    parts = dict(zip(PARTS, values, strict=True))
     if parts["schema"].design:
         check_storable(parts["schema"].design)
     document = {"format": FORMAT, "version": VERSION}
@@ -89,26 +92,19 @@ def read(path: str | os.PathLike[str], build: Callable[..., Built]) -> Built:
         raise ValueError(f"{path} is cut short, or is not a JSON file: {error}") from None
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f"{path} is JSON, but not a fit that bayesfit saved.")
-    if (version := document.get("version")) != VERSION:
+    if (version := document.get("version")) not in range(1, VERSION + 1):
         raise ValueError(
-            f"{path} has format version {version!r}, and this release reads version {VERSION}. "
-            "If a newer release wrote it, upgrade bayesfit."
+            f"{path} has format version {version!r}, and this release reads up to version "
+            f"{VERSION}. If a newer release wrote it, upgrade bayesfit."
         )
     try:
-        parts = {name: decode(document[name]) for name in PARTS}
-        if wrong := [name for name, kind in PARTS.items() if not isinstance(parts[name], kind)]:
-            raise ValueError(f"Its {wrong[0]} is of the wrong type.")
-        if parts["schema"].design:
-            check_storable(parts["schema"].design)
-        _check_shapes(parts["data"])
-        return build(*parts.values())
+        with np.errstate(all="ignore"):
+            document = from_version_1(document) if version == 1 else document
+            parts = {name: decode(document[name], name) for name in PARTS}
+            if wrong := [name for name, kind in PARTS.items() if not isinstance(parts[name], kind)]:
+                raise ValueError(f"Its {wrong[0]} is of the wrong type.")
+            check_loaded(parts["likelihood"], parts["data"], parts["schema"], parts["seed"])
+            return build(*parts.values())
     except Exception as error:  # whatever a damaged file trips over
-        raise ValueError(f"{path} is damaged or unsafe: {error!r}") from error
-
-
-def _check_shapes(data: Reduced) -> None:
-    statistics = data.statistics
-    arrays = [] if isinstance(statistics, Rows) else vars(statistics).values()
-    groups = 1 if data.groups is None else len(data.groups)
-    if any(len(array) != groups for array in (data.n, *arrays)):
-        raise ValueError("The statistics do not match the groups.")
+        cause = str(error) if isinstance(error, ValueError) else repr(error)
+        raise ValueError(f"{path} is damaged or unsafe: {cause}") from error

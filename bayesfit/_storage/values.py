@@ -9,10 +9,10 @@ from uuid import UUID
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayesfit import likelihoods, losses, optimize, priors
-from bayesfit._data.column import is_sparse
-from bayesfit._data.formula import Design
+from bayesfit._data.formula.design import Design
 from bayesfit._data.schema import Schema
 from bayesfit._distributions.distribution import labelled
 from bayesfit._distributions.labels import Labels
@@ -72,7 +72,7 @@ def _parts(value: Any) -> tuple[str, dict[str, Any]]:
         return _NAMES[type(value)], {f.name: getattr(value, f.name) for f in fields(value)}
     if isinstance(value, FromScipy):
         frozen = value._law.frozen
-        if type(frozen.dist) is type(_scipy_family(frozen.dist.name)):
+        if hasattr(frozen, "dist") and type(frozen.dist) is type(_scipy_family(frozen.dist.name)):
             return "scipy", {"name": frozen.dist.name, "args": frozen.args, "kwds": frozen.kwds}
     elif isinstance(value, Family) and type(value) in _PUBLIC.values():
         by_position = getattr(value, "_by_position", False)
@@ -83,7 +83,7 @@ def _parts(value: Any) -> tuple[str, dict[str, Any]]:
         return "dict", {"items": [list(item) for item in value.items()]}
     if isinstance(value, np.ndarray) and value.dtype.kind in "biuf":
         return "array", {"dtype": value.dtype.name, "shape": [*value.shape], "cells": value.ravel()}
-    if is_sparse(value):
+    if sparse.issparse(value):
         arrays = {name: getattr(value.tocsr(), name) for name in ("data", "indices", "indptr")}
         return "csr", {"shape": value.shape, **arrays}
     return _index_parts(value) if isinstance(value, pd.Index) else _label_parts(value)
@@ -95,7 +95,7 @@ def _index_parts(index: pd.Index) -> tuple[str, dict[str, Any]]:
         return "multi_index", parts
     if isinstance(index, pd.CategoricalIndex):
         return "categorical_index", {"categories": index.categories, "codes": index.codes,
-                                     "name": index.name}  # fmt: skip
+                                     "ordered": index.ordered, "name": index.name}  # fmt: skip
     if isinstance(index, pd.RangeIndex):
         return "range_index", {"range": [index.start, index.stop, index.step], "name": index.name}
     return "index", {"labels": index.tolist(), "name": index.name}
@@ -140,6 +140,9 @@ def _scipy_family(name: str) -> Any:
 
 def _prior(law: Any, labels: Labels, by_position: bool) -> Any:
     prior = labelled(law, labels)
+    if not isinstance(prior, Family):
+        raise ValueError("Its law is no prior's.")
+    prior._check_values()
     vars(prior).update({"_by_position": True} if by_position else {})
     return prior
 
@@ -151,8 +154,6 @@ def _array(dtype: str, shape: list[int], cells: list[Any]) -> Any:
 
 
 def _csr(shape: tuple[int, int], data: Any, indices: Any, indptr: Any) -> Any:
-    from scipy import sparse
-
     matrix = sparse.csr_array((data, indices, indptr), shape=shape)
     matrix.check_format(full_check=True)
     return matrix
@@ -176,8 +177,8 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "index": lambda labels, name: pd.Index(labels, name=name, tupleize_cols=False),
     "range_index": lambda range, name: pd.RangeIndex(*range, name=name),
     "multi_index": lambda levels, codes, names: pd.MultiIndex(levels, codes, names=names),
-    "categorical_index": lambda categories, codes, name: pd.CategoricalIndex(
-        pd.Categorical.from_codes(codes, categories), name=name
+    "categorical_index": lambda categories, codes, ordered, name: pd.CategoricalIndex(
+        pd.Categorical.from_codes(codes, categories, ordered), name=name
     ),
     "timestamp": _timestamp,
     "period": lambda ordinal, freq: pd.Period(ordinal=ordinal, freq=freq),
@@ -185,12 +186,22 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
 }
 
 
-def decode(item: Any) -> Any:
+def decode(item: Any, field: str) -> Any:
+    """The value of an item, which stands at `field` in the document."""
     if isinstance(item, list):
-        return [decode(part) for part in item]
+        return [decode(part, field) for part in item]
     if not isinstance(item, dict):
         return item
-    if (name := item["type"]) in _AS_TEXT:
-        return _AS_TEXT[name][1](item["value"])
-    parts = {k: part if k == "cells" else decode(part) for k, part in item.items() if k != "type"}
-    return _BUILDERS[name](**parts)
+    parts = {
+        key: part if key == "cells" else decode(part, f"{field}.{key}")
+        for key, part in item.items()
+        if key != "type"
+    }
+    try:
+        if (name := item["type"]) in _AS_TEXT:
+            return _AS_TEXT[name][1](item["value"])
+        return _BUILDERS[name](**parts)
+    except KeyError as error:
+        raise ValueError(f"{field}: {error} is missing or is no known type.") from error
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{field}: {error}") from error

@@ -160,8 +160,8 @@ def _split(base: Fit, keys: Sequence[Hashable]) -> tuple[pd.Index, list[Fit]]:
     labels = groups.droplevel([name for name in groups.names if name not in keys])
     strata = labels.unique()
     codes = positions(strata, labels)
-    parts = [base._data.with_groups(groups[codes == s]) for s in range(len(strata))]
-    return strata, [replace(base, _data=part) for part in parts]
+    parts = [base._stored.with_groups(groups[codes == s]) for s in range(len(strata))]
+    return strata, [replace(base, _stored=part) for part in parts]
 
 
 def _shared_variance(parts: Sequence[Fit], start: float) -> float:

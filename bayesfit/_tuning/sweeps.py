@@ -115,7 +115,7 @@ def _moving_range(fit: Fit) -> tuple[float, float]:
     strengths, rows = 10.0 ** np.arange(-16, 17), []
     shown = np.unique(np.linspace(0, len(fit._data.n) - 1, 200).astype(int))
     if (groups := fit._data.groups) is not None:
-        fit = replace(fit, _data=fit._data.with_groups(groups[shown]))
+        fit = replace(fit, _stored=fit._stored.with_groups(groups[shown]))
     for k in strengths:
         law = fit.with_prior(fit.prior.scaled(k))._analysis.posterior.law
         rows.append(np.ravel(law.quantile(np.full((1, 1), 0.6))))

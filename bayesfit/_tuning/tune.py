@@ -5,12 +5,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesfit import losses, priors
-from bayesfit._data import source
-from bayesfit._data.folds import Deal
-from bayesfit._data.schema import ROLES
+from bayesfit._data.folds import MOST_FOLDS, Deal
+from bayesfit._data.frames import as_frame
+from bayesfit._data.inputs import ROLES, Names, name_of, several_keys
 from bayesfit._errors import DataError, ModelError, real, show
 from bayesfit._fit.call import fixed_seed, prepare
 from bayesfit._fit.checks import check_kind
@@ -22,7 +21,6 @@ from bayesfit._tuning.validation import by_validation, check_score
 from bayesfit.likelihoods import Likelihood, LinearRegression
 from bayesfit.priors import Prior
 
-MOST_FOLDS = 10_000
 _PENALTIES = (priors.Gaussian, priors.Laplace, priors.ElasticNet)
 
 
@@ -154,21 +152,21 @@ def _with_strata(by: Any, prior_by: Any, data: Any) -> tuple[Any, list[Hashable]
     keys = {name: key for name, key in strata.items() if name not in groups} | groups
     named = [key is None for key in keys.values()]
     if any(named) and not all(named):
-        frame = source.as_frame(data)
-        keys = {n: source.lookup(frame, n) if key is None else key for n, key in keys.items()}
-    return list(keys) if all(named) else keys, list(strata)
+        frame = as_frame(data)
+        keys = {n: frame.column(n) if key is None else key for n, key in keys.items()}
+    return Names(keys) if all(named) else keys, list(strata)
 
 
 def _keys(given: Any, default: str, data: Any) -> dict[Hashable, Any]:
     """Keys by name, with None for one that is a column of the data."""
     if isinstance(given, str):
         return {given: None}
-    if isinstance(given, dict | pd.DataFrame):
-        return dict(given)
+    if keys := several_keys(given):
+        return {f"{default}{j}" if n is None else n: key for j, (n, key) in enumerate(keys)}
     if isinstance(given, list | tuple) and len(given):
-        if isinstance(given[0], pd.Series | np.ndarray):
-            return {getattr(v, "name", None) or f"{default}{j}": v for j, v in enumerate(given)}
-        headers = data.columns if hasattr(data, "columns") else data
+        headers = (
+            data.column_names if hasattr(data, "column_names") else getattr(data, "columns", data)
+        )
         if data is not None and (not hasattr(headers, "__len__") or given[0] in list(headers)):
             return dict.fromkeys(given)
-    return {getattr(given, "name", None) or default: given}
+    return {name_of(given) or default: given}

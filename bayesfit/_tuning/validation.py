@@ -6,9 +6,9 @@ from functools import partial, reduce
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from bayesfit import losses
-from bayesfit._data.column import is_sparse
 from bayesfit._data.schema import Schema
 from bayesfit._errors import DataError, ModelError, Note
 from bayesfit._fit.fit import Fit
@@ -92,7 +92,7 @@ def _regressions(likelihood: Likelihood, data: Reduced, prior: Prior) -> Sequenc
     kernel = likelihood._kernel(data, prior).regression()
     assert kernel is not None
     if isinstance(kernel, Linear) and isinstance(rows := kernel.statistics, Rows):
-        dense = not rows.is_local or not any(is_sparse(block.X) for block in rows.blocks)
+        dense = not rows.is_local or not any(sparse.issparse(block.X) for block in rows.blocks)
         kernel = replace(kernel, statistics=kernel.factor) if dense else kernel
     return kernel.split()
 
@@ -109,7 +109,8 @@ def by_validation(
     grid: Array | None, score: losses.Loss | None, one_se: bool,
 ) -> Tuning:  # fmt: skip
     """A fold's prior is scaled by its share of the rows, to keep the penalty per row."""
-    folds, whole = split_folds(data)
+    folds, stored = split_folds(data)
+    folds, whole = [fold.coded(schema.design) for fold in folds], stored.coded(schema.design)
     unknown = getattr(likelihood, "sd", 1.0) is None
     working = replace(likelihood, sd=1.0) if unknown else likelihood  # type: ignore[call-arg]
     Fit(working, template, whole, schema, None, seed)  # refuses a prior that does not fit
@@ -142,10 +143,10 @@ def by_validation(
         if not (variance := float(np.sqrt(training * own[:, best].mean()))) > 0:
             raise DataError("y varies too little to learn the noise. Give the likelihood sd=.")
         working, k = replace(likelihood, sd=np.sqrt(variance)), k / variance  # type: ignore[call-arg]
-    if isinstance(whole.statistics, Rows) and isinstance(wholes[0], Linear):
-        kept = isinstance(wholes[0].statistics, Rows)
-        whole = whole if kept else replace(whole, statistics=whole.statistics.factor(len(whole.n)))
-    fit = Fit(working, template.scaled(k), whole, schema, None, seed)
+    reducible = isinstance(wholes[0], Linear) and not isinstance(wholes[0].statistics, Rows)
+    if reducible and isinstance(stored.statistics, Rows):
+        stored = replace(stored, statistics=stored.statistics.factor(len(stored.n)))
+    fit = Fit(working, template.scaled(k), stored, schema, None, seed)
     return Tuning(fit, "cv", _edge_notes(best, len(strengths)), table.copy)
 
 

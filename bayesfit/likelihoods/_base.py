@@ -62,6 +62,11 @@ class Likelihood:
 
         return sorted(below(Likelihood)[1:], key=lambda kind: kind.__name__)
 
+    @property
+    def _goes_by_position(self) -> bool:
+        """Whether it holds values for the columns of y without naming them."""
+        return False
+
     def _response(self, given: Mapping[str, Any]) -> Response:
         """How y is read, given the other inputs."""
         return "number"
@@ -69,6 +74,10 @@ class Likelihood:
     def _reduce(self, batch: Batch, keep_rows: bool) -> Statistics:
         """Check the rows and reduce them. `keep_rows` is set if the solver needs them."""
         raise NotImplementedError
+
+    def _is_possible(self, statistics: Any, n: Array) -> Array:
+        """For each group, whether `n` rows could have given these statistics of a saved fit."""
+        return np.ones(len(n), bool)
 
     def _classes(self, batch: Batch) -> pd.Index | None:
         """The labels of the statistics' category axis, if they have one."""

@@ -8,14 +8,15 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.batch import Batch
-from bayesfit._data.labels import positions
+from bayesfit._data.labels import declared, positions
 from bayesfit._data.schema import Response
+from bayesfit._data.tables import TALLY
 from bayesfit._distributions import observations
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.counts import DirichletMultinomial
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.law import Law
-from bayesfit._errors import DataError, ModelError, check_size, listing
+from bayesfit._errors import TABLE_COPIES, DataError, ModelError, check_size, listing
 from bayesfit._kernels.base import Kernel
 from bayesfit._kernels.rates import Shares
 from bayesfit._numeric import Array, log_multinomial
@@ -39,6 +40,9 @@ class _Categories(Likelihood):
     @property
     def _listed(self) -> pd.Index:
         return pd.Index(self.categories, tupleize_cols=False)
+
+    def _is_possible(self, statistics: Tally, n: Array) -> Array:
+        return statistics.counts_are_whole & statistics.counts_fill_exposure
 
     def _kernel(self, data: Reduced, prior: object) -> Shares:
         assert data.classes is not None
@@ -93,7 +97,7 @@ class Categorical(_Categories):
                 known[y.values], f"it is not among the categories {listing(self.categories)}."
             )
         what = f"A table of {batch.n_groups:,} groups by {count:,} categories"
-        check_size(batch.n_groups * count, what, "Is y an id?")
+        check_size(TABLE_COPIES * batch.n_groups * count, what, "Is y an id?")
         cells = y.values if batch.codes is None else batch.codes * count + y.values
         counts = np.bincount(cells, batch.get("frequency"), batch.n_groups * count)
         return Tally.of_totals(counts.reshape(batch.n_groups, count).astype(float), batch.n)
@@ -127,7 +131,9 @@ class Multinomial(_Categories):
                 f"The counts are of {listing(headers or range(count))}, but the categories are "
                 f"{listing(self.categories or ())}."
             )
-        return classes
+        if batch.y.name == TALLY:
+            return classes
+        return declared(classes, "y")
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
         counts = np.asarray(batch.y.counts("a count"), dtype=float)[:, : len(self._classes(batch))]

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.batch import Batch
+from bayesfit._data.labels import declared
 from bayesfit._data.schema import Response
 from bayesfit._distributions import wishart
 from bayesfit._distributions.gamma import InverseGamma
@@ -92,6 +93,9 @@ class LogNormal(_Univariate):
 
     _forms = {"LogNormal(sd)": Mean, "LogNormal(mean)": Variance, "LogNormal": MeanVariance}  # noqa: RUF012
 
+    def _response(self, given: Mapping[str, Any]) -> Response:
+        return "positive"
+
     def _reduce(self, batch: Batch, keep_rows: bool) -> Moments:
         batch.y.require(batch.y.values > 0, "a log-normal value must be above 0.")
         logs = np.log(batch.y.values)
@@ -129,6 +133,10 @@ class MultivariateGaussian(Likelihood):
             object.__setattr__(self, "cov", tuple(map(tuple, matrix.tolist())))
             object.__setattr__(self, "columns", names or self.columns)
 
+    @property
+    def _goes_by_position(self) -> bool:
+        return self.cov is not None and self.columns is None
+
     def _response(self, given: Mapping[str, Any]) -> Response:
         return "table"
 
@@ -141,7 +149,7 @@ class MultivariateGaussian(Likelihood):
                 f"y has {count} columns, {listing(batch.y.headers or ())}, but cov is for "
                 f"{listing(self.columns) if self.columns else size}."
             )
-        return pd.Index(names, tupleize_cols=False)
+        return declared(names, "y")
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Factor:
         table, count = batch.y.values[:], len(self._classes(batch))

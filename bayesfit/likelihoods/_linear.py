@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
 from bayesfit._data.batch import Batch
-from bayesfit._data.column import is_sparse
 from bayesfit._distributions.gaussian import MultivariateNormal, NormalInverseGamma
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.law import Law
@@ -41,7 +41,7 @@ class LinearRegression(Likelihood):
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Factor | Rows:
         X = batch.get("X", np.empty((batch.size, 0)))
-        if keep_rows or is_sparse(X):
+        if keep_rows or sparse.issparse(X):
             return Rows.of(batch)
         if batch.codes is not None:
             width = X.shape[1] + 1

@@ -20,6 +20,9 @@ from bayesfit.likelihoods._base import Likelihood, New, exposure_of
 class _Events(Likelihood):
     _jeffreys: ClassVar[float]
 
+    def _is_possible(self, statistics: Tally, n: Array) -> Array:
+        return statistics.counts_are_whole
+
     def _kernel(self, data: Reduced, prior: object) -> Rate:
         assert isinstance(data.statistics, Tally)
         return Rate(Labels(data.groups, ("rate",)), data.n, data.statistics, (self._jeffreys,))

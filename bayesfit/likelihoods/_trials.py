@@ -30,6 +30,9 @@ def _log_binomial(successes: Array, failures: Array, p: Array, q: Array) -> Arra
 
 
 class _FixedTrials(Likelihood):
+    def _is_possible(self, statistics: Tally, n: Array) -> Array:
+        return statistics.counts_are_whole & statistics.counts_fill_exposure
+
     def _kernel(self, data: Reduced, prior: object) -> Proportion:
         assert isinstance(data.statistics, Tally)
         return Proportion(Labels(data.groups, ("p",)), data.n, data.statistics, (0.5, 0.5))
@@ -59,6 +62,9 @@ class Bernoulli(_FixedTrials):
 
     def _response(self, given: Mapping[str, Any]) -> Response:
         return "binary"
+
+    def _is_possible(self, statistics: Tally, n: Array) -> Array:
+        return super()._is_possible(statistics, n) & np.isclose(statistics.exposure, n, 1e-12, 0)
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
         successes = batch.count(batch.y.values)
@@ -91,6 +97,10 @@ class _Waiting(Likelihood):
     def _plan(self) -> tuple[float, float]:
         """The successes waited for, and the least possible y."""
         raise NotImplementedError
+
+    def _is_possible(self, statistics: Tally, n: Array) -> Array:
+        failures = statistics.counts[:, 1]
+        return (failures == np.floor(failures)) & statistics.counts_fill_exposure
 
     def _kernel(self, data: Reduced, prior: object) -> Proportion:
         assert isinstance(data.statistics, Tally)

@@ -30,7 +30,7 @@ def one_group(fit: Fit, group: Hashable | None = None) -> Fit:
         raise ModelError(
             f"This picture shows one group. Choose with group= from: {listing(labels)}."
         )
-    return replace(fit, _data=fit._data.with_groups(groups[[labels.index(group)]]))
+    return replace(fit, _stored=fit._stored.with_groups(groups[[labels.index(group)]]))
 
 
 def position(fit: Fit, parameter: Hashable | None) -> int:

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from bayesfit import likelihoods
-from bayesfit._data import source
 from bayesfit._data.column import Place, dense, numbers
+from bayesfit._data.frames import as_frame
 from bayesfit._errors import ModelError, listing
 from bayesfit._fit import predicting
 from bayesfit._fit.fit import Fit
@@ -40,14 +40,18 @@ def variables(fit: Fit) -> list[Hashable]:
 
 
 def _response(fit: Fit) -> Hashable:
+    return fit._schema.response_name or "y"
+
+
+def _holds_labels(fit: Fit, name: Hashable) -> bool:
     design = fit._schema.design
-    return design.response.expr if design else fit._schema.roles.get("y") or "y"
+    return design is not None and design.holds_labels(str(name))
 
 
 def _observed(fit: Fit, data: Any, **given: Any) -> Any:
     """New rows, read as the fit read its own."""
     roles = ("y", *fit.likelihood._accepts, *["by"] * (fit._data.groups is not None))
-    return fit._schema.read(dict.fromkeys(roles) | given, data)[0]
+    return fit._schema.read(dict.fromkeys(roles) | given, data, "fit")[0]
 
 
 def kept_column(fit: Fit) -> Array | None:
@@ -69,14 +73,15 @@ def curve(
     Give the points as `x` and `y`, or as `data` with `x` the column's name if there are several.
     Other columns are then held at their mean, or their commonest label.
     """
-    fit, needed, data = marginals.one_group(fit), variables(fit), source.as_frame(data)
+    fit, needed = marginals.one_group(fit), variables(fit)
+    data = None if data is None else as_frame(data)
     name = x if isinstance(x, str) else needed[0] if len(needed) == 1 else None
     x = kept_column(fit) if x is None and data is None else x
     if name not in needed or (data is None and (x is None or isinstance(x, str))):
         raise ModelError(
             f"A curve runs along one of the columns {listing(needed)}: give x and data=."
         )
-    if fit._schema.design and fit._schema.design.variables(False)[str(name)]:
+    if _holds_labels(fit, name):
         raise ModelError(
             f"A curve runs along a number, and {name!r} is a category. Use plots.forest."
         )
@@ -84,11 +89,10 @@ def curve(
         raise ModelError("A curve shows one response, and softmax has several. Use plots.forest.")
     held = {}
     if data is not None:
-        columns = {other: pd.Series(source.lookup(data, other)) for other in needed}
-        x, levels = columns.pop(name), getattr(fit._schema.design, "levels", None) or {}
-        marked = fit._schema.design.variables(False) if levels and fit._schema.design else {}
+        columns = {other: pd.Series(data.column(other)) for other in needed}
+        x = columns.pop(name)
         held = {
-            k: v.mode()[0] if marked.get(str(k)) else v.astype(float).mean()
+            k: v.mode()[0] if _holds_labels(fit, k) else v.astype(float).mean()
             for k, v in columns.items()
         }
         batch = _observed(fit, data)
@@ -97,9 +101,10 @@ def curve(
     x = numbers(x, name, Place()).values
     along = np.linspace(np.nanmin(x), np.nanmax(x), 120)
     frame = pd.DataFrame({name: along, **held})
-    where = (
+    where: dict[str, Any] = (
         {"data": frame} if fit._schema.named or fit._schema.design else {"X": frame[needed].values}
     )
+    where |= {role: 1 for role in ("trials", "exposure") if role in fit.likelihood._accepts}
     ax = axes(ax)
     if fit._analysis.has_posterior and np.isfinite(fit.posterior._law.quantile(0.5)).all():
         _bands(ax, fit, along, where, level)
@@ -114,8 +119,8 @@ def curve(
 
 
 def _bands(ax: "Axes", fit: Fit, along: Array, where: dict[str, Any], level: float) -> None:
-    inputs = {"X": where.get("X"), "by": None}
-    new, _ = predicting.read_new(fit, inputs, where.get("data"), recall=False)
+    inputs = {role: value for role, value in where.items() if role != "data"}
+    new, _ = predicting.read_new(fit, inputs, where.get("data"))
     draws = fit.posterior._law.sample(np.random.default_rng(0), 4000)
     expected = fit.likelihood._expected(draws, new, fit._data)[..., 0]
     band: dict[str, Any] = {"color": POSTERIOR, "linewidth": 0}
@@ -141,7 +146,7 @@ def predictive(
     if np.any(batch.get("censored", 0)):
         raise ModelError("A censored time is no outcome, so a histogram of them would mislead.")
     given = {role: inputs.get(role) for role in ("X", "trials", "exposure", "by")}
-    new, index = predicting.read_new(fit, given, data, recall=True)
+    new, index = predicting.read_new(fit, given, data)
     law = predicting.predictive_law(fit, new[np.linspace(0, len(new.codes) - 1, 400).astype(int)]
                                     if len(new.codes) > 400 else new)  # fmt: skip
     ax, values = axes(ax), batch.y.values

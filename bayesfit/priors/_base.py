@@ -11,6 +11,7 @@ from bayesfit._data.labels import positions
 from bayesfit._distributions.distribution import Distribution
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.law import Law
+from bayesfit._distributions.wishart import covariance
 from bayesfit._errors import ModelError, listing, real, show
 from bayesfit._kernels.base import Kernel, Regression
 from bayesfit._numeric import Array
@@ -46,6 +47,11 @@ class Prior:
     @property
     def _is_point(self) -> bool:
         """Whether it leaves no doubt at all."""
+        return False
+
+    @property
+    def _goes_by_position(self) -> bool:
+        """Whether it gives several parameters their own values without naming them."""
         return False
 
     def _suits(self, kernel: Kernel) -> bool:
@@ -128,6 +134,26 @@ class Family(Prior, Distribution):
             )
         return self._law.rows(index)
 
+    def _check_values(self) -> None:
+        """Make the constructor's checks, on a prior that was put together from a file."""
+        for field, value in self._law.parameters.items():
+            what = f"{type(self).__name__}'s {self._argument_name(field)}"
+            if np.ndim(value) == 3:
+                self._check_matrices(field, real(value, what, positive=False), what)
+            elif not (field == "scale" and self._is_point and (np.asarray(value) >= 0).all()):
+                real(value, what, positive=field != "loc")
+        groups, names = self._labels.groups, self._labels.names
+        if self._law.shape != (1 if groups is None else len(groups), len(names or (0,))):
+            raise ModelError(f"{type(self).__name__}'s values do not match its labels.")
+
+    def _check_matrices(self, field: str, matrices: Array, what: str) -> None:
+        """A `factor` is any square root of a covariance, and anything else is a covariance."""
+        if field != "factor":
+            for matrix in matrices:
+                covariance(matrix, what)
+        elif not np.linalg.slogdet(matrices)[0].all():
+            raise ModelError(f"{what} must be the root of a positive definite matrix.")
+
     def _check_proper(self) -> None:
         fields = self._law.parameters.values()
         if not all(np.isfinite(v).all() for v in fields if isinstance(v, np.ndarray)):
@@ -137,6 +163,14 @@ class Family(Prior, Distribution):
     def _named(self) -> bool:
         names = self._labels.names
         return names is not None and names != tuple(range(len(names)))
+
+    @property
+    def _goes_by_position(self) -> bool:
+        if self._labels.names is None or self._named:
+            return False
+        # Values that are all alike, as in Gaussian(sd=[1, 1]), mean the same in any order.
+        vectors = [v for v in self._law.parameters.values() if np.ndim(v) and np.shape(v)[-1] > 1]
+        return any(np.ndim(v) > 2 or np.ptp(v) > 0 for v in vectors)
 
     def _cover(self, names: tuple[Hashable, ...], optional: Array, count: int) -> Array:
         """The positions, among a model's parameters, of this prior's first `count` cells."""

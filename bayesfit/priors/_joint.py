@@ -155,6 +155,10 @@ class NormalInverseWishart(WithMatrix):
         scaled._law = replace(scaled._law, df=least + k * (self._law.df - least))
         return scaled
 
+    def _check_values(self) -> None:
+        super()._check_values()
+        _proper(self._law)
+
     def _for_columns(self, labels: Labels, size: int) -> wishart.NormalInverseWishart:
         law = self._for_groups(labels.groups)
         assert isinstance(law, wishart.NormalInverseWishart)

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayesfit._data.labels import has_stated_order
 from bayesfit._distributions import beta
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import DataError, ModelError, listing, show
@@ -81,8 +82,8 @@ class Beta(Family):
 class Dirichlet(Family):
     """Density proportional to the product of p_k^(alpha_k - 1).
 
-    `alpha` is one number for every category, a sequence in the categories' order, or a mapping
-    by label. A mapping's labels are categories even if the data has none of them.
+    `alpha` is one number for every category, a mapping by label, or a sequence in the categories'
+    order if that is stated or they are numbers. A mapping's labels are categories even if the data has none of them.
 
     Examples
     --------
@@ -108,7 +109,15 @@ class Dirichlet(Family):
     def _categories(self, seen: pd.Index, fixed: bool) -> pd.Index:
         """The model's categories, given those in the data or, if `fixed`, in the likelihood."""
         own, count = self._labels.name_index if self._labels.names else None, self._law.shape[1]
-        if own is None or (self._by_position and count == len(seen)):
+        if own is None:
+            return seen
+        if self._by_position and count == len(seen):
+            if self._goes_by_position and not fixed and not has_stated_order(seen):
+                raise ModelError(
+                    f"The prior's values go by position, but the categories {listing(seen)} have "
+                    "no stated order. Give alpha as a mapping by label, or list them in order in "
+                    "the likelihood's categories=."
+                )
             return seen
         if not self._by_position:
             if len(strangers := seen[~seen.isin(own)]):

@@ -194,5 +194,6 @@ def test_a_real_cluster_gives_the_same_answers_even_when_a_worker_dies(tmp_path)
         assert fits[3].diagnostics.posterior.method == "normal approximation"
         with pytest.raises(bf.ModelError, match="stay on the workers"):
             fits[3].save(tmp_path / "fit.json", include_rows=True)
-    later = cloudpickle.loads(cloudpickle.dumps(fits[3])).with_prior(P.Flat()).update(data=LATE)
-    assert_same(later, local[3].with_prior(P.Flat()).update(data=LATE), 1e-6)
+    copied, more = cloudpickle.loads(cloudpickle.dumps(fits[3])), {"data": LATE, "frequency": 500}
+    later = copied.with_prior(P.Flat()).update(**more)
+    assert_same(later, local[3].with_prior(P.Flat()).update(**more), 1e-6)

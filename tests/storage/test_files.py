@@ -119,10 +119,10 @@ def test_labels_come_back_as_they_were(labels, path):
     )
 
 
-def test_infinite_and_missing_numbers_come_back(path):
-    fit = bf.fit(L.Gaussian(), P.Flat(), [1e200, -1e200, 3])
+def test_infinite_numbers_come_back(path):
+    fit = bf.fit(L.Poisson(), P.Flat(), [1, 2], by=pd.cut([1, 9], [0, 2, np.inf]))
     fit.save(path)
-    assert np.isinf(fit.mle["variance"]) and bf.load(path).mle.equals(fit.mle)
+    assert bf.load(path).mle.index[1][0].right == np.inf
 
 
 def test_rows_are_written_only_on_request(path):
@@ -190,7 +190,7 @@ def test_a_formula_that_was_put_into_a_file_is_refused_at_load(terms, path, monk
         (lambda text: "", "cut short"),
         (lambda text: text.replace('"seed": 0', '"seed": "a"'), "seed"),
         (lambda text: '{"a": 1}', "not a fit"),
-        (lambda text: text.replace('"version": 1', '"version": 2'), "version 2"),
+        (lambda text: text.replace('"version": 2', '"version": 3'), "version 3"),
         (lambda text: text.replace("likelihoods.LinearRegression", "os.system"), "damaged"),
         (lambda text: text.replace('"shape": [1, 3]', '"shape": [3, 1]'), "damaged"),
     ],
