@@ -1,5 +1,6 @@
 """Posterior draws for ArviZ."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,16 @@ from bayesfit._distributions.draws import Draws
 from bayesfit._errors import ModelError, optional, show
 from bayesfit._fit.checks import check_kind
 from bayesfit._fit.fit import Fit
+
+_RESERVED = frozenset({"chain", "draw"})
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    """A name that xarray and netCDF accept: it has no slash, and nothing else has it."""
+    name = name.replace("/", "\u2215")
+    while name in taken or not name:
+        name += "_"
+    return name
 
 
 def to_arviz(fit: Fit, draws: int = 1000, *, seed: int | None = 0) -> Any:
@@ -32,16 +43,17 @@ def to_arviz(fit: Fit, draws: int = 1000, *, seed: int | None = 0) -> Any:
         values = posterior._law.chains[:, :, None].copy()
     else:
         values = np.asarray(posterior.sample(4 * draws, seed)).reshape(4, draws, -1, len(names))
-    # A variable's name may not hold a slash, or be that of a dimension.
-    dimension = "" if groups is None else "_".join(map(str, groups.names))
-    dimension += "_group" * (dimension in ("chain", "draw"))
-    labels = [str(name).replace("/", "\u2215") for name in names]
-    labels = [name + "_" * (name in ("chain", "draw", dimension)) for name in labels]
+    dimension = "" if groups is None else _unused("_".join(map(str, groups.names)), _RESERVED)
+    labels: list[str] = []
+    taken = {*_RESERVED, dimension}
+    for name in names:
+        labels.append(_unused(str(name), taken))
+        taken.add(labels[-1])
     options: dict[str, Any] = {}
     if groups is None:
         values = values[:, :, 0]
     else:
-        keys = [", ".join(map(str, key)) for key in groups] if groups.nlevels > 1 else list(groups)
+        keys = [", ".join(map(str, key)) if isinstance(key, tuple) else key for key in groups]
         options = {"coords": {dimension: keys}, "dims": {name: [dimension] for name in labels}}
     variables = {name: values[..., j] for j, name in enumerate(labels)}
     if arviz.__version__.startswith("0."):

@@ -38,6 +38,8 @@ __all__ = [
 ]
 
 Terms = tuple[Array, Array, Array]
+LOSS_VARIANCE = 0.5
+"""A loss counts in full as a negative log likelihood, as r² does for noise of this variance."""
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,11 @@ class Loss:
             raise DataError(f"y has shape {y.shape}, but the predictions have shape {f.shape}.")
         if self.classifies and (wrong := ~np.isin(y, (-1, 0, 1))).any():
             raise DataError(f"A class must be -1/+1 or 0/1, not {show(y[wrong][0])}.")
-        return self.terms(y, f)
+        return self.terms(y, self._scores(y, f))
+
+    def _scores(self, y: Array, f: Array) -> Array:
+        """The caller's predictions, as the f that the loss is defined on."""
+        return f
 
 
 @dataclass(frozen=True)
@@ -153,6 +159,19 @@ class _Margin(Loss):
         sign = np.where(y > 0, 1.0, -1.0)
         return sign * f, sign, 1.0 if self.cost == 1 else np.where(y > 0, self.cost, 1.0)
 
+    def _scores(self, y: Array, f: Array) -> Array:
+        if _are_labels(y, f) and np.ptp(f) > 0:
+            raise DataError(
+                f"{type(self).__name__} takes scores, whose sign is the class, and these look like "
+                "labels. For labels use Misclassification. If they are scores, code y as -1 and +1."
+            )
+        return f
+
+
+def _are_labels(y: Array, f: Array) -> bool:
+    """Whether the predictions are 0 and 1, in the coding of the classes."""
+    return bool(f.size and np.isin(f, (0, 1)).all() and not (y == -1).any())
+
 
 @dataclass(frozen=True)
 class Logistic(_Margin):
@@ -172,6 +191,9 @@ class CrossEntropy(Logistic):
     Call it with probabilities: of the positive class, or a column for each class with y the
     column's number. `FromLoss` makes its scores probabilities by the logistic function.
     """
+
+    def _scores(self, y: Array, f: Array) -> Array:
+        return f
 
     @quietly
     def _checked_terms(self, y: Any, f: Any) -> Terms:
@@ -233,10 +255,21 @@ class HuberisedSquaredHinge(_Margin):
 
 @dataclass(frozen=True)
 class Misclassification(_Margin):
-    """0 if right, 1 for a false positive, `cost` for a false negative. A score of 0 is positive.
+    """0 if right, 1 for a false positive, `cost` for a false negative.
 
-    It is for scoring: its gradient is zero, so nothing can be fitted with it.
+    The predictions are labels in the coding of y, or scores, of which 0 counts as positive. It is
+    for scoring: its gradient is zero, so nothing can be fitted with it.
     """
+
+    def _scores(self, y: Array, f: Array) -> Array:
+        if _are_labels(y, f):
+            return 2 * f - 1
+        if f.size and ((f >= 0) & (f <= 1)).all() and not (y == -1).any():
+            raise DataError(
+                "The predictions all lie between 0 and 1. If they are probabilities, pass labels "
+                "such as p > 0.5. If they are scores, code y as -1 and +1."
+            )
+        return f
 
     def terms(self, y: Array, f: Array) -> Terms:
         wrong = self.argument(y, f)[2] * ((y > 0) != (f >= 0)) * 1.0

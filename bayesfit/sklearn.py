@@ -11,8 +11,10 @@ from scipy import sparse
 from bayesfit import likelihoods, priors
 from bayesfit._errors import optional
 from bayesfit._fit.call import fixed_seed, prepare
+from bayesfit._fit.checks import check_kind, prior_for
 from bayesfit._fit.fit import Fit
 from bayesfit._numeric import Array, quietly
+from bayesfit._statistics.rows import Rows
 from bayesfit._tuning.evidence import by_evidence
 from bayesfit.optimize import Solver
 
@@ -46,30 +48,35 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         return self._columns(validate_data(self, X, accept_sparse="csr", reset=False))
 
     def _learn(
-        self, likelihood: likelihoods.Likelihood | None, X: Any, y: Any, sample_weight: Any
+        self, likelihood: likelihoods.Likelihood, X: Any, y: Any, sample_weight: Any, first: bool
     ) -> Fit:
-        """A first fit or, without a likelihood, the last one with these rows added."""
+        """The fit of these rows, and unless `first` of the earlier ones, under today's settings."""
         if sample_weight is not None:
             if np.isscalar(sample_weight):
                 sample_weight = np.full(len(y), sample_weight)
             sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
-        elif likelihood is None:
-            sample_weight = 1
         inputs = {"y": y, "X": self._columns(X), "frequency": sample_weight}
-        if likelihood is None:
-            updated: Fit = self._all_rows.update(**inputs)
-            return updated
-        if sample_weight is not None and not sample_weight.any():
-            raise ValueError("Every sample weight is zero, so there is nothing to fit.")
+        if self.solver is not None:
+            check_kind(self.solver, Solver, "solver", "optimize.GD()")
+        prior, seed = prior_for(likelihood, deepcopy(self.prior)), fixed_seed(self.seed)
         keep_rows = self.solver is not None and self.solver.needs_rows
-        likelihood, data, schema = prepare(
-            likelihood, inputs, None, None, "raise", keep_rows, False
+        if first:
+            if sample_weight is not None and not sample_weight.any():
+                raise ValueError("Every sample weight is zero, so there is nothing to fit.")
+            _, data, schema = prepare(likelihood, inputs, None, None, "raise", keep_rows, False)
+            return Fit(likelihood, prior, data, schema, self.solver, seed)
+        earlier: Fit = self._all_rows
+        if keep_rows and not isinstance(earlier._data.statistics, Rows):
+            raise ValueError("The earlier rows were not kept, and this solver needs them. Use fit.")
+        if self.fit_intercept != self._has_intercept:
+            raise ValueError("fit_intercept has changed since the first partial_fit. Use fit.")
+        updated = earlier.update(
+            **inputs | {"frequency": 1 if sample_weight is None else sample_weight}
         )
-        prior = deepcopy(self.prior)
-        return Fit(likelihood, prior, data, schema, self.solver, fixed_seed(self.seed))
+        return replace(updated, likelihood=likelihood, prior=prior, _solver=self.solver, _seed=seed)
 
     def _keep(self, fit: Fit, outputs: int) -> None:
-        self.fit_ = fit
+        self.fit_, self._has_intercept = fit, bool(self.fit_intercept)
         values = fit.map.to_numpy()[: outputs * (self.n_features_in_ + self.fit_intercept)]
         table = values.reshape(outputs, -1)
         self.coef_ = table[:, int(self.fit_intercept) :]
@@ -80,7 +87,7 @@ class BayesianRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """Linear regression under a prior. It predicts with the MAP.
 
     A `sample_weight` counts a row that many times, and `partial_fit` equals one fit of all the
-    rows. If `sd` is unknown and the columns can fit y exactly, the noise has no MAP, and is set
+    rows under the present settings. If `sd` is unknown and the columns can fit y exactly, the noise has no MAP, and is set
     as `bayesfit.tune` would set it for ridge.
 
     Attributes
@@ -118,7 +125,7 @@ class BayesianRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
             ensure_min_samples=1 + 2 * (first and self.sd is None),
         )  # fmt: skip
         likelihood = likelihoods.LinearRegression(self.sd, self.fit_intercept)
-        fit = self._all_rows = self._learn(likelihood if first else None, X, y, sample_weight)
+        fit = all_rows = self._learn(likelihood, X, y, sample_weight, first)
         if self.sd is None and (total := fit._data.n.sum()) < 3:
             raise ValueError(
                 f"A weight counts a row that many times, and {total:.3g} rows cannot show the "
@@ -127,6 +134,7 @@ class BayesianRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         if any(f.code == "exact_fit" and f.warn for f in fit._analysis.map.flags):
             tuned = by_evidence(replace(fit, prior=priors.Flat(), _solver=None), ()).fit
             fit = replace(fit, likelihood=tuned.likelihood)
+        self._all_rows = all_rows
         self._keep(fit, 1)
         self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
         return self
@@ -170,6 +178,8 @@ class BayesianClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         X, y = validate_data(self, X, y, accept_sparse="csr", reset=first)
         check_classification_targets(y)
         known = np.unique(y if classes is None else classes) if first else self.classes_
+        if classes is not None and not np.array_equal(np.unique(classes), known):
+            raise ValueError(f"classes= must stay as in the first call, {known}.")
         if len(known) < 2:
             raise ValueError(f"A classifier needs two or more classes, but y has 1 class: {known}.")
         if not np.isin(y, known).all():
@@ -181,7 +191,7 @@ class BayesianClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         if len(known) > 2:
             likelihood = likelihoods.SoftmaxRegression(intercept=self.fit_intercept)
             codes = pd.Categorical.from_codes(codes, known.tolist())
-        self._all_rows = self._learn(likelihood if first else None, X, codes, sample_weight)
+        self._all_rows = self._learn(likelihood, X, codes, sample_weight, first)
         self.classes_ = known
         self._keep(self._all_rows, len(known) if len(known) > 2 else 1)
         return self
@@ -196,7 +206,7 @@ class BayesianClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
         X = self._new(X)
         theta = self.fit_._analysis.map.best.reshape(len(self.coef_), -1)
         X = X.to_numpy() if isinstance(X, pd.DataFrame) else X
-        scores = X @ theta[:, int(self.fit_intercept) :].T + theta[:, 0] * self.fit_intercept
+        scores = X @ theta[:, int(self._has_intercept) :].T + theta[:, 0] * self._has_intercept
         return scores if len(theta) > 1 else scores[:, 0]
 
     def predict(self, X: Any) -> Array:

@@ -6,36 +6,16 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._comparison.lines import Line, integrate
+from bayesfit._comparison.quantity import Quantity, is_mean_log
 from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.gamma import Gamma
 from bayesfit._distributions.law import Law
 from bayesfit._errors import ModelError, listing, show
-from bayesfit._fit.checks import check_kind
 from bayesfit._fit.fit import Fit
 from bayesfit._numeric import Array, quietly, tanh_sinh
 
-MOST_GROUPS = 50_000
-
-
-def _column(fit: Fit, parameter: Hashable | None) -> tuple[Law, pd.Index, Array | None]:
-    """One parameter's law by group, the groups, and draws (draws, groups) if it was sampled."""
-    check_kind(fit, Fit, "first argument", "bayesfit.fit(..., by=...)")
-    groups, names = fit._data.groups, fit._analysis.kernel.names
-    if groups is None or not 2 <= len(groups) <= MOST_GROUPS:
-        raise ModelError(
-            f"Comparing groups needs from 2 to {MOST_GROUPS:,} of them, named with by=. "
-            f"This fit has {1 if groups is None else len(groups):,}."
-        )
-    if parameter is None and len(names) > 1 and names[0] != "mean":
-        raise ModelError(f"Say which to compare with parameter=, one of {listing(names)}.")
-    law = fit.posterior.marginal(names[0] if parameter is None else parameter)._law
-    if (lacking := np.isnan(law.cdf(np.full((1, 1), 0.5)))[:, 0] | (law.sd()[:, 0] == 0)).any():
-        raise ModelError(
-            f"{listing(groups[lacking])} has no posterior spread to compare. Use a proper prior "
-            "with an sd above 0."
-        )
-    sampled = fit.diagnostics.posterior.ess is not None
-    return law, groups, law.sample(np.random.default_rng(0), 40_000)[..., 0] if sampled else None
+SURELY_POSITIVE = 1e-4
+"""The most mass at or below zero that a baseline may have, for a relative change to be given."""
 
 
 @quietly
@@ -44,6 +24,8 @@ def rank_groups(fit: Fit, best: str = "high", *, parameter: Hashable | None = No
 
     The loss is the distance to the best group's value. `best` is "high" or "low". `parameter`
     is needed if the fit has several, unless it is a mean. Rows are in the fit's order.
+
+    A `LogNormal` fit is ranked by the median of y, exp(mean), and its loss is in the units of y.
 
     Examples
     --------
@@ -58,23 +40,27 @@ def rank_groups(fit: Fit, best: str = "high", *, parameter: Hashable | None = No
     """
     if best not in ("high", "low"):
         raise ModelError(f"best must be 'high' or 'low', not {show(best)}.")
-    law, groups, draws = _column(fit, parameter)
-    if draws is not None:
-        draws = draws if best == "high" else -draws
-        regret = draws.max(1, keepdims=True) - draws
+    quantity = Quantity.of(fit, parameter)
+    if quantity.draws is not None:
+        values = np.exp(quantity.draws) if quantity.is_log else quantity.draws
+        values = values if best == "high" else -values
+        regret = values.max(1, keepdims=True) - values
         chance, loss = (regret == 0).mean(0), regret.mean(0)
     else:
-        line = Line(law)
+        line = Line(quantity.parameter)
 
         def integrand(u: Array) -> Array:
             cdf, sf, density, stretch = line.at(u)
+            if quantity.is_log:
+                stretch = np.exp(u)[:, None] if quantity.has_mean else 0.0
             beaten, beats = (cdf, sf) if best == "high" else (sf, cdf)
             others = _sum_of_others(np.where(beats < 0.5, np.log1p(-beats), np.log(beaten)))
             return np.hstack([density * np.exp(others), -beaten * np.expm1(others) * stretch])
 
-        chance, loss = integrate(integrand, line.edges(), 2 * len(groups)).reshape(2, -1)
-        loss = loss if np.isfinite(law.mean()).all() else np.inf
-    return pd.DataFrame({"prob_best": np.minimum(chance, 1), "expected_loss": loss}, groups)
+        chance, loss = integrate(integrand, line.edges(), 2 * len(quantity.groups)).reshape(2, -1)
+    if not np.isfinite(quantity.law.mean()).all():
+        loss = np.inf
+    return quantity.table({"prob_best": np.minimum(chance, 1), "expected_loss": loss})
 
 
 def _sum_of_others(logs: Array) -> Array:
@@ -94,6 +80,10 @@ def contrast(
 
     `kind` is "difference", or "relative" for group / baseline - 1. The interval is equal-tailed.
 
+    A `LogNormal` fit is compared by the median of y, exp(mean), so a difference is in the units of
+    y and a relative change has none. If its variance is unknown, the contrast usually has no finite
+    `mean`, and the table has its `median` too.
+
     Examples
     --------
     >>> import bayesfit as bf
@@ -108,40 +98,64 @@ def contrast(
         raise ModelError(f"kind must be 'difference' or 'relative', not {show(kind)}.")
     if not 0 < level < 1:
         raise ModelError(f"level must lie between 0 and 1, such as 0.95, not {show(level)}.")
-    law, groups, draws = _column(fit, parameter)
-    labels, relative = groups.tolist(), kind == "relative"
+    relative = kind == "relative"
+    quantity = Quantity.of(fit, parameter)
+    if relative and is_mean_log(fit, parameter):
+        raise ModelError(
+            "A ratio of mean logs changes with the units of y. Leave parameter= out, to compare "
+            "the medians of y."
+        )
+    labels = quantity.groups.tolist()
     if baseline not in labels:
         raise ModelError(
             f"The baseline {show(baseline)} is not a group. Choose from {listing(labels)}."
         )
     own = labels.index(baseline)
-    others, tails = np.delete(np.arange(len(groups)), own), [(1 - level) / 2, (1 + level) / 2]
-    base, rest = law.rows([own]), law.rows(others)
-    if relative and base.cdf(np.zeros((1, 1))).item() > 1e-4:
+    others = np.delete(np.arange(len(labels)), own)
+    if relative and quantity.law.rows([own]).cdf(np.zeros((1, 1))).item() > SURELY_POSITIVE:
         raise ModelError(
             f"The baseline {show(baseline)} may be zero or below, so a relative change means "
             "nothing. Use kind='difference'."
         )
-    if draws is not None:
-        first, second = draws[:, others], draws[:, [own]]
-        values = first / second - 1 if relative else first - second
-        columns = [values.mean(0), *np.quantile(values, tails, axis=0), (first > second).mean(0)]
-    else:
-        line = Line(law)
+    levels = {"lower": (1 - level) / 2, "upper": (1 + level) / 2}
+    if not quantity.has_mean:
+        levels["median"] = 0.5
+    method = _by_quadrature if quantity.draws is None else _by_draws
+    mean, quantiles, greater = method(quantity, own, others, relative, list(levels.values()))
+    if not quantity.has_mean:  # a difference of two infinite means has none at all
+        mean = np.full(len(others), np.inf if relative else np.nan)
+    columns = {"mean": mean, **dict(zip(levels, quantiles)), "prob_greater": greater}
+    return quantity.table(columns, others)
 
-        def integrand(u: Array) -> Array:
-            cdf, _, density, _ = line.at(u)
-            return density[:, others] * cdf[:, [own]]
 
-        mean = rest.mean() * _mean_inverse(base) - 1 if relative else rest.mean() - base.mean()
-        ends = [_quantile(rest, base, q, relative) for q in tails]
-        columns = [
-            mean[:, 0],
-            *ends,
-            np.minimum(integrate(integrand, line.edges(), len(others)), 1),
-        ]
-    names = ("mean", "lower", "upper", "prob_greater")
-    return pd.DataFrame(dict(zip(names, columns)), groups[others])
+def _by_draws(
+    quantity: Quantity, own: int, others: Array, relative: bool, levels: list[float]
+) -> tuple[Array, Array, Array]:
+    """The contrasts' means, their quantiles, and the probability that each is above zero."""
+    assert quantity.draws is not None
+    draws = np.exp(quantity.draws) if quantity.is_log else quantity.draws
+    first, second = draws[:, others], draws[:, [own]]
+    values = first / second - 1 if relative else first - second
+    return values.mean(0), np.quantile(values, levels, axis=0), (first > second).mean(0)
+
+
+def _by_quadrature(
+    quantity: Quantity, own: int, others: Array, relative: bool, levels: list[float]
+) -> tuple[Array, Array, Array]:
+    line = Line(quantity.parameter)
+
+    def integrand(u: Array) -> Array:
+        cdf, _, density, _ = line.at(u)
+        return density[:, others] * cdf[:, [own]]
+
+    greater = np.minimum(integrate(integrand, line.edges(), len(others)), 1)
+    if relative and quantity.is_log:  # a ratio of medians is e to the difference of the mean logs
+        base, rest = quantity.parameter.rows([own]), quantity.parameter.rows(others)
+        mean = np.expm1(rest.log_mgf(1) + base.log_mgf(-1))[:, 0] if quantity.has_mean else np.inf
+        return mean, np.expm1([_quantile(rest, base, q, False) for q in levels]), greater
+    base, rest = quantity.law.rows([own]), quantity.law.rows(others)
+    mean = rest.mean() * _mean_inverse(base) - 1 if relative else rest.mean() - base.mean()
+    return mean[:, 0], [_quantile(rest, base, q, relative) for q in levels], greater
 
 
 def _mean_inverse(law: Law) -> Array:

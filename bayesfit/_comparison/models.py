@@ -89,11 +89,7 @@ def bayes_factors(
     (first_name, first), *others = fits.items()
     for name, fit in others:
         pair = f"{show(first_name)} and {show(name)}"
-        if (fit.n, fit._data.checksum) != (first.n, first._data.checksum):
-            raise ModelError(
-                f"{pair} were fitted to different data ({first.n:,} and {fit.n:,} rows), so their "
-                "evidence cannot be compared. Fit both to the same rows, read in the same way."
-            )
+        _require_same_data(first, fit, pair)
         if isinstance(fit.likelihood, _DENSITIES) != isinstance(first.likelihood, _DENSITIES):
             raise ModelError(
                 f"Of {pair}, one gives the data a probability and the other a density, and those "
@@ -107,7 +103,8 @@ def bayes_factors(
             )
             raise ModelError(
                 f"{pair} differ in their flat parts ({parts}), in number, name or units, so the "
-                "Bayes factor would be arbitrary. Give those parameters proper priors."
+                "Bayes factor would be arbitrary. Give those parameters proper priors. An intercept "
+                "or a noise variance is flat unless it is named, as in priors.ByName."
             )
     weights = np.ones(len(fits))
     if prior is not None:
@@ -125,6 +122,24 @@ def bayes_factors(
         "probability": special.softmax(evidence + np.log(weights)),
     }
     return pd.DataFrame(columns, pd.Index(list(fits), name="model", tupleize_cols=False))
+
+
+def _require_same_data(first: Fit, second: Fit, pair: str) -> None:
+    rows = [round(fit._data.n.sum()) for fit in (first, second)]
+    if rows[0] != rows[1]:
+        raise ModelError(
+            f"{pair} were fitted to different data ({rows[0]:,} and {rows[1]:,} rows), so their "
+            "evidence cannot be compared. Fit both to the same rows, read in the same way."
+        )
+    if first._data.checksum == second._data.checksum:
+        return
+    names = [fit._schema.response_name for fit in (first, second)]
+    which = "" if None in names or names[0] == names[1] else f", {listing(names)}"
+    raise ModelError(
+        f"{pair} were fitted to different data: they have as many rows, but other responses"
+        f"{which}. Evidence is a density of the response, so it changes with a transform such as "
+        "log(y). Fit both to the same response. For a log scale there is likelihoods.LogNormal."
+    )
 
 
 def _flat_parts(fit: Fit) -> object:

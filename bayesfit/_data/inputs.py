@@ -67,8 +67,6 @@ def resolve(role: str, value: Any, data: Frame | None, is_table: bool) -> tuple[
 def _names(role: str, value: Any, data: Frame | None, several: bool) -> list[Hashable]:
     """The columns that an input names, or none if it holds the values themselves."""
     if isinstance(value, str):
-        if "~" in value and (data is None or not data.headers.has(value)):
-            raise ModelError(f"{show(value)} looks like a formula. Pass it as formula=.")
         if data is None:
             raise DataError(f"{role}={show(value)} names a column, so pass data= as well.")
         return [value]

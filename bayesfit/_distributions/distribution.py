@@ -1,7 +1,7 @@
 """The public face of a law: the same verbs, with labelled results."""
 
 from collections.abc import Callable, Hashable, Mapping
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,8 +10,23 @@ from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.law import Joint, Law
 from bayesfit._errors import ModelError, check_size, listing, show
 from bayesfit._numeric import Array, quietly
+from bayesfit._usage import no_attribute
 
 _PUBLIC: dict[type[Law], type["Distribution"]] = {}
+_INSTEAD = {
+    "ppf": "quantile(q)",
+    "isf": "quantile(1 - q)",
+    "median": "quantile(0.5)",
+    "rvs": "sample(size, seed)",
+    "std": "sd()",
+    "var": "sd() ** 2",
+    "pdf": "np.exp of logpdf(x)",
+    "pmf": "np.exp of logpmf(x)",
+    "hdi": "interval(level, 'hdi')",
+    "mode": "the fit's map",
+    "dist": "to_scipy()",
+}
+"""For the names of SciPy and its like."""
 
 
 class Distribution:
@@ -128,6 +143,11 @@ class Distribution:
             raise ModelError("SciPy has no joint distribution by group: take marginal(name) first.")
         single = count == 1 and isinstance(self._law, Joint)
         return (self._law.columns([0]) if single else self._law).squeezed().to_scipy(stats)
+
+    if not TYPE_CHECKING:  # to a type checker it would make every name exist
+
+        def __getattr__(self, name: str) -> None:
+            raise no_attribute(type(self).__name__, name, _INSTEAD, dir(self))
 
     @property
     def _is_scalar(self) -> bool:

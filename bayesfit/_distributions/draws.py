@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
 from bayesfit._distributions.law import Generator, Law
 from bayesfit._errors import ModelError
@@ -39,6 +40,9 @@ class Draws(Law):
 
     def sd(self) -> Array:
         return self._flat.std(0, ddof=1)
+
+    def log_mgf(self, t: Array) -> Array:
+        return special.logsumexp(t * self._flat, axis=0) - np.log(len(self._flat))
 
     def cdf(self, x: Array) -> Array:
         x = np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))

@@ -1,12 +1,16 @@
 """A frozen SciPy distribution as a law."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from bayesfit._distributions.law import Law
 from bayesfit._numeric import Array
+
+ROUND_OFF = 1e-12
+"""Relative, with room for a location some thousands of times the median."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,8 +34,17 @@ class External(Law):
         return self
 
     def support(self) -> tuple[Array, Array]:
-        lower, upper = self.frozen.support()
-        return float(lower), float(upper)
+        return self._ends
+
+    @cached_property
+    def _ends(self) -> tuple[float, float]:
+        lower, upper = map(float, self.frozen.support())
+        # SciPy works an end out as loc + scale * a, so one meant to be 0 or 1 can fall just outside.
+        if -np.inf < lower < 0 and -lower < ROUND_OFF * self.frozen.ppf(0.5):
+            lower = 0.0
+        if 1 < upper < 1 + ROUND_OFF:
+            upper = 1.0
+        return lower, upper
 
     def mean(self) -> Array:
         return np.full(self.cells, self.frozen.mean())
@@ -49,7 +62,7 @@ class External(Law):
         return self.frozen.logpdf(x)
 
     def quantile(self, q: Array) -> Array:
-        return self.frozen.ppf(q) + np.zeros(self.cells)
+        return np.clip(self.frozen.ppf(q), *self.support()) + np.zeros(self.cells)
 
     def to_scipy(self, stats: Any) -> Any:
-        return self.frozen
+        return getattr(self.frozen, "variable", self.frozen)

@@ -106,6 +106,10 @@ class Grid(Law):
             return np.full((1, 1), np.nan)
         return np.full((1, 1), np.sqrt(self._moment(mean, 2)) if np.isfinite(mean) else np.inf)
 
+    def log_mgf(self, t: Array) -> Array:
+        x, mass = self._points
+        return np.full((1, 1), special.logsumexp(t * x, b=mass))
+
     def mode(self) -> Array:
         return np.full((1, 1), self.peak)
 

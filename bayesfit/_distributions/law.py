@@ -79,7 +79,7 @@ class Law:
         raise NotImplementedError
 
     def log_mgf(self, t: Array) -> Array:
-        """log E[exp(t x)], for Gaussians and their mixtures."""
+        """log E[exp(t x)], for a law whose tails are light enough to have one."""
         raise NotImplementedError
 
     def joint_logpdf(self, x: Array) -> Array:
@@ -270,7 +270,8 @@ class Stack(Joint):
         return np.split(x, self._ends[:-1], axis=self.axis)
 
     def each(self, verb: str, *arguments: Array) -> Array:
-        shares = [[a] * len(self.parts) if verb == "hdi" else self._split(a) for a in arguments]
+        whole = verb in ("hdi", "log_mgf")  # their argument is one number
+        shares = [[a] * len(self.parts) if whole else self._split(a) for a in arguments]
         results = [getattr(part, verb)(*share) for part, *share in zip(self.parts, *shares)]
         return np.concatenate(results, axis=self.axis)
 

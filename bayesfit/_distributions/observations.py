@@ -162,6 +162,9 @@ class Exponentiated(Law):
     def shape(self) -> tuple[int, ...]:
         return self.log.shape
 
+    def rows(self, index: Array) -> Law:
+        return Exponentiated(self.log.rows(index), self.light)
+
     def columns(self, index: Array) -> Law:
         return Exponentiated(self.log.columns(index), self.light)
 

@@ -17,22 +17,41 @@ from bayesfit._kernels.base import Kernel, Regression
 from bayesfit._kernels.links import OfLoss
 from bayesfit._kernels.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._numeric import Array, quietly
-from bayesfit._progress import Progress
+from bayesfit._progress import progress_bar
 from bayesfit._statistics.rows import Rows
-from bayesfit.conjugacy._table import Update, closed_form, mode_of
+from bayesfit.conjugacy._table import Update, closed_form, has_rule, mode_of
 from bayesfit.optimize import Solver
+from bayesfit.optimize._newton import MOST_DENSE
 from bayesfit.priors import Flat, Jeffreys, Prior
 from bayesfit.priors._base import Family
 from bayesfit.priors._terms import Terms
 
 Item = TypeVar("Item")
+LEAST_EIGENVALUE = 1e-6
+"""Of a Hessian with a unit diagonal. Below it, a Newton step has fewer than ten digits."""
 
 
 def _counted(items: Sequence[Item]) -> Iterable[tuple[int, Item]]:
-    with Progress("groups", len(items), show=len(items) > 1) as progress:
+    with progress_bar("groups", len(items), show=len(items) > 1) as progress:
         for numbered in enumerate(items):
             yield numbered
-            progress.advance()
+            progress.update()
+
+
+def _lost_digits(mode: Mode) -> bool:
+    """Whether a sparse ridge is so ill-conditioned that it needs the closed form's dense QR.
+
+    Newton's method works on cross-products, which square the condition number.
+    """
+    objective = mode.objective
+    if objective is None or mode.z is None or len(mode.z) > MOST_DENSE:
+        return False
+    hessian = objective.hessian(mode.z)
+    scale = np.sqrt(np.diagonal(hessian))
+    return (
+        not np.linalg.eigvalsh(np.nan_to_num(hessian / scale / scale[:, None]))[0]
+        > LEAST_EIGENVALUE
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +87,14 @@ class Analysis:
         return not isinstance(self.kernel.statistics, Rows) and self.update is not None
 
     @cached_property
-    def _parts(self) -> Sequence[Regression]:
+    def parts(self) -> Sequence[Regression]:
+        """The regression of each group."""
         assert self.regression is not None
         return self.regression.split()
 
     def _modes(self, terms: Terms, solver: Solver | None) -> list[Mode]:
         return [
-            find_mode(part, terms.group(g), solver, self.seed) for g, part in _counted(self._parts)
+            find_mode(part, terms.group(g), solver, self.seed) for g, part in _counted(self.parts)
         ]
 
     @cached_property
@@ -106,6 +126,9 @@ class Analysis:
             return mode_of(kernel, self.update)
         if self.regression is not None:
             modes = self._default_modes if solver is None else self._modes(self.terms, solver)
+            ridge = solver is None and has_rule(kernel, self.prior) and self.terms.is_gaussian
+            if ridge and any(map(_lost_digits, modes)) and self.update is not None:
+                return mode_of(kernel, self.update)
             return join_estimates(kernel, [mode.estimate for mode in modes])
         if solver is None:
             return join_estimates(kernel, [peak_of(part) for part in self._scalar_posteriors])
@@ -151,7 +174,7 @@ class Analysis:
             regression_posterior(
                 part, self.terms.group(g), self._default_modes[g], np.random.default_rng(self.seed)
             )
-            for g, part in _counted(self._parts)
+            for g, part in _counted(self.parts)
         ]
         return join_posteriors(self.kernel, parts)
 

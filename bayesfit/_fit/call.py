@@ -9,19 +9,25 @@ import numpy as np
 
 from bayesfit._data.folds import Deal
 from bayesfit._data.formula.design import Design
+from bayesfit._data.frames import as_frame, is_frame
 from bayesfit._data.inputs import ROLES
 from bayesfit._data.schema import Schema
 from bayesfit._errors import ModelError, show
-from bayesfit._fit.checks import check_inputs, check_kind
+from bayesfit._fit.checks import check_inputs, check_kind, check_prior_is_used, prior_for
 from bayesfit._fit.fit import Fit
 from bayesfit._fit.reading import Reader
 from bayesfit._fit.sources import read
 from bayesfit._statistics.reduced import Reduced
+from bayesfit._usage import usage
 from bayesfit.likelihoods import Likelihood
 from bayesfit.optimize import Solver
 from bayesfit.priors import Prior
 
 
+@usage(
+    "fit(likelihood, prior, y), and name the rest, as in X=, formula= and data=. The prior is "
+    "required: priors.Flat() gives the MLE."
+)
 def fit(
     likelihood: Likelihood,
     prior: Prior,
@@ -87,11 +93,15 @@ def fit(
     inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
     if isinstance(likelihood, Prior) and isinstance(prior, Likelihood):
         raise ModelError("The likelihood comes first, then the prior.")
+    check_kind(likelihood, Likelihood, "likelihood", "likelihoods.Bernoulli()")
+    prior = prior_for(likelihood, prior)
     if solver is not None:
         check_kind(solver, Solver, "solver", "optimize.GD()")
     keep_rows = solver is not None and solver.needs_rows
     likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, keep_rows)
-    return Fit(likelihood, prior, reduced, schema, solver, fixed_seed(seed))
+    result = Fit(likelihood, prior, reduced, schema, solver, fixed_seed(seed))
+    check_prior_is_used(result._analysis)
+    return result
 
 
 def load(path: str | PathLike[str]) -> Fit:
@@ -126,12 +136,17 @@ def fixed_seed(seed: Any) -> int:
     return int(np.random.default_rng(seed).integers(2**53))
 
 
+def _is_column(name: str, data: Any) -> bool:
+    return is_frame(data) and not hasattr(data, "to_delayed") and as_frame(data).headers.has(name)
+
+
 def prepare(
     likelihood: Likelihood, inputs: Mapping[str, Any], formula: str | None, data: Any, missing: str,
     keep_rows: bool, whole_frequency: bool = True, deal: Deal | None = None,
 ) -> tuple[Likelihood, Reduced, Schema]:  # fmt: skip
     """Read the data. The likelihood comes back without its intercept if the formula has none."""
-    check_kind(likelihood, Likelihood, "likelihood", "likelihoods.Bernoulli()")
+    if isinstance(y := inputs["y"], str) and "~" in y and not _is_column(y, data):
+        raise ModelError(f"{show(y)} looks like a formula. Pass it as formula={show(y)}.")
     design = None
     if formula is not None:
         check_kind(formula, str, "formula", "'y ~ a + b'")

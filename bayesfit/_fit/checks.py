@@ -5,6 +5,7 @@ from typing import Any
 
 from bayesfit import priors
 from bayesfit._data.schema import Schema
+from bayesfit._distributions.distribution import Distribution
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._fit.analysis import Analysis
 from bayesfit._kernels.base import Kernel
@@ -59,19 +60,44 @@ def _fitting(kernel: Kernel) -> str:
     )
 
 
+def prior_for(likelihood: Likelihood, prior: Any) -> Prior:
+    """The user's prior, checked to be one. A penalty is set against this likelihood's noise."""
+    if isinstance(prior, type) and issubclass(prior, Prior):
+        raise ModelError(
+            f"The prior must be an instance: write {prior.__name__}(...), with brackets. To learn "
+            "its values from the data, pass the class to bayesfit.tune."
+        )
+    if isinstance(prior, Likelihood) and (name := type(prior).__name__) in priors.__all__:
+        raise ModelError(f"{prior!r} is a likelihood. For the prior, use priors.{name}(...).")
+    if isinstance(prior, Distribution) and not isinstance(prior, Prior):
+        raise ModelError(
+            "Only a closed-form posterior can be a prior. To add data to a fit, use update."
+        )
+    if not isinstance(prior, Prior):
+        from_scipy = type(prior).__module__.startswith("scipy.stats")
+        example = "priors.from_scipy(...)" if from_scipy else "priors.Beta(2, 2), or priors.Flat()"
+        raise ModelError(
+            f"The second argument is the prior, which is required: one such as {example}, not "
+            f"{show(prior)}."
+        )
+    return prior._for_noise(*likelihood._penalty_terms())
+
+
+def check_prior_is_used(analysis: Analysis) -> None:
+    """A prior on the slopes of a model that has none would silently give the MLE."""
+    kernel, prior = analysis.regression, analysis.prior
+    if kernel is None or not kernel.intercepts.all() or analysis.terms.terms:
+        return
+    if prior._describes_slopes:
+        raise ModelError(
+            f"The model has only an intercept, which is flat unless it is named, so {prior!r} "
+            "would not touch it. Name it, as in priors.ByName({'intercept': priors.Gaussian(sd=1)}), "
+            "or use priors.Flat()."
+        )
+
+
 def check_pair(likelihood: Likelihood, analysis: Analysis) -> None:
     kernel, prior = analysis.kernel, analysis.prior
-    if not isinstance(prior, Prior):
-        if hasattr(prior, "interval") and hasattr(prior, "marginal"):
-            raise ModelError(
-                "Only a closed-form posterior can be a prior. To add data to a fit, use update."
-            )
-        hint = (
-            "priors.from_scipy(...)"
-            if hasattr(prior, "ppf")
-            else "priors.Beta(2, 2) or priors.Flat()"
-        )
-        check_kind(prior, Prior, "prior", hint)
     if not prior._suits(kernel):
         noise = " It has no noise variance to estimate while sd= is given." * (
             isinstance(prior, priors.NormalInverseGamma)

@@ -17,19 +17,36 @@ from bayesfit._distributions.labels import Labels
 from bayesfit._errors import FitWarning, ModelError, Note
 from bayesfit._fit import merging, notes, predicting
 from bayesfit._fit.analysis import Analysis
-from bayesfit._fit.checks import check_inputs, check_pair
+from bayesfit._fit.checks import check_inputs, check_pair, check_prior_is_used, prior_for
+from bayesfit._fit.conflict import conflict_flags
 from bayesfit._fit.reading import Part, Reader
 from bayesfit._fit.sources import read
-from bayesfit._kernels.results import Diagnostic
-from bayesfit._numeric import quietly
+from bayesfit._kernels.results import Diagnostic, Flag
+from bayesfit._numeric import Array, quietly
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
+from bayesfit._usage import no_attribute, usage
 from bayesfit.likelihoods import Likelihood
 from bayesfit.optimize import Solver
 from bayesfit.priors import Prior
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+_INSTEAD = {
+    **dict.fromkeys(("coef_", "coef", "params"), "fit.map or fit.mle"),
+    "intercept_": "fit.map['intercept'] or fit.mle['intercept']",
+    "bse": "fit.summary()['mle_se']",
+    "conf_int": "fit.posterior.interval()",
+    "pvalues": "fit.posterior.cdf(0) for the probability of a value below zero",
+    "predict_proba": "fit.predict, which gives probabilities",
+    "fittedvalues": "fit.predict(data=...)",
+    "partial_fit": "fit.update",
+    "nobs": "fit.n",
+    "sample": "fit.posterior.sample(size)",
+    "mean": "fit.posterior.mean()",
+}
+"""For the names of scikit-learn and statsmodels."""
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -91,15 +108,19 @@ class Fit:
         if result.flags and name not in self._warned:
             for found in result.flags:
                 if found.warn:
-                    message = notes.worded(found, self._data.groups).message
+                    message = notes.worded(found, self._analysis, name).message
                     warnings.warn(message, FitWarning, stacklevel=4)
             self._warned.add(name)
         return result
 
     @property
     def n(self) -> int:
-        """The number of observations, with each row counted `frequency` times."""
-        return round(float(self._data.n.sum()))
+        """The number of observations: rows or else trials, each counted `frequency` times."""
+        return round(float(self._observations.sum()))
+
+    @cached_property
+    def _observations(self) -> Array:
+        return self.likelihood._observations(self._data)
 
     @property
     def mle(self) -> pd.Series:
@@ -138,12 +159,20 @@ class Fit:
     def notes(self) -> tuple[Note, ...]:
         """What to know of the estimates, and of the draws and the evidence once computed."""
         analysis = self._analysis
-        flags = [*notes.reading_flags(self._data), *analysis.mle.flags, *analysis.map.flags]
+        results = ["mle", "map"]
         if analysis.is_direct or "posterior" in vars(analysis):
-            flags += analysis.posterior.flags
+            results.append("posterior")
         if "evidence" in vars(analysis):
-            flags += analysis.evidence.flags
-        return notes.distinct([*flags, *notes.conflict_flags(analysis)], self._data.groups)
+            results.append("evidence")
+        found = notes.of_reading(self._data)
+        for name in results:
+            found += [notes.worded(f, analysis, name) for f in getattr(analysis, name).flags]
+        found += [notes.worded(f, analysis, "prior") for f in self._conflicts]
+        return tuple(dict.fromkeys(found))
+
+    @cached_property
+    def _conflicts(self) -> tuple[Flag, ...]:
+        return conflict_flags(self._analysis)
 
     def summary(
         self, level: float = 0.95, *, interval: str = "equal-tailed", posterior: bool = True
@@ -177,9 +206,12 @@ class Fit:
             values.reshape(len(columns), -1).T, self._labels.index, list(columns), copy=False
         )
         if self._data.groups is not None and posterior:
-            table["n"] = np.repeat(self._data.n, analysis.kernel.shape[1]).astype(np.int64)
+            table["n"] = np.repeat(self._observations.round(), analysis.kernel.shape[1]).astype(
+                np.int64
+            )
         return table
 
+    @usage("fit.update(y, X=X), or fit.update(data=frame).")
     def update(
         self, y: Any = None, *, X: Any = None, data: Any = None, trials: Any = None,
         exposure: Any = None, censored: Any = None, frequency: Any = None, by: Any = None,
@@ -190,6 +222,8 @@ class Fit:
         Column names and the formula are remembered, so `update(data=more)` is enough. An input
         that was given as values, even as one number, must be given again.
         """
+        if isinstance(y, Fit):
+            raise ModelError("update takes data. To add another fit's data, use merge.")
         inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
         schema = replace(self._schema, missing=missing or self._schema.missing)
         check_inputs(self.likelihood, inputs, schema, first=False)
@@ -221,7 +255,9 @@ class Fit:
 
     def with_prior(self, prior: Prior) -> "Fit":
         """The same data under another prior, without reading it again."""
-        return replace(self, prior=prior)
+        fit = replace(self, prior=prior_for(self.likelihood, prior))
+        check_prior_is_used(fit._analysis)
+        return fit
 
     @quietly
     def predict(
@@ -273,6 +309,13 @@ class Fit:
 
         parts = self.likelihood, self.prior, self._stored, self._schema, self._solver, self._seed
         write(path, parts, include_rows)
+
+    if not TYPE_CHECKING:  # to a type checker it would make every name exist
+
+        def __getattr__(self, name: str) -> None:
+            if hasattr(type(self), name):  # a property that raised: let it raise again
+                return object.__getattribute__(self, name)
+            raise no_attribute("A Fit", name, _INSTEAD, dir(self))
 
     def _description(self) -> tuple[str, pd.DataFrame]:
         model = f"{self.likelihood!r} with prior {self.prior!r}, n = {self.n:,}"

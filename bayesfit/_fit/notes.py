@@ -1,59 +1,58 @@
 """Flags put into words, with the groups that they concern."""
 
-from collections.abc import Iterable
-
 import numpy as np
-import pandas as pd
 
 from bayesfit._errors import Note, listing
 from bayesfit._fit.analysis import Analysis
-from bayesfit._kernels.results import Flag, flag
+from bayesfit._kernels.results import Flag
 from bayesfit._statistics.reduced import Reduced
-from bayesfit.conjugacy._table import closed_form
-from bayesfit.priors import Jeffreys
-from bayesfit.priors._base import Family
 
 
-def worded(found: Flag, groups: pd.Index | None) -> Note:
+def worded(found: Flag, analysis: Analysis, result: str) -> Note:
+    """The note for a flag on a `result`, such as the "mle"."""
+    message, groups = found.message, analysis.kernel.labels.groups
+    if found.coefficients is not None:
+        message += " " + _remedy(found, analysis, result)
     if groups is None or found.groups is None:
-        return Note(found.code, found.message)
+        return Note(found.code, message)
     which = (
         f"{len(found.groups):,} of {len(groups):,} groups ({listing(groups[found.groups[:6]], 5)})"
     )
-    return Note(found.code, f"In {which}: {found.message}")
+    return Note(found.code, f"In {which}: {message}")
 
 
-def distinct(flags: Iterable[Flag], groups: pd.Index | None) -> tuple[Note, ...]:
-    return tuple(dict.fromkeys(worded(found, groups) for found in flags))
+def _remedy(found: Flag, analysis: Analysis, result: str) -> str:
+    """What to do about coefficients that the data does not pin down, given the prior at hand."""
+    kernel = analysis.regression
+    assert kernel is not None and found.coefficients is not None
+    if found.code == "rank_deficient" and kernel.intercepts.any():
+        constants = kernel.constants()
+        columns = [kernel.columns[1 + j] for j in np.flatnonzero(abs(constants) > 0)]
+        if columns:
+            return (
+                f"The column {listing(columns)} is constant, and the model has an intercept "
+                "already. Leave the column out, or give the likelihood intercept=False."
+            )
+    terms = analysis.terms
+    if not terms.terms and not terms.jeffreys:
+        fewer = ", or fewer columns," if found.code == "rank_deficient" else ""
+        return f"A proper prior on them{fewer} gives a finite answer."
+    if result == "mle" and not any(flag.code == found.code for flag in analysis.map.flags):
+        return "That concerns the MLE alone: the prior keeps the MAP finite."
+    flat = np.intersect1d(found.coefficients, terms.flat)
+    if not len(flat):
+        return "Use fewer columns."
+    names = listing(kernel.names[j] for j in flat)
+    return f"The prior leaves {names} flat. To change that, name it in priors.ByName."
 
 
-def reading_flags(data: Reduced) -> tuple[Flag, ...]:
+def of_reading(data: Reduced) -> list[Note]:
     def rows(count: int) -> str:
         return f"{count:,} row{'s' * (count != 1)}"
 
-    dropped = Flag("dropped_rows", f"Dropped {rows(data.dropped)} with a missing value.")
-    blank = Flag("blank_rows", f"Skipped {rows(data.blank)} with nothing in any column.")
-    return (dropped,) * bool(data.dropped) + (blank,) * bool(data.blank)
-
-
-def conflict_flags(analysis: Analysis) -> tuple[Flag, ...]:
-    """For one parameter: the prior and the data alone give 99% intervals that do not meet.
-
-    With groups the level rises with their number, so that chance alone rarely trips it.
-    """
-    kernel, prior = analysis.kernel, analysis.prior
-    if (
-        kernel.shape[1] > 1
-        or not isinstance(prior, Family)
-        or not (alone := closed_form(kernel, Jeffreys()))
-    ):
-        return ()
-    level = 1 - 0.01 / max(len(kernel.n), 1)
-    low, high = prior._for_groups(kernel.labels.groups).equal_tailed(level)
-    data, tail = alone.posterior.law, (1 - level) / 2
-    apart = ((data.sf(low) < tail) | (data.cdf(high) < tail))[:, 0] & (kernel.n > 0)
-    message = (
-        "The data conflicts with the prior, so the posterior is a compromise that neither "
-        "supports. Check the prior's centre and units."
-    )
-    return flag("prior_data_conflict", np.asarray(apart), message)
+    notes = []
+    if data.dropped:
+        notes.append(Note("dropped_rows", f"Dropped {rows(data.dropped)} with a missing value."))
+    if data.blank:
+        notes.append(Note("blank_rows", f"Skipped {rows(data.blank)} with nothing in any column."))
+    return notes

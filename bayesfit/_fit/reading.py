@@ -57,9 +57,9 @@ class Reader:
 def _as_names(role: str, value: Any) -> Any:
     if value is None or np.isscalar(value):
         return value
-    if isinstance(value, list | tuple | pd.Index) and all(isinstance(v, str | int) for v in value):
-        if role in ("y", "X", "by"):
-            return Names(value)
+    several = role in ("y", "X", "by") and isinstance(value, list | tuple | pd.Index)
+    if several and all(isinstance(name, str | int) for name in value):
+        return Names(value)
     raise DataError(f"With chunks or Dask, {role}= must name columns of the data.")
 
 

@@ -8,7 +8,7 @@ from scipy import special
 
 from bayesfit._kernels.results import Diagnostic, Flag
 from bayesfit._numeric import Array, slices
-from bayesfit._progress import Progress
+from bayesfit._progress import progress_bar
 
 TARGET_ESS = 4000
 TARGET_R_HAT = 1.01
@@ -26,11 +26,11 @@ def run_chains(
     chains, count = kept[0].shape
     longest = max(40, int(min(MOST_DRAWS, MOST_NUMBERS / count, MOST_WORK / work) / chains))
     length = min(longest, max(140, int(1.5 * TARGET_ESS / chains)))
-    with Progress(method) as progress:
+    with progress_bar(method) as progress:
         while True:
             for state in islice(states, length - len(kept)):
                 kept.append(state)
-                progress.advance(chains)
+                progress.update(chains)
             draws = np.stack(kept, axis=1)
             ess, r_hat = convergence(draws)
             trusted = ess >= TARGET_ESS and r_hat < TARGET_R_HAT

@@ -8,6 +8,7 @@ import numpy as np
 from bayesfit._distributions.law import Stack
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._kernels.base import Kernel
+from bayesfit._kernels.rank import RowSpace
 from bayesfit._kernels.results import Diagnostic, Estimate, Evidence, Flag, Posterior
 
 
@@ -20,17 +21,20 @@ def _flags(by_group: Sequence[tuple[Flag, ...]]) -> tuple[Flag, ...]:
     return tuple(flag._replace(groups=np.array(groups)) for flag, groups in found.values())
 
 
+def _spaces(parts: Sequence[Estimate] | Sequence[Posterior]) -> tuple[RowSpace, ...]:
+    return tuple(
+        replace(space, groups=np.array([g]))
+        for g, part in enumerate(parts)
+        for space in part.spaces
+        if len(space.groups)
+    )
+
+
 def join_estimates(kernel: Kernel, parts: Sequence[Estimate]) -> Estimate:
     def rows(name: str) -> np.ndarray:
         stacked = [np.broadcast_to(getattr(part, name), (1, kernel.shape[1])) for part in parts]
         return np.reshape(stacked, kernel.shape)
 
-    spaces = [
-        replace(s, groups=np.array([g]))
-        for g, part in enumerate(parts)
-        for s in part.spaces
-        if len(s.groups)
-    ]
     diagnostic = Diagnostic.worst([part.diagnostic for part in parts], kernel.labels.groups)
     return Estimate(
         rows("value"),
@@ -38,7 +42,7 @@ def join_estimates(kernel: Kernel, parts: Sequence[Estimate]) -> Estimate:
         _flags([p.flags for p in parts]),
         diagnostic,
         rows("best"),
-        tuple(spaces),
+        _spaces(parts),
     )
 
 
@@ -54,4 +58,8 @@ def join_posteriors(kernel: Kernel, parts: Sequence[Posterior]) -> Posterior:
 
     law = Stack([part.law for part in parts], -2) if parts else Normal(np.empty(kernel.shape), 1.0)
     diagnostic = Diagnostic.worst([part.diagnostic for part in parts], kernel.labels.groups)
-    return Posterior(law, evidence, _flags([part.flags for part in parts]), diagnostic)
+    working = None
+    if any(part.working for part in parts):
+        working = Stack([part.working or part.law for part in parts], -2)
+    flags = _flags([part.flags for part in parts])
+    return Posterior(law, evidence, flags, diagnostic, working, _spaces(parts))

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesfit._inference.importance import LogDensity, location_and_factor, log_student, student
 from bayesfit._numeric import Array
-from bayesfit._progress import Progress
+from bayesfit._progress import progress_bar
 
 CHAINS = 32
 
@@ -34,13 +34,13 @@ class Chains:
             if accepted > 0.25 and len(self.centre) <= 12:
                 self._refit(window[10:])
         self.hamiltonian = bool(accepted < 0.45)
-        with Progress("warm-up", 150) as progress:
+        with progress_bar("warm-up", 150) as progress:
             for length in (15, 20, 35, 60, 20) * self.hamiltonian:
                 window = []
                 for iteration in range(length):
                     self.step *= np.exp((self._mixed_move() - 0.8) * 3 / (3 + iteration) ** 0.6)
                     window.append(self.points)
-                    progress.advance()
+                    progress.update()
                 if length != 20:
                     self._refit(np.array(window[length // 4 :]))
 

@@ -48,12 +48,12 @@ class Penalised:
             prior,
             gauge,
             1 / (n * (kernel.sd or 1) ** 2),
-            1 / n,
+            prior.power / n,
         )
 
     def at_variance(self, variance: float) -> "Penalised":
         """For unknown noise: the mean cost at this variance, multiplied by it."""
-        return replace(self, prior_weight=self.data_weight * variance)
+        return replace(self, prior_weight=self.prior.power * self.data_weight * variance)
 
     def lift(self, z: Array) -> Array:
         return self.gauge.fix(self.cost.coordinates.lift(z))

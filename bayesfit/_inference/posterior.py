@@ -11,15 +11,16 @@ from bayesfit._distributions.gamma import integrate_variance
 from bayesfit._distributions.gaussian import MultivariateNormal
 from bayesfit._distributions.symmetric import Symmetric
 from bayesfit._distributions.wishart import inverse_factor
-from bayesfit._errors import check_size
+from bayesfit._errors import check_size, listing
 from bayesfit._inference.chains import run_chains
 from bayesfit._inference.gibbs import Gibbs
 from bayesfit._inference.hamiltonian import Chains
 from bayesfit._inference.importance import check_normal, evidence_from_draws
-from bayesfit._inference.mode import Mode
+from bayesfit._inference.mode import Mode, find_mode
 from bayesfit._inference.objective import Penalised
 from bayesfit._inference.ridge import ridge_posterior
 from bayesfit._inference.simple import by_quadrature, improper
+from bayesfit._inference.unused import Remainder
 from bayesfit._kernels.base import Regression
 from bayesfit._kernels.linear import Linear
 from bayesfit._kernels.results import Diagnostic, Flag, Posterior
@@ -87,9 +88,17 @@ def regression_posterior(
         reason = next(
             (flag for flag in mode.estimate.flags if flag.code == "exact_fit" and flag.warn), None
         )
+        if reason is None and (remainder := Remainder.of(kernel, prior)):
+            own = find_mode(remainder.kernel, remainder.prior, None, 0)
+            if own.is_proper:
+                return remainder.padded(
+                    regression_posterior(remainder.kernel, remainder.prior, own, rng)
+                )
+        flat = listing(kernel.names[j] for j in prior.flat)
         message = (
-            "The posterior is improper, since the data does not bound what the prior leaves flat. "
-            "Give those coefficients, and the intercept if need be, a proper prior."
+            "The posterior is improper, since the data does not bound all that the prior leaves "
+            f"flat: {flat}. Give that a proper prior. An intercept has one only if it is named, as "
+            "in priors.ByName."
         )
         return improper(kernel.shape[1], reason or Flag("improper_posterior", message))
     if isinstance(kernel, Linear) and prior.is_gaussian:

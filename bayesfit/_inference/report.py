@@ -17,9 +17,9 @@ from bayesfit.optimize import Result
 
 MESSAGES = {
     "separation": "The outcomes are separated, so {names} can grow without bound and the fit "
-    "only improves. A proper prior on them gives a finite answer.",
+    "only improves.",
     "rank_deficient": "The data does not identify {names}: columns are collinear, or outnumber "
-    "the rows. A proper prior on them, or fewer columns, gives an answer.",
+    "the rows.",
     "no_unique_mode": "Many values of {names} fit equally well. A Gaussian or ElasticNet prior "
     "on all of them singles one out.",
     "no_data": "There is no data to estimate {names} from.",
@@ -53,7 +53,8 @@ def report(
         value[unknown] = (np.inf * np.sign(direction))[unknown[0]]
         code = limits.code if kernel.n[0] else "no_data"
         names = listing(name for name, lost in zip(kernel.names, unknown[0]) if lost)
-        flags += (Flag(code, MESSAGES[code].format(names=names), warn=True),)
+        lost = np.flatnonzero(unknown[0]) if code in ("separation", "rank_deficient") else None
+        flags += (Flag(code, MESSAGES[code].format(names=names), None, True, lost),)
     if local:
         flags += (
             Flag(

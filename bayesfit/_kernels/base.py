@@ -4,6 +4,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
+import numpy as np
+
 from bayesfit._distributions.labels import Labels
 from bayesfit._kernels.results import Estimate, Flag, flag
 from bayesfit._numeric import Array
@@ -92,6 +94,14 @@ class Regression(Kernel):
 
     def regression(self) -> Self:
         return self
+
+    def residual_df(self) -> Array:
+        """For each group, the rows less the coefficients that they identify."""
+        return self.n - len(self.intercepts)
+
+    def constants(self) -> Array:
+        """For each column of X, its value if it has only one, and otherwise NaN."""
+        return np.zeros(0)
 
     def cost(self, centred: bool = True) -> Any:
         """One group's negative log likelihood, at unit noise and less a constant: a `Cost`."""

@@ -24,6 +24,9 @@ class Generalised(Regression):
     def columns(self) -> tuple[Hashable, ...]:
         return (("intercept",) * self.intercept + self.features) * self.link.outputs
 
+    def constants(self) -> Array:
+        return self.statistics.constants()
+
     @cached_property
     def _costs(self) -> dict[bool, RowCost]:
         return {}

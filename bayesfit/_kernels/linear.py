@@ -68,6 +68,12 @@ class Linear(Regression):
         width = len(self.intercepts) - self.intercept
         return RowCost.of(self.statistics, OfLoss(Squared(), 0.5), width, self.intercept, centred)
 
+    def residual_df(self) -> Array:
+        return super().residual_df() if self.too_wide else self.n - self.least_squares.rank
+
+    def constants(self) -> Array:
+        return self.statistics.constants()
+
     def log_constant(self, variance: Array = 1.0) -> Array:
         return self.log_jacobian - self.n * (LOG_2PI + np.log(variance)) / 2
 
@@ -122,12 +128,13 @@ class Linear(Regression):
     def unidentified(self, unknown: Array, what: str, warn: bool = False) -> tuple[Flag, ...]:
         """The note for a mask of coefficients that the data cannot tell apart."""
         where = unknown.any(1) & (self.n > 0)
-        names = [self.names[j] for j in np.flatnonzero(unknown[where].any(0))]
+        lost = np.flatnonzero(unknown[where].any(0))
         message = (
-            f"The {what} of {listing(names)} is not identified: columns are collinear, or "
-            "outnumber the rows. A proper prior on them, or fewer columns, gives an answer."
+            f"The {what} of {listing(self.names[j] for j in lost)} is not identified: columns are "
+            "collinear, or outnumber the rows."
         )
-        return flag("rank_deficient", where, message, warn)
+        found = flag("rank_deficient", where, message, warn)
+        return tuple(own._replace(coefficients=lost) for own in found)
 
     def mle(self) -> Estimate:
         if self.too_wide:

@@ -141,7 +141,8 @@ class Softmax(Link):
         return self.classes - (self.reference is not None)
 
     @property
-    def _free(self) -> Array:
+    def free(self) -> Array:
+        """The classes that have coefficients."""
         return np.flatnonzero(np.arange(self.classes) != self.reference)
 
     def log_probabilities(self, eta: Array) -> Array:
@@ -157,7 +158,7 @@ class Softmax(Link):
         wrong = p * ~truth
         slope = wrong - truth * wrong.sum(-2, keepdims=True)
         value = -logs[..., block.y, np.arange(len(block))]
-        return value[..., None, :], slope[..., self._free, :], p[..., self._free, :]
+        return value[..., None, :], slope[..., self.free, :], p[..., self.free, :]
 
     def coupling(self, second: Array, k: int, j: int) -> Array:
         return second[k] * ((k == j) - second[j])
@@ -167,13 +168,11 @@ class Softmax(Link):
 
     def null(self, totals: Array) -> Array:
         logs = np.log(totals)
-        return (logs - (logs.mean() if self.reference is None else logs[self.reference]))[
-            self._free
-        ]
+        return (logs - (logs.mean() if self.reference is None else logs[self.reference]))[self.free]
 
     def escapes(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
         rivals, rows = np.nonzero(block.y != np.arange(self.classes)[:, None])
-        units = np.eye(self.classes)[:, self._free]
+        units = np.eye(self.classes)[:, self.free]
         return (
             rows,
             units[block.y[rows]] - units[rivals],

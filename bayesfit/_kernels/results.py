@@ -20,6 +20,8 @@ class Flag(NamedTuple):
     message: str
     groups: Array | None = None
     warn: bool = False
+    coefficients: Array | None = None
+    """The positions of any that the data does not pin down. The remedy depends on their prior."""
 
 
 def flag(code: str, where: Array, message: str, warn: bool = False) -> tuple[Flag, ...]:

@@ -25,6 +25,10 @@ class Statistics:
         """Each group's statistics."""
         return [self.regroup(np.array([g])) for g in range(groups)]
 
+    def weighted(self, weight: float) -> Self:
+        """The statistics if every row counted `weight` times."""
+        raise NotImplementedError
+
     def reclass(self, index: Array) -> Self:
         """The response's categories at `index`, with -1 for one that was never seen."""
         raise NotImplementedError

@@ -70,6 +70,16 @@ class Factor(Statistics):
     def mean(self) -> Array:
         return self.origin + self.offset
 
+    def constants(self) -> Array:
+        """For each column of X, its value if it has only one, and otherwise NaN."""
+        means = self.mean[self.n > 0, :-1]
+        least, most = means.min(0, initial=np.inf), means.max(0, initial=-np.inf)
+        return np.where((least == most) & ~self.root[..., :-1].any((0, 1)), least, np.nan)
+
+    def weighted(self, weight: float) -> Self:
+        solution = np.column_stack([self.solution[:, :-1], weight * self.solution[:, -1]])
+        return replace(self, n=weight * self.n, root=np.sqrt(weight) * self.root, solution=solution)
+
     def uncentred(self, with_ones: bool) -> Array:
         """A square root of the raw cross-products of [1 X y], or of [X y]."""
         groups, height, width = self.root.shape

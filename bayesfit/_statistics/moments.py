@@ -1,6 +1,6 @@
 """The count, mean and centred sum of squares of one variable."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -39,6 +39,10 @@ class Moments(Statistics):
     def distance(self, point: Array) -> Array:
         """The mean minus `point`."""
         return (self.origin - point) + self.offset
+
+    def weighted(self, weight: float) -> Self:
+        sums = {"squares": weight * self.squares, "log_jacobian": weight * self.log_jacobian}
+        return replace(self, n=weight * self.n, **sums)
 
     def merge(self, other: Self) -> Self:
         n = self.n + other.n

@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesfit._data.batch import Batch
+from bayesfit._data.column import dense
 from bayesfit._numeric import Array, slices
 from bayesfit._statistics.base import Statistics, take
 from bayesfit._statistics.factor import Factor
@@ -135,6 +136,11 @@ class Rows(Statistics):
         factor: Factor = self.total(partial(_factor, groups), Factor.merge)
         return factor
 
+    def constants(self) -> Array:
+        """For each column of X, its value if it has only one, and otherwise NaN."""
+        least, negated_most = self.total(_extremes, np.minimum)
+        return np.where(least == -negated_most, least, np.nan)
+
     def regroup(self, index: Array) -> Self:
         """The rows of a group that `index` leaves out are dropped."""
         return self.map(partial(_regroup, _new_positions(index)))
@@ -210,8 +216,17 @@ def _reclass(positions: Array, block: Block) -> Block:
 
 
 def _refeature(index: Array, block: Block) -> Block:
-    return replace(block, X=take(block.X, index, 1), origin=take(block.origin, index, 0))
+    X = block.X[:, index] if sparse.issparse(block.X) else take(block.X, index, 1)
+    return replace(block, X=X, origin=take(block.origin, index, 0))
 
 
 def _recoded(matrix: Any, block: Block) -> Block:
     return replace(block, X=np.ascontiguousarray(block.X @ matrix), origin=block.origin @ matrix)
+
+
+def _extremes(block: Block) -> Array:
+    """Each column's least value, and its greatest negated, so that both merge by a minimum."""
+    if not len(block):
+        return np.full((2, len(block.origin)), np.inf)
+    least, most = (np.ravel(dense(end)) + block.origin for end in (block.X.min(0), block.X.max(0)))
+    return np.array([least, -most])

@@ -72,5 +72,8 @@ class Tally(Statistics):
         peak = self.log_likelihood(rates) + other.log_likelihood(rates)
         return type(self)(counts, exposure, np.where(exposure > 0, peak, self.peak + other.peak))
 
+    def weighted(self, weight: float) -> Self:
+        return type(self)(weight * self.counts, weight * self.exposure, weight * self.peak)
+
     def reclass(self, index: Array) -> Self:
         return replace(self, counts=take(self.counts, index, 1))

@@ -1,6 +1,7 @@
 """How a fit changes with the strength of its prior."""
 
 import math
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +11,20 @@ import pandas as pd
 from bayesfit._errors import ModelError, check_size, real
 from bayesfit._fit.checks import check_kind
 from bayesfit._fit.fit import Fit
+from bayesfit._inference.mode import find_mode
 from bayesfit._inference.sweep import modes_along, strength_range
 from bayesfit._kernels.linear import Linear
 from bayesfit._numeric import Array, quietly
-from bayesfit._progress import Progress
+from bayesfit._progress import progress_bar
+from bayesfit.priors import Flat, Jeffreys
+
+Tracked = Callable[[Fit, float], Array]
+"""A result of a fit, at a strength of its prior."""
 
 
 @quietly
 def path(fit: Fit, strengths: Any = None) -> pd.DataFrame:
-    """The MAP under `fit.prior.scaled(k)`: a row for each strength k, a column for each parameter.
+    """The MAP with the log prior multiplied by k: a row for each k, a column for each parameter.
 
     By default k runs from almost the MLE to almost the prior, and includes 1, the fit itself.
 
@@ -42,11 +48,14 @@ def path(fit: Fit, strengths: Any = None) -> pd.DataFrame:
         and kernel.labels.groups is None
         and np.isfinite(analysis.map.value).all()
     )
-    strengths = _strengths(fit, strengths, 200 if swept and isinstance(kernel, Linear) else 40)
+    if isinstance(prior, Flat | Jeffreys):
+        raise ModelError(f"{prior!r} has no strength to scale.")
+    count = 200 if swept and isinstance(kernel, Linear) else 40
+    strengths = _strengths(fit, strengths, count, _mode_at)
     if swept and kernel is not None:
         values = modes_along(kernel, prior, strengths[::-1])[::-1]
     else:
-        values = np.array([part._analysis.map.value.ravel() for part in _fits(fit, strengths)])
+        values = np.array([_mode_at(fit, k).ravel() for k in _counted(strengths)])
     return pd.DataFrame(values, pd.Index(strengths, name="strength"), fit._labels.index)
 
 
@@ -56,7 +65,9 @@ def sensitivity(
 ) -> pd.DataFrame:
     """The summary under `fit.prior.scaled(k)`, with the strength k as the index's first level.
 
-    By default k runs from almost the MLE to almost the prior, and includes 1, the fit itself.
+    By default k runs from where the data decides the posterior to where the prior does, and
+    includes 1, the fit itself. For pseudo-counts this k is not that of `path`: Beta(2, 2) scaled
+    by 0.5 is Beta(1, 1), which is flat, and whose log is 0 times that of Beta(2, 2).
 
     Examples
     --------
@@ -66,26 +77,52 @@ def sensitivity(
     [0.667, 0.625, 0.55]
     """
     check_kind(fit, Fit, "first argument", "bayesfit.fit(...)")
-    strengths = _strengths(fit, strengths, 24 if fit._analysis.is_direct else 8)
-    tables = [part.summary(level, interval=interval) for part in _fits(fit, strengths)]
+    fit.prior.scaled(1)  # refuses a prior that has no strength
+    strengths = _strengths(fit, strengths, 24 if fit._analysis.is_direct else 8, _quantile_at)
+    tables = [_scaled(fit, k).summary(level, interval=interval) for k in _counted(strengths)]
     return pd.concat(tables, keys=strengths, names=["strength"])
 
 
-def _fits(fit: Fit, strengths: Array) -> Any:
-    with Progress("strengths", len(strengths)) as progress:
+def _counted(strengths: Array) -> Iterator[float]:
+    with progress_bar("strengths", len(strengths)) as progress:
         for k in strengths:
-            part = replace(fit, prior=fit.prior.scaled(k), _solver=None)
-            vars(part._analysis)["mle"] = fit._analysis.mle  # it does not depend on the prior
-            yield part
-            progress.advance()
+            yield k
+            progress.update()
 
 
-def _strengths(fit: Fit, given: Any, count: int) -> Array:
-    fit.prior.scaled(1)  # refuses a prior that has no strength
+def _mode_at(fit: Fit, k: float) -> Array:
+    """The mode of likelihood times prior^k, by group."""
+    analysis = fit._analysis
+    if analysis.regression is not None and not analysis.is_direct:
+        terms = analysis.terms.to_the_power(k)
+        modes = [
+            find_mode(part, terms.group(g), None, fit._seed)
+            for g, part in enumerate(analysis.parts)
+        ]
+        return np.vstack([mode.estimate.value for mode in modes])
+    # Likelihood^(1/k) times prior has the same mode, and keeps the prior proper and conjugate.
+    data = fit._data
+    weighted = replace(data, statistics=data.statistics.weighted(1 / k), n=data.n / k)
+    return replace(fit, _stored=weighted, _solver=None)._analysis.map.value
+
+
+def _scaled(fit: Fit, k: float) -> Fit:
+    scaled = replace(fit, prior=fit.prior.scaled(k), _solver=None)
+    vars(scaled._analysis)["mle"] = fit._analysis.mle  # it does not depend on the prior
+    return scaled
+
+
+def _quantile_at(fit: Fit, k: float) -> Array:
+    """Off the middle, so that it moves even if only the posterior's spread does."""
+    law = replace(fit, prior=fit.prior.scaled(k))._analysis.posterior.law
+    return law.quantile(np.full((1, 1), 0.6))
+
+
+def _strengths(fit: Fit, given: Any, count: int, tracked: Tracked) -> Array:
     if fit.prior._is_point:
         raise ModelError("A prior with an sd of 0 stays the same at any strength.")
     if given is None:
-        given = [*np.geomspace(*_range(fit), count), 1.0]
+        given = [*np.geomspace(*_range(fit, tracked), count), 1.0]
     strengths = np.unique(real(given, "A strength", positive=True))
     if not strengths.size:
         raise ModelError("Give one or more strengths, or leave them out.")
@@ -94,12 +131,10 @@ def _strengths(fit: Fit, given: Any, count: int) -> Array:
     return strengths
 
 
-def _range(fit: Fit) -> tuple[float, float]:
+def _range(fit: Fit, tracked: Tracked) -> tuple[float, float]:
     analysis = fit._analysis
-    if analysis.is_direct:
-        return _moving_range(fit)
-    if (kernel := analysis.regression) is None:
-        return 1e-3, 1e3
+    if analysis.is_direct or (kernel := analysis.regression) is None:
+        return _moving_range(fit, tracked)
     ranges = []
     for g, part in enumerate(kernel.split()[:50]):
         if part.n[0]:
@@ -110,15 +145,14 @@ def _range(fit: Fit) -> tuple[float, float]:
     return (0.1 * float(np.min(ranges)), float(np.max(ranges))) if ranges else (1e-3, 1e3)
 
 
-def _moving_range(fit: Fit) -> tuple[float, float]:
-    """For a closed form, look at every decade and keep those over which the posterior moves."""
-    strengths, rows = 10.0 ** np.arange(-16, 17), []
-    shown = np.unique(np.linspace(0, len(fit._data.n) - 1, 200).astype(int))
+def _moving_range(fit: Fit, tracked: Tracked) -> tuple[float, float]:
+    """Look at every decade, and keep those over which what is `tracked` moves."""
+    direct = fit._analysis.is_direct
+    strengths = 10.0 ** (np.arange(-16, 17) if direct else np.arange(-6, 9))
+    shown = np.unique(np.linspace(0, len(fit._data.n) - 1, 200 if direct else 5).astype(int))
     if (groups := fit._data.groups) is not None:
         fit = replace(fit, _stored=fit._stored.with_groups(groups[shown]))
-    for k in strengths:
-        law = fit.with_prior(fit.prior.scaled(k))._analysis.posterior.law
-        rows.append(np.ravel(law.quantile(np.full((1, 1), 0.6))))
+    rows = [np.ravel(tracked(fit, k)) for k in strengths]
     values = np.nan_to_num(rows, posinf=0, neginf=0)
     travelled = np.cumsum(abs(np.diff(values, axis=0)), axis=0)
     share = np.nan_to_num(travelled / travelled[-1], nan=0.5)[:, travelled[-1] > 0]

@@ -12,18 +12,20 @@ from bayesfit._data.frames import as_frame
 from bayesfit._data.inputs import ROLES, Names, name_of, several_keys
 from bayesfit._errors import DataError, ModelError, real, show
 from bayesfit._fit.call import fixed_seed, prepare
-from bayesfit._fit.checks import check_kind
+from bayesfit._fit.checks import check_kind, prior_for
 from bayesfit._fit.fit import Fit
 from bayesfit._numeric import quietly
 from bayesfit._tuning.evidence import by_evidence, learnable
 from bayesfit._tuning.tuning import Tuning
 from bayesfit._tuning.validation import by_validation, check_score
+from bayesfit._usage import usage
 from bayesfit.likelihoods import Likelihood, LinearRegression
 from bayesfit.priors import Prior
 
 _PENALTIES = (priors.Gaussian, priors.Laplace, priors.ElasticNet)
 
 
+@usage("tune(likelihood, family, y), and name the rest, as in X=, formula= and data=.")
 @quietly
 def tune(
     likelihood: Likelihood, prior: type[Prior] | Prior, y: Any = None, *, X: Any = None,
@@ -68,6 +70,7 @@ def tune(
     check_kind(likelihood, Likelihood, "likelihood", "likelihoods.Binomial()")
     if not isinstance(prior, type) or not issubclass(prior, Prior):
         check_kind(prior, Prior, "prior", "priors.Beta, without brackets")
+        prior = prior_for(likelihood, prior)
     inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
     regression, seed = "X" in likelihood._accepts, fixed_seed(seed)
     exact = not regression or (
@@ -93,6 +96,8 @@ def tune(
             mend = f"Pass the family priors.{family.__name__}." if family else "Choose one."
             name = getattr(prior, "__name__", prior)
             raise ModelError(f"{name} cannot be learnt as the prior of {likelihood!r}. {mend}")
+        if regression:
+            base.with_prior(priors.Gaussian(sd=1))  # refuses a model without slopes
         return by_evidence(base, keys)
 
     if not regression or prior_by is not None:

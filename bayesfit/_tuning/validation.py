@@ -11,12 +11,13 @@ from scipy import sparse
 from bayesfit import losses
 from bayesfit._data.schema import Schema
 from bayesfit._errors import DataError, ModelError, Note
+from bayesfit._fit.checks import check_prior_is_used
 from bayesfit._fit.fit import Fit
 from bayesfit._inference.sweep import modes_along, strength_range
 from bayesfit._kernels.base import Regression
 from bayesfit._kernels.linear import Linear
 from bayesfit._numeric import Array
-from bayesfit._progress import Progress
+from bayesfit._progress import progress_bar
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
 from bayesfit._tuning.tuning import Tuning
@@ -113,14 +114,14 @@ def by_validation(
     folds, whole = [fold.coded(schema.design) for fold in folds], stored.coded(schema.design)
     unknown = getattr(likelihood, "sd", 1.0) is None
     working = replace(likelihood, sd=1.0) if unknown else likelihood  # type: ignore[call-arg]
-    Fit(working, template, whole, schema, None, seed)  # refuses a prior that does not fit
+    check_prior_is_used(Fit(working, template, whole, schema, None, seed)._analysis)
     wholes = [part for part in _regressions(working, whole, template) if part.n[0] > 0]
     strengths = _default_grid(wholes, template) if grid is None else np.unique(grid)[::-1]
     own, scored = np.zeros((2, len(folds), len(strengths)))
     if not any(((fold.n > 0) & (fold.n < whole.n)).any() for fold in folds):
         raise DataError("Each group lies in one fold, so none can be validated. Use other folds.")
     plain = replace(whole, statistics=Rows([]))
-    with Progress("folds", len(folds)) as progress:
+    with progress_bar("folds", len(folds)) as progress:
         for f, (held, rest) in enumerate(zip(folds, _others(folds))):
             tests = working._kernel(held, template).regression()
             assert tests is not None
@@ -133,7 +134,7 @@ def by_validation(
                     if score is not None:
                         scorer = partial(Scorer(working, score, plain), thetas)
                         scored[f] += test.statistics.total(scorer) / held.n.sum()
-            progress.advance()
+            progress.update()
     table, best = _choose(strengths, own if score is None else scored, one_se)
     k = float(strengths[best])
     if unknown:

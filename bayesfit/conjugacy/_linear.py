@@ -114,7 +114,11 @@ def unknown_noise(kernel: UnknownNoise, prior: Prior) -> Update:
     law = gaussian.NormalInverseGamma(normal.loc, normal.factor, a, b)
     working = gaussian.NormalInverseGamma(solved.normal.loc, solved.normal.factor, a, b)
     flags = _flags(kernel, solved.unknown) + improper(~proper & (kernel.n > 0))
-    variance = b / (a + 1 + (terms.size - len(terms.flat) + flat_rank[:, None]) / 2)
+    # A proper prior gives a mode even to rows whose weights add up to less than one.
+    has_mode = proper | ((noise.scale > 0) & (kernel.n > 0))
+    variance = scale / (shape + 1 + (terms.size - len(terms.flat) + flat_rank) / 2)
+    variance = np.where(has_mode, variance, np.nan)[:, None]
+    loc = _masked(solved, solved.unknown | ~has_mode[:, None]).loc
 
     def evidence() -> Evidence:
         value = solved.log_volume + integrate_variance(
@@ -126,6 +130,6 @@ def unknown_noise(kernel: UnknownNoise, prior: Prior) -> Update:
     return Update(
         Posterior(law, evidence, flags, working=working, spaces=(solved.space,)),
         mode=Estimate(
-            np.hstack([law.loc, variance]), flags=flags, solution=best, spaces=(solved.space,)
+            np.hstack([loc, variance]), flags=flags, solution=best, spaces=(solved.space,)
         ),
     )

@@ -48,6 +48,10 @@ def rule(
     return enter
 
 
+def has_rule(kernel: Kernel, prior: Prior) -> bool:
+    return (type(kernel), type(prior)) in _RULES
+
+
 def closed_form(kernel: Kernel, prior: Prior) -> Update | None:
     found = _RULES.get((type(kernel), type(prior)))
     return found.function(kernel, prior) if found else None

@@ -1,5 +1,8 @@
 """Likelihoods: how the data arises, given the parameters."""
 
+from typing import TYPE_CHECKING
+
+from bayesfit._usage import no_attribute
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._categories import Categorical, Multinomial
 from bayesfit.likelihoods._gaussian import Gaussian, LogNormal, MultivariateGaussian
@@ -34,3 +37,15 @@ __all__ = [
     "PoissonRegression",
     "SoftmaxRegression",
 ]
+
+_INSTEAD = {
+    "Normal": "Gaussian()",
+    "MultivariateNormal": "MultivariateGaussian()",
+    "OLS": "LinearRegression()",
+    "Logit": "LogisticRegression()",
+}
+
+if not TYPE_CHECKING:  # to a type checker it would make every name exist
+
+    def __getattr__(name: str) -> None:
+        raise no_attribute("bayesfit.likelihoods", name, _INSTEAD, __all__)

@@ -1,5 +1,6 @@
 """What a likelihood does: reduce rows, make a kernel of them, and describe a new observation."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar
@@ -67,6 +68,13 @@ class Likelihood:
         """Whether it holds values for the columns of y without naming them."""
         return False
 
+    def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
+        """The noise variance that a penalty is set against, and the conventions that follow it.
+
+        In the other conventions, a prior from `from_penalty` keeps the sd that it was made with.
+        """
+        return None, ()
+
     def _response(self, given: Mapping[str, Any]) -> Response:
         """How y is read, given the other inputs."""
         return "number"
@@ -78,6 +86,10 @@ class Likelihood:
     def _is_possible(self, statistics: Any, n: Array) -> Array:
         """For each group, whether `n` rows could have given these statistics of a saved fit."""
         return np.ones(len(n), bool)
+
+    def _observations(self, data: Reduced) -> Array:
+        """Each group's sample size. That is its rows, unless a row holds several trials."""
+        return data.n
 
     def _classes(self, batch: Batch) -> pd.Index | None:
         """The labels of the statistics' category axis, if they have one."""
@@ -131,11 +143,11 @@ class Likelihood:
 
 def parameter_names(*names: Hashable) -> tuple[Hashable, ...]:
     if len(set(names)) < len(names):
-        twice = {name for name in names if names.count(name) > 1}
-        raise DataError(
-            f"Two parameters would be named {listing(twice)}. Rename the column or, if it is "
-            "a column of ones, pass intercept=False."
-        )
+        twice = [name for name, count in Counter(names).items() if count > 1]
+        mend = "Rename the column."
+        if any(str(name).startswith("intercept") for name in twice):
+            mend = "Rename the column or, if it is a column of ones, pass intercept=False."
+        raise DataError(f"Two parameters would be named {listing(twice)}. {mend}")
     return names
 
 

@@ -41,6 +41,10 @@ class _Categories(Likelihood):
     def _listed(self) -> pd.Index:
         return pd.Index(self.categories, tupleize_cols=False)
 
+    def _observations(self, data: Reduced) -> Array:
+        assert isinstance(data.statistics, Tally)
+        return data.statistics.exposure
+
     def _is_possible(self, statistics: Tally, n: Array) -> Array:
         return statistics.counts_are_whole & statistics.counts_fill_exposure
 

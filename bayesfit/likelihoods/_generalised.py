@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -19,12 +20,16 @@ from bayesfit._kernels.base import Kernel
 from bayesfit._kernels.generalised import Generalised
 from bayesfit._numeric import Array
 from bayesfit._statistics.reduced import Reduced
-from bayesfit._statistics.rows import Rows
+from bayesfit._statistics.rows import Block, Rows
 from bayesfit.likelihoods._base import Likelihood, New, exposure_of, parameter_names, trials_of
 from bayesfit.likelihoods._linear import coefficients
-from bayesfit.losses import Loss, Misclassification
+from bayesfit.losses import LOSS_VARIANCE, Loss, Misclassification, Squared
 
 MOST_CLASSES = 1000
+
+
+def _trials(groups: int, block: Block) -> Array:
+    return np.bincount(block.codes, block.size * block.weight, groups)
 
 
 class _Generalised(Likelihood):
@@ -36,6 +41,9 @@ class _Generalised(Likelihood):
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         return Rows.of(batch)
+
+    def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
+        return LOSS_VARIANCE, ("mean-loss",)
 
     def _names(self, columns: tuple[Any, ...], data: Reduced) -> tuple[Hashable, ...]:
         return columns
@@ -72,6 +80,10 @@ class LogisticRegression(_Generalised):
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         return Rows.of(batch, trials_of(batch) if "trials" in batch.columns else None)
+
+    def _observations(self, data: Reduced) -> Array:
+        assert isinstance(data.statistics, Rows)
+        return data.statistics.total(partial(_trials, len(data.n)))
 
     def _link(self, data: Reduced) -> links.Link:
         return links.Logit()
@@ -191,6 +203,10 @@ class FromLoss(_Generalised):
 
     def _response(self, given: Mapping[str, Any]) -> Response:
         return "binary" if self.loss.classifies else "number"
+
+    def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
+        # scikit-learn's Ridge and Lasso are defined for the squared loss alone.
+        return LOSS_VARIANCE, ("mean-loss", "sklearn") if self.loss == Squared() else ("mean-loss",)
 
     def _link(self, data: Reduced) -> links.Link:
         return links.OfLoss(self.loss)

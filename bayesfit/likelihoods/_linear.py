@@ -39,6 +39,9 @@ class LinearRegression(Likelihood):
     def __post_init__(self) -> None:
         self._set_number("sd")
 
+    def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
+        return self.sd and self.sd**2, ()
+
     def _reduce(self, batch: Batch, keep_rows: bool) -> Factor | Rows:
         X = batch.get("X", np.empty((batch.size, 0)))
         if keep_rows or sparse.issparse(X):

@@ -56,6 +56,9 @@ class NonlinearRegression(Likelihood):
     def _curve(self, features: tuple[Hashable, ...]) -> "_Function":
         return _Function(self.function, tuple(self.start), features)
 
+    def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
+        return self.sd and self.sd**2, ()
+
     def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         rows = Rows.of(batch, shift=False)
         X = np.asarray(dense(batch.columns["X"].values[:]), dtype=float)

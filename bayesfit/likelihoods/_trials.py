@@ -30,6 +30,10 @@ def _log_binomial(successes: Array, failures: Array, p: Array, q: Array) -> Arra
 
 
 class _FixedTrials(Likelihood):
+    def _observations(self, data: Reduced) -> Array:
+        assert isinstance(data.statistics, Tally)
+        return data.statistics.exposure
+
     def _is_possible(self, statistics: Tally, n: Array) -> Array:
         return statistics.counts_are_whole & statistics.counts_fill_exposure
 

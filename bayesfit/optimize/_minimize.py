@@ -11,7 +11,7 @@ import pandas as pd
 
 from bayesfit._errors import ModelError, show
 from bayesfit._numeric import Array, quietly
-from bayesfit._progress import Progress
+from bayesfit._progress import progress_bar
 from bayesfit.optimize._gd import GD
 from bayesfit.optimize._newton import Newton
 from bayesfit.optimize._penalty import L1
@@ -107,7 +107,7 @@ def minimize(
 
     steps: list[Step] = []
     status, best = None, None
-    with Progress(type(solver).__name__, max_iter, solver.progress) as progress:
+    with progress_bar(type(solver).__name__, max_iter, solver.progress) as progress:
         for iteration, step in enumerate(solver.steps(problem, np.random.default_rng(seed))):
             step = step._replace(iteration=iteration)
             steps.append(step._replace(x=report(step.x) if solver.keep_iterates else None))
@@ -126,7 +126,7 @@ def minimize(
                 status = "diverged" if _ran_away(steps, 1.0) else "max_iter"
             if status:
                 break
-            progress.advance()
+            progress.update()
     assert best is not None
     if status is None:
         status = "converged" if best.optimality <= ROUND_OFF else "stalled"

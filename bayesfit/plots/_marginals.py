@@ -16,7 +16,6 @@ from bayesfit._fit.checks import check_kind
 from bayesfit._fit.fit import Fit
 from bayesfit._numeric import Array
 from bayesfit.conjugacy._table import closed_form
-from bayesfit.priors._base import Family
 
 
 def one_group(fit: Fit, group: Hashable | None = None) -> Fit:
@@ -59,12 +58,8 @@ def prior_of(fit: Fit, j: int) -> Law | None:
                     return StudentT(own.mean(), own.sd() * np.sqrt(scale / shape), 2 * shape)
                 return own
         return None
-    if isinstance(prior, priors.Dirichlet):
-        return Dirichlet(prior._alpha(kernel.labels)).columns([j])
-    if isinstance(prior, priors.NormalInverseWishart):
-        return prior._for_columns(kernel.labels, kernel.statistics.origin.shape[1]).columns([j])
-    if isinstance(prior, Family):
-        return prior._for_groups(kernel.labels.groups)
+    if (law := prior._law_of(kernel)) is not None:
+        return law.columns([j]) if law.shape[1] > 1 else law
     if analysis.flat_parts:
         return None
     alpha = 1.0 if isinstance(prior, priors.Flat) else 0.5

@@ -3,6 +3,9 @@
 A closed-form posterior is an instance of one of these classes, and can be the next prior.
 """
 
+from typing import TYPE_CHECKING
+
+from bayesfit._usage import no_attribute
 from bayesfit.priors._base import Prior
 from bayesfit.priors._by_name import ByName
 from bayesfit.priors._gamma import Gamma, InverseGamma
@@ -30,3 +33,18 @@ __all__ = [
     "StudentT",
     "from_scipy",
 ]
+
+_INSTEAD = {
+    "Normal": "Gaussian(mean, sd=...)",
+    "MultivariateNormal": "Gaussian(mean, cov=...)",
+    "Uniform": "Flat(), or from_scipy(stats.uniform(...))",
+    "Cauchy": "StudentT(1, scale=...)",
+    "Exponential": "Gamma(1, rate=...)",
+    "Ridge": "Gaussian.from_penalty(...)",
+    "Lasso": "Laplace.from_penalty(...)",
+}
+
+if not TYPE_CHECKING:  # to a type checker it would make every name exist
+
+    def __getattr__(name: str) -> None:
+        raise no_attribute("bayesfit.priors", name, _INSTEAD, __all__)

@@ -1,6 +1,6 @@
 """What all priors share: checking their arguments, and lining up with a model's labels."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from copy import copy
 from typing import Any, ClassVar, Self
 
@@ -15,6 +15,7 @@ from bayesfit._distributions.wishart import covariance
 from bayesfit._errors import ModelError, listing, real, show
 from bayesfit._kernels.base import Kernel, Regression
 from bayesfit._numeric import Array
+from bayesfit.priors._elicit import Penalty
 from bayesfit.priors._terms import Term, Terms
 
 COEFFICIENTS = frozenset({"real", "location-variance"})
@@ -50,6 +51,11 @@ class Prior:
         return False
 
     @property
+    def _describes_slopes(self) -> bool:
+        """Whether it says something of the coefficients that it does not name."""
+        return False
+
+    @property
     def _goes_by_position(self) -> bool:
         """Whether it gives several parameters their own values without naming them."""
         return False
@@ -60,12 +66,22 @@ class Prior:
     def _terms(self, kernel: Regression) -> Terms:
         raise NotImplementedError
 
+    def _law_of(self, kernel: Kernel) -> Law | None:
+        """Its law for the parameters of a kernel that is no regression, if it is a distribution."""
+        return None
+
+    def _for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
+        """The prior for a likelihood of this noise variance. Only a penalty's depends on that."""
+        return self
+
 
 class Family(Prior, Distribution):
     """A proper prior, which is also a distribution."""
 
     _powers: ClassVar[Mapping[str, float]] = {}
     """The power of k by which `scaled(k)` multiplies each field of the law."""
+    _penalty: Penalty | None = None
+    """What `from_penalty` assumed, if that made this prior."""
 
     def _set(self, kind: type[Law], **arguments: Any) -> None:
         """Hold a law whose fields are numbers, or one for each parameter, by position or name."""
@@ -115,6 +131,27 @@ class Family(Prior, Distribution):
         )
         return scaled
 
+    def _law_of(self, kernel: Kernel) -> Law:
+        return self._for_groups(kernel.labels.groups)
+
+    def _as_penalty(self, penalty: Penalty) -> Self:
+        self._penalty = penalty
+        return self
+
+    def _for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
+        penalty = self._penalty
+        if penalty is None or (penalty.sd_was_given and penalty.convention not in conventions):
+            return self
+        if variance is None:
+            raise ModelError(
+                "A penalty on the mean squared error is a prior only for a known noise sd. Give "
+                "the likelihood sd=, or use FromLoss(losses.Squared())."
+            )
+        # The MAP stays put if the log prior is divided by the variance, as the log likelihood is.
+        return self.scaled(penalty.variance / variance)._as_penalty(
+            penalty._replace(variance=variance)
+        )
+
     def _for_groups(self, groups: pd.Index | None) -> Law:
         """The law with one row, or one for each of the model's groups."""
         own = self._labels.groups
@@ -163,6 +200,10 @@ class Family(Prior, Distribution):
     def _named(self) -> bool:
         names = self._labels.names
         return names is not None and names != tuple(range(len(names)))
+
+    @property
+    def _describes_slopes(self) -> bool:
+        return True
 
     @property
     def _goes_by_position(self) -> bool:

@@ -1,6 +1,6 @@
 """A different prior for each parameter."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Self
 
@@ -56,6 +56,15 @@ class ByName(Prior):
 
         named = {name: scale(prior) for name, prior in self.priors.items()}
         return type(self)(named, self.default and scale(self.default))
+
+    @property
+    def _describes_slopes(self) -> bool:
+        """Its `default` does, unless the intercept was thought of."""
+        return "intercept" not in self.priors and isinstance(self.default, Family)
+
+    def _for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
+        named = {name: own._for_noise(variance, conventions) for name, own in self.priors.items()}
+        return type(self)(named, self.default and self.default._for_noise(variance, conventions))
 
     def _suits(self, kernel: Kernel) -> bool:
         return kernel.regression() is not None

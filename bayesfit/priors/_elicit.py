@@ -1,10 +1,12 @@
 """Turning a stated belief, or another library's penalty, into a prior's numbers."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesfit._errors import ModelError, real, show
+from bayesfit.losses import LOSS_VARIANCE
 
 CONVENTIONS = ("sklearn", "mean-loss", "precision")
 
@@ -35,31 +37,42 @@ def positive_root(function: Callable[[float], float], guess: float) -> float:
     raise ModelError("No prior of this family has that interval. Widen or narrow it.")
 
 
-def penalty_unit(
-    power: int, n: float | None, sd: float | None, convention: str, model: str
-) -> float:
-    """The penalty that stands for a precision of 1 (`power` 2) or a Laplace scale of 1 (`power` 1).
+class Penalty(NamedTuple):
+    """How a penalty is measured: against which cost, of how many rows and what noise."""
 
-    For logistic regression, scikit-learn's penalty is 1 / C.
-    """
-    if convention not in CONVENTIONS or model not in ("linear", "logistic"):
-        raise ModelError(
-            "convention must be 'sklearn', 'mean-loss' or 'precision', and model 'linear' or "
-            f"'logistic', not {show(convention)} and {show(model)}."
-        )
-    if convention == "precision" or (convention == "sklearn" and model == "logistic"):
-        return 1.0
+    convention: str
+    n: float | None
+    variance: float
+    sd_was_given: bool
+    is_logistic: bool
 
-    def given(value: float | None, name: str, meaning: str) -> float:
-        if value is None:
-            other = " For logistic regression pass model='logistic'." * (name == "sd")
-            raise ModelError(f"The {convention} convention needs {name}=, {meaning}.{other}")
-        return float(real(value, name, positive=True))
+    @classmethod
+    def of(cls, n: float | None, sd: float | None, convention: str, model: str) -> "Penalty":
+        if convention not in CONVENTIONS or model not in ("linear", "logistic"):
+            raise ModelError(
+                "convention must be 'sklearn', 'mean-loss' or 'precision', and model 'linear' or "
+                f"'logistic', not {show(convention)} and {show(model)}."
+            )
+        is_logistic = model == "logistic"
+        if sd is None and convention == "sklearn" and not is_logistic:
+            raise ModelError(
+                "The sklearn convention needs sd=, the noise's standard deviation. For logistic "
+                "regression pass model='logistic'."
+            )
+        if sd is None or is_logistic:
+            return cls(convention, n, LOSS_VARIANCE, convention != "mean-loss", is_logistic)
+        return cls(convention, n, float(real(sd, "sd", positive=True)) ** 2, True, False)
 
-    variance = (
-        0.5 if model == "logistic" else given(sd, "sd", "the noise's standard deviation") ** 2
-    )
-    if convention == "sklearn" and power == 2:
-        return variance
-    per_row = variance / given(n, "n", "the number of rows")
-    return 2 * per_row if convention == "mean-loss" and power == 1 else per_row
+    def unit(self, power: int) -> float:
+        """The penalty that stands for a precision of 1 (`power` 2) or a Laplace scale of 1 (1).
+
+        For logistic regression, scikit-learn's penalty is 1 / C.
+        """
+        if self.convention == "precision" or (self.convention == "sklearn" and self.is_logistic):
+            return 1.0
+        if self.convention == "sklearn" and power == 2:
+            return self.variance
+        if self.n is None:
+            raise ModelError(f"The {self.convention} convention needs n=, the number of rows.")
+        per_row = self.variance / float(real(self.n, "n", positive=True))
+        return 2 * per_row if self.convention == "mean-loss" and power == 1 else per_row

@@ -6,6 +6,7 @@ import numpy as np
 
 from bayesfit._distributions import gamma
 from bayesfit._errors import real
+from bayesfit._usage import usage
 from bayesfit.priors._base import Family
 from bayesfit.priors._elicit import positive_root, tail_of
 
@@ -35,6 +36,7 @@ class Gamma(_Positive):
     _law: gamma.Gamma
     _laws = (gamma.Gamma,)
 
+    @usage("Gamma(2, rate=0.5). SciPy's and NumPy's scale is 1 / rate.")
     def __init__(self, shape: Any, *, rate: Any) -> None:
         self._set_by_group(gamma.Gamma, a=shape, rate=rate)
 
@@ -73,6 +75,7 @@ class InverseGamma(_Positive):
     _law: gamma.InverseGamma
     _laws = (gamma.InverseGamma,)
 
+    @usage("InverseGamma(3, scale=2): a spread is always named.")
     def __init__(self, shape: Any, *, scale: Any) -> None:
         self._set_by_group(gamma.InverseGamma, a=shape, scale=scale)
 

@@ -13,8 +13,9 @@ from bayesfit._distributions.symmetric import Normal
 from bayesfit._distributions.wishart import cholesky, covariance
 from bayesfit._errors import ModelError, real
 from bayesfit._numeric import Array, quietly
+from bayesfit._usage import usage
 from bayesfit.priors._base import COEFFICIENTS, Family
-from bayesfit.priors._elicit import penalty_unit, tail_of
+from bayesfit.priors._elicit import Penalty, tail_of
 
 
 class WithMatrix(Family):
@@ -57,6 +58,7 @@ class Gaussian(WithMatrix):
     _domains = COEFFICIENTS
     _powers = {"scale": -0.5, "factor": -0.5}  # noqa: RUF012
 
+    @usage("Gaussian(0, sd=1), or cov= for a matrix: a spread is always named.")
     @quietly
     def __init__(self, mean: Any = 0.0, *, sd: Any = None, cov: Any = None) -> None:
         if (sd is None) == (cov is None):
@@ -108,14 +110,17 @@ class Gaussian(WithMatrix):
         """The prior whose MAP is ridge with penalty `alpha`, for `n` rows and noise `sd`.
 
         With `model="logistic"` there is no `sd`, and scikit-learn's penalty is `1 / C`.
+        With `convention="mean-loss"` the MAP minimises the mean loss plus `alpha` times the sum
+        of squares, for any likelihood or loss, and `sd` may be left out.
 
         Examples
         --------
         >>> Gaussian.from_penalty(4.0, sd=1.0)
         Gaussian(mean=0, sd=0.5)
         """
-        unit = penalty_unit(2, n, sd, convention, model)
-        return cls(sd=np.sqrt(unit / real(alpha, "A penalty", positive=True)))
+        penalty = Penalty.of(n, sd, convention, model)
+        variance = penalty.unit(2) / real(alpha, "A penalty", positive=True)
+        return cls(sd=np.sqrt(variance))._as_penalty(penalty)
 
     def to_penalty(
         self, *, n: float | None = None, sd: float | None = None,
@@ -126,4 +131,4 @@ class Gaussian(WithMatrix):
             raise ModelError(
                 "Only independent priors that are centred on zero are a plain penalty."
             )
-        return penalty_unit(2, n, sd, convention, model) / self._shown(self._law.scale) ** 2
+        return Penalty.of(n, sd, convention, model).unit(2) / self._shown(self._law.scale) ** 2

@@ -11,8 +11,9 @@ from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._distributions.wishart import covariance
 from bayesfit._errors import ModelError, real, show
-from bayesfit._kernels.base import Regression
+from bayesfit._kernels.base import Kernel, Regression
 from bayesfit._numeric import Array, quietly
+from bayesfit._usage import usage
 from bayesfit.priors._base import spread
 from bayesfit.priors._gaussian import WithMatrix
 from bayesfit.priors._terms import Noise, Terms
@@ -35,6 +36,7 @@ class NormalInverseGamma(WithMatrix):
     _domains = frozenset({"location-variance"})
     _powers = {"factor": -0.5, "a": 1, "scale": 1}  # noqa: RUF012
 
+    @usage("NormalInverseGamma(0, kappa=1, shape=3, scale=2).")
     @quietly
     def __init__(self, mean: Any = 0.0, *, kappa: Any, shape: float, scale: float) -> None:
         if np.ndim(kappa) == 2:
@@ -114,6 +116,7 @@ class NormalInverseWishart(WithMatrix):
     _domains = frozenset({"location-covariance"})
     _powers = {"kappa": 1, "df": 1, "scale": 1}  # noqa: RUF012
 
+    @usage("NormalInverseWishart([0, 0], kappa=1, df=4, scale=1).")
     def __init__(self, mean: Any = 0.0, *, kappa: float, df: float, scale: Any) -> None:
         if np.ndim(scale) == 0:
             size = len(mean) if hasattr(mean, "__len__") else 1
@@ -158,6 +161,9 @@ class NormalInverseWishart(WithMatrix):
     def _check_values(self) -> None:
         super()._check_values()
         _proper(self._law)
+
+    def _law_of(self, kernel: Kernel) -> wishart.NormalInverseWishart:
+        return self._for_columns(kernel.labels, kernel.statistics.origin.shape[1])
 
     def _for_columns(self, labels: Labels, size: int) -> wishart.NormalInverseWishart:
         law = self._for_groups(labels.groups)

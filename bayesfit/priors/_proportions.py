@@ -11,7 +11,9 @@ from bayesfit._data.labels import has_stated_order
 from bayesfit._distributions import beta
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import DataError, ModelError, listing, show
+from bayesfit._kernels.base import Kernel
 from bayesfit._numeric import Array
+from bayesfit._usage import usage
 from bayesfit.priors._base import Family
 from bayesfit.priors._elicit import positive_root, tail_of
 
@@ -32,6 +34,7 @@ class Beta(Family):
     _domains = frozenset({"probability"})
     _powers = {"a": 1, "b": 1}  # noqa: RUF012
 
+    @usage("Beta(a, b), as in Beta(2, 2), or Beta.from_mean_sd(0.5, 0.1).")
     def __init__(self, a: Any, b: Any) -> None:
         self._set_by_group(beta.Beta, a=a, b=b)
 
@@ -96,6 +99,7 @@ class Dirichlet(Family):
     _domains = frozenset({"simplex"})
     _powers = {"alpha": 1}  # noqa: RUF012
 
+    @usage("Dirichlet({'a': 1, 'b': 2}), or Dirichlet(1) for one value for all.")
     def __init__(self, alpha: Any) -> None:
         self._set(beta.Dirichlet, alpha=alpha)
         self._by_position = not hasattr(alpha, "keys")
@@ -136,6 +140,9 @@ class Dirichlet(Family):
             f"The prior has {count} values, but the categories are {listing(seen)}. Give alpha as "
             "a mapping by label, or list all the categories in the likelihood's categories=."
         )
+
+    def _law_of(self, kernel: Kernel) -> beta.Dirichlet:
+        return beta.Dirichlet(self._alpha(kernel.labels))
 
     def _alpha(self, labels: Labels) -> Array:
         """The concentrations in the order of a model's categories."""

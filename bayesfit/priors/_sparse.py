@@ -6,8 +6,9 @@ import numpy as np
 
 from bayesfit._distributions import symmetric
 from bayesfit._errors import ModelError, real, show
+from bayesfit._usage import usage
 from bayesfit.priors._base import COEFFICIENTS, Family
-from bayesfit.priors._elicit import penalty_unit, tail_of
+from bayesfit.priors._elicit import Penalty, tail_of
 
 
 class _LocationScale(Family):
@@ -37,6 +38,7 @@ class Laplace(_LocationScale):
     _laws = (symmetric.Laplace,)
     _powers = {"scale": -1}  # noqa: RUF012
 
+    @usage("Laplace(0, scale=1): a spread is always named.")
     def __init__(self, loc: Any = 0.0, *, scale: Any) -> None:
         self._set(symmetric.Laplace, loc=loc, scale=scale)
 
@@ -65,10 +67,9 @@ class Laplace(_LocationScale):
         >>> Laplace.from_penalty(0.1, n=100, sd=2.0)
         Laplace(loc=0, scale=0.4)
         """
-        return cls(
-            scale=penalty_unit(1, n, sd, convention, model)
-            / real(alpha, "A penalty", positive=True)
-        )
+        penalty = Penalty.of(n, sd, convention, model)
+        scale = penalty.unit(1) / real(alpha, "A penalty", positive=True)
+        return cls(scale=scale)._as_penalty(penalty)
 
     def to_penalty(
         self, *, n: float | None = None, sd: float | None = None,
@@ -77,7 +78,7 @@ class Laplace(_LocationScale):
         """The inverse of `from_penalty`."""
         if self._law.loc.any():
             raise ModelError("Only a prior that is centred on zero is a plain penalty.")
-        return penalty_unit(1, n, sd, convention, model) / self.scale
+        return Penalty.of(n, sd, convention, model).unit(1) / self.scale
 
 
 class ElasticNet(_LocationScale):
@@ -95,6 +96,7 @@ class ElasticNet(_LocationScale):
     _laws = (symmetric.ElasticNet,)
     _powers = {"scale": -1, "spread": -0.5}  # noqa: RUF012
 
+    @usage("ElasticNet(scale=1, sd=2): a spread is always named.")
     def __init__(self, *, scale: Any, sd: Any) -> None:
         self._set(symmetric.ElasticNet, loc=0.0, scale=scale, spread=sd)
 
@@ -105,13 +107,9 @@ class ElasticNet(_LocationScale):
         return {name: value for name, value in super()._arguments().items() if name != "loc"}
 
     @staticmethod
-    def _units(
-        n: float | None, sd: float | None, convention: str, model: str
-    ) -> tuple[float, float]:
+    def _units(penalty: Penalty) -> tuple[float, float]:
         # scikit-learn's ElasticNet divides both parts by n, like its Lasso and unlike its Ridge.
-        powers = (1, 1) if convention == "sklearn" else (1, 2)
-        l1, l2 = (penalty_unit(power, n, sd, convention, model) for power in powers)
-        return l1, l2
+        return penalty.unit(1), penalty.unit(1 if penalty.convention == "sklearn" else 2)
 
     @classmethod
     def from_penalty(
@@ -124,17 +122,16 @@ class ElasticNet(_LocationScale):
                 f"l1_ratio must lie between 0 and 1, not {show(l1_ratio)}. At 0 use Gaussian, at "
                 "1 Laplace."
             )
-        l1, l2 = np.array(cls._units(n, sd, convention, model)) / real(
-            alpha, "A penalty", positive=True
-        )
-        return cls(scale=l1 / l1_ratio, sd=np.sqrt(l2 / (1 - l1_ratio)))
+        penalty = Penalty.of(n, sd, convention, model)
+        l1, l2 = np.array(cls._units(penalty)) / real(alpha, "A penalty", positive=True)
+        return cls(scale=l1 / l1_ratio, sd=np.sqrt(l2 / (1 - l1_ratio)))._as_penalty(penalty)
 
     def to_penalty(
         self, *, n: float | None = None, sd: float | None = None,
         convention: str = "sklearn", model: str = "linear",
     ) -> tuple[Any, Any]:  # fmt: skip
         """`(alpha, l1_ratio)`: the inverse of `from_penalty`."""
-        l1, l2 = self._units(n, sd, convention, model)
+        l1, l2 = self._units(Penalty.of(n, sd, convention, model))
         lasso, ridge = l1 / self.scale, l2 / self._shown(self._law.spread) ** 2
         return lasso + ridge, lasso / (lasso + ridge)
 
@@ -152,6 +149,7 @@ class StudentT(_LocationScale):
     _laws = (symmetric.StudentT,)
     _powers = {"scale": -0.5}  # noqa: RUF012
 
+    @usage("StudentT(3, loc=0, scale=1): a spread is always named.")
     def __init__(self, df: Any, *, loc: Any = 0.0, scale: Any) -> None:
         self._set(symmetric.StudentT, loc=loc, scale=scale, df=df)
 

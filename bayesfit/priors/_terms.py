@@ -39,6 +39,17 @@ class Terms:
     terms: tuple[Term, ...] = ()
     noise: Noise = Noise()  # noqa: RUF009
     jeffreys: bool = False
+    power: float = 1.0
+    """What the terms' log density is multiplied by, in the search for a mode."""
+
+    def to_the_power(self, k: float) -> "Terms":
+        """The prior with k times its log density. It need not be proper, so it has only a mode."""
+        noise = self.noise
+        if np.any(noise.shape):
+            # The joint density has the variance to the power -(shape + extra).
+            extra = 1 + (self.size - len(self.flat)) / 2 if noise.shared else 1
+            noise = noise._replace(shape=k * (noise.shape + extra) - extra, scale=k * noise.scale)
+        return replace(self, noise=noise, power=k * self.power)
 
     def group(self, g: int) -> "Terms":
         def own(law: Law) -> Law:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Hashable, Sequence
+from itertools import pairwise
 
 from bayesfit._data.formula.syntax import without_quotes
 from bayesfit._data.formula.terms import Formula, Term, parse
@@ -54,7 +55,7 @@ def bind(
 
 def _repeated(headers: Sequence[Hashable]) -> str:
     names = sorted(map(str, headers))
-    return next(name for name, following in zip(names, names[1:]) if name == following)
+    return next(name for name, following in pairwise(names) if name == following)
 
 
 def _unquoted_headers(text: str, headers: Headers) -> list[str]:

@@ -1,0 +1,207 @@
+"""Whether the data contradicts the prior, as it does when the prior is in the wrong units.
+
+This is Box's (1980) prior predictive check, parameter by parameter: were the prior true, how often
+would the data put the parameter this far out? The level is shared among all the parameters and
+groups, so a true prior is questioned in about 1% of fits, however large they are.
+"""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy import special
+
+from bayesfit._distributions.gamma import InverseGamma
+from bayesfit._distributions.law import Law
+from bayesfit._distributions.symmetric import Normal, StudentT
+from bayesfit._errors import listing
+from bayesfit._fit.analysis import Analysis
+from bayesfit._inference.gauge import Gauge
+from bayesfit._inference.surprise import sandwich_errors, score_statistics
+from bayesfit._kernels.base import Regression
+from bayesfit._kernels.results import Flag
+from bayesfit._numeric import Array, slices
+from bayesfit.conjugacy._table import closed_form
+from bayesfit.priors import Jeffreys
+
+LEVEL = 0.01
+"""The share of fits in which a true prior is questioned."""
+SCORE_STEP = 0.1
+"""Between the prior's normal scores in the sum for a tail, which is then good to about 15%."""
+THIN = 0.5
+"""The prior's density at the estimate, over that at its median, below which it can conflict.
+
+Without this, 3 in 10,000 would contradict a uniform prior, by lying in its last 0.1%.
+"""
+TIED_FIT = 4.0
+"""Log likelihood units within which a curve's MAP fits about as well as its MLE."""
+
+
+class _Pair(NamedTuple):
+    """What the prior says of the parameters at `positions`, and what the data alone says."""
+
+    positions: Array
+    prior: Law
+    data: Law
+
+
+def conflict_flags(analysis: Analysis) -> tuple[Flag, ...]:
+    kernel = analysis.kernel
+    pairs = [] if analysis.prior._is_point else list(_pairs(analysis))
+    checks = sum(len(pair.positions) for pair in pairs) * np.count_nonzero(kernel.n)
+    if not checks:
+        return ()
+    tail = LEVEL / (2 * checks)
+    apart = np.zeros(kernel.shape, bool)
+    for pair in pairs:
+        apart[:, pair.positions] |= _apart(pair, tail, len(kernel.n))
+    apart |= _apart_by_score(analysis, tail)
+    apart[kernel.n == 0] = False
+    if not apart.any():
+        return ()
+    names = listing(kernel.names[j] for j in np.flatnonzero(apart.any(0)))
+    message = (
+        f"The data puts {names} far outside what the prior expects, so the MAP and the posterior "
+        "can lie where the data does not. A prior is in the data's units: check its centre and "
+        "its spread."
+    )
+    return (Flag("prior_data_conflict", message, np.flatnonzero(apart.any(1))),)
+
+
+def _pairs(analysis: Analysis) -> Iterator[_Pair]:
+    kernel = analysis.kernel
+    if analysis.regression is not None:
+        yield from _regression_pairs(analysis, analysis.regression)
+        return
+    prior, alone = analysis.prior._law_of(kernel), closed_form(kernel, Jeffreys())
+    if prior is None or alone is None:
+        return
+    data = alone.posterior.law
+    if kernel.domain != "location-covariance":
+        yield _Pair(np.arange(kernel.shape[1]), prior, data)
+        return
+    # Given the covariance, the prior's spread is that of kappa rows, and the data's that of n.
+    size, fields = kernel.statistics.origin.shape[1], prior.parameters
+    means, variances = np.arange(size), np.arange(size, 2 * size)
+    n, mle = kernel.n[:, None], analysis.mle
+    spread = mle.se[:, means] * np.sqrt(1 + n / fields["kappa"])
+    yield _Pair(means, Normal(fields["loc"], 0.0), StudentT(mle.value[:, means], spread, n - 1))
+    yield _Pair(variances, prior.columns(variances), data.columns(variances))
+
+
+def _regression_pairs(analysis: Analysis, kernel: Regression) -> Iterator[_Pair]:
+    terms, noise = analysis.terms, analysis.terms.noise
+    if not terms.terms and not np.any(noise.shape):
+        return
+    estimate, se = _estimates(analysis, kernel)
+    df = kernel.residual_df()[:, None]
+    rss = kernel.n[:, None] * analysis.mle.value[:, -1:]  # if the last parameter is the noise
+    for positions, law in terms.terms:
+        own, spread, prior = estimate[:, positions], se[:, positions], law
+        if noise.shared:  # the prior's sd is a multiple of the noise's, so it joins the t statistic
+            spread = np.sqrt(spread**2 + law.sd() ** 2 * rss / df)
+            prior = Normal(law.mean(), 0.0)
+        spread = np.where(spread > 0, spread, np.nan)
+        data = StudentT(own, spread, df) if kernel.noisy else Normal(own, spread)
+        yield _Pair(positions, prior, data)
+    if kernel.noisy and np.any(noise.shape):
+        prior = InverseGamma(np.reshape(noise.shape, (-1, 1)), np.reshape(noise.scale, (-1, 1)))
+        data = InverseGamma(df / 2, np.where(rss > 0, rss / 2, np.nan))
+        yield _Pair(np.array([terms.size]), prior, data)
+
+
+def _estimates(analysis: Analysis, kernel: Regression) -> tuple[Array, Array]:
+    """Each coefficient's MLE and standard error, the MLE being the one nearest the prior."""
+    terms, mle = analysis.terms, analysis.mle
+    estimate = np.array(mle.value[:, : terms.size])
+    se = np.array(np.broadcast_to(mle.se, mle.value.shape)[:, : terms.size])
+    # Softmax coefficients can all shift together. The MLE's sum to zero, and the prior's need not.
+    centre = terms.centre()
+    estimate += centre - Gauge.of(kernel, replace(terms, terms=())).fix(centre)
+    if analysis.has_posterior and kernel.convex:
+        return estimate, se
+    for g, part in enumerate(analysis.parts):
+        if not analysis.has_posterior:
+            se[g] = sandwich_errors(part, estimate[g])
+            continue
+        # A curve can fit equally well in several ways, as when two of its parameters swap.
+        at_mle, at_map = (part.log_likelihood(e.value[[g]]) for e in (mle, analysis.map))
+        if at_map > at_mle - TIED_FIT:
+            estimate[g] = analysis.map.value[g, : terms.size]
+    return estimate, se
+
+
+def _apart(pair: _Pair, tail: float, groups: int) -> Array:
+    """Where a draw from the prior is beyond one from the data's law with a chance under `tail`."""
+    shape = (groups, len(pair.positions))
+    median = np.broadcast_to(pair.prior.quantile(np.full((1, 1), 0.5)), shape)
+    apart = np.zeros(shape, bool)
+    for above in (True, False):
+        # That chance is at least half the data's mass on the far side of the prior's median.
+        far_side = pair.data.cdf(median) if above else pair.data.sf(median)
+        suspects = np.broadcast_to(far_side < 2 * tail, shape)
+        for j in np.flatnonzero(suspects.any(0)):
+            rows = np.flatnonzero(suspects[:, j])
+            prior, data = (_cells(law, rows, j) for law in (pair.prior, pair.data))
+            apart[rows, j] = _overlap_is_below(prior, data, tail, above)
+    return apart
+
+
+def _cells(law: Law, rows: Array, column: int) -> Law:
+    law = law.columns([column]) if law.shape[1] > 1 else law.columns([0])
+    return law.rows(rows) if law.shape[0] > 1 else law
+
+
+def _overlap_is_below(prior: Law, data: Law, tail: float, above: bool) -> Array:
+    """For one parameter, by group. `above` says on which side of the prior the data lies."""
+    side = 1 if above else -1
+
+    def prior_at(scores: Array, law: Law) -> Array:
+        return law.quantile(special.ndtr(side * scores)[:, None, None])
+
+    def short_of(x: Array, law: Law) -> Array:
+        """The data's mass that is nearer to the prior's centre than x."""
+        return (law.cdf(x) if above else law.sf(x))[..., 0]
+
+    # Two bounds settle most groups, and leave the sum for those in between.
+    near, far = prior_at(-special.ndtri(np.array([2 * tail, tail / 2])), prior)
+    below = short_of(far, data) < tail / 2
+    open_ = np.flatnonzero(~below & (short_of(near, data) < 0.5))
+    edges = np.arange(-3, 1.5 - special.ndtri(tail), SCORE_STEP)
+    scores, masses = edges + SCORE_STEP / 2, -np.diff(special.ndtr(-edges), append=0)
+    for part in slices(len(open_), 2**20 / len(scores)) if len(open_) else ():
+        rows = open_[part]
+        points = prior_at(scores, _cells(prior, rows, 0))
+        below[rows] = masses @ short_of(points, _cells(data, rows, 0)) < tail
+    if below.any():
+        rows = np.flatnonzero(below)
+        below[rows] = _is_thin(_cells(prior, rows, 0), _cells(data, rows, 0).quantile(0.5))
+    return below
+
+
+def _is_thin(prior: Law, x: Array) -> Array:
+    """Whether the prior has little density at x: for a positive parameter, in its log too."""
+    median = prior.quantile(np.full((1, 1), 0.5))
+    drop = prior.logpdf(x) - prior.logpdf(median)
+    if np.all(prior.support()[0] == 0):
+        drop = np.maximum(drop, drop + np.log(x / median))
+    return ~(drop[:, 0] >= np.log(THIN))  # a prior that is one point has NaN
+
+
+def _apart_by_score(analysis: Analysis, tail: float) -> Array:
+    """Where there is no MLE to go by, as under separation or with more columns than rows."""
+    kernel = analysis.regression
+    apart = np.zeros(analysis.kernel.shape, bool)
+    if kernel is None or not kernel.convex or not analysis.has_posterior:
+        return apart
+    terms, mle, limit = analysis.terms, analysis.mle, -special.ndtri(tail)
+    wanted = ~np.isfinite(mle.value + mle.se)[:, : terms.size]
+    # Close to separation an MLE exists, but its standard error grows faster than it does.
+    wanted |= not kernel.gaussian
+    wanted[:, terms.flat] = False
+    wanted[(kernel.n == 0) | ~np.isfinite(analysis.map.best).all(1)] = False
+    for g in np.flatnonzero(wanted.any(1)):
+        scores = score_statistics(analysis.parts[g], terms.group(g), wanted[g], limit)
+        apart[g, : terms.size] = abs(scores) > limit
+    return apart
