@@ -11,8 +11,8 @@ MAX_CELLS = 500_000_000
 """The most numbers, 4 GB of them, in a dense array that is larger than the user's input."""
 SOLVER_COPIES = 8
 """Arrays as large as a regression's reduced design that its MLE and posterior take."""
-TABLE_COPIES = 12
-"""Arrays as large as a table of counts that its summary takes."""
+TABLE_COPIES = 4
+"""Arrays as large as a table, such as of counts, that making it takes."""
 
 
 class DataError(ValueError):

@@ -104,9 +104,9 @@ def log_dirichlet_multinomial(counts: Array, alpha: Array) -> Array:
 
 
 @cache
-def tanh_sinh() -> tuple[Array, Array]:
+def tanh_sinh(per_unit: int = 8) -> tuple[Array, Array]:
     """Nodes and weights on (0, 1) that crowd the ends, where quantile functions are steep."""
-    t = np.arange(-24, 25) / 8
+    t = np.arange(-3 * per_unit, 3 * per_unit + 1) / per_unit
     nodes = special.expit(np.pi * np.sinh(t))
     weights = np.cosh(t) * nodes * (1 - nodes)
     return nodes[:, None, None], weights / weights.sum()

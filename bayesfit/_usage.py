@@ -49,6 +49,16 @@ def usage(
     return decorate
 
 
+def constructor_usage(example: str) -> Callable[[type[Result]], type[Result]]:
+    """`usage` for a dataclass, whose constructor is written for it."""
+
+    def decorate(kind: type[Result]) -> type[Result]:
+        kind.__init__ = usage(example)(kind.__init__)  # type: ignore[method-assign]
+        return kind
+
+    return decorate
+
+
 def _mismatch(function: Callable[..., Any], arguments: Any, keywords: Mapping[str, Any]) -> str:
     """Why the arguments do not fit, or nothing if they do."""
     signature, name = inspect.signature(function), function.__qualname__.removesuffix(".__init__")

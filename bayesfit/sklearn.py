@@ -70,9 +70,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError("The earlier rows were not kept, and this solver needs them. Use fit.")
         if self.fit_intercept != self._has_intercept:
             raise ValueError("fit_intercept has changed since the first partial_fit. Use fit.")
-        updated = earlier.update(
-            **inputs | {"frequency": 1 if sample_weight is None else sample_weight}
-        )
+        weights = 1 if sample_weight is None else sample_weight
+        updated = earlier.update(y, X=inputs["X"], frequency=weights)
         return replace(updated, likelihood=likelihood, prior=prior, _solver=self.solver, _seed=seed)
 
     def _keep(self, fit: Fit, outputs: int) -> None:
@@ -87,8 +86,8 @@ class BayesianRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """Linear regression under a prior. It predicts with the MAP.
 
     A `sample_weight` counts a row that many times, and `partial_fit` equals one fit of all the
-    rows under the present settings. If `sd` is unknown and the columns can fit y exactly, the noise has no MAP, and is set
-    as `bayesfit.tune` would set it for ridge.
+    rows under the present settings. If `sd` is unknown and the columns can fit y exactly, the
+    noise has no MAP, and is set as `bayesfit.tune` would set it for ridge.
 
     Attributes
     ----------

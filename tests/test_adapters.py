@@ -8,7 +8,8 @@ import pandas as pd
 import pytest
 from models import CONJUGATE, ITERATIVE
 from numpy.testing import assert_allclose
-from sklearn import linear_model
+from scipy import sparse
+from sklearn import clone, linear_model
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -27,6 +28,7 @@ y, weights = X.a - X.b + rng.normal(size=90), rng.uniform(0.2, 3, 90)
     "estimator",
     [
         BayesianRegressor(P.Gaussian(sd=1)),
+        BayesianRegressor(P.Gaussian(sd=10)),
         BayesianRegressor(P.Laplace(scale=1), sd=1),
         BayesianClassifier(P.Gaussian(sd=1)),
     ],
@@ -54,6 +56,32 @@ def test_weights_and_partial_fits_give_scikit_learns_ridge():
     cov = np.linalg.inv(design.T * weights @ design + np.diag([0, 4, 4, 4]))
     mean, sd = model.predict(X, return_std=True)
     assert_allclose([mean, sd**2], [peer.predict(X), 1 + (design @ cov * design).sum(1)])
+
+
+@pytest.mark.parametrize("settings", [{"prior": P.Gaussian(sd=0.1)}, {"sd": 3.0}, {"sd": None}])
+def test_partial_fit_follows_the_present_settings(settings):
+    model = BayesianRegressor(P.Gaussian(sd=5), sd=1).partial_fit(X[:40], y[:40], weights[:40])
+    model.set_params(**settings).partial_fit(X[40:], y[40:])
+    expected = clone(model).fit(X, y, np.append(weights[:40], np.ones(50)))
+    assert_allclose([model.intercept_, *model.coef_], [expected.intercept_, *expected.coef_])
+
+
+@pytest.mark.parametrize("kind", [BayesianRegressor, BayesianClassifier])
+def test_a_setting_that_cannot_follow_is_refused_and_changes_nothing(kind):
+    model = kind(P.Gaussian(sd=1)).partial_fit(X, 1 * (y > 0))
+    before = model.predict(X)
+    with pytest.raises(ValueError, match="fit_intercept has changed"):
+        model.set_params(fit_intercept=False).partial_fit(X, 1 * (y > 0))
+    assert (model.predict(X) == before).all()
+
+
+def test_an_ill_conditioned_sparse_ridge_has_the_dense_ones_digits():
+    wide = rng.uniform(size=(9, 30))
+    dense, found = (
+        BayesianRegressor(P.Gaussian(sd=100), sd=1e-4).fit(columns, y[:9]).coef_
+        for columns in (wide, sparse.csr_array(wide))
+    )
+    assert_allclose(found, dense, 1e-8)
 
 
 @pytest.mark.parametrize("cuts", [[0], [-1, 1]])
@@ -104,6 +132,17 @@ def test_arviz_gets_groups_as_a_dimension(arviz):
     assert float(means.sel(shop="b").mean()) == pytest.approx(
         fit.posterior.mean()["b", "mean"], abs=0.03
     )
+
+
+@pytest.mark.parametrize("key", ["km/h", "chain", "a", "draw/"])
+def test_arviz_takes_any_names(arviz, key):
+    columns = X.set_axis(["a", "km/h", "km\u2215h"], axis=1)
+    model = bf.likelihoods.LinearRegression(sd=1), P.Gaussian(sd=1)
+    fit = bf.fit(*model, y, X=columns, by=pd.Series(["p/q", "r"] * 45, name=key))
+    variables = bf.to_arviz(fit).posterior.data_vars
+    assert len(variables) == 4 and not any("/" in "".join(v.dims) for v in variables.values())
+    means = [variable.mean(("chain", "draw")) for variable in variables.values()]
+    assert_allclose(np.transpose(means).ravel(), fit.posterior.mean(), atol=0.02)
 
 
 def test_a_missing_extra_names_the_install_command(monkeypatch):

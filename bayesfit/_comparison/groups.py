@@ -16,6 +16,8 @@ from bayesfit._numeric import Array, quietly, tanh_sinh
 
 SURELY_POSITIVE = 1e-4
 """The most mass at or below zero that a baseline may have, for a relative change to be given."""
+HALF_THE_DIGITS = 1e-5
+"""Between a tanh-sinh rule and one of half its nodes, which has about half its digits."""
 
 
 @quietly
@@ -168,13 +170,18 @@ def _mean_inverse(law: Law) -> Array:
 
 def _below(inner: Law, outer: Law, slope: Array, shift: Array) -> Array:
     """P(inner <= slope * outer + shift), as an average over the outer law's quantiles."""
-    nodes, weights = tanh_sinh()
     # Leave out where the inner cdf is 0 or 1, since its kinks there would spoil the rule.
     ends = [(end - shift) / slope for end in inner.support()]
     low, high = (outer.cdf(end) for end in (np.minimum(*ends), np.maximum(*ends)))
-    levels = nodes if (low == 0).all() and (high == 1).all() else low + (high - low) * nodes
-    heights = inner.cdf(slope * outer.quantile(levels) + shift)
-    return (high - low) * np.tensordot(weights, heights, 1) + (1 - high)
+    for per_unit in (8, 32, 128):  # the finer rules are for tails as heavy as a t's of three rows
+        nodes, weights = tanh_sinh(per_unit)
+        levels = nodes if (low == 0).all() and (high == 1).all() else low + (high - low) * nodes
+        heights = inner.cdf(slope * outer.quantile(levels) + shift)
+        average = np.tensordot(weights, heights, 1)
+        coarser = np.tensordot(2 * weights[::2], heights[::2], 1)
+        if not (abs(average - coarser) > HALF_THE_DIGITS).any():
+            break
+    return (high - low) * average + (1 - high)
 
 
 def _quantile(groups: Law, base: Law, q: float, relative: bool) -> Array:

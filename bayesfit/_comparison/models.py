@@ -103,8 +103,8 @@ def bayes_factors(
             )
             raise ModelError(
                 f"{pair} differ in their flat parts ({parts}), in number, name or units, so the "
-                "Bayes factor would be arbitrary. Give those parameters proper priors. An intercept "
-                "or a noise variance is flat unless it is named, as in priors.ByName."
+                "Bayes factor would be arbitrary. Give those parameters proper priors. An "
+                "intercept or a noise variance is flat unless it is named, as in priors.ByName."
             )
     weights = np.ones(len(fits))
     if prior is not None:

@@ -122,7 +122,7 @@ class Column:
         else:
             largest = _largest_so_far(values)
         if (found := np.flatnonzero((largest > 0) & (largest < SMALLEST))).size:
-            column = found[0]
+            column = int(found[0])
             own = dense(values[:]).reshape(values.shape[0], -1)[:, column]
             problem = f"no value of it reaches {SMALLEST:g} in size, which is the limit. {_RESCALE}"
             self.refuse(abs(own).argmax(), problem, column)

@@ -8,7 +8,7 @@ import pandas as pd
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column
 from bayesfit._data.labels import drop_vanished_levels
-from bayesfit._errors import ModelError, check_size, show
+from bayesfit._errors import ModelError, check_size
 from bayesfit._numeric import Array
 
 MOST_FOLDS = 10_000
@@ -44,7 +44,7 @@ class Deal:
 
 def check_fold_count(count: int) -> None:
     if count > MOST_FOLDS:
-        raise ModelError(f"There are {show(count)} folds, over the limit of {MOST_FOLDS:,}.")
+        raise ModelError(f"There are {count:,} folds, over the limit of {MOST_FOLDS:,}.")
 
 
 def by_fold(batch: Batch, deal: Deal | None, seen: float) -> Batch:

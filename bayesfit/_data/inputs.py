@@ -1,12 +1,12 @@
 """Finding the inputs of a call: by name or as values, of one length and one index."""
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesfit._data.frames import Frame, as_column, as_frame, is_frame
+from bayesfit._data.frames import Frame, Headers, as_column, as_frame, is_frame
 from bayesfit._errors import DataError, ModelError, listing, show
 
 ROLES = ("y", "X", "trials", "exposure", "censored", "frequency", "by")
@@ -16,6 +16,8 @@ _IF_NONE = {
     "frequency": " If each new row occurs once, pass frequency=1.",
     "censored": " If no new row is censored, pass censored=False.",
 }
+Keys = tuple[Hashable | None, ...]
+"""The names of the keys of by=, with None for one that has none."""
 
 
 class Input(NamedTuple):
@@ -131,6 +133,30 @@ def several_keys(value: Any) -> list[tuple[Hashable | None, Any]]:
     if not hasattr(first, "__array__") or np.isscalar(first):
         return []
     return [(name_of(key), key) for key in value]
+
+
+def key_order(known: Keys, given: Sequence[Hashable | None]) -> list[int]:
+    """Where each of a fit's keys stands among those given: by name, if both have one."""
+    named = Headers(name for name in given if name is not None)
+    matches = {
+        own: given.index(named.find(name))
+        for own, name in enumerate(known)
+        if name is not None and named.has(name)
+    }
+    left = [own for own in range(len(known)) if own not in matches]
+    spare = [j for j in range(len(given)) if j not in matches.values()]
+    renamed = any(known[own] is not None and given[j] is not None for own, j in zip(left, spare))
+    if renamed or len(given) != len(known) or len(left) != len(spare):
+        raise DataError(
+            f"The keys of by= were {_shown(known)}, and are now {_shown(given)}. If they mean the "
+            "same, give them the same names."
+        )
+    matches.update(zip(left, spare))
+    return [matches[own] for own in range(len(known))]
+
+
+def _shown(keys: Sequence[Hashable | None]) -> str:
+    return ", ".join("one without a name" if name is None else show(name) for name in keys)
 
 
 def align(inputs: Iterable[Input]) -> tuple[int | None, pd.Index | None]:

@@ -35,7 +35,7 @@ def labels(raw: Any, name: Hashable, place: Place) -> Column:
     if levels.dtype.kind == "f" and (rounded := abs(levels) >= EXACT_INTEGERS).any():
         column.require(
             ~rounded[codes] | (codes < 0),
-            "so large a float may stand for several ids. Read the column with dtype='Int64' or str.",
+            "so large a float may stand for several ids. Read them with dtype='Int64' or str.",
         )
     if levels.dtype.kind == "O":
         blank = [isinstance(level, str) and not level.strip() for level in levels.tolist()]

@@ -13,15 +13,13 @@ from bayesfit._data.column import LARGEST, Column, Place, numbers, table
 from bayesfit._data.formula.design import Design
 from bayesfit._data.formula.values import Basis, Category
 from bayesfit._data.frames import Frame, as_frame, is_frame
-from bayesfit._data.inputs import Input, align, remembered, resolve
+from bayesfit._data.inputs import Input, Keys, align, key_order, remembered, resolve
 from bayesfit._data.labels import binary, drop_vanished_levels, group_keys, labels, slots
-from bayesfit._data.text import spelling
-from bayesfit._errors import DataError, ModelError, listing, show
+from bayesfit._errors import DataError, ModelError, listing
 
 Response = Literal["number", "positive", "binary", "label", "table"]
 """A "positive" y is only ever used through its log, so it may be of any size."""
 Purpose = Literal["fit", "fit a part", "predict"]
-Keys = tuple[Hashable | None, ...]
 _MISSING = "the value is missing. Fill it in, or pass missing='drop' to leave such rows out."
 
 
@@ -35,7 +33,6 @@ class Schema:
     roles: Mapping[str, Any] = field(default_factory=dict)
     """For each input that was given, its column's name or names, or None if it was values."""
     keys: Keys = ()
-    """The names of the keys of by=, with None for one that had none."""
     design: Design | None = None
     features: tuple[Hashable, ...] | None = None
     named: bool = False
@@ -195,8 +192,8 @@ class Schema:
         purpose: Purpose,
     ) -> tuple[list[tuple[str, Column]], Place, int, int]:  # fmt: skip
         """The columns without incomplete rows, and how many were dropped or wholly blank."""
-        gaps = [column.gaps(None, self._size_limit(role)) for role, column in columns]
-        gaps = [rows for rows in gaps if rows is not None]
+        by_column = (column.gaps(None, self._size_limit(role)) for role, column in columns)
+        gaps = [rows for rows in by_column if rows is not None]
         # A row that occurs no times must not give a formula a level or a knot.
         absent = [c.values == 0 for role, c in columns if role == "frequency" and self.design]
         if not gaps and not absent:
@@ -234,7 +231,7 @@ class Schema:
         growing = purpose == "fit a part" and not self.is_learnt
         if not self.is_learnt:
             frequency = by_role["frequency"].values if "frequency" in by_role else None
-            design = design.learn(variables, frequency)
+            design = design.learn(variables, size, frequency)
         if growing and design.state:
             raise ModelError(
                 f"The formula's {listing(design.transforms)} depends on all the data, which is "
@@ -277,26 +274,3 @@ class Schema:
                 f"{listing(self.features)}."
             )
         return self, replace(X, headers=self.features)
-
-
-def key_order(known: Keys, given: Sequence[Hashable | None]) -> list[int]:
-    """Where each of a fit's keys stands among those given: by name, if they have names."""
-    place = {spelling(name): j for j, name in enumerate(given) if name is not None}
-    place |= {name: j for j, name in enumerate(given) if name in known and name is not None}  # type: ignore[misc]
-    found = [None if name is None else place.get(name, place.get(spelling(name))) for name in known]  # type: ignore[call-overload]
-    # What is left over is paired in order, but only where one side has no name to go by.
-    spare = [j for j in range(len(given)) if j not in found]
-    order = [spare.pop(0) if j is None and spare else j for j in found]
-    if len(given) != len(known) or any(
-        j is None and name is not None and given[k] is not None
-        for name, j, k in zip(known, found, order)
-    ):
-        raise DataError(
-            f"The keys of by= were {_shown(known)}, and are now {_shown(given)}. If they mean the "
-            "same, give them the same names."
-        )
-    return order
-
-
-def _shown(keys: Sequence[Hashable | None]) -> str:
-    return ", ".join("one without a name" if name is None else show(name) for name in keys)

@@ -23,6 +23,8 @@ def as_table(given: Input, features: Sequence[Hashable] | None, named: bool) -> 
     X has the fit's `features`, which are picked by name if they were `named`.
     """
     role, value = given.role, given.values
+    if role == "y" and sparse.issparse(value):
+        raise DataError("Only X may be sparse. Pass y.toarray().")
     if not is_frame(value) and not sparse.issparse(value):
         if np.isscalar(value):
             return given._replace(values=[[value]])
@@ -46,10 +48,10 @@ def as_table(given: Input, features: Sequence[Hashable] | None, named: bool) -> 
 
 
 def _is_one_row(value: Any, role: str, features: Sequence[Hashable]) -> bool:
-    if not hasattr(value, "__len__") or not np.iterable(value) or not len(value):
+    if not hasattr(value, "__len__") or getattr(value, "ndim", 1) != 1 or not len(value):
         return False
-    flat = np.isscalar(next(iter(as_column(value))))
-    return flat and (role == "y" or 1 < len(features) == len(value))
+    may_be_row = role == "y" or 1 < len(features) == len(value)
+    return may_be_row and np.isscalar(next(iter(as_column(value))))
 
 
 def _row_by_name(row: pd.Series) -> dict[Hashable, Any]:

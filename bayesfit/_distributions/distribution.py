@@ -1,5 +1,6 @@
 """The public face of a law: the same verbs, with labelled results."""
 
+import math
 from collections.abc import Callable, Hashable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -8,7 +9,7 @@ import pandas as pd
 
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.law import Joint, Law
-from bayesfit._errors import ModelError, check_size, listing, show
+from bayesfit._errors import TABLE_COPIES, ModelError, check_size, listing, show
 from bayesfit._numeric import Array, quietly
 from bayesfit._usage import no_attribute
 
@@ -169,6 +170,9 @@ class Distribution:
             return labels.present(function(points.reshape(1, 1)))
         if by_cell and not self._is_scalar and points.size == np.prod(shape):
             return labels.present(function(points.reshape(shape)))
+        if not self._is_scalar:
+            what = f"{points.size:,} points for each of {math.prod(shape):,} values"
+            check_size(TABLE_COPIES * points.size * math.prod(shape), what, "Ask for fewer points.")
         values = function(points.reshape(-1, 1, 1))
         if self._is_scalar:
             return values.reshape(points.shape)

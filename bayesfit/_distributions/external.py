@@ -39,7 +39,7 @@ class External(Law):
     @cached_property
     def _ends(self) -> tuple[float, float]:
         lower, upper = map(float, self.frozen.support())
-        # SciPy works an end out as loc + scale * a, so one meant to be 0 or 1 can fall just outside.
+        # SciPy works an end out as loc + scale * a, so a 0 or a 1 can fall just outside.
         if -np.inf < lower < 0 and -lower < ROUND_OFF * self.frozen.ppf(0.5):
             lower = 0.0
         if 1 < upper < 1 + ROUND_OFF:

@@ -91,8 +91,8 @@ def check_prior_is_used(analysis: Analysis) -> None:
     if prior._describes_slopes:
         raise ModelError(
             f"The model has only an intercept, which is flat unless it is named, so {prior!r} "
-            "would not touch it. Name it, as in priors.ByName({'intercept': priors.Gaussian(sd=1)}), "
-            "or use priors.Flat()."
+            "would not touch it. Use priors.Flat(), or name it, as in "
+            "priors.ByName({'intercept': priors.Gaussian(sd=1)})."
         )
 
 

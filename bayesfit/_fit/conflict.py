@@ -107,8 +107,8 @@ def _regression_pairs(analysis: Analysis, kernel: Regression) -> Iterator[_Pair]
         yield _Pair(positions, prior, data)
     if kernel.noisy and np.any(noise.shape):
         prior = InverseGamma(np.reshape(noise.shape, (-1, 1)), np.reshape(noise.scale, (-1, 1)))
-        data = InverseGamma(df / 2, np.where(rss > 0, rss / 2, np.nan))
-        yield _Pair(np.array([terms.size]), prior, data)
+        alone = InverseGamma(df / 2, np.where(rss > 0, rss / 2, np.nan))
+        yield _Pair(np.array([terms.size]), prior, alone)
 
 
 def _estimates(analysis: Analysis, kernel: Regression) -> tuple[Array, Array]:
@@ -141,7 +141,7 @@ def _apart(pair: _Pair, tail: float, groups: int) -> Array:
         # That chance is at least half the data's mass on the far side of the prior's median.
         far_side = pair.data.cdf(median) if above else pair.data.sf(median)
         suspects = np.broadcast_to(far_side < 2 * tail, shape)
-        for j in np.flatnonzero(suspects.any(0)):
+        for j in np.flatnonzero(suspects.any(0)).tolist():
             rows = np.flatnonzero(suspects[:, j])
             prior, data = (_cells(law, rows, j) for law in (pair.prior, pair.data))
             apart[rows, j] = _overlap_is_below(prior, data, tail, above)
@@ -149,7 +149,7 @@ def _apart(pair: _Pair, tail: float, groups: int) -> Array:
 
 
 def _cells(law: Law, rows: Array, column: int) -> Law:
-    law = law.columns([column]) if law.shape[1] > 1 else law.columns([0])
+    law = law.columns([column if law.shape[1] > 1 else 0])
     return law.rows(rows) if law.shape[0] > 1 else law
 
 
@@ -201,7 +201,7 @@ def _apart_by_score(analysis: Analysis, tail: float) -> Array:
     wanted |= not kernel.gaussian
     wanted[:, terms.flat] = False
     wanted[(kernel.n == 0) | ~np.isfinite(analysis.map.best).all(1)] = False
-    for g in np.flatnonzero(wanted.any(1)):
+    for g in np.flatnonzero(wanted.any(1)).tolist():
         scores = score_statistics(analysis.parts[g], terms.group(g), wanted[g], limit)
         apart[g, : terms.size] = abs(scores) > limit
     return apart

@@ -235,7 +235,7 @@ class Fit:
     def merge(self, other: "Fit") -> "Fit":
         """The fit of both fits' data, counting their shared prior once.
 
-        Columns and the keys of `by` are matched by name. Fits of differently named ones are refused.
+        Columns and the keys of `by` are matched by name. If the names differ, it is refused.
         """
         if not isinstance(other, Fit):
             raise ModelError("merge takes another Fit. To add data, use update.")

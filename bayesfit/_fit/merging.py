@@ -3,7 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from bayesfit._data.schema import Schema, key_order
+from bayesfit._data.inputs import key_order
+from bayesfit._data.schema import Schema
 from bayesfit._data.text import spelling
 from bayesfit._errors import DataError, ModelError, listing, show
 from bayesfit._fit.reading import Part

@@ -142,11 +142,14 @@ def predictive_law(fit: "Fit", new: New) -> Law:
     law = posterior.working or posterior.law
     if not len(new.codes):
         raise DataError("There are no rows to predict for.")
+    missed = _undetermined(fit, posterior.spaces, new)[:, None]
+
+    def masked(own: Law, rows: Array | slice) -> Law:
+        """NaN for the rows that ask about what has no posterior."""
+        return own.map(lambda v: np.where(missed[rows], np.nan, v)) if missed[rows].any() else own
+
     if not hasattr(law, "observe") and (closed := likelihood._predictive(law, new)) is not None:
-        missed = _undetermined(fit, posterior.spaces, new)[:, None]
-        return likelihood._observed(
-            closed.map(lambda v: np.where(missed, np.nan, v)) if missed.any() else closed
-        )
+        return likelihood._observed(masked(closed, slice(None)))
 
     @cache
     def nodes(group: int) -> tuple[Array, Array]:
@@ -160,7 +163,9 @@ def predictive_law(fit: "Fit", new: New) -> Law:
         ) is not None:
             return closed
         theta, weights = nodes(group)
-        return Mixture(likelihood._observation(theta[:, None], part, fit._data), weights)
+        return Mixture(
+            masked(likelihood._observation(theta[:, None], part, fit._data), rows), weights
+        )
 
     order = np.argsort(new.codes, kind="stable")
     by_group = np.split(order, np.flatnonzero(np.diff(new.codes[order])) + 1)

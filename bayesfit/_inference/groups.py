@@ -21,7 +21,7 @@ def _flags(by_group: Sequence[tuple[Flag, ...]]) -> tuple[Flag, ...]:
     return tuple(flag._replace(groups=np.array(groups)) for flag, groups in found.values())
 
 
-def _spaces(parts: Sequence[Estimate] | Sequence[Posterior]) -> tuple[RowSpace, ...]:
+def _spaces(parts: Sequence[Estimate | Posterior]) -> tuple[RowSpace, ...]:
     return tuple(
         replace(space, groups=np.array([g]))
         for g, part in enumerate(parts)

@@ -179,7 +179,7 @@ def _side_by_side(state: Mapping[Any, Any]) -> Mapping[Any, Any]:
     """scale() of a spline had a state for each of its columns."""
     if not all(isinstance(key, int) for key in state):
         return state
-    first = next(iter(state.values()))
+    first: dict[str, Any] = next(iter(state.values()))
     by_column = [name for name in ("center", "scale") if first[name] is not None]
     return first | {name: np.array([part[name] for part in state.values()]) for name in by_column}
 

@@ -25,6 +25,7 @@ from bayesfit._numeric import Array
 from bayesfit._statistics.factor import Factor
 from bayesfit._statistics.moments import Moments
 from bayesfit._statistics.reduced import Reduced
+from bayesfit._usage import constructor_usage
 from bayesfit.likelihoods._base import Likelihood, New, parameter_names
 from bayesfit.likelihoods._linear import linear_predictive
 
@@ -63,6 +64,9 @@ class _Univariate(Likelihood):
         return linear_predictive(posterior, new, True, self.sd)
 
 
+@constructor_usage(
+    "Gaussian(), or Gaussian(sd=2) if the sd is known. For a prior, use priors.Gaussian."
+)
 @dataclass(frozen=True, repr=False)
 class Gaussian(_Univariate):
     """Measurements with a `mean` and a `variance`. Give `sd=` or `mean=` if one is known.
@@ -80,6 +84,7 @@ class Gaussian(_Univariate):
         return Moments.of(batch, batch.y.values)
 
 
+@constructor_usage("LogNormal(), or LogNormal(sd=0.5) if the sd of the log is known.")
 @dataclass(frozen=True, repr=False)
 class LogNormal(_Univariate):
     """Positive values whose log is Gaussian. The parameters are those of the log.

@@ -21,6 +21,7 @@ from bayesfit._kernels.generalised import Generalised
 from bayesfit._numeric import Array
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
+from bayesfit._usage import constructor_usage
 from bayesfit.likelihoods._base import Likelihood, New, exposure_of, parameter_names, trials_of
 from bayesfit.likelihoods._linear import coefficients
 from bayesfit.losses import LOSS_VARIANCE, Loss, Misclassification, Squared
@@ -58,6 +59,7 @@ class _Generalised(Likelihood):
         )
 
 
+@constructor_usage("LogisticRegression(success=None, intercept=True). A penalty goes in the prior.")
 @dataclass(frozen=True, repr=False)
 class LogisticRegression(_Generalised):
     """The log odds of `success` are intercept + X w. With `trials=`, y counts successes.

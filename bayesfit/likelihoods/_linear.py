@@ -16,9 +16,11 @@ from bayesfit._numeric import Array
 from bayesfit._statistics.factor import Factor
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
+from bayesfit._usage import constructor_usage
 from bayesfit.likelihoods._base import Likelihood, New, parameter_names
 
 
+@constructor_usage("LinearRegression(sd=None, intercept=True). A penalty goes in the prior.")
 @dataclass(frozen=True, repr=False)
 class LinearRegression(Likelihood):
     """y = intercept + X w + Gaussian noise, whose `sd` is estimated unless it is given.

@@ -58,8 +58,8 @@ def prior_of(fit: Fit, j: int) -> Law | None:
                     return StudentT(own.mean(), own.sd() * np.sqrt(scale / shape), 2 * shape)
                 return own
         return None
-    if (law := prior._law_of(kernel)) is not None:
-        return law.columns([j]) if law.shape[1] > 1 else law
+    if (whole := prior._law_of(kernel)) is not None:
+        return whole.columns([j]) if whole.shape[1] > 1 else whole
     if analysis.flat_parts:
         return None
     alpha = 1.0 if isinstance(prior, priors.Flat) else 0.5

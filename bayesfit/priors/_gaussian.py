@@ -11,7 +11,7 @@ from bayesfit._distributions.gaussian import MultivariateNormal
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._distributions.wishart import cholesky, covariance
-from bayesfit._errors import ModelError, real
+from bayesfit._errors import TABLE_COPIES, ModelError, check_size, real
 from bayesfit._numeric import Array, quietly
 from bayesfit._usage import usage
 from bayesfit.priors._base import COEFFICIENTS, Family
@@ -34,6 +34,10 @@ class WithMatrix(Family):
             )
         self._labels = Labels(None, names or tuple(range(size)))
         return np.broadcast_to(loc, (1, size))
+
+    def _check_matrix_size(self, size: int, groups: int = 1) -> None:
+        what = f"{type(self).__name__}'s matrix for {size:,} parameters"
+        check_size(TABLE_COPIES * groups * size**2, what, "Use Gaussian(sd=...), and its sd().")
 
     def _matrix(self, matrices: Array) -> Any:
         size = matrices.shape[-1]
@@ -87,6 +91,7 @@ class Gaussian(WithMatrix):
     def cov(self) -> pd.DataFrame:
         """The covariance matrix."""
         law = self._law
+        self._check_matrix_size(law.shape[1], law.shape[0])
         return self._matrix(
             law.sd()[..., None] ** 2 * np.eye(law.shape[1]) if isinstance(law, Normal) else law.cov
         )

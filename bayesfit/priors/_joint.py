@@ -53,6 +53,7 @@ class NormalInverseGamma(WithMatrix):
             )
             self._set(Normal, loc=mean, scale=kappa)
             loc, kappas = np.broadcast_arrays(*self._law.parameters.values())
+            self._check_matrix_size(kappas.size)
             factor = np.diag(kappas[0] ** -0.5)
         a, b = (
             self._vector(field, value, None) for field, value in (("a", shape), ("scale", scale))
@@ -120,6 +121,7 @@ class NormalInverseWishart(WithMatrix):
     def __init__(self, mean: Any = 0.0, *, kappa: float, df: float, scale: Any) -> None:
         if np.ndim(scale) == 0:
             size = len(mean) if hasattr(mean, "__len__") else 1
+            self._check_matrix_size(size)
             scale = real(scale, "NormalInverseWishart's scale", positive=True) * np.eye(size)
         matrix, names = covariance(scale, "NormalInverseWishart's scale")
         loc = self._mean_beside(mean, len(matrix), names)

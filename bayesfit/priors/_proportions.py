@@ -86,7 +86,8 @@ class Dirichlet(Family):
     """Density proportional to the product of p_k^(alpha_k - 1).
 
     `alpha` is one number for every category, a mapping by label, or a sequence in the categories'
-    order if that is stated or they are numbers. A mapping's labels are categories even if the data has none of them.
+    order, if that is stated or they are numbers. A mapping's labels are categories even if the
+    data has none of them.
 
     Examples
     --------

@@ -336,7 +336,8 @@ def test_sampling_is_seeded_and_waits_until_it_is_asked_for(monkeypatch):
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
     monkeypatch.setattr(chains, "convergence", lambda draws: pytest.fail("it sampled"))
     fit = model.fit()
-    assert "map" in repr(fit) and fit.notes == () and len(fit.summary(posterior=False)) == 3
+    assert "map" in repr(fit) and len(fit.summary(posterior=False)) == 3
+    assert [note.code for note in fit.notes] == ["prior_data_conflict"]  # a slope of 2, scale 0.1
 
 
 def test_running_out_of_the_budget_warns(monkeypatch):

@@ -225,3 +225,9 @@ def test_the_bar_shows_only_in_a_terminal(monkeypatch, terminal):
 def test_bad_options_are_refused(call):
     with pytest.raises(bf.ModelError, match=r"must be|needs"):
         call()
+
+
+def test_a_long_run_needs_no_standard_error(monkeypatch):
+    monkeypatch.setattr(sys, "stderr", None)
+    monkeypatch.setattr(_progress, "DELAY", -1)
+    assert minimize(Squares(X, Y), np.zeros(3)).converged

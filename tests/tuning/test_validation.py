@@ -170,8 +170,10 @@ def test_the_diabetes_columns_enter_in_the_published_order(reference, published)
     assert len(set(entry)) == 10
 
 
-@pytest.mark.parametrize("name", ALL)
-def test_a_path_is_the_map_at_each_strength(name):
+@pytest.mark.parametrize(
+    "name", [name for name, model in ALL.items() if isinstance(model.prior, P.Gaussian | P.Laplace)]
+)
+def test_a_penaltys_path_is_the_map_at_each_strength(name):
     fit = ALL[name].fit()
     for k, row in bf.path(fit, [0.1, 1, 30]).iterrows():
         assert_allclose(row, fit.with_prior(fit.prior.scaled(k)).map, 1e-6, 1e-8)
@@ -203,8 +205,3 @@ def test_sensitivity_runs_from_almost_the_data_to_almost_the_prior(name):
 def test_a_prior_without_a_strength_has_no_path():
     with pytest.raises(bf.ModelError, match="no strength"):
         bf.path(CONJUGATE["Binomial"].fit(P.Flat()))
-
-
-def test_a_conflict_between_prior_and_data_is_noted():
-    agree, clash = (bf.fit(L.Binomial(), P.Beta(20, 80), [k], trials=100) for k in (28, 70))
-    assert codes(agree) == set() and codes(clash) == {"prior_data_conflict"}

@@ -69,7 +69,7 @@ class Coding:
         """The contrasts as one of formulaic's classes."""
         from formulaic.transforms import contrasts
 
-        given = contrasts.TreatmentContrasts if self.contrasts is None else self.contrasts
+        given: Any = contrasts.TreatmentContrasts if self.contrasts is None else self.contrasts
         given = given() if inspect.isclass(given) or inspect.isfunction(given) else given
         if isinstance(given, contrasts.Contrasts):
             return given

@@ -115,7 +115,7 @@ class Design:
                 return column
         return numbers(raw, name, place, predictor=True)
 
-    def learn(self, columns: Mapping[str, Column], frequency: Array | None) -> "Design":
+    def learn(self, columns: Mapping[str, Column], size: int, frequency: Array | None) -> "Design":
         """Fix how each column is read, and the state of transforms such as center() and bs()."""
         kinds = {name: "number" if c.levels is None else "label" for name, c in columns.items()}
         computed = [f for f in (self.response, *self.factors) if f.column is None]
@@ -126,6 +126,9 @@ class Design:
             if getattr(levels := columns[name].levels, "ordered", False)
         }
         transforms = [factor for factor in computed if _has_transform(factor)]
+        widths = [w for factor in transforms for w in Evaluator(columns, {}).basis_widths(factor)]
+        if sum(widths) > len(widths):
+            _check_matrix(size, sum(widths), "Ask its splines for fewer columns.")
         if transforms and frequency is not None:
             names = {name for factor in transforms for name in factor.columns}
             way_out = "Compute center(), bs() and the like as columns before fitting."
@@ -163,6 +166,8 @@ class Design:
             value = self._numbers_or_labels(factor, columns, size, place)
             if not isinstance(value, Column):
                 values[factor] = value
+                own = Column(factor.name, value, place, headers=(factor.name,) * value.shape[1])
+                own.gaps("the formula gives no number there. Mend the row or the transform.")
                 continue
             key = factor.key
             column = value if self.levels is None else _recoded(value, self.levels[key])
@@ -249,10 +254,6 @@ class Design:
         if self.kept is not None:
             position = {name: j for j, name in enumerate(names)}
             X, names = X[:, [position[name] for name in self.kept]], self.kept
-        for factor, value in values.items():
-            if value.ndim == 2 and factor.column is None:
-                own = Column(factor.name, value, place, headers=(factor.name,) * value.shape[1])
-                own.gaps("the formula gives no number there. Mend the row or the transform.")
         return Column("X", X, place, None, names)
 
     def check_size(self, rows: float, as_cells: bool) -> None:
@@ -267,11 +268,7 @@ class Design:
                 f"{show(largest.name)} has {len(self.levels[largest.key]):,} levels: if it is an "
                 "id, use by= or leave it out; otherwise pass a sparse X, or the data in chunks."
             )
-        what = f"The formula's {rows:,.0f} rows by {width:,} columns"
-        check_size(max(rows, NAME_CELLS) * float(width), what, way_out)
-        check_size(
-            SOLVER_COPIES * min(rows, width) * width, f"Solving for {width:,} columns", way_out
-        )
+        _check_matrix(rows, width, way_out)
 
     def joined(self, other: "Design") -> "Design":
         """The design of two parts of the data: it has the levels of both."""
@@ -310,6 +307,12 @@ class Design:
         meanings = {factor.name: factor for factor in self.factors}
         same_factors = all(meanings.get(factor.name, factor) == factor for factor in other.factors)
         return learnt == theirs and same_factors and self.kept == other.kept
+
+
+def _check_matrix(rows: float, width: int, way_out: str) -> None:
+    what = f"The formula's {rows:,.0f} rows by {width:,} columns"
+    check_size(max(rows, NAME_CELLS) * float(width), what, way_out)
+    check_size(SOLVER_COPIES * min(rows, width) * width, f"Solving for {width:,} columns", way_out)
 
 
 def _has_transform(factor: Factor) -> bool:

@@ -123,7 +123,8 @@ def tokenize(text: str, synonyms: Mapping[str, str]) -> Tokens:
         tokens: list[Any] = list(split(_QUOTED.sub(placeholder, text)))
     except FormulaicError:
         raise unreadable(text, "a bracket, backtick or quotation mark is not closed.") from None
-    words, factors = [], {}
+    words: list[str] = []
+    factors: dict[str, Factor] = {}
     for token in tokens:
         word, kind = token.token, token.kind.value
         if kind in ("name", "python"):

@@ -62,6 +62,8 @@ def undeclared(series: pd.Series) -> pd.Series:
 
 def as_numbers(value: Any) -> Any:
     """An operand of arithmetic. True and false become 1 and 0, so that + counts them."""
+    if isinstance(value, pd.Series) and value.empty:
+        return pd.Series([], dtype=float)
     if is_text(value):
         example = value if isinstance(value, str) else _first(value)
         raise TypeError(f"arithmetic needs numbers, not labels such as {show(example)}.")
@@ -80,8 +82,7 @@ def as_flags(value: Any) -> pd.Series:
 
 
 def _first(value: pd.Series | Category) -> Any:
-    series = value.values if isinstance(value, Category) else value
-    return series.iloc[0] if len(series) else ""
+    return next(iter(value.values if isinstance(value, Category) else value), "")
 
 
 def require_single(value: Any) -> None:

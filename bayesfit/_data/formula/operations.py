@@ -1,0 +1,147 @@
+"""What a formula's operators and lookups do to the values that they are given."""
+
+import ast
+import operator
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._data.formula import functions, values
+from bayesfit._data.formula.syntax import CASTS
+from bayesfit._data.formula.values import Category, apply, as_flags, as_numbers, is_by_row
+from bayesfit._errors import show
+
+_ARITHMETIC: dict[type, Callable[..., Any]] = {
+    ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide,
+    ast.FloorDiv: np.floor_divide, ast.Mod: np.mod, ast.Pow: np.power,
+    ast.USub: np.negative, ast.UAdd: np.positive,
+}  # fmt: skip
+_LOGIC: dict[type, Callable[..., Any]] = {
+    ast.BitAnd: operator.and_, ast.BitOr: operator.or_, ast.BitXor: operator.xor,
+    ast.Invert: operator.invert,
+}  # fmt: skip
+_COMPARISONS: dict[type, Callable[..., Any]] = {
+    ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
+    ast.Gt: operator.gt, ast.GtE: operator.ge,
+}  # fmt: skip
+
+
+class Unlisted(Exception):
+    """The formula does something that is not known to work row by row."""
+
+
+def other_rows(what: str) -> str:
+    return (
+        f"{what} is not known to work row by row. If it reads other rows, it would change in "
+        "predict and update. Use center(), scale(), poly() or bs(), which remember the first "
+        "data, or compute it as a column."
+    )
+
+
+def safe_options(options: dict[str, Any]) -> dict[str, Any]:
+    for name, value in options.items():
+        if name not in functions.SAFE_KEYWORDS:
+            raise Unlisted(other_rows(f"The option {name}="))
+        values.require_single(value)
+    return options
+
+
+def operation(symbol: ast.AST, *operands: Any) -> Any:
+    kind = type(symbol)
+    if kind is ast.BitXor and not all(getattr(side, "dtype", None) == bool for side in operands):  # noqa: E721
+        raise Unlisted("Inside a call, ^ is not a power. Write **, as in I(x ** 2).")
+    if kind in _LOGIC:
+        return _LOGIC[kind](*map(as_flags, operands))
+    if kind is ast.Not:
+        raise Unlisted("To negate a condition, write ~.")
+    if kind not in _ARITHMETIC:
+        raise Unlisted(other_rows("That operator"))
+    if kind is ast.Add and all(map(values.is_text, operands)):  # joins labels
+        return apply(lambda *parts: np.add(*(np.asarray(p, object) for p in parts)), operands)
+    numbers = [*map(as_numbers, operands)]
+    if any(map(is_by_row, numbers)):
+        return apply(_ARITHMETIC[kind], numbers)
+    # Constants are worked out in floats, since whole numbers such as 9**9**9 have no limit.
+    result = _ARITHMETIC[kind](*(np.asarray(number, float) for number in numbers)).tolist()
+    whole = all(isinstance(number, int) for number in numbers) and kind is not ast.Div
+    return int(result) if whole and result.is_integer() else result
+
+
+def comparison(symbol: ast.cmpop, left: Any, right: Any) -> Any:
+    if isinstance(symbol, ast.In | ast.NotIn):
+        raise Unlisted("To test for several values, write x.isin([...]).")
+    if type(symbol) not in _COMPARISONS:
+        raise Unlisted("Compare with == or !=.")
+    for side, other in ((left, right), (right, left)):
+        values.require_single(side)
+        if isinstance(side, pd.Series) and not is_by_row(other):
+            _require_comparable(side, [other])
+    if isinstance(left, pd.Series) and isinstance(right, pd.Series) and left.dtype != right.dtype:
+        left, right = values.undeclared(left), values.undeclared(right)
+    return _COMPARISONS[type(symbol)](left, right)
+
+
+def _require_comparable(column: pd.Series, constants: list[Any]) -> None:
+    """Text never equals a number, so such a test would be false in every row."""
+    kind = pd.api.types.infer_dtype(values.undeclared(column)) if len(column) else "empty"
+    for constant in constants:
+        if isinstance(constant, str) and kind in ("integer", "floating", "boolean"):
+            raise TypeError(f"the column holds numbers, and {show(constant)} is text.")
+        if isinstance(constant, int | float) and kind == "string":
+            raise TypeError(f"the column holds text, and {show(constant)} is a number.")
+
+
+def lookup_method(column: pd.Series, method: str, arguments: list[Any]) -> pd.Series:
+    """isin, map or replace."""
+    if method == "replace" and len(arguments) == 2:
+        arguments = [{arguments[0]: arguments[1]}]
+    (table,) = arguments
+    if not isinstance(table, list if method == "isin" else dict):
+        raise TypeError(f"{method} takes a {'list' if method == 'isin' else 'dict'}.")
+    column = values.undeclared(column)
+    _require_comparable(column, list(table))
+    if method == "replace":
+        new = dict(table)
+        return column.astype(object).map(lambda cell: new.get(cell, cell)).infer_objects()
+    return getattr(column, method)(table)
+
+
+def lookup(name: str, arguments: list[Any], options: dict[str, Any]) -> pd.Series:
+    position = functions.LOOKUPS[name]
+    if [j for j, argument in enumerate(arguments) if is_by_row(argument)] != [position]:
+        raise Unlisted(other_rows(f"{name}() with a column as its table"))
+    if name == "np.isin":
+        _require_comparable(arguments[0], list(np.ravel(arguments[1]).tolist()))
+    arguments[position] = arguments[position].to_numpy()
+    return pd.Series(getattr(np, name.removeprefix("np."))(*arguments, **options))
+
+
+def cast(column: pd.Series, kind: str) -> pd.Series:
+    if kind == "category":
+        return column.astype(object)
+    if kind not in (*CASTS, "int64", "float64"):
+        raise TypeError("astype takes int, float, bool or str.")
+    return values.undeclared(column).astype(kind)
+
+
+def category(
+    data: Any, contrasts: Any = None, *, levels: Any = None, spans_intercept: bool = True
+) -> Category:
+    """C()."""
+    data = data.values if isinstance(data, Category) else data
+    if not isinstance(data, pd.Series) or is_by_row(contrasts):
+        raise TypeError("C takes one column, and then a contrast such as Treatment('base').")
+    return Category(data, contrasts, levels, spans_intercept)
+
+
+def hashed(
+    data: pd.Series, levels: int, contrasts: Any = None, *, spans_intercept: bool = False
+) -> Category:
+    """formulaic's hashed(): labels sorted into a fixed number of bins."""
+    from formulaic import transforms
+
+    bins = functions.sequence("hashed", [levels], {})
+    codes = np.asarray(transforms.hashed(data, levels)) if len(data) else np.zeros(0, int)
+    return Category(pd.Series(codes), contrasts, bins, spans_intercept)
