@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from functools import cache
 from typing import Any
 
 DELAY = 1.5
@@ -13,6 +14,11 @@ def progress_bar(label: str, total: int | None = None, show: bool = True) -> Any
     # tqdm would draw in a log file, and fails without a standard error, as under pythonw.
     isatty = getattr(sys.stderr, "isatty", lambda: False)
     visible = show and ("ipykernel" in sys.modules or isatty())
+    return _tqdm()(desc=label, total=total, delay=DELAY, leave=False, disable=not visible)
+
+
+@cache
+def _tqdm() -> Any:
     with warnings.catch_warnings(action="ignore"):  # of a notebook without widgets
         from tqdm.auto import tqdm
-    return tqdm(desc=label, total=total, delay=DELAY, leave=False, disable=not visible)
+    return tqdm

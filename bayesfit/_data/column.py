@@ -125,7 +125,7 @@ class Column:
             column = int(found[0])
             own = dense(values[:]).reshape(values.shape[0], -1)[:, column]
             problem = f"no value of it reaches {SMALLEST:g} in size, which is the limit. {_RESCALE}"
-            self.refuse(abs(own).argmax(), problem, column)
+            self.refuse(int(abs(own).argmax()), problem, column)
 
     def subset(self, place: Place, keep: Array) -> "Column":
         return replace(self, values=self.values[keep], place=place)
@@ -198,6 +198,8 @@ def numbers(raw: Any, name: Hashable, place: Place, predictor: bool = False) -> 
         what = "dates and durations" if values.dtype.kind in "mM" else "complex numbers"
         advice = f"{what} must first be turned into plain numbers, in units of your choice."
         as_given.require(np.zeros(len(values), bool), advice)
+    if pd.api.types.infer_dtype(values) in ("floating", "mixed-integer-float", "boolean"):
+        return Column(name, np.where(pd.isna(values), np.nan, values).astype(float), place)
     not_a_number = "it is not a number. Mend it, or use C() in a formula if it is a category."
     try:
         codes, distinct = pd.factorize(values)

@@ -46,12 +46,12 @@ def _lost_digits(mode: Mode) -> bool:
     objective = mode.objective
     if objective is None or mode.z is None or len(mode.z) > MOST_DENSE:
         return False
-    hessian = objective.hessian(mode.z)
-    scale = np.sqrt(np.diagonal(hessian))
-    return (
-        not np.linalg.eigvalsh(np.nan_to_num(hessian / scale / scale[:, None]))[0]
-        > LEAST_EIGENVALUE
-    )
+    total = objective.curvature(mode.z)
+    prior_share = 1 - objective.data_weight * objective.cost.curvature() / total
+    if (np.delete(prior_share, objective.prior.flat) > LEAST_EIGENVALUE).all():
+        return False  # the prior alone keeps the eigenvalues up
+    scaled = objective.hessian(mode.z) / np.sqrt(np.outer(total, total))
+    return not np.linalg.eigvalsh(np.nan_to_num(scaled))[0] > LEAST_EIGENVALUE
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,14 +21,14 @@ from bayesfit._inference.gauge import Gauge
 from bayesfit._inference.surprise import sandwich_errors, score_statistics
 from bayesfit._kernels.base import Regression
 from bayesfit._kernels.results import Flag
-from bayesfit._numeric import Array, slices
+from bayesfit._numeric import EPS, Array, slices
 from bayesfit.conjugacy._table import closed_form
 from bayesfit.priors import Jeffreys
 
 LEVEL = 0.01
 """The share of fits in which a true prior is questioned."""
-SCORE_STEP = 0.1
-"""Between the prior's normal scores in the sum for a tail, which is then good to about 15%."""
+SCORE_STEPS = (3.0, 0.6, 0.1)
+"""Between the prior's normal scores, in ever finer sums for a tail. The last is good to 2%."""
 THIN = 0.5
 """The prior's density at the estimate, over that at its median, below which it can conflict.
 
@@ -55,7 +55,7 @@ def conflict_flags(analysis: Analysis) -> tuple[Flag, ...]:
     tail = LEVEL / (2 * checks)
     apart = np.zeros(kernel.shape, bool)
     for pair in pairs:
-        apart[:, pair.positions] |= _apart(pair, tail, len(kernel.n))
+        apart[:, pair.positions] |= _apart(pair, analysis.mle.value[:, pair.positions], tail)
     apart |= _apart_by_score(analysis, tail)
     apart[kernel.n == 0] = False
     if not apart.any():
@@ -132,52 +132,27 @@ def _estimates(analysis: Analysis, kernel: Regression) -> tuple[Array, Array]:
     return estimate, se
 
 
-def _apart(pair: _Pair, tail: float, groups: int) -> Array:
+def _apart(pair: _Pair, mle: Array, tail: float) -> Array:
     """Where a draw from the prior is beyond one from the data's law with a chance under `tail`."""
-    shape = (groups, len(pair.positions))
-    median = np.broadcast_to(pair.prior.quantile(np.full((1, 1), 0.5)), shape)
-    apart = np.zeros(shape, bool)
-    for above in (True, False):
-        # That chance is at least half the data's mass on the far side of the prior's median.
-        far_side = pair.data.cdf(median) if above else pair.data.sf(median)
-        suspects = np.broadcast_to(far_side < 2 * tail, shape)
-        for j in np.flatnonzero(suspects.any(0)).tolist():
-            rows = np.flatnonzero(suspects[:, j])
-            prior, data = (_cells(law, rows, j) for law in (pair.prior, pair.data))
-            apart[rows, j] = _overlap_is_below(prior, data, tail, above)
+    median = pair.prior.quantile(np.full((1, 1), 0.5))
+    above = mle > median
+    # That chance is at least half the data's mass on the far side of the prior's median.
+    below_median = pair.data.cdf(median)
+    suspects = np.where(above, below_median, 1 - below_median) < 2 * tail
+    apart = np.zeros(mle.shape, bool)
+    for side, own in ((1, suspects & above), (-1, suspects & ~above)):
+        for j in np.flatnonzero(own.any(0)).tolist():
+            rows = np.flatnonzero(own[:, j])
+            rows = rows[_is_thin(_cells(pair.prior, rows, j), mle[rows, j : j + 1])]
+            if len(rows):
+                prior, data = (_cells(law, rows, j) for law in (pair.prior, pair.data))
+                apart[rows, j] = _overlap_is_below(prior, data, tail, side)
     return apart
 
 
-def _cells(law: Law, rows: Array, column: int) -> Law:
+def _cells(law: Law, rows: Array, column: int = 0) -> Law:
     law = law.columns([column if law.shape[1] > 1 else 0])
     return law.rows(rows) if law.shape[0] > 1 else law
-
-
-def _overlap_is_below(prior: Law, data: Law, tail: float, above: bool) -> Array:
-    """For one parameter, by group. `above` says on which side of the prior the data lies."""
-    side = 1 if above else -1
-
-    def prior_at(scores: Array, law: Law) -> Array:
-        return law.quantile(special.ndtr(side * scores)[:, None, None])
-
-    def short_of(x: Array, law: Law) -> Array:
-        """The data's mass that is nearer to the prior's centre than x."""
-        return (law.cdf(x) if above else law.sf(x))[..., 0]
-
-    # Two bounds settle most groups, and leave the sum for those in between.
-    near, far = prior_at(-special.ndtri(np.array([2 * tail, tail / 2])), prior)
-    below = short_of(far, data) < tail / 2
-    open_ = np.flatnonzero(~below & (short_of(near, data) < 0.5))
-    edges = np.arange(-3, 1.5 - special.ndtri(tail), SCORE_STEP)
-    scores, masses = edges + SCORE_STEP / 2, -np.diff(special.ndtr(-edges), append=0)
-    for part in slices(len(open_), 2**20 / len(scores)) if len(open_) else ():
-        rows = open_[part]
-        points = prior_at(scores, _cells(prior, rows, 0))
-        below[rows] = masses @ short_of(points, _cells(data, rows, 0)) < tail
-    if below.any():
-        rows = np.flatnonzero(below)
-        below[rows] = _is_thin(_cells(prior, rows, 0), _cells(data, rows, 0).quantile(0.5))
-    return below
 
 
 def _is_thin(prior: Law, x: Array) -> Array:
@@ -185,8 +160,33 @@ def _is_thin(prior: Law, x: Array) -> Array:
     median = prior.quantile(np.full((1, 1), 0.5))
     drop = prior.logpdf(x) - prior.logpdf(median)
     if np.all(prior.support()[0] == 0):
-        drop = np.maximum(drop, drop + np.log(x / median))
+        drop = np.fmax(drop, drop + np.log(x / median))
     return ~(drop[:, 0] >= np.log(THIN))  # a prior that is one point has NaN
+
+
+def _overlap_is_below(prior: Law, data: Law, tail: float, side: int) -> Array:
+    """For one parameter, by group. `side` is 1 if the data lies above the prior, or else -1.
+
+    The chance is the prior's average of the data's mass that falls short of each point. That mass
+    only grows along the way, so a sum over steps bounds it from both sides.
+    """
+    below = np.zeros(data.shape[0], bool)
+    unsettled = np.arange(len(below))
+    for step in SCORE_STEPS:
+        scores = np.arange(-3, 1.5 + step - special.ndtri(tail), step)
+        masses = -np.diff(special.ndtr(-scores), prepend=1, append=0)
+        least, most = np.empty((2, len(unsettled)))
+        for part in slices(len(unsettled), 2**20 / len(scores)):
+            rows = unsettled[part]
+            levels = np.clip(special.ndtr(side * scores), EPS, 1 - EPS)
+            mass = _cells(data, rows).cdf(_cells(prior, rows).quantile(levels[:, None, None]))
+            short = mass[..., 0] if side > 0 else 1 - mass[..., 0]
+            least[part], most[part] = masses[1:] @ short, masses[:-1] @ short + masses[-1]
+        below[unsettled] = (least + most) / 2 < tail
+        unsettled = unsettled[(least < tail) & (tail <= most)]
+        if not len(unsettled):
+            break
+    return below
 
 
 def _apart_by_score(analysis: Analysis, tail: float) -> Array:

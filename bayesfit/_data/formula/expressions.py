@@ -111,10 +111,10 @@ class Evaluator:
                 raise TypeError(f"{name} takes {counts[-1]} argument(s), not {len(arguments)}.")
             options = operations.safe_options(self._options(call))
             return apply(partial(function, **options), [*map(as_numbers, arguments)])
-        if name in ("C", "hashed"):
-            return (operations.category if name == "C" else operations.hashed)(
-                *arguments, **self._options(call)
-            )
+        if name == "C":
+            return operations.category(*arguments, **self._options(call))
+        if name == "hashed":
+            return operations.hashed(*arguments, **self._options(call))
         if name in functions.LOOKUPS:
             return operations.lookup(name, arguments, self._options(call))
         if self.may_summarise and name.removeprefix("np.") in functions.SUMMARIES:
