@@ -160,7 +160,7 @@ class _Margin(Loss):
         return sign * f, sign, 1.0 if self.cost == 1 else np.where(y > 0, self.cost, 1.0)
 
     def _scores(self, y: Array, f: Array) -> Array:
-        if _are_labels(y, f) and np.ptp(f) > 0:
+        if _are_labels(y, f) and np.ptp(f) > 0 and (y == 0).any():
             raise DataError(
                 f"{type(self).__name__} takes scores, whose sign is the class, and these look like "
                 "labels. For labels use Misclassification. If they are scores, code y as -1 and +1."
@@ -264,10 +264,10 @@ class Misclassification(_Margin):
     def _scores(self, y: Array, f: Array) -> Array:
         if _are_labels(y, f):
             return 2 * f - 1
-        if f.size and ((f >= 0) & (f <= 1)).all() and not (y == -1).any():
+        if y.ndim and f.size and ((f >= 0) & (f <= 1)).all() and not (y == -1).any():
             raise DataError(
-                "The predictions all lie between 0 and 1. If they are probabilities, pass labels "
-                "such as p > 0.5. If they are scores, code y as -1 and +1."
+                "The predictions all lie between 0 and 1. Pass labels: p > 0.5 if they are "
+                "probabilities, or f >= 0 if they are scores."
             )
         return f
 

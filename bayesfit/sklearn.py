@@ -70,7 +70,8 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             raise ValueError("The earlier rows were not kept, and this solver needs them. Use fit.")
         if self.fit_intercept != self._has_intercept:
             raise ValueError("fit_intercept has changed since the first partial_fit. Use fit.")
-        weights = 1 if sample_weight is None else sample_weight
+        weighted = "frequency" in earlier._schema.roles
+        weights = 1 if sample_weight is None and weighted else sample_weight
         updated = earlier.update(y, X=inputs["X"], frequency=weights)
         return replace(updated, likelihood=likelihood, prior=prior, _solver=self.solver, _seed=seed)
 

@@ -43,6 +43,10 @@ CASES = {
     "empty_baseline": _formula("y ~ e"),
     "exp10": _formula("y ~ exp10(x):e + center(exp10(`a.b`))"),
     "sum_of_conditions": _formula("y ~ I((x > 1.5) + (Share > 1)) + I(-(x > 1.2))"),
+    "product_of_conditions": _formula(
+        "y ~ C((x > 1.5) * (Share > 1)) + I(np.maximum(x > 1.8, Share > 3) + (x < 1.1))"
+    ),
+    "codes_as_numbers": _formula("y ~ zip", DATA.assign(zip=["007", "020", "041"] * 6)),
     "idle_operators": _formula("y ~ x ** 2 - Share"),
     "no_slopes": _formula("y ~ 1"),
     "alphabetical_prior": (

@@ -189,7 +189,7 @@ def one_axis(values: Array, name: Hashable) -> Array:
 
 
 def numbers(raw: Any, name: Hashable, place: Place, predictor: bool = False) -> Column:
-    """One column as float64. A `predictor` could be a category, so it may not look like codes."""
+    """One column as float64. A new `predictor` could be a category, so it may not hold codes."""
     values = one_axis(as_array(raw, name), name)
     if values.dtype.kind in "biuf":
         return Column(name, values.astype(float, copy=False), place)
@@ -227,7 +227,7 @@ def _number(value: Any) -> float | None:
         return None
 
 
-def table(raw: Any, name: Hashable, place: Place) -> Column:
+def table(raw: Any, name: Hashable, place: Place, predictor: bool) -> Column:
     """Several numeric columns as a matrix, uncopied where they already are one."""
     if sparse.issparse(raw):
         return Column(name, raw.tocsr().astype(float, copy=False), place)
@@ -244,7 +244,7 @@ def table(raw: Any, name: Hashable, place: Place) -> Column:
     for header, column in raw.items():
         values = one_axis(as_array(column, header), header)
         if values.dtype.kind not in "biuf":  # a narrow type is widened a block at a time, later
-            values = numbers(values, header, place, predictor=name == "X").values
+            values = numbers(values, header, place, predictor).values
         columns.append(values)
     return Column(
         name, SideBySide(columns) if columns else np.empty((len(raw), 0)), place, None, headers

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -148,11 +149,17 @@ def drop_vanished_levels(column: Column) -> Column:
     return _keep_levels(column, np.bincount(column.values, minlength=len(column.levels)) > 0)
 
 
+def _look(label: Hashable) -> str:
+    """A label's spelling, without a last full stop, and with wide letters as plain ones."""
+    plain = spelling(label).removesuffix(".")
+    return plain if plain.isascii() else normalize("NFKC", plain)
+
+
 def warn_of_lookalikes(levels: pd.Index) -> None:
     for index in levels.levels if isinstance(levels, pd.MultiIndex) else [levels]:
         if index.dtype.kind != "O":
             continue
-        spellings = pd.Index([spelling(label) for label in index.tolist()], dtype=object)
+        spellings = pd.Index([_look(label) for label in index.tolist()], dtype=object)
         if not spellings.is_unique:
             alike = np.flatnonzero(spellings.duplicated(keep=False))
             warnings.warn(

@@ -33,6 +33,8 @@ class Schema:
     roles: Mapping[str, Any] = field(default_factory=dict)
     """For each input that was given, its column's name or names, or None if it was values."""
     keys: Keys = ()
+    series: Mapping[str, str] = field(default_factory=dict)
+    """The name of each other input that was one column or Series, if it had one."""
     design: Design | None = None
     features: tuple[Hashable, ...] | None = None
     named: bool = False
@@ -96,10 +98,17 @@ class Schema:
         if self.is_learnt:
             return batch, replace(schema, roles={**roles, **self.roles})
         for role, column in by_role.items():
-            if (role, self.response) != ("y", "positive"):
+            if purpose == "fit" and (role, self.response) != ("y", "positive"):
                 column.require_size()
         names = tuple(next(iter(key.sources), None) for key in found if key.role == "by")
-        return batch, replace(schema, roles=roles, keys=names, counted=batch.y.success)
+        series = {
+            role: str(name)
+            for role, name, _, sources in found
+            if sources == (name,) and role in roles and role != "by"
+        }
+        return batch, replace(
+            schema, roles=roles, keys=names, series=series, counted=batch.y.success
+        )
 
     def _find(
         self, inputs: Mapping[str, Any], data: Frame | None
@@ -177,7 +186,7 @@ class Schema:
             assert self.design
             return self.design.read_variable(raw, str(name), place)
         if self._is_table(role):
-            return table(raw, name, place)
+            return table(raw, name, place, predictor=role == "X" and not self.is_learnt)
         if role == "y" and self.response == "label":
             tables.refuse_counts(raw)
             return labels(raw, name, place)

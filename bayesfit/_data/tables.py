@@ -71,7 +71,8 @@ def refuse_counts(y: Any) -> None:
     if not isinstance(y, pd.Series) or y.dtype.kind not in "iuf":
         return
     # As groupby().size() or a dict gives.
-    by_label = y.name is None and y.index.is_unique and y.index.dtype.kind == "O"
+    labelled = y.index.is_unique and (y.index.dtype.kind == "O" or y.index.name is not None)
+    by_label = labelled and y.name in (None, "n", "size", "counts", "frequency")
     if _is_tally(y) or by_label:
         raise DataError(
             f"y looks like counts of the categories {listing(y.index, 3)}. For counts, use "

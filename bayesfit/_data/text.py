@@ -15,7 +15,8 @@ _AMOUNT = re.compile(
     rf"{_SIGN}(?:{_CURRENCY}\s*)?{_SIGN}{_DIGITS}\s*(?:{_CURRENCY}|%|,?-)?\)?",
 )
 _MEASUREMENT = re.compile(rf"{_SIGN}\$?{_DIGITS}\s*(?P<unit>[^\W\d_][^\s\d]*\d?|\u00b0\w?)")
-_ORDINALS = ("st", "nd", "rd", "th")
+_NAME = re.compile(r"\d+(?i:st|nd|rd|th)|\d[A-Z]+")
+"""Such as 2nd, 4WD and 5G, which are no measurements."""
 _CODE = re.compile(r"\s*[-+]?0\d[\d.]*\s*")
 
 
@@ -51,7 +52,7 @@ def look_like_numbers(labels: Iterable[Any] | None) -> bool:
         text = _with_dollars(label.strip()) if isinstance(label, str) else "0"
         if _AMOUNT.fullmatch(text):
             amounts += 1
-        elif (match := _MEASUREMENT.fullmatch(text)) and match["unit"].lower() not in _ORDINALS:
+        elif (match := _MEASUREMENT.fullmatch(text)) and not _NAME.fullmatch(text):
             units[match["unit"].lower().removesuffix("s")] += 1
     # A unit is shared by most of the labels that have one. "1A", "2B" and "3C" have none.
     commonest = max(units.values(), default=0)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesfit._distributions.law import Generator, Joint, Law
+from bayesfit._distributions.symmetric import Normal
 from bayesfit._numeric import Array
 
 
@@ -39,6 +40,8 @@ class Padded(Joint):
         places = np.full(len(self.fill), -1)
         places[self.positions] = np.arange(len(self.positions))
         own = places[index] >= 0
+        if not own.any():
+            return Normal(np.full((1, len(own)), np.nan), np.nan)
         inner = self.inner.columns(places[index][own])
         return inner if own.all() else Padded(inner, np.flatnonzero(own), self.fill[index])
 

@@ -16,7 +16,7 @@ from bayesfit._errors import ModelError, show
 from bayesfit._fit.checks import check_inputs, check_kind, check_prior_is_used, prior_for
 from bayesfit._fit.fit import Fit
 from bayesfit._fit.reading import Reader
-from bayesfit._fit.sources import read
+from bayesfit._fit.sources import coded_for, read
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._usage import usage
 from bayesfit.likelihoods import Likelihood
@@ -99,6 +99,7 @@ def fit(
         check_kind(solver, Solver, "solver", "optimize.GD()")
     keep_rows = solver is not None and solver.needs_rows
     likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, keep_rows)
+    reduced, schema = coded_for(prior, reduced, schema)
     result = Fit(likelihood, prior, reduced, schema, solver, fixed_seed(seed))
     check_prior_is_used(result._analysis)
     return result

@@ -19,14 +19,18 @@ from bayesfit._errors import listing
 from bayesfit._fit.analysis import Analysis
 from bayesfit._inference.gauge import Gauge
 from bayesfit._inference.surprise import sandwich_errors, score_statistics
-from bayesfit._kernels.base import Regression
+from bayesfit._kernels.base import Kernel, Regression
 from bayesfit._kernels.results import Flag
 from bayesfit._numeric import EPS, Array, slices
 from bayesfit.conjugacy._table import closed_form
-from bayesfit.priors import Jeffreys
+from bayesfit.priors import Flat, Jeffreys
 
 LEVEL = 0.01
 """The share of fits in which a true prior is questioned."""
+LEVEL_TOGETHER = LEVEL / 10
+"""What the count of outlying groups may add to that."""
+MOST_COUNTED = 500
+"""Groups in that count. With more, it would show departures too slight to matter."""
 SCORE_STEPS = (3.0, 0.6, 0.1)
 """Between the prior's normal scores, in ever finer sums for a tail. The last is good to 2%."""
 THIN = 0.5
@@ -49,13 +53,17 @@ class _Pair(NamedTuple):
 def conflict_flags(analysis: Analysis) -> tuple[Flag, ...]:
     kernel = analysis.kernel
     pairs = [] if analysis.prior._is_point else list(_pairs(analysis))
-    checks = sum(len(pair.positions) for pair in pairs) * np.count_nonzero(kernel.n)
+    parameters = sum(len(pair.positions) for pair in pairs)
+    checks = parameters * np.count_nonzero(kernel.n)
     if not checks:
         return ()
     tail = LEVEL / (2 * checks)
     apart = np.zeros(kernel.shape, bool)
     for pair in pairs:
-        apart[:, pair.positions] |= _apart(pair, analysis.mle.value[:, pair.positions], tail)
+        mle = analysis.mle.value[:, pair.positions]
+        apart[:, pair.positions] |= _apart(pair, mle, tail)
+        if len(kernel.n) > 1 and not apart.any():
+            apart[:, pair.positions] |= _apart_together(pair, mle, parameters)
     apart |= _apart_by_score(analysis, tail)
     apart[kernel.n == 0] = False
     if not apart.any():
@@ -74,10 +82,8 @@ def _pairs(analysis: Analysis) -> Iterator[_Pair]:
     if analysis.regression is not None:
         yield from _regression_pairs(analysis, analysis.regression)
         return
-    prior, alone = analysis.prior._law_of(kernel), closed_form(kernel, Jeffreys())
-    if prior is None or alone is None:
+    if (prior := analysis.prior._law_of(kernel)) is None or (data := _data_alone(kernel)) is None:
         return
-    data = alone.posterior.law
     if kernel.domain != "location-covariance":
         yield _Pair(np.arange(kernel.shape[1]), prior, data)
         return
@@ -88,6 +94,20 @@ def _pairs(analysis: Analysis) -> Iterator[_Pair]:
     spread = mle.se[:, means] * np.sqrt(1 + n / fields["kappa"])
     yield _Pair(means, Normal(fields["loc"], 0.0), StudentT(mle.value[:, means], spread, n - 1))
     yield _Pair(variances, prior.columns(variances), data.columns(variances))
+
+
+def _data_alone(kernel: Kernel) -> Law | None:
+    """The posterior under Jeffreys' prior, or a flat one if it has none, as with no event yet."""
+    jeffreys = closed_form(kernel, Jeffreys())
+    if jeffreys is None:
+        return None
+    law = jeffreys.posterior.law
+    if jeffreys.posterior.flags and (flat := closed_form(kernel, Flat())):
+        fields = zip(law.parameters.items(), flat.posterior.law.parameters.values())
+        return replace(
+            law, **{k: np.where(np.isnan(own), other, own) for (k, own), other in fields}
+        )
+    return law
 
 
 def _regression_pairs(analysis: Analysis, kernel: Regression) -> Iterator[_Pair]:
@@ -148,6 +168,16 @@ def _apart(pair: _Pair, mle: Array, tail: float) -> Array:
                 prior, data = (_cells(law, rows, j) for law in (pair.prior, pair.data))
                 apart[rows, j] = _overlap_is_below(prior, data, tail, side)
     return apart
+
+
+def _apart_together(pair: _Pair, mle: Array, parameters: int) -> Array:
+    """Groups too small to contradict the prior singly can do so by their number."""
+    rows = np.unique(np.linspace(0, len(mle) - 1, MOST_COUNTED).astype(int))
+    prior, data = (law.rows(rows) if law.shape[0] > 1 else law for law in (pair.prior, pair.data))
+    counts = _apart(_Pair(pair.positions, prior, data), mle[rows], LEVEL / 2).sum(0)
+    by_chance = special.bdtrc(counts - 1, len(rows), LEVEL)
+    too_many = by_chance < LEVEL_TOGETHER / parameters
+    return _apart(pair, mle, LEVEL / 2) & too_many if too_many.any() else np.zeros(mle.shape, bool)
 
 
 def _cells(law: Law, rows: Array, column: int = 0) -> Law:

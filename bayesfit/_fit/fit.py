@@ -20,7 +20,7 @@ from bayesfit._fit.analysis import Analysis
 from bayesfit._fit.checks import check_inputs, check_pair, check_prior_is_used, prior_for
 from bayesfit._fit.conflict import conflict_flags
 from bayesfit._fit.reading import Part, Reader
-from bayesfit._fit.sources import read
+from bayesfit._fit.sources import coded_for, read
 from bayesfit._kernels.results import Diagnostic, Flag
 from bayesfit._numeric import Array, quietly
 from bayesfit._statistics.reduced import Reduced
@@ -255,7 +255,9 @@ class Fit:
 
     def with_prior(self, prior: Prior) -> "Fit":
         """The same data under another prior, without reading it again."""
-        fit = replace(self, prior=prior_for(self.likelihood, prior))
+        prior = prior_for(self.likelihood, prior)
+        stored, schema = coded_for(prior, self._stored, self._schema)
+        fit = replace(self, prior=prior, _stored=stored, _schema=schema)
         check_prior_is_used(fit._analysis)
         return fit
 

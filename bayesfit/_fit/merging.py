@@ -43,10 +43,11 @@ def _check_columns(own: Schema, theirs: Schema) -> None:
 
 
 def _column_names(schema: Schema, role: str) -> Any:
-    if role != "y":
-        return schema.roles.get(role)
-    # Counts by category are matched by their own labels, of which a fit may lack some.
-    return None if schema.response == "table" else schema.response_name
+    """None for values without a name, and for counts by category, which go by their labels."""
+    if role == "y" and schema.response == "table":
+        return None
+    given = schema.response_name if role == "y" else schema.roles.get(role)
+    return schema.series.get(role) if given is None else given
 
 
 def _keyed_like(own: Schema, other: Part) -> Reduced:

@@ -40,6 +40,8 @@ def read_new(fit: "Fit", given: Mapping[str, Any], data: Any) -> tuple[New, pd.I
     if fit._data.features and not has_rows:
         raise ModelError("Say what to predict for, with X= or data=.")
     if has_rows or "by" in inputs:
+        if len(schema.keys) == 1:  # then there is nothing to mistake it for, whatever its name
+            schema = replace(schema, keys=(None,))
         wanted = ("X",) if groups is None else ("X", "by")
         batch, _ = schema.read(dict.fromkeys(wanted) | inputs, frame, "predict")
         codes, index = _group_codes(batch, groups), batch.place.index

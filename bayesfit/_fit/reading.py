@@ -1,6 +1,6 @@
 """From the user's inputs to statistics: one frame, a stream of chunks, or Dask partitions."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +14,7 @@ from bayesfit._data.inputs import Names
 from bayesfit._data.schema import Purpose, Schema
 from bayesfit._errors import DataError, ModelError
 from bayesfit._numeric import Array, quietly, slices
-from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.reduced import Reduced, check_columns
 from bayesfit._statistics.rows import Rows
 from bayesfit.likelihoods import Likelihood
 
@@ -104,8 +104,15 @@ def is_stream(data: Any) -> bool:
 def read_stream(reader: Reader, chunks: Iterable[Any]) -> tuple[Reduced, Schema]:
     """Parts wait until they are of like size before they merge, as a merge costs as the larger."""
     waiting: list[Part] = []
+    n, features = 0.0, set[Hashable]()
     for part in _parts(reader, chunks):
-        while waiting and len(waiting[-1].reduced.n) <= 2 * len(part.reduced.n):
+        n += part.reduced.n.sum()
+        features.update(part.reduced.features)
+        if part.reduced.has_cells:
+            check_columns(n, len(features))
+        # While new levels keep pace with the rows, as ids do, a merge is slow and saves nothing.
+        shrinks = n > 2 * len(features)
+        while shrinks and waiting and len(waiting[-1].reduced.n) <= 2 * len(part.reduced.n):
             part = waiting.pop().merge(part)
         waiting.append(part)
     whole = waiting.pop()

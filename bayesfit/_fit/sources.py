@@ -1,16 +1,20 @@
 """Telling the kinds of `data=` apart. Each is read by reducing its parts and merging them."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
+from bayesfit._data.column import SMALLEST
 from bayesfit._data.labels import warn_of_lookalikes
 from bayesfit._data.schema import Schema
-from bayesfit._errors import DataError, listing
+from bayesfit._errors import DataError, listing, show
 from bayesfit._fit.reading import Reader, is_stream, read_stream
 from bayesfit._numeric import quietly
 from bayesfit._statistics.factor import Factor
 from bayesfit._statistics.reduced import Reduced
+from bayesfit.priors import Prior
 
 
 @quietly
@@ -25,7 +29,11 @@ def read(reader: Reader, data: Any, before: Reduced | None = None) -> tuple[Redu
     else:
         reduced, schema = reader(data)
     if before is not None:
-        return merged(before, reduced).settled(schema.design), schema
+        reduced = merged(before, reduced)
+    if schema.response in ("number", "table"):
+        _require_size(reduced)
+    if before is not None:
+        return reduced.settled(schema.design), schema
     for levels in (
         reduced.groups,
         reduced.classes,
@@ -34,6 +42,32 @@ def read(reader: Reader, data: Any, before: Reduced | None = None) -> tuple[Redu
         if levels is not None:
             warn_of_lookalikes(levels)
     return reduced.settled(schema.design), schema
+
+
+def _require_size(data: Reduced) -> None:
+    """Of each group's y in all the data, which a part of the rows cannot judge."""
+    sizes = data.statistics.sizes()
+    if (tiny := np.flatnonzero((sizes > 0) & (sizes < SMALLEST))).size:
+        where = "" if data.groups is None else f" in the group {show(data.groups[tiny[0]])}"
+        raise DataError(
+            f"The values{where} are about {sizes[tiny[0]]:.0e} in size, below the limit of "
+            f"{SMALLEST:g}. Change their units."
+        )
+
+
+@quietly
+def coded_for(prior: Prior, data: Reduced, schema: Schema) -> tuple[Reduced, Schema]:
+    """An empty level stays the baseline if the prior was written for the declared levels.
+
+    It was if it goes by position, or names a coefficient that only they have.
+    """
+    if schema.design is None or not schema.design.empty:
+        return data, schema
+    declared = replace(schema.design, empty={})
+    only_declared = set(declared.features) - set(schema.design.features)
+    if prior._goes_by_position or not only_declared.isdisjoint(prior._names):
+        return data.coded(declared), schema.with_design(declared)
+    return data, schema
 
 
 def merged(first: Reduced, second: Reduced) -> Reduced:

@@ -25,6 +25,10 @@ class Statistics:
         """Each group's statistics."""
         return [self.regroup(np.array([g])) for g in range(groups)]
 
+    def sizes(self) -> Array:
+        """For each group, about how large its measurements are: 0 where that does not apply."""
+        return np.zeros(0)
+
     def weighted(self, weight: float) -> Self:
         """The statistics if every row counted `weight` times."""
         raise NotImplementedError

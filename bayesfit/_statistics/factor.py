@@ -76,6 +76,9 @@ class Factor(Statistics):
         least, most = means.min(0, initial=np.inf), means.max(0, initial=-np.inf)
         return np.where((least == most) & ~self.root[..., :-1].any((0, 1)), least, np.nan)
 
+    def sizes(self) -> Array:
+        return np.maximum(abs(self.mean[:, -1]), abs(self.root[..., -1]).max(1, initial=0))
+
     def weighted(self, weight: float) -> Self:
         solution = np.column_stack([self.solution[:, :-1], weight * self.solution[:, -1]])
         return replace(self, n=weight * self.n, root=np.sqrt(weight) * self.root, solution=solution)

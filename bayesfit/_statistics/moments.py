@@ -40,6 +40,9 @@ class Moments(Statistics):
         """The mean minus `point`."""
         return (self.origin - point) + self.offset
 
+    def sizes(self) -> Array:
+        return np.maximum(abs(self.mean), np.sqrt(self.squares))
+
     def weighted(self, weight: float) -> Self:
         sums = {"squares": weight * self.squares, "log_jacobian": weight * self.log_jacobian}
         return replace(self, n=weight * self.n, **sums)

@@ -86,11 +86,7 @@ class Reduced:
             what = f"A table of {groups:,} groups by {classes:,} categories"
             check_size(TABLE_COPIES * groups * classes, what, "Is y an id?")
         if (width := len(both.features)) > max(len(self.features), len(other.features)):
-            check_size(
-                SOLVER_COPIES * min(self.n.sum() + other.n.sum(), groups * width) * width,
-                f"Solving for the {width:,} columns of the levels so far",
-                "If a category is an id, use by= or leave it out.",
-            )
+            check_columns(self.n.sum() + other.n.sum(), width, groups)
 
     def merge(self, other: "Reduced") -> "Reduced":
         both = replace(
@@ -125,3 +121,12 @@ class Reduced:
             blank=self.blank + other.blank,
             checksum=(self.checksum + other.checksum) % 2**64,
         )
+
+
+def check_columns(rows: float, width: int, groups: int = 1) -> None:
+    """Refuse parts of the data whose levels, taken together, make too many columns."""
+    check_size(
+        SOLVER_COPIES * min(rows, groups * width) * width,
+        f"Solving for the {width:,} columns of the levels so far",
+        "If a category is an id, use by= or leave it out.",
+    )

@@ -72,6 +72,9 @@ class Tally(Statistics):
         peak = self.log_likelihood(rates) + other.log_likelihood(rates)
         return type(self)(counts, exposure, np.where(exposure > 0, peak, self.peak + other.peak))
 
+    def sizes(self) -> Array:
+        return self.exposure
+
     def weighted(self, weight: float) -> Self:
         return type(self)(weight * self.counts, weight * self.exposure, weight * self.peak)
 

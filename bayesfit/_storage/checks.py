@@ -1,5 +1,6 @@
 """What is read from a file must be what some data could have given."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,8 @@ def _check_schema(likelihood: Likelihood, data: Reduced, schema: Schema) -> None
     features, design = schema.features or (), schema.design
     if design is not None:
         check_storable(design)
+        for call, state in design.state.items():
+            _check_state(call, state)
         design.check_size(data.n.sum(), as_cells=False)
         made = design.layout.features()
         if design.kept is None:
@@ -93,6 +96,21 @@ def _check_schema(likelihood: Likelihood, data: Reduced, schema: Schema) -> None
         _require(agree, "schema.design", "must make the columns of schema.features")
     if not (design and data.has_cells):
         _require(data.features == features, "data.features", "must be those of the schema")
+
+
+def _check_state(call: str, state: Mapping[str, Any]) -> None:
+    """What a transform learnt from data. A scale that the formula gives is the user's affair."""
+    field = "schema.design.state"
+    scale = state.get("scale")
+    learnt = scale is not None and "scale=" not in call
+    _require(not (learnt and np.any(np.asarray(scale) <= 0)), f"{field}'s scale", "must be above 0")
+    norms = np.array(list(state.get("norms2", {}).values()), float)
+    _require(not (norms < 0).any(), f"{field}'s norms2", "must be 0 or more")
+    ends = [state.get("lower_bound", 0), state.get("upper_bound", 0)]
+    _require(not ends[0] > ends[1], f"{field}'s upper_bound", "must not be below its lower_bound")
+    knots = np.asarray(state.get("knots", ()), float)
+    in_order = "knots=" in call or not (np.diff(knots) < 0).any()
+    _require(in_order, f"{field}'s knots", "must be in order")
 
 
 def _check_tally(likelihood: Likelihood, tally: Tally, data: Reduced) -> None:

@@ -34,6 +34,7 @@ def from_version_1(document: Document) -> Document:
     roles = {"y": None} | decode(schema["roles"], "schema.roles")
     roles = {role: None if isinstance(name, float) else name for role, name in roles.items()}
     schema["roles"] = encode(roles)
+    schema["series"] = encode({})
     schema["keys"] = encode(_keys(decode(data["groups"], "data.groups"), roles))
     if document["likelihood"]["type"] == "likelihoods.LogNormal":
         schema["response"] = "positive"
@@ -131,18 +132,21 @@ class _Backticks(ast.NodeTransformer):
 
 
 class _OldMeaning(ast.NodeTransformer):
-    """exp10(x) was x to the tenth; between conditions, + was "or" and - was "not"."""
+    """exp10(x) was x to the tenth; on conditions, + was "or", * was "and" and - was "not"."""
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         self.generic_visit(node)
+        if function_of(node) in ("np.maximum", "np.minimum") and all(map(_is_condition, node.args)):
+            either = function_of(node) == "np.maximum"
+            return ast.BinOp(node.args[0], ast.BitOr() if either else ast.BitAnd(), node.args[1])
         if function_of(node) != "exp10":
             return node
         return ast.Call(ast.Attribute(ast.Name("np"), "power"), [*node.args, ast.Constant(10)], [])
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
-        if isinstance(node.op, ast.Add) and _is_condition(node):
-            node.op = ast.BitOr()
+        if isinstance(node.op, ast.Add | ast.Mult) and _is_condition(node):
+            node.op = ast.BitOr() if isinstance(node.op, ast.Add) else ast.BitAnd()
         return node
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
@@ -154,9 +158,11 @@ class _OldMeaning(ast.NodeTransformer):
 
 def _is_condition(node: ast.AST) -> bool:
     match node:
-        case ast.BinOp(left, ast.Add() | ast.Mult() | ast.BitAnd() | ast.BitOr(), right):
+        case ast.BinOp(
+            left, ast.Add() | ast.Mult() | ast.BitAnd() | ast.BitOr() | ast.BitXor(), right
+        ):
             return _is_condition(left) and _is_condition(right)
-        case ast.UnaryOp(ast.Invert(), operand):
+        case ast.UnaryOp(ast.Invert(), operand) | ast.Call(ast.Name("I"), [operand]):
             return _is_condition(operand)
     return isinstance(node, ast.Compare)
 

@@ -93,6 +93,8 @@ def _counted(strengths: Array) -> Iterator[float]:
 def _mode_at(fit: Fit, k: float) -> Array:
     """The mode of likelihood times prior^k, by group."""
     analysis = fit._analysis
+    if fit.prior._is_uniform:  # exactly, where counts over a large k would be lost beside the ones
+        return analysis.map.value
     if analysis.regression is not None and not analysis.is_direct:
         terms = analysis.terms.to_the_power(k)
         modes = [

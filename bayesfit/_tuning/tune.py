@@ -14,6 +14,7 @@ from bayesfit._errors import DataError, ModelError, real, show
 from bayesfit._fit.call import fixed_seed, prepare
 from bayesfit._fit.checks import check_kind, prior_for
 from bayesfit._fit.fit import Fit
+from bayesfit._fit.sources import coded_for
 from bayesfit._numeric import quietly
 from bayesfit._tuning.evidence import by_evidence, learnable
 from bayesfit._tuning.tuning import Tuning
@@ -117,6 +118,7 @@ def tune(
     likelihood, reduced, schema = prepare(
         likelihood, inputs, formula, data, missing, score is not None, deal=deal
     )
+    reduced, schema = coded_for(template, reduced, schema)
     if deal and deal.count > (n := reduced.n.sum()):
         raise DataError(f"There are {deal.count} folds but only {show(n)} rows. Use fewer folds.")
     if isinstance(prior, type) and isinstance(likelihood, LinearRegression):

@@ -56,6 +56,15 @@ class Prior:
         return False
 
     @property
+    def _names(self) -> Collection[Hashable]:
+        """The parameters that it names."""
+        return ()
+
+    @property
+    def _is_uniform(self) -> bool:
+        return False
+
+    @property
     def _goes_by_position(self) -> bool:
         """Whether it gives several parameters their own values without naming them."""
         return False
@@ -204,6 +213,10 @@ class Family(Prior, Distribution):
     @property
     def _describes_slopes(self) -> bool:
         return True
+
+    @property
+    def _names(self) -> Collection[Hashable]:
+        return (self._labels.names or ()) if self._named else ()
 
     @property
     def _goes_by_position(self) -> bool:

@@ -62,6 +62,10 @@ class ByName(Prior):
         """Its `default` does, unless the intercept was thought of."""
         return "intercept" not in self.priors and isinstance(self.default, Family)
 
+    @property
+    def _names(self) -> Collection[Hashable]:
+        return self.priors.keys()
+
     def _for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
         named = {name: own._for_noise(variance, conventions) for name, own in self.priors.items()}
         return type(self)(named, self.default and self.default._for_noise(variance, conventions))

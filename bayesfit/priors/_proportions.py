@@ -46,6 +46,10 @@ class Beta(Family):
     def b(self) -> Any:
         return self._shown(self._law.b)
 
+    @property
+    def _is_uniform(self) -> bool:
+        return bool(np.all(self._law.a == 1) and np.all(self._law.b == 1))
+
     @classmethod
     def from_mean_sd(cls, mean: float, sd: float) -> Self:
         """The Beta with this mean and standard deviation.
@@ -110,6 +114,10 @@ class Dirichlet(Family):
     @property
     def alpha(self) -> Any:
         return self._shown(self._law.alpha)
+
+    @property
+    def _is_uniform(self) -> bool:
+        return bool(np.all(self._law.alpha == 1))
 
     def _categories(self, seen: pd.Index, fixed: bool) -> pd.Index:
         """The model's categories, given those in the data or, if `fixed`, in the likelihood."""

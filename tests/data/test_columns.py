@@ -58,7 +58,8 @@ def test_amounts_as_text_never_become_levels(form):
 @pytest.mark.parametrize(
     "labels",
     [
-        ("1st", "2nd", "3rd"), ("Q1", "Q2", "Q3"), ("18-24", "25-34", "35+"), ("1A", "2B", "3C"),
+        ("1st", "2nd", "3rd"), ("Q1", "Q2", "Q3"), ("3G", "4G", "5G"),
+        ("18-24", "25-34", "35+"), ("1A", "2B", "3C"),
         ("1_1", "1_2", "2_1"), ("2020-01", "2020-02", "2020-03"), ("1 low", "2 mid", "3 high"),
     ],
 )  # fmt: skip
@@ -228,6 +229,8 @@ def test_a_stated_order_decides():
         pd.Series([0, 0, 1]).value_counts(),
         pd.Series([3, 7, 7], name="stars").value_counts().sort_index(),
         pd.DataFrame({"g": LEVELS}).groupby("g").size(),
+        pd.DataFrame({"stars": [3, 5, 5]}).groupby("stars").size(),
+        pd.Series(LEVELS).value_counts().rename("n"),
         {"a": 3, "b": 1},
     ],
 )
@@ -278,3 +281,15 @@ def test_logs_and_single_tiny_values_have_no_limit():
     assert bf.fit(L.LogNormal(), P.Flat(), huge).mle["mean"] == pytest.approx(np.log(huge).mean())
     assert np.isfinite(ridge({"y": Y, "x": huge}, "y ~ log(x)").map).all()
     assert bf.fit(L.Gaussian(), P.Flat(), [1e-300, 2]).update([1e-300]).n == 3
+
+
+def test_the_limit_on_small_values_is_for_each_group_of_all_the_data():
+    model, tiny = (L.Gaussian(), P.Flat()), [1e-170, 2e-170]
+    for call in (
+        lambda: bf.fit(*model, []).update(tiny),
+        lambda: bf.fit(*model, [*tiny, 1, 2], by=list("aabb")),
+        lambda: ridge(iter([{"y": tiny, "x": [1, 2]}])),
+    ):
+        with pytest.raises(bf.DataError, match=r"1e-70.*units"):
+            call()
+    assert bf.fit(*model, "y", data=iter([{"y": tiny}, {"y": [1, 2]}])).mle["mean"] == 0.75

@@ -64,6 +64,7 @@ def test_arithmetic_in_the_response_asks_for_I(left):
         ("x * x", r"I\(x \*\* 2\)"),
         ("x ** 0.5", r"I\(x \*\* 0.5\)"),
         ("2 * x", r"I\(2 \* x\)"),
+        ("x / 10", r"I\(2 \* x\)"),
         ("x > 1", r"I\(...\)"),
         (". - log(x)", r"no log\(x\) to remove"),
         ("x + Y", "also a term"),
@@ -116,6 +117,7 @@ def test_columns_with_like_names_stay_apart_in_one_expression():
         "I(x.groupby(g).transform('mean'))",
         "C(x.duplicated())",
         "lag(x)",
+        "I(g.cat.codes)",
         "poly(x, degree=x.nunique())",
         "np.add(x, z, out=x)",
     ],
@@ -164,6 +166,10 @@ ROW_BY_ROW = {
     "I(g.map({'a': 1, 'b': 5, 'c': 2}))": lambda d: 1 + 4 * (d.g == "b") + (d.g == "c"),
     "I(g.str.upper() == 'B')": lambda d: d.g == "b",
     "I((x > 1).astype(int) * k ** -1)": lambda d: (d.x > 1) / d.k,
+    "I(k.astype(str) == '1')": lambda d: d.k == 1,
+    "I(flag.astype(str).str[0] == 'T')": lambda d: d.flag,
+    "I(size.cat.codes)": lambda d: d["size"].cat.codes,
+    "np.where(k - 1, x, 0)": lambda d: d.x * (d.k != 1),
     "{x / z}": lambda d: d.x / d.z,
     "2:x": lambda d: 2 * d.x,
 }
@@ -353,6 +359,7 @@ def test_an_empty_level_leaves_a_logistic_regression_its_posterior():
         table, predicted = found.summary(), found.predict(data={"g": ["a", "_"]}, using="posterior")
     assert_allclose(table.drop("g[T._]"), fit(DATA).summary(), atol=1e-6)
     assert table.loc["g[T._]"].isna().all()
+    assert np.isnan(found.posterior.marginal("g[T._]").interval()).all()
     assert_allclose(predicted, [DATA.flag[DATA.g == "a"].mean(), np.nan], atol=0.01)
 
 
@@ -400,3 +407,35 @@ def test_long_formulas_and_high_powers_take_no_time():
     fit = ols("y ~ " + " + ".join(data.columns[:-1]), data)
     assert len(fit._data.features) == 3000
     assert len(ols("y ~ (x + z + k) ** 50").mle) == 9
+
+
+def test_a_prior_that_is_written_for_the_declared_levels_keeps_them():
+    first, second = with_empty(list("_abc")), with_empty(list("_abc"))
+    second.loc[:9, "g"] = "_"
+
+    def fit(prior, data, terms="g"):
+        return bf.fit(L.LinearRegression(sd=1), prior, formula=f"y ~ {terms}", data=data)
+
+    for prior in (
+        P.Gaussian([10, 0, 0], sd=1e-4),
+        P.ByName({"g[T.a]": P.Gaussian(10, sd=1e-4)}, P.Gaussian(sd=1)),
+    ):
+        for found in (fit(prior, first), fit(P.Flat(), first).with_prior(prior)):
+            assert found.map["g[T.a]"] == pytest.approx(10, abs=1e-3)
+            assert_allclose(
+                found.update(data=second).map, fit(prior, pd.concat([first, second])).map
+            )
+    for terms in ("g", "C(g, Sum)"):
+        earlier = fit(P.Gaussian(sd=1), second, terms)
+        assert_allclose(fit(earlier.posterior, first, terms).map, earlier.update(data=first).map)
+        # Its contrasts leave the empty level out, so they are not those of the other data.
+        with pytest.raises(bf.ModelError, match="The prior names"):
+            fit(fit(P.Gaussian(sd=1), first, terms).posterior, second, terms)
+
+
+def test_an_ordered_column_is_compared_with_another_in_its_own_order():
+    data = DATA.assign(usual="M", other=DATA["size"].cat.reorder_categories(["L", "M", "S"]))
+    expected = least_squares(DATA.y, DATA["size"] == "L")
+    assert_allclose(coefficients(ols("y ~ I(size > usual)", data)), expected)
+    with pytest.raises(bf.DataError, match="same order"):
+        ols("y ~ I(size > other)", data)

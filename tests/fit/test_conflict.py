@@ -100,6 +100,17 @@ def test_the_note_comes_at_a_prior_predictive_tail_of_one_percent(prior, oracle)
                 assert bool(conflict(bf.fit(L.Gaussian(sd=1), prior, sign * y))) == (tail(y) < 0.01)
 
 
+def test_small_groups_contradict_the_prior_together():
+    fit = bf.fit(L.Gaussian(), P.Gaussian(sd=1), HEIGHTS * 1000, by=np.repeat(range(1000), 3))
+    assert conflict(fit).startswith("In 1,000 of 1,000 groups")
+
+
+def test_waiting_in_vain_contradicts_a_high_rate():
+    seconds = [3600, 7200, 5000]
+    assert conflict(bf.fit(L.Exponential(), P.Gamma(20, rate=10), seconds, censored=True))
+    assert not conflict(bf.fit(L.Exponential(), P.Gamma(20, rate=1e6), seconds, censored=True))
+
+
 def test_a_conflict_is_found_without_an_mle():
     rng = np.random.default_rng(0)
     x = np.linspace(-1e-3, 1e-3, 40)

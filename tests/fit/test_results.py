@@ -100,6 +100,13 @@ def test_a_path_starts_at_the_mle():
     assert_allclose(table.iloc[[0, -1]], [0.75, 0.5], atol=0.003)
 
 
+def test_a_uniform_priors_path_is_the_mle():
+    assert (bf.path(bf.fit(L.Bernoulli(), P.Beta(1, 1), [1, 1, 1, 0]))["p"] == 0.75).all()
+    assert (
+        bf.path(bf.fit(L.Categorical(), P.Dirichlet(1), list("aaab")), [1e16])["a"] == 0.75
+    ).all()
+
+
 def log_nig(t):
     return stats.norm.logpdf(t[0], 1, np.sqrt(t[1] / 2)) + stats.invgamma.logpdf(t[1], 3, scale=4)
 

@@ -49,6 +49,8 @@ def test_a_prior_and_sizes_by_group_are_matched_by_name():
         ({"by": ["a", "b"]}, {"by": "a"}),
         ({"by": ["a", "b"]}, {"by": [DATA.b.to_numpy(), DATA.a.to_numpy()]}),
         ({"y": "y"}, {"y": "c"}),
+        ({"y": DATA.y}, {"y": DATA.c}),
+        ({"y": "y"}, {"y": DATA.c}),
         ({"frequency": "a"}, {"frequency": "t"}),
     ],
 )
@@ -90,6 +92,7 @@ def test_several_measurements_keep_their_order_in_an_update():
 def test_an_update_cannot_add_or_rename_keys():
     with pytest.raises(bf.DataError, match="were 'a', and are now 'b'"):
         coin(by="a").update(data=DATA, by="b")
+    assert coin(by="a").predict(by=pd.Series([2], name="new"), using="mle").item() == 1
     with pytest.raises(bf.ModelError, match="no by="):
         line("y ~ t").update(data=DATA, by="a")
 

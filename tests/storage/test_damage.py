@@ -1,6 +1,7 @@
 """Values that are loaded pass the checks that given ones do."""
 
 import json
+import re
 
 import pytest
 from models import ALL
@@ -74,3 +75,14 @@ def test_scipys_other_priors_come_back(distribution, tmp_path):
     fit = bf.fit(L.Gaussian(sd=1), P.from_scipy(distribution), [1, 2])
     fit.save(tmp_path / "fit.json")
     assert bf.load(tmp_path / "fit.json").summary().equals(fit.summary())
+
+
+@pytest.mark.parametrize(("field", "value"), [("scale", -5), ("scale", 0), ("upper_bound", -99)])
+def test_an_impossible_transform_is_refused(field, value, tmp_path):
+    path, data = tmp_path / "fit.json", ALL["lasso"].data
+    bf.fit(L.LinearRegression(), P.Flat(), formula="y ~ scale(a) + bs(b, df=4)", data=data).save(
+        path
+    )
+    path.write_text(re.sub(rf'\["{field}", [-\d.]+\]', f'["{field}", {value}]', path.read_text()))
+    with pytest.raises(ValueError, match=rf"fit\.json.*state's {field}"):
+        bf.load(path)

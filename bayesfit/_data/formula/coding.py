@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from bayesfit._data.formula.functions import MAX_DEGREE
 from bayesfit._data.formula.syntax import Factor
 from bayesfit._data.formula.terms import Term
 from bayesfit._errors import ModelError, listing, show
@@ -42,9 +43,12 @@ class Coding:
         if not self.is_category:
             labels = self.labels[int(reduced) :]
             return [name if label is None else f"{name}[{label}]" for label in labels]
-        labels = [*self._contrast_labels(reduced), *(self.labels[j] for j in self._apart(reduced))]
         pattern = self._scheme.get_factor_format(self.labels, reduced_rank=reduced)
-        return [pattern.format(name=name, field=labels[j]) for j in self._order(reduced)]
+        # An empty level's own column is a treatment contrast, but none of any other kind.
+        own = pattern if "base" in vars(self._scheme) else "{name}[{field}]"
+        names = [pattern.format(name=name, field=label) for label in self._contrast_labels(reduced)]
+        names += [own.format(name=name, field=self.labels[j]) for j in self._apart(reduced)]
+        return [names[j] for j in self._order(reduced)]
 
     def matrix(self, reduced: bool) -> sparse.csc_array:
         """The columns in terms of the factor's own: a row for each label."""
@@ -71,6 +75,11 @@ class Coding:
 
         given: Any = contrasts.TreatmentContrasts if self.contrasts is None else self.contrasts
         given = given() if inspect.isclass(given) or inspect.isfunction(given) else given
+        if isinstance(given, contrasts.PolyContrasts) and len(self.labels) > MAX_DEGREE + 1:
+            raise ModelError(
+                f"{show(self.factor.name)} has {len(self.labels):,} levels, and a polynomial's "
+                f"limit is a degree of {MAX_DEGREE}. Use poly(x, degree) on a column of numbers."
+            )
         if isinstance(given, contrasts.Contrasts):
             return given
         if np.ndim(list(given.values()) if isinstance(given, dict) else given) != 2:

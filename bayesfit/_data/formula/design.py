@@ -19,7 +19,7 @@ from bayesfit._data.formula.terms import Formula, parse
 from bayesfit._data.formula.values import Basis, Category, is_text
 from bayesfit._data.frames import Headers
 from bayesfit._data.labels import declared, labels, positions, union
-from bayesfit._errors import SOLVER_COPIES, DataError, check_size, listing, show
+from bayesfit._errors import MAX_CELLS, SOLVER_COPIES, DataError, check_size, listing, show
 from bayesfit._numeric import Array
 
 NAME_CELLS = 500
@@ -95,6 +95,10 @@ class Design:
                 match node:
                     case ast.Call(ast.Name("C"), [column, *_]) | ast.Attribute(column, "str"):
                         marked.add(column_of(column))
+                    case ast.Call(
+                        ast.Attribute(column, "astype"), [ast.Name("str") | ast.Constant("str")]
+                    ):
+                        marked.add(column_of(column))
                     case ast.Compare(column, _, [ast.Constant(str())]):
                         marked.add(column_of(column))
                     case ast.Call(
@@ -113,7 +117,7 @@ class Design:
             column = labels(raw, name, place)
             if not text.look_like_numbers(column.levels):
                 return column
-        return numbers(raw, name, place, predictor=True)
+        return numbers(raw, name, place, predictor=self.levels is None)
 
     def learn(self, columns: Mapping[str, Column], size: int, frequency: Array | None) -> "Design":
         """Fix how each column is read, and the state of transforms such as center() and bs()."""
@@ -266,7 +270,7 @@ class Design:
             largest = max(self.factors, key=lambda f: len((self.levels or {}).get(f.key, ())))
             way_out = (
                 f"{show(largest.name)} has {len(self.levels[largest.key]):,} levels: if it is an "
-                "id, use by= or leave it out; otherwise pass a sparse X, or the data in chunks."
+                "id, use by= or leave it out; otherwise pass a sparse X."
             )
         _check_matrix(rows, width, way_out)
 
@@ -311,7 +315,8 @@ class Design:
 
 def _check_matrix(rows: float, width: int, way_out: str) -> None:
     what = f"The formula's {rows:,.0f} rows by {width:,} columns"
-    check_size(max(rows, NAME_CELLS) * float(width), what, way_out)
+    in_parts = " The rows can also come in chunks." if SOLVER_COPIES * width**2 <= MAX_CELLS else ""
+    check_size(max(rows, NAME_CELLS) * float(width), what, way_out + in_parts)
     check_size(SOLVER_COPIES * min(rows, width) * width, f"Solving for {width:,} columns", way_out)
 
 

@@ -65,6 +65,8 @@ class Evaluator:
                 return {self._constant(k): self._constant(v) for k, v in zip(keys, items) if k}
             case ast.Name(name) | ast.Attribute(ast.Name(name)):
                 return _named(ast.unparse(node))
+            case ast.Attribute(ast.Attribute(column, "cat"), "codes"):
+                return operations.ranks(self._value(column))
             case ast.Attribute(column, "values"):
                 return self._value(column)
             case ast.Subscript(ast.Attribute(column, "str"), ast.Slice() as part):
@@ -104,7 +106,7 @@ class Evaluator:
         if name == "I" and len(arguments) == 1:
             return arguments[0]
         if name == "np.where" and len(arguments) == 3:
-            return apply(np.where, [as_flags(arguments[0]), *arguments[1:]])
+            return apply(np.where, [as_numbers(arguments[0]), *arguments[1:]])
         if found := functions.elementwise(name):
             function, counts = found
             if len(arguments) not in counts:

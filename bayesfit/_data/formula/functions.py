@@ -21,10 +21,10 @@ _ELEMENTWISE: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
     "np.round": (np.round, (1, 2)),
     "np.around": (np.round, (1, 2)),
     "np.clip": (np.clip, (1, 2, 3)),
-    "np.fix": (np.trunc, (1,)),
+    **dict.fromkeys(("np.fix", "np.int32", "np.int64"), (np.trunc, (1,))),
     "np.sinc": (np.sinc, (1,)),
     "np.nan_to_num": (np.nan_to_num, (1,)),
-    **dict.fromkeys(("np.float64", "np.array", "np.asarray"), (np.asarray, (1,))),
+    **dict.fromkeys(("np.float32", "np.float64", "np.array", "np.asarray"), (np.asarray, (1,))),
 }
 
 LOOKUPS = {"np.isin": 0, "np.digitize": 0, "np.interp": 0, "np.polyval": 1, "np.searchsorted": 1}
@@ -61,7 +61,7 @@ ADVICE = {
     **dict.fromkeys(("factor", "as.factor", "c"), "For a category, write C(...)."),
     "ifelse": "For a choice, write np.where(condition, yes, no).",
     "ln": "For the natural logarithm, write log(...).",
-    "ns": "For a natural spline, write cr(x, df=...).",
+    "ns": "For a natural spline, write cr(x, df=..., constraints='center').",
 }
 """For what users of other libraries will try."""
 

@@ -31,6 +31,8 @@ def bind(
         typed = parse(text, (), ())
         meant = {name: headers.find(name) for factor in typed.mentioned for name in factor.columns}
     except (DataError, ModelError) as error:
+        if ".dt." in without_quotes(text):
+            raise type(error)(f"{error} Compute the parts of a date as columns.") from None
         if not unquoted:
             raise
         mend = f"To use the column {show(unquoted[0])}, write it in backticks: `{unquoted[0]}`."

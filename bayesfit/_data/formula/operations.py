@@ -79,8 +79,22 @@ def comparison(symbol: ast.cmpop, left: Any, right: Any) -> Any:
         if isinstance(side, pd.Series) and not is_by_row(other):
             _require_comparable(side, [other])
     if isinstance(left, pd.Series) and isinstance(right, pd.Series) and left.dtype != right.dtype:
-        left, right = values.undeclared(left), values.undeclared(right)
+        by_order = not isinstance(symbol, ast.Eq | ast.NotEq)
+        left, right = (
+            _in_one_order(left, right) if by_order else map(values.undeclared, (left, right))
+        )
     return _COMPARISONS[type(symbol)](left, right)
+
+
+def _in_one_order(left: pd.Series, right: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """If one is an ordered categorical, the other's labels take that order, not the alphabet's."""
+    orders = [side.dtype for side in (left, right) if getattr(side.dtype, "ordered", False)]
+    left, right = values.undeclared(left), values.undeclared(right)
+    if not orders:
+        return left, right
+    if len(orders) > 1 or not all(side.isin(orders[0].categories).all() for side in (left, right)):
+        raise TypeError("the two columns must have the same levels, in the same order.")
+    return left.astype(orders[0]), right.astype(orders[0])
 
 
 def _require_comparable(column: pd.Series, constants: list[Any]) -> None:
@@ -116,6 +130,13 @@ def lookup(name: str, arguments: list[Any], options: dict[str, Any]) -> pd.Serie
         _require_comparable(arguments[0], list(np.ravel(arguments[1]).tolist()))
     arguments[position] = arguments[position].to_numpy()
     return pd.Series(getattr(np, name.removeprefix("np."))(*arguments, **options))
+
+
+def ranks(column: pd.Series) -> pd.Series:
+    """.cat.codes, where the fit remembers the levels that they count."""
+    if len(column) and not getattr(column.dtype, "ordered", False):
+        raise Unlisted(other_rows(".cat.codes of a column that is not an ordered categorical"))
+    return column.astype("category").cat.codes
 
 
 def cast(column: pd.Series, kind: str) -> pd.Series:

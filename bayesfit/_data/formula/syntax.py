@@ -204,6 +204,9 @@ class _Reader:
             return self._column(node.id.removeprefix("`").removesuffix("`"))
         if (dotted := _dotted(node)) and dotted.partition(".")[0] in MODULES:
             return node
+        if dotted and dotted.endswith(".cat.codes"):
+            node.value.value = self._canonical(node.value.value)
+            return node
         if dotted and node.attr not in ATTRIBUTES:
             return self._column(dotted)
         for part, child in ast.iter_fields(node):

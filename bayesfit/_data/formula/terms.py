@@ -46,13 +46,7 @@ def parse(text: str, dot: tuple[str, ...], synonyms: tuple[tuple[str, str], ...]
         terms = expansion.of(right)
     except (RecursionError, MemoryError):  # what Python's parser raises for deep brackets
         raise unreadable(text, "it is nested too deeply. Compute a part as a column.") from None
-    for term in terms.values():
-        if term and all(isinstance(factor.tree, ast.Constant) for factor in term):
-            raise unreadable(
-                text,
-                f"{term[0].name} is a number. Put arithmetic inside I(...), as in I(2 * x), and a "
-                "column with a number for its name in backticks.",
-            )
+    expansion.refuse_numbers(terms)
     return Formula(
         response=tokens.factors[left],
         terms=tuple(sorted(filter(None, terms.values()), key=len)),
@@ -148,6 +142,7 @@ class _Expansion:
             self.squared_in_vain += left.values()
         if symbol == ":":
             return self._product(left, right)
+        self.refuse_numbers(left | right)
         if symbol == "*":
             return _union(left, right, self._product(left, right))
         outer, inner = (left, right) if symbol == "/" else (right, left)
@@ -186,6 +181,16 @@ class _Expansion:
         for _ in range(min(int(exponent.token), len(base)) - 1):
             terms = self._product(terms, base)
         return terms
+
+    def refuse_numbers(self, terms: _Terms) -> None:
+        """A number may only scale a term, as in 2:x."""
+        for term in terms.values():
+            if term and all(isinstance(factor.tree, ast.Constant) for factor in term):
+                raise unreadable(
+                    self.text,
+                    f"{term[0].name} is a number. Put arithmetic inside I(...), as in I(2 * x), "
+                    "and a column with a number for its name in backticks.",
+                )
 
     def _check_count(self, count: int, limit: int) -> None:
         if count > limit:
