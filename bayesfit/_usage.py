@@ -70,9 +70,7 @@ def _mismatch(function: Callable[..., Any], arguments: Any, keywords: Mapping[st
     try:
         signature.bind(*arguments, **keywords)
     except TypeError as error:
-        return (
-            f"{name} was called with {str(error).replace('missing a', 'one argument short, the')}."
-        )
+        return f"{name}: {error}."
     return ""
 
 

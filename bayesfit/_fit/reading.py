@@ -90,10 +90,12 @@ class Part:
             return self.reduced, self.schema
         if not reader.schema.is_learnt and not self.reduced.n.any():
             raise DataError("There are no complete rows for the formula to learn its columns from.")
-        design.check_size(self.reduced.n.sum(), as_cells=False)
-        return self.reduced, replace(
-            self.schema, features=design.features
-        ) if design.kept is None else self.schema
+        if reader.schema.is_learnt and not self.reduced.has_cells:
+            return self.reduced, self.schema
+        # Levels from different parts can make cells that no part had.
+        design.check_size(0, as_cells=True)
+        check_columns(self.reduced.n.sum(), design.layout.width(as_cells=True))
+        return self.reduced, replace(self.schema, features=design.features)
 
 
 def is_stream(data: Any) -> bool:

@@ -61,7 +61,6 @@ class Reduced:
         """With the model's own columns in place of cells."""
         if design is None or not self.has_cells:
             return self
-        design.check_size(self.n.sum(), as_cells=False)
         layout = design.layout
         statistics = self.with_features(layout.cells()).statistics
         statistics = statistics.recoded(layout.cells_to_features())

@@ -87,7 +87,7 @@ def _check_schema(likelihood: Likelihood, data: Reduced, schema: Schema) -> None
         check_storable(design)
         for call, state in design.state.items():
             _check_state(call, state)
-        design.check_size(data.n.sum(), as_cells=False)
+        design.check_size(0, as_cells=False)
         made = design.layout.features()
         if design.kept is None:
             agree = made == features

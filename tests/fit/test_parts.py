@@ -135,6 +135,13 @@ def test_cross_validation_scores_rows_where_they_are():
     assert_allclose(found, expected)
 
 
+@pytest.mark.parametrize("source", [iter, partitioned])
+def test_the_limit_on_a_formulas_matrix_is_not_one_on_the_rows_in_all(source, tmp_path):
+    model, options = (L.LinearRegression(), P.Flat()), {"formula": "y ~ x * g", "frequency": 10**8}
+    bf.fit(*model, data=source(split(LATE, [150])), **options).save(tmp_path / "fit.json")
+    assert_same(bf.load(tmp_path / "fit.json"), bf.fit(*model, data=LATE, **options))
+
+
 def test_what_must_reread_rows_says_what_it_needs():
     model = ITERATIVE["logistic"]
     with pytest.raises(bf.ModelError, match="DataFrame or a Dask"):

@@ -261,7 +261,7 @@ class Design:
         return Column("X", X, place, None, names)
 
     def check_size(self, rows: float, as_cells: bool) -> None:
-        """Refuse a design that is far larger than its data, before any of it is made."""
+        """Refuse a design far larger than its data, for `rows` that are in memory at once."""
         width = self.layout.width(as_cells)
         if width <= len(self.factors):
             return
