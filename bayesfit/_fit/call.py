@@ -13,7 +13,7 @@ from bayesfit._data.frames import as_frame, is_frame
 from bayesfit._data.inputs import ROLES
 from bayesfit._data.schema import Schema
 from bayesfit._errors import ModelError, show
-from bayesfit._fit.checks import check_inputs, check_kind, check_prior_is_used, prior_for
+from bayesfit._fit.checks import check_inputs, check_kind, check_new_model, prior_for
 from bayesfit._fit.fit import Fit
 from bayesfit._fit.reading import Reader
 from bayesfit._fit.sources import coded_for, read
@@ -101,7 +101,7 @@ def fit(
     likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, keep_rows)
     reduced, schema = coded_for(prior, reduced, schema)
     result = Fit(likelihood, prior, reduced, schema, solver, fixed_seed(seed))
-    check_prior_is_used(result._analysis)
+    check_new_model(result._analysis)
     return result
 
 

@@ -3,7 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from bayesfit import priors
+from bayesfit._data.column import LARGEST
 from bayesfit._data.schema import Schema
 from bayesfit._distributions.distribution import Distribution
 from bayesfit._errors import ModelError, listing, show
@@ -83,7 +86,30 @@ def prior_for(likelihood: Likelihood, prior: Any) -> Prior:
     return prior._for_noise(*likelihood._penalty_terms())
 
 
-def check_prior_is_used(analysis: Analysis) -> None:
+def check_new_model(analysis: Analysis) -> None:
+    """For a prior that has just been given. A saved fit keeps the one that it was saved with."""
+    if analysis.regression is analysis.kernel:
+        _check_prior_is_used(analysis)
+        _check_spreads(analysis)
+
+
+def _check_spreads(analysis: Analysis) -> None:
+    """The noise is in the units of y, and a slope in those of y over those of x."""
+    kernel = analysis.regression
+    assert kernel is not None
+    spreads = [("The noise sd", kernel.sd or 1.0, LARGEST)]
+    for _, law in analysis.terms.terms:
+        lower, upper = law.quantile(np.array([0.25, 0.75])[:, None, None])
+        spreads.append(("The prior's spread", upper - lower, LARGEST**2))
+    for what, spread, limit in spreads:
+        if np.any((spread > limit) | ((spread > 0) & (spread < 1 / limit))):
+            raise ModelError(
+                f"{what} must lie between {1 / limit:g} and {limit:g}. Change the data's units, "
+                "or for no prior at all use priors.Flat()."
+            )
+
+
+def _check_prior_is_used(analysis: Analysis) -> None:
     """A prior on the slopes of a model that has none would silently give the MLE."""
     kernel, prior = analysis.regression, analysis.prior
     if kernel is None or not kernel.intercepts.all() or analysis.terms.terms:

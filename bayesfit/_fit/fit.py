@@ -17,7 +17,7 @@ from bayesfit._distributions.labels import Labels
 from bayesfit._errors import FitWarning, ModelError, Note
 from bayesfit._fit import merging, notes, predicting
 from bayesfit._fit.analysis import Analysis
-from bayesfit._fit.checks import check_inputs, check_pair, check_prior_is_used, prior_for
+from bayesfit._fit.checks import check_inputs, check_new_model, check_pair, prior_for
 from bayesfit._fit.conflict import conflict_flags
 from bayesfit._fit.reading import Part, Reader
 from bayesfit._fit.sources import coded_for, read
@@ -258,7 +258,7 @@ class Fit:
         prior = prior_for(self.likelihood, prior)
         stored, schema = coded_for(prior, self._stored, self._schema)
         fit = replace(self, prior=prior, _stored=stored, _schema=schema)
-        check_prior_is_used(fit._analysis)
+        check_new_model(fit._analysis)
         return fit
 
     @quietly

@@ -11,7 +11,7 @@ from scipy import sparse
 from bayesfit import losses
 from bayesfit._data.schema import Schema
 from bayesfit._errors import DataError, ModelError, Note
-from bayesfit._fit.checks import check_prior_is_used
+from bayesfit._fit.checks import check_new_model
 from bayesfit._fit.fit import Fit
 from bayesfit._inference.sweep import modes_along, strength_range
 from bayesfit._kernels.base import Regression
@@ -114,7 +114,7 @@ def by_validation(
     folds, whole = [fold.coded(schema.design) for fold in folds], stored.coded(schema.design)
     unknown = getattr(likelihood, "sd", 1.0) is None
     working = replace(likelihood, sd=1.0) if unknown else likelihood  # type: ignore[call-arg]
-    check_prior_is_used(Fit(working, template, whole, schema, None, seed)._analysis)
+    check_new_model(Fit(working, template, whole, schema, None, seed)._analysis)
     wholes = [part for part in _regressions(working, whole, template) if part.n[0] > 0]
     strengths = _default_grid(wholes, template) if grid is None else np.unique(grid)[::-1]
     own, scored = np.zeros((2, len(folds), len(strengths)))

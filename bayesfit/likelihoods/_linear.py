@@ -42,7 +42,7 @@ class LinearRegression(Likelihood):
         self._set_number("sd")
 
     def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
-        return self.sd and self.sd**2, ()
+        return self.sd and self.sd * self.sd, ()
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Factor | Rows:
         X = batch.get("X", np.empty((batch.size, 0)))

@@ -57,7 +57,7 @@ class NonlinearRegression(Likelihood):
         return _Function(self.function, tuple(self.start), features)
 
     def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
-        return self.sd and self.sd**2, ()
+        return self.sd and self.sd * self.sd, ()
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         rows = Rows.of(batch, shift=False)

@@ -293,3 +293,16 @@ def test_the_limit_on_small_values_is_for_each_group_of_all_the_data():
         with pytest.raises(bf.DataError, match=r"1e-70.*units"):
             call()
     assert bf.fit(*model, "y", data=iter([{"y": tiny}, {"y": [1, 2]}])).mle["mean"] == 0.75
+
+
+@pytest.mark.parametrize("size", [1e160, 1e-170])
+def test_a_regressions_spreads_have_limits_too(size):
+    for likelihood, prior in [
+        (L.LinearRegression(sd=size), P.Flat()),
+        (L.LinearRegression(), P.Gaussian(sd=size)),
+        (L.PoissonRegression(), P.Laplace(scale=size)),
+    ]:
+        with pytest.raises(bf.ModelError, match="must lie between"):
+            bf.fit(likelihood, prior, Y, X=range(6))
+    vague = bf.fit(L.LinearRegression(), P.Gaussian(sd=1e100), Y, X=range(6))
+    assert_allclose(vague.summary(), vague.with_prior(P.Flat()).summary(), 1e-4)
