@@ -108,7 +108,7 @@ class Grid(Law):
 
     def log_mgf(self, t: Array) -> Array:
         x, mass = self._points
-        return np.full((1, 1), special.logsumexp(t * x, b=mass))
+        return np.full((1, 1), special.logsumexp(t * x + np.log(mass)))
 
     def mode(self) -> Array:
         return np.full((1, 1), self.peak)
