@@ -116,6 +116,8 @@ class Column:
         values = self.values
         if self.levels is not None or not values.shape[0]:
             return
+        if values.ndim == 1 and abs(values[0]) >= SMALLEST:
+            return
         if sparse.issparse(values):
             tiny = (values.data != 0) & (abs(values.data) < SMALLEST)
             largest = abs(values).max(0).toarray().ravel() if tiny.any() else np.zeros(0)

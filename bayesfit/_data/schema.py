@@ -19,6 +19,8 @@ from bayesfit._errors import DataError, ModelError, listing
 
 Response = Literal["number", "positive", "binary", "label", "table"]
 """A "positive" y is only ever used through its log, so it may be of any size."""
+MEASURED = ("number", "table")
+"""The responses to which the limits on a value's size apply."""
 Purpose = Literal["fit", "fit a part", "predict"]
 _MISSING = "the value is missing. Fill it in, or pass missing='drop' to leave such rows out."
 
@@ -97,9 +99,10 @@ class Schema:
         batch = Batch(size, place, by_role, codes, groups, dropped, blank)
         if self.is_learnt:
             return batch, replace(schema, roles={**roles, **self.roles})
-        for role, column in by_role.items():
-            if purpose == "fit" and (role, self.response) != ("y", "positive"):
-                column.require_size()
+        measured = ("X", "exposure", "y") if self.response in MEASURED else ("X", "exposure")
+        for role in measured:
+            if purpose == "fit" and role in by_role:
+                by_role[role].require_size()
         names = tuple(next(iter(key.sources), None) for key in found if key.role == "by")
         series = {
             role: str(name)

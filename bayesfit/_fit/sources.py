@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesfit._data.column import SMALLEST
 from bayesfit._data.labels import warn_of_lookalikes
-from bayesfit._data.schema import Schema
+from bayesfit._data.schema import MEASURED, Schema
 from bayesfit._errors import DataError, listing, show
 from bayesfit._fit.reading import Reader, is_stream, read_stream
 from bayesfit._numeric import quietly
@@ -30,7 +30,7 @@ def read(reader: Reader, data: Any, before: Reduced | None = None) -> tuple[Redu
         reduced, schema = reader(data)
     if before is not None:
         reduced = merged(before, reduced)
-    if schema.response in ("number", "table"):
+    if schema.response in MEASURED:
         _require_size(reduced)
     if before is not None:
         return reduced.settled(schema.design), schema
