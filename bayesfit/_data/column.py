@@ -97,7 +97,7 @@ class Column:
             if problem is not None:
                 self.require(self.values >= 0, problem)
             return self.values < 0 if self.values.size and self.values.min() < 0 else None
-        if np.sqrt(_sum_of_squares(self.values)) < limit:  # false if any is NaN
+        if _sum_of_squares(self.values) < limit**2:  # false if any is NaN
             return None
         rows = np.zeros(self.values.shape[0], bool)
         for part in slices(len(rows), BLOCK_CELLS / np.prod(self.values.shape[1:])):
@@ -143,12 +143,12 @@ def _sum_of_squares(values: Any) -> float:
     """In one quick pass. It is not finite if a value is not."""
     if isinstance(values, SideBySide):
         return sum(map(_sum_of_squares, values.columns))
-    cells = values.data if sparse.issparse(values) else values
+    cells = values if isinstance(values, np.ndarray) else values.data
     if cells.dtype.kind != "f":
         return 0.0
-    if not cells.flags.forc:
-        return float(np.einsum(cells, range(cells.ndim), cells, range(cells.ndim), ()))
-    flat = cells.ravel("K")
+    if cells.ndim == 2 and not cells.flags.forc:  # flattening would copy it
+        return float(np.einsum("ij,ij->", cells, cells))
+    flat = cells if cells.ndim == 1 else cells.ravel("K")
     return float(flat @ flat)
 
 

@@ -54,6 +54,8 @@ def resolve(role: str, value: Any, data: Frame | None, is_table: bool) -> tuple[
         return None, [Input(role, role, float(value))]
     if role == "y" and is_number and data is None:
         return None, [Input(role, role, [value])]
+    if isinstance(value, np.ndarray) and not is_table:
+        return None, [_series(role, None, value, "group" if role == "by" else role)]
     if hasattr(value, "to_delayed"):
         raise DataError(f"Pass the Dask DataFrame as data=, and name its columns in {role}=.")
     if names := _names(role, value, data, several=is_table or role == "by"):

@@ -82,7 +82,6 @@ class Fit:
         return {name: vars(self)[name] for name in self.__dataclass_fields__}
 
     @cached_property
-    @quietly
     def _data(self) -> Reduced:
         """What is stored, in the model's own columns."""
         return self._stored.coded(self._schema.design)

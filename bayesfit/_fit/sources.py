@@ -55,7 +55,6 @@ def _require_size(data: Reduced) -> None:
         )
 
 
-@quietly
 def coded_for(prior: Prior, data: Reduced, schema: Schema) -> tuple[Reduced, Schema]:
     """An empty level stays the baseline if the prior was written for the declared levels.
 
