@@ -103,39 +103,45 @@ class Evaluator:
         if name == "np.select":
             return self._select(call)
         arguments = [self._value(argument) for argument in call.args]
+        options = self._options(call)
         if name == "I" and len(arguments) == 1:
+            operations.refuse_options(name, options)
             return arguments[0]
         if name == "np.where" and len(arguments) == 3:
+            operations.refuse_options(name, options)
             return apply(np.where, [as_numbers(arguments[0]), *arguments[1:]])
         if found := functions.elementwise(name):
             function, counts = found
             if len(arguments) not in counts:
                 raise TypeError(f"{name} takes {counts[-1]} argument(s), not {len(arguments)}.")
-            options = operations.safe_options(self._options(call))
+            operations.require_safe(options)
             return apply(partial(function, **options), [*map(as_numbers, arguments)])
         if name == "C":
-            return operations.category(*arguments, **self._options(call))
+            return operations.category(*arguments, **options)
         if name == "hashed":
-            return operations.hashed(*arguments, **self._options(call))
+            return operations.hashed(*arguments, **options)
         if name in functions.LOOKUPS:
-            return operations.lookup(name, arguments, self._options(call))
+            return operations.lookup(name, arguments, options)
         if self.may_summarise and name.removeprefix("np.") in functions.SUMMARIES:
-            return getattr(np, name.removeprefix("np."))(*arguments)
+            column = np.array(arguments[0])  # a copy, which overwrite_input= may sort
+            return getattr(np, name.removeprefix("np."))(column, *arguments[1:], **options)
         if not any(map(is_by_row, arguments)):
             if name in functions.SEQUENCES:
-                return functions.sequence(name, arguments, self._options(call))
+                return functions.sequence(name, arguments, options)
             if name in CONTRASTS or name.startswith("contr."):
-                return _named(name)(*arguments, **self._options(call))
+                return _named(name)(*arguments, **options)
         raise Unlisted(functions.ADVICE.get(name) or other_rows(f"{name}()"))
 
     def _select(self, call: ast.Call) -> Any:
         """np.select(conditions, choices, default), as one np.where inside another."""
         given = dict(zip(("condlist", "choicelist", "default"), call.args))
         given |= {str(option.arg): option.value for option in call.keywords}
-        conditions, choices = given["condlist"], given["choicelist"]
+        conditions, choices = given.pop("condlist"), given.pop("choicelist")
+        default = given.pop("default", ast.Constant(0))
+        operations.refuse_options("np.select", given)
         if not isinstance(conditions, ast.List) or not isinstance(choices, ast.List):
             raise TypeError("np.select takes a list of conditions and a list of choices.")
-        result = self._value(given.get("default", ast.Constant(0)))
+        result = self._value(default)
         for condition, choice in zip(conditions.elts[::-1], choices.elts[::-1], strict=True):
             result = apply(
                 np.where, [as_flags(self._value(condition)), self._value(choice), result]
@@ -151,21 +157,22 @@ class Evaluator:
         column = self._value(owner)
         if not isinstance(column, pd.Series):
             raise Unlisted(other_rows(f".{name}()"))
+        options = self._options(call)
+        if name in functions.METHODS:
+            return operations.method(column, name, [*map(self._value, call.args)], options)
+        constants = [*map(self._constant, call.args)]
         if name == "to_numpy":
+            if constants or options:
+                raise TypeError("to_numpy takes no arguments. To convert, write .astype(...).")
             return column
         if name == "astype":
-            return operations.cast(column, *map(self._constant, call.args))
+            operations.refuse_options(name, options)
+            return operations.cast(column, *constants)
         if name in functions.LOOKUP_METHODS:
-            return operations.lookup_method(column, name, [*map(self._constant, call.args)])
-        if name in functions.METHODS:
-            arguments = [self._value(argument) for argument in call.args]
-            options = operations.safe_options(self._options(call))
-            for argument in arguments:
-                values.require_single(argument)
-            column = column if values.is_text(column) else as_numbers(column)
-            return getattr(column, name)(*arguments, **options)
+            operations.refuse_options(name, options)
+            return operations.lookup_method(column, name, constants)
         if self.may_summarise and name in functions.SUMMARIES:
-            return np.asarray(getattr(column, name)(*map(self._constant, call.args))).tolist()
+            return np.asarray(getattr(column, name)(*constants, **options)).tolist()
         raise Unlisted(other_rows(f".{name}()"))
 
     def basis_widths(self, factor: Factor) -> list[int]:

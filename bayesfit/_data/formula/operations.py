@@ -26,6 +26,10 @@ _COMPARISONS: dict[type, Callable[..., Any]] = {
     ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.Lt: operator.lt, ast.LtE: operator.le,
     ast.Gt: operator.gt, ast.GtE: operator.ge,
 }  # fmt: skip
+_COMPARING_METHODS: dict[str, ast.cmpop] = {
+    "eq": ast.Eq(), "ne": ast.NotEq(), "lt": ast.Lt(), "le": ast.LtE(), "gt": ast.Gt(),
+    "ge": ast.GtE(),
+}  # fmt: skip
 
 
 class Unlisted(Exception):
@@ -40,18 +44,25 @@ def other_rows(what: str) -> str:
     )
 
 
-def safe_options(options: dict[str, Any]) -> dict[str, Any]:
+def require_safe(options: dict[str, Any]) -> None:
     for name, value in options.items():
         if name not in functions.SAFE_KEYWORDS:
             raise Unlisted(other_rows(f"The option {name}="))
         values.require_single(value)
-    return options
+
+
+def refuse_options(function: str, options: dict[str, Any]) -> None:
+    if options:
+        raise TypeError(f"in a formula, {function} takes no {next(iter(options))}=.")
 
 
 def operation(symbol: ast.AST, *operands: Any) -> Any:
     kind = type(symbol)
     if kind is ast.BitXor and not all(getattr(side, "dtype", None) == bool for side in operands):  # noqa: E721
-        raise Unlisted("Inside a call, ^ is not a power. Write **, as in I(x ** 2).")
+        raise Unlisted(
+            "Inside a call, ^ is not a power. Write **, as in I(x ** 2). For one of two true and "
+            "false columns but not both, write I(a != b)."
+        )
     if kind in _LOGIC:
         return _LOGIC[kind](*map(as_flags, operands))
     if kind is ast.Not:
@@ -79,10 +90,10 @@ def comparison(symbol: ast.cmpop, left: Any, right: Any) -> Any:
         if isinstance(side, pd.Series) and not is_by_row(other):
             _require_comparable(side, [other])
     if isinstance(left, pd.Series) and isinstance(right, pd.Series) and left.dtype != right.dtype:
-        by_order = not isinstance(symbol, ast.Eq | ast.NotEq)
-        left, right = (
-            _in_one_order(left, right) if by_order else map(values.undeclared, (left, right))
-        )
+        if isinstance(symbol, ast.Eq | ast.NotEq):
+            left, right = values.undeclared(left), values.undeclared(right)
+        else:
+            left, right = _in_one_order(left, right)
     return _COMPARISONS[type(symbol)](left, right)
 
 
@@ -105,6 +116,19 @@ def _require_comparable(column: pd.Series, constants: list[Any]) -> None:
             raise TypeError(f"the column holds numbers, and {show(constant)} is text.")
         if isinstance(constant, int | float) and kind == "string":
             raise TypeError(f"the column holds text, and {show(constant)} is a number.")
+
+
+def method(column: pd.Series, name: str, arguments: list[Any], options: dict[str, Any]) -> Any:
+    """One of `functions.METHODS`. x.gt(1) is x > 1, with the same checks."""
+    require_safe(options)
+    if name in _COMPARING_METHODS:
+        if len(others := [*arguments, *options.values()]) != 1:
+            raise TypeError(f"{name} takes one value or column.")
+        return comparison(_COMPARING_METHODS[name], column, others[0])
+    for argument in arguments:
+        values.require_single(argument)
+    column = column if values.is_text(column) else as_numbers(column)
+    return getattr(column, name)(*arguments, **options)
 
 
 def lookup_method(column: pd.Series, method: str, arguments: list[Any]) -> pd.Series:
