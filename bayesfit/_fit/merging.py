@@ -18,7 +18,9 @@ def merge(first: Part, second: Part, by_position: bool) -> Part:
     second = replace(second, reduced=_keyed_like(first.schema, second))
     first, second = _with_one_design(first, second)
     _check_features(first, second, by_position)
-    schema = replace(first.schema, roles={**second.schema.roles, **first.schema.roles})
+    roles = {**second.schema.roles, **first.schema.roles}
+    series = {**second.schema.series, **first.schema.series}
+    schema = replace(first.schema, roles=roles, series=series)
     return Part(merged(first.reduced, second.reduced), schema)
 
 

@@ -60,6 +60,14 @@ def test_fits_of_differently_named_columns_are_not_merged(first, second):
             coin(**own).merge(coin(**other))
 
 
+def test_a_merged_fit_remembers_the_name_that_only_one_side_had():
+    unnamed, won, lost = (coin(y=pd.Series([1, 0], name=name)) for name in (None, "won", "lost"))
+    for both in (unnamed.merge(won), won.merge(unnamed)):
+        assert both.merge(won).n == 6
+        with pytest.raises(bf.ModelError, match="different columns"):
+            both.merge(lost)
+
+
 def line(formula=None, prior=P.Flat(), **options):  # noqa: B008
     return bf.fit(L.LinearRegression(sd=1), prior, formula=formula, data=DATA, **options)
 
