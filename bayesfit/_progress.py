@@ -2,8 +2,11 @@
 
 import sys
 import warnings
+from collections.abc import Collection, Iterator
 from functools import cache
-from typing import Any
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
 
 DELAY = 1.5
 """Seconds."""
@@ -15,6 +18,14 @@ def progress_bar(label: str, total: int | None = None, show: bool = True) -> Any
     isatty = getattr(sys.stderr, "isatty", lambda: False)
     visible = show and ("ipykernel" in sys.modules or isatty())
     return _tqdm()(desc=label, total=total, delay=DELAY, leave=False, disable=not visible)
+
+
+def with_progress(label: str, items: Collection[Item]) -> Iterator[Item]:
+    """The items, counted off on a bar if there are several."""
+    with progress_bar(label, len(items), show=len(items) > 1) as progress:
+        for item in items:
+            yield item
+            progress.update()
 
 
 @cache

@@ -29,6 +29,11 @@ class Input(NamedTuple):
     sources: tuple[Hashable, ...] = ()
     """The names of the columns or Series that it came from."""
 
+    @property
+    def source(self) -> Hashable | None:
+        """For an input of one column, that column's name if it has one."""
+        return self.sources[0] if self.sources else None
+
 
 class Names(list[Hashable]):
     """A list that is known to name columns, and not to hold a label for each row."""

@@ -36,7 +36,7 @@ class Schema:
     """For each input that was given, its column's name or names, or None if it was values."""
     keys: Keys = ()
     series: Mapping[str, str] = field(default_factory=dict)
-    """The name of each other input that was one column or Series, if it had one."""
+    """By role, the name of the one column or Series that was given. `merge` compares them."""
     design: Design | None = None
     features: tuple[Hashable, ...] | None = None
     named: bool = False
@@ -58,8 +58,8 @@ class Schema:
         """The schema whose formula has been matched to this frame's columns."""
         if self.design is None or self.design.dot is not None or data is None:
             return self
-        given = {role: value for role, value in inputs.items() if role not in ("y", "X")}
-        taken = [name for found in self._find_inputs(given, data)[0] for name in found.sources]
+        found, _ = self._find_inputs(_beside_formula(inputs), data)
+        taken = [name for given in found for name in given.sources]
         return replace(self, design=self.design.bound_to(data.headers, taken))
 
     def columns_needed(self, inputs: Mapping[str, Any], data: Frame) -> list[Hashable]:
@@ -99,19 +99,27 @@ class Schema:
         batch = Batch(size, place, by_role, codes, groups, dropped, blank)
         if self.is_learnt:
             return batch, replace(schema, roles={**roles, **self.roles})
+        if purpose == "fit":
+            self._require_sizes(by_role)
+        return batch, schema._remembering(found, roles, batch)
+
+    def _require_sizes(self, by_role: Mapping[str, Column]) -> None:
         measured = ("X", "exposure", "y") if self.response in MEASURED else ("X", "exposure")
         for role in measured:
-            if purpose == "fit" and role in by_role:
+            if role in by_role:
                 by_role[role].require_size()
-        names = tuple(next(iter(key.sources), None) for key in found if key.role == "by")
+
+    def _remembering(
+        self, found: Sequence[Input], roles: Mapping[str, Any], batch: Batch
+    ) -> "Schema":
+        """With the names that the first data came under."""
+        keys = tuple(key.source for key in found if key.role == "by")
         series = {
             role: str(name)
             for role, name, _, sources in found
             if sources == (name,) and role in roles and role != "by"
         }
-        return batch, replace(
-            schema, roles=roles, keys=names, series=series, counted=batch.y.success
-        )
+        return replace(self, roles=roles, keys=keys, series=series, counted=batch.y.success)
 
     def _find(
         self, inputs: Mapping[str, Any], data: Frame | None
@@ -124,8 +132,7 @@ class Schema:
         wanted = [("variable", name) for name in self.design.variables("y" in inputs)]
         if "y" in inputs and self.design.response.column is not None:
             wanted.append(("y", self.design.response.column))
-        others = {role: value for role, value in inputs.items() if role not in ("y", "X")}
-        found, roles = self._find_inputs(others, data)
+        found, roles = self._find_inputs(_beside_formula(inputs), data)
         variables = [Input(role, name, data.column(name), (name,)) for role, name in wanted]
         return variables + found, {"y": None, **roles}
 
@@ -157,7 +164,7 @@ class Schema:
             raise DataError(f"Two keys of by= have the same name: {listing(names)}. Rename one.")
         if not self.is_learnt:
             return keys
-        order = key_order(self.keys, [next(iter(key.sources), None) for key in keys])
+        order = key_order(self.keys, [key.source for key in keys])
         # Under the first fit's names, so that nothing later can pair them in another way.
         return [
             keys[j]._replace(name=keys[j].name if name is None else name)
@@ -172,9 +179,8 @@ class Schema:
     ) -> list[tuple[str, Column]]:
         roles = [role for role, *_ in found]
         # Where a group costs only a few numbers, spare ones cost less than renumbering the rows.
-        light = self.response not in ("label", "table") and not {"X", "variable", "folds"} & {
-            *roles
-        }
+        wide_y = self.response in ("label", "table")
+        light = not wide_y and {"X", "variable", "folds"}.isdisjoint(roles)
         columns = []
         for role, name, raw, _ in found:
             if role == "by" and light and roles.count("by") == 1:
@@ -286,3 +292,8 @@ class Schema:
                 f"{listing(self.features)}."
             )
         return self, replace(X, headers=self.features)
+
+
+def _beside_formula(inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """The inputs that a formula does not supply."""
+    return {role: value for role, value in inputs.items() if role not in ("y", "X")}

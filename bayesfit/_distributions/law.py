@@ -78,6 +78,10 @@ class Law:
         """The marginal log density, or log probability, of each cell."""
         raise NotImplementedError
 
+    def of_groups(self, index: Array) -> "Law":
+        """The rows of these groups. A law with only one row serves every group."""
+        return self.rows(index) if self.shape[0] > 1 else self
+
     def log_mgf(self, t: Array) -> Array:
         """log E[exp(t x)], for a law whose tails are light enough to have one."""
         raise NotImplementedError

@@ -1,9 +1,8 @@
 """The one place that chooses between the conjugacy table and the numerical methods."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from bayesfit._kernels.base import Kernel, Regression
 from bayesfit._kernels.links import OfLoss
 from bayesfit._kernels.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._numeric import Array, quietly
-from bayesfit._progress import progress_bar
+from bayesfit._progress import with_progress
 from bayesfit._statistics.rows import Rows
 from bayesfit.conjugacy._table import Update, closed_form, has_rule, mode_of
 from bayesfit.optimize import Solver
@@ -26,16 +25,8 @@ from bayesfit.priors import Flat, Jeffreys, Prior
 from bayesfit.priors._base import Family
 from bayesfit.priors._terms import Terms
 
-Item = TypeVar("Item")
 LEAST_EIGENVALUE = 1e-6
 """Of a Hessian with a unit diagonal. Below it, a Newton step has fewer than ten digits."""
-
-
-def _counted(items: Sequence[Item]) -> Iterable[tuple[int, Item]]:
-    with progress_bar("groups", len(items), show=len(items) > 1) as progress:
-        for numbered in enumerate(items):
-            yield numbered
-            progress.update()
 
 
 def _lost_digits(mode: Mode) -> bool:
@@ -94,7 +85,8 @@ class Analysis:
 
     def _modes(self, terms: Terms, solver: Solver | None) -> list[Mode]:
         return [
-            find_mode(part, terms.group(g), solver, self.seed) for g, part in _counted(self.parts)
+            find_mode(part, terms.group(g), solver, self.seed)
+            for g, part in enumerate(with_progress("groups", self.parts))
         ]
 
     @cached_property
@@ -133,7 +125,7 @@ class Analysis:
         if solver is None:
             return join_estimates(kernel, [peak_of(part) for part in self._scalar_posteriors])
         known, parts = replace(self, solver=None).map, []
-        for g, part in _counted(kernel.split()):
+        for g, part in enumerate(with_progress("groups", kernel.split())):
             flags = tuple(f for f in known.flags if f.groups is None or g in f.groups)
             own = Estimate(known.value[[g]], flags=flags)
             parts.append(descend_to(part, self._log_prior(g), own, solver, self.seed))
@@ -141,8 +133,7 @@ class Analysis:
 
     def _prior_law(self, g: int) -> Law:
         assert isinstance(self.prior, Family)
-        law = self.prior._for_groups(self.kernel.labels.groups)
-        return law.rows([g]) if law.shape[0] > 1 else law
+        return self.prior._for_groups(self.kernel.labels.groups).of_groups([g])
 
     def _log_prior(self, g: int) -> Callable[[Array], Array]:
         if isinstance(self.prior, Flat):
@@ -156,7 +147,8 @@ class Analysis:
     @cached_property
     def _scalar_posteriors(self) -> list[Posterior]:
         return [
-            scalar_posterior(part, self._prior_law(g)) for g, part in _counted(self.kernel.split())
+            scalar_posterior(part, self._prior_law(g))
+            for g, part in enumerate(with_progress("groups", self.kernel.split()))
         ]
 
     @cached_property
@@ -174,7 +166,7 @@ class Analysis:
             regression_posterior(
                 part, self.terms.group(g), self._default_modes[g], np.random.default_rng(self.seed)
             )
-            for g, part in _counted(self.parts)
+            for g, part in enumerate(with_progress("groups", self.parts))
         ]
         return join_posteriors(self.kernel, parts)
 

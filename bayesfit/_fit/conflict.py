@@ -103,10 +103,12 @@ def _data_alone(kernel: Kernel) -> Law | None:
         return None
     law = jeffreys.posterior.law
     if jeffreys.posterior.flags and (flat := closed_form(kernel, Flat())):
-        fields = zip(law.parameters.items(), flat.posterior.law.parameters.values())
-        return replace(
-            law, **{k: np.where(np.isnan(own), other, own) for (k, own), other in fields}
-        )
+        fallback = flat.posterior.law.parameters
+        fields = {
+            name: np.where(np.isnan(own), fallback[name], own)
+            for name, own in law.parameters.items()
+        }
+        return replace(law, **fields)
     return law
 
 
@@ -173,16 +175,17 @@ def _apart(pair: _Pair, mle: Array, tail: float) -> Array:
 def _apart_together(pair: _Pair, mle: Array, parameters: int) -> Array:
     """Groups too small to contradict the prior singly can do so by their number."""
     rows = np.unique(np.linspace(0, len(mle) - 1, MOST_COUNTED).astype(int))
-    prior, data = (law.rows(rows) if law.shape[0] > 1 else law for law in (pair.prior, pair.data))
-    counts = _apart(_Pair(pair.positions, prior, data), mle[rows], LEVEL / 2).sum(0)
+    counted = _Pair(pair.positions, pair.prior.of_groups(rows), pair.data.of_groups(rows))
+    counts = _apart(counted, mle[rows], LEVEL / 2).sum(0)
     by_chance = special.bdtrc(counts - 1, len(rows), LEVEL)
     too_many = by_chance < LEVEL_TOGETHER / parameters
-    return _apart(pair, mle, LEVEL / 2) & too_many if too_many.any() else np.zeros(mle.shape, bool)
+    if not too_many.any():
+        return np.zeros(mle.shape, bool)
+    return _apart(pair, mle, LEVEL / 2) & too_many
 
 
 def _cells(law: Law, rows: Array, column: int = 0) -> Law:
-    law = law.columns([column if law.shape[1] > 1 else 0])
-    return law.rows(rows) if law.shape[0] > 1 else law
+    return law.columns([column if law.shape[1] > 1 else 0]).of_groups(rows)
 
 
 def _is_thin(prior: Law, x: Array) -> Array:

@@ -205,9 +205,8 @@ class Fit:
             values.reshape(len(columns), -1).T, self._labels.index, list(columns), copy=False
         )
         if self._data.groups is not None and posterior:
-            table["n"] = np.repeat(self._observations.round(), analysis.kernel.shape[1]).astype(
-                np.int64
-            )
+            n = self._observations.round().astype(np.int64)
+            table["n"] = np.repeat(n, analysis.kernel.shape[1])
         return table
 
     @usage("fit.update(y, X=X), or fit.update(data=frame).")
@@ -226,7 +225,7 @@ class Fit:
         inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
         schema = replace(self._schema, missing=missing or self._schema.missing)
         check_inputs(self.likelihood, inputs, schema, first=False)
-        keep_rows = isinstance(self._data.statistics, Rows)
+        keep_rows = isinstance(self._stored.statistics, Rows)
         new, seen = read(Reader(self.likelihood, schema, inputs, keep_rows), data, self._stored)
         return replace(self, _stored=new, _schema=replace(seen, missing=self._schema.missing))
 

@@ -70,7 +70,7 @@ class Part:
     reduced: Reduced
     schema: Schema
 
-    def schema_with(self, other: "Part") -> Schema:
+    def _schema_with(self, other: "Part") -> Schema:
         """A formula has the levels of both. A part with no complete row says nothing of them."""
         own, theirs = self.schema.design, other.schema.design
         if own is None or theirs is None or own is theirs or not other.reduced.n.any():
@@ -80,7 +80,7 @@ class Part:
         return replace(self.schema, design=own.joined(theirs))
 
     def merge(self, other: "Part") -> "Part":
-        schema = self.schema_with(other)
+        schema = self._schema_with(other)
         return Part(self.reduced.merge(other.reduced), schema)
 
     def finished(self, reader: Reader) -> tuple[Reduced, Schema]:

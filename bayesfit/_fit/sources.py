@@ -32,15 +32,11 @@ def read(reader: Reader, data: Any, before: Reduced | None = None) -> tuple[Redu
         reduced = merged(before, reduced)
     if schema.response in MEASURED:
         _require_size(reduced)
-    if before is not None:
-        return reduced.settled(schema.design), schema
-    for levels in (
-        reduced.groups,
-        reduced.classes,
-        *(schema.design.levels.values() if schema.design and schema.design.levels else ()),
-    ):
-        if levels is not None:
-            warn_of_lookalikes(levels)
+    if before is None:  # otherwise the merge has warned, if it brought new labels
+        predictors = schema.design.levels if schema.design else None
+        for levels in (reduced.groups, reduced.classes, *(predictors or {}).values()):
+            if levels is not None:
+                warn_of_lookalikes(levels)
     return reduced.settled(schema.design), schema
 
 

@@ -23,7 +23,7 @@ class Gauge:
         link = getattr(kernel, "link", None)
         if not isinstance(link, Softmax) or link.reference is not None:
             return cls(np.zeros(0, int), np.ones(1))
-        flat = np.isin(np.arange(prior.size), prior.flat).reshape(link.classes, -1)
+        flat = prior.is_flat.reshape(link.classes, -1)
         return cls(np.flatnonzero(flat.all(0)), np.ones(link.classes))
 
     def fix(self, theta: Array) -> Array:

@@ -19,6 +19,8 @@ MOST_EXAMINED = 20
 """Coefficients whose score is worked out in full. Each costs a pass over the rows."""
 NULL_TOLERANCE = 1e-4
 """For the flat coefficients' fit. A score is read to two digits."""
+BANDWIDTH_RATE = -1 / 5
+"""The power of n at which a window for a density narrows, to balance its bias and variance."""
 
 
 def score_statistics(kernel: Regression, prior: Terms, wanted: Array, limit: float) -> Array:
@@ -51,7 +53,7 @@ def score_statistics(kernel: Regression, prior: Terms, wanted: Array, limit: flo
 def _at_centre(free: Penalised, prior: Terms) -> Array:
     """The best fit with every coefficient that has a prior held at its centre."""
     cost = free.cost
-    held = ~np.isin(np.arange(prior.size), prior.flat)
+    held = ~prior.is_flat
     theta = np.where(held, prior.centre()[0], cost.coordinates.lift(cost.start))
     z = np.where(held, cost.coordinates.lower(theta), cost.start)
     if held.all():
@@ -84,7 +86,7 @@ def sandwich_errors(kernel: Regression, theta: Array) -> Array:
     scale = 1.0  # of a margin
     if predictor.link.residual:
         scale = cost.rows.total(partial(_absolute_residuals, predictor, z)) / kernel.n[0]
-    width = 2 * scale * kernel.n[0] ** -0.2
+    width = 2 * scale * kernel.n[0] ** BANDWIDTH_RATE
     curvature, scatter = cost.rows.total(partial(_sandwich, predictor, z, width))
     size = np.sqrt(np.diagonal(curvature))
     if not (size > 0).all():

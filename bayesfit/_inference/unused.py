@@ -39,7 +39,7 @@ class Remainder:
         if not isinstance(kernel, Generalised) or not kernel.n[0]:
             return None
         link, first = kernel.link, int(kernel.intercept)
-        flat = np.isin(np.arange(prior.size), prior.flat).reshape(link.outputs, -1)
+        flat = prior.is_flat.reshape(link.outputs, -1)
         columns = ~(flat.all(0) & np.append([False] * first, kernel.constants() == 0))
         outputs, rows = np.ones(link.outputs, bool), kernel.statistics
         if isinstance(link, Softmax) and kernel.intercept:

@@ -82,8 +82,7 @@ class Reduced:
             1 if labels is None else len(labels) for labels in (both.groups, both.classes)
         )
         if not isinstance(self.statistics, Rows):
-            what = f"A table of {groups:,} groups by {classes:,} categories"
-            check_size(TABLE_COPIES * groups * classes, what, "Is y an id?")
+            check_categories(groups, classes)
         if (width := len(both.features)) > max(len(self.features), len(other.features)):
             check_columns(self.n.sum() + other.n.sum(), width, groups)
 
@@ -120,6 +119,11 @@ class Reduced:
             blank=self.blank + other.blank,
             checksum=(self.checksum + other.checksum) % 2**64,
         )
+
+
+def check_categories(groups: int, categories: int) -> None:
+    what = f"A table of {groups:,} groups by {categories:,} categories"
+    check_size(TABLE_COPIES * groups * categories, what, "Is y an id?")
 
 
 def check_columns(rows: float, width: int, groups: int = 1) -> None:

@@ -1,7 +1,7 @@
 """How a fit changes with the strength of its prior."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -15,7 +15,7 @@ from bayesfit._inference.mode import find_mode
 from bayesfit._inference.sweep import modes_along, strength_range
 from bayesfit._kernels.linear import Linear
 from bayesfit._numeric import Array, quietly
-from bayesfit._progress import progress_bar
+from bayesfit._progress import with_progress
 from bayesfit.priors import Flat, Jeffreys
 
 Tracked = Callable[[Fit, float], Array]
@@ -38,6 +38,8 @@ def path(fit: Fit, strengths: Any = None) -> pd.DataFrame:
     """
     check_kind(fit, Fit, "first argument", "bayesfit.fit(...)")
     analysis, prior = fit._analysis, fit.prior
+    if isinstance(prior, Flat | Jeffreys):
+        raise ModelError(f"{prior!r} has no strength to scale.")
     kernel = analysis.regression
     # One sweep serves where the mode is unique. Otherwise each point needs all of a fit's checks.
     swept = (
@@ -48,14 +50,13 @@ def path(fit: Fit, strengths: Any = None) -> pd.DataFrame:
         and kernel.labels.groups is None
         and np.isfinite(analysis.map.value).all()
     )
-    if isinstance(prior, Flat | Jeffreys):
-        raise ModelError(f"{prior!r} has no strength to scale.")
     count = 200 if swept and isinstance(kernel, Linear) else 40
     strengths = _strengths(fit, strengths, count, _mode_at)
     if swept and kernel is not None:
         values = modes_along(kernel, prior, strengths[::-1])[::-1]
     else:
-        values = np.array([_mode_at(fit, k).ravel() for k in _counted(strengths)])
+        modes = [_mode_at(fit, k).ravel() for k in with_progress("strengths", strengths)]
+        values = np.array(modes)
     return pd.DataFrame(values, pd.Index(strengths, name="strength"), fit._labels.index)
 
 
@@ -79,15 +80,11 @@ def sensitivity(
     check_kind(fit, Fit, "first argument", "bayesfit.fit(...)")
     fit.prior.scaled(1)  # refuses a prior that has no strength
     strengths = _strengths(fit, strengths, 24 if fit._analysis.is_direct else 8, _quantile_at)
-    tables = [_scaled(fit, k).summary(level, interval=interval) for k in _counted(strengths)]
+    tables = [
+        _scaled(fit, k).summary(level, interval=interval)
+        for k in with_progress("strengths", strengths)
+    ]
     return pd.concat(tables, keys=strengths, names=["strength"])
-
-
-def _counted(strengths: Array) -> Iterator[float]:
-    with progress_bar("strengths", len(strengths)) as progress:
-        for k in strengths:
-            yield k
-            progress.update()
 
 
 def _mode_at(fit: Fit, k: float) -> Array:

@@ -16,12 +16,12 @@ from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.counts import DirichletMultinomial
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.law import Law
-from bayesfit._errors import TABLE_COPIES, DataError, ModelError, check_size, listing
+from bayesfit._errors import DataError, ModelError, listing
 from bayesfit._kernels.base import Kernel
 from bayesfit._kernels.rates import Shares
 from bayesfit._numeric import Array, log_multinomial
 from bayesfit._statistics.base import ratio
-from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.reduced import Reduced, check_categories
 from bayesfit._statistics.tally import Tally
 from bayesfit.likelihoods._base import Likelihood, New
 
@@ -100,8 +100,7 @@ class Categorical(_Categories):
             y.require(
                 known[y.values], f"it is not among the categories {listing(self.categories)}."
             )
-        what = f"A table of {batch.n_groups:,} groups by {count:,} categories"
-        check_size(TABLE_COPIES * batch.n_groups * count, what, "Is y an id?")
+        check_categories(batch.n_groups, count)
         cells = y.values if batch.codes is None else batch.codes * count + y.values
         counts = np.bincount(cells, batch.get("frequency"), batch.n_groups * count)
         return Tally.of_totals(counts.reshape(batch.n_groups, count).astype(float), batch.n)

@@ -52,20 +52,22 @@ class Terms:
         return replace(self, noise=noise, power=k * self.power)
 
     def group(self, g: int) -> "Terms":
-        def own(law: Law) -> Law:
-            return law.rows([g]) if law.shape[0] > 1 else law
-
         shape, scale = (np.ravel(v)[g if np.size(v) > 1 else 0] for v in self.noise[:2])
-        terms = tuple(Term(index, own(law)) for index, law in self.terms)
+        terms = tuple(Term(index, law.of_groups([g])) for index, law in self.terms)
         return replace(self, terms=terms, noise=self.noise._replace(shape=shape, scale=scale))
+
+    @property
+    def is_flat(self) -> Array:
+        """For each coefficient, whether no term covers it."""
+        flat = np.ones(self.size, bool)
+        for index, _ in self.terms:
+            flat[index] = False
+        return flat
 
     @property
     def flat(self) -> Array:
         """The positions of the flat coefficients."""
-        covered = np.zeros(self.size, bool)
-        for index, _ in self.terms:
-            covered[index] = True
-        return np.flatnonzero(~covered)
+        return np.flatnonzero(self.is_flat)
 
     def all_are(self, *kinds: type[Law]) -> bool:
         return all(isinstance(law, kinds) for _, law in self.terms)
