@@ -34,6 +34,11 @@ def codes(fit):
     return {note.code for note in fit.notes}
 
 
+def quick_summary(fit):
+    """The summary, with the posterior only if that has a closed form."""
+    return fit.summary(posterior=fit.diagnostics.map.status == "exact")
+
+
 def _frame(**columns):
     return pd.DataFrame(columns)
 

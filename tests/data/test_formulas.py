@@ -263,7 +263,9 @@ def test_the_dot_leaves_out_columns_with_other_roles(terms):
     model = L.PoissonRegression(), P.Flat()
     for by in ("H", ["h"], data.h):
         fit = bf.fit(*model, formula=f"y ~ {terms}", data=data, by=by, frequency="w", exposure="t")
-        assert set(fit._data.features) == {"z", "k"} - set(terms.split())
+        assert set(fit.mle.index.unique("parameter")) == {"intercept", "z", "k"} - set(
+            terms.split()
+        )
     folds = DATA[["y", "x", "k"]]
     tuned = bf.tune(L.LinearRegression(), P.Laplace, formula="y ~ .", data=folds, folds="k")
     assert [*tuned.fit.map.index] == ["intercept", "x"]
@@ -423,7 +425,7 @@ def test_the_columns_are_formulaics_own(terms):
 def test_long_formulas_and_high_powers_take_no_time():
     data = pd.DataFrame(rng.normal(size=(20, 3000))).add_prefix("x").assign(y=DATA.y[:20])
     fit = ols("y ~ " + " + ".join(data.columns[:-1]), data)
-    assert len(fit._data.features) == 3000
+    assert len(fit.mle) == 3002
     assert len(ols("y ~ (x + z + k) ** 50").mle) == 9
 
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from models import ALL, CONJUGATE, ITERATIVE
+from models import ALL, CONJUGATE, ITERATIVE, quick_summary
 from numpy.testing import assert_allclose
 
 import bayesfit as bf
@@ -21,7 +21,7 @@ seeds, few = st.integers(0, 10**6), settings(max_examples=3)
 
 
 def table(fit):
-    return fit.summary(posterior=fit._analysis.is_direct).drop(columns="n", errors="ignore")
+    return quick_summary(fit).drop(columns="n", errors="ignore")
 
 
 def assert_same(first, second):

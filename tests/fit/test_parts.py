@@ -14,7 +14,7 @@ import pytest
 from distributed import Client, LocalCluster
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from models import ALL, CONJUGATE, ITERATIVE
+from models import ALL, CONJUGATE, ITERATIVE, quick_summary
 from numpy.testing import assert_allclose
 
 import bayesfit as bf
@@ -41,13 +41,9 @@ def partitioned(parts):
     )
 
 
-def table(fit):
-    return fit.summary(posterior=fit._analysis.is_direct)
-
-
 def assert_same(fit, expected, rtol=1e-7):
-    assert [*table(fit).index] == [*table(expected).index]
-    assert_allclose(table(fit), table(expected), rtol, 1e-8)
+    assert [*quick_summary(fit).index] == [*quick_summary(expected).index]
+    assert_allclose(quick_summary(fit), quick_summary(expected), rtol, 1e-8)
 
 
 @pytest.mark.parametrize("name", [*CONJUGATE, "lasso"])

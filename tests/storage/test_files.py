@@ -12,7 +12,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from models import ALL, CONJUGATE, ITERATIVE
+from frozen import assert_same, numbers
+from models import ALL, CONJUGATE, ITERATIVE, quick_summary
 from numpy.testing import assert_allclose
 from pandas.testing import assert_frame_equal
 from scipy import sparse, stats
@@ -51,10 +52,6 @@ KINDS = {name: model.fit for name, model in ALL.items() if name != "nonlinear"} 
 FIXTURES = Path(__file__).parent / "version_1"
 
 
-def table(fit):
-    return fit.summary(posterior=fit._analysis.is_direct)
-
-
 def file_name(kind):
     name = "".join(c if c.isalnum() else "_" for c in kind).strip("_").lower()
     return f"{name}{'_regression' * (kind in ITERATIVE)}.json"
@@ -70,16 +67,36 @@ def test_a_fit_comes_back_exactly(kind, path):
     fit = KINDS[kind]()
     fit.save(path, include_rows=True)
     loaded = bf.load(path)
-    assert_frame_equal(table(loaded), table(fit), check_exact=True)
+    assert_frame_equal(quick_summary(loaded), quick_summary(fit), check_exact=True)
     assert (loaded.likelihood, loaded.prior, repr(loaded)) == (fit.likelihood, fit.prior, repr(fit))
     json.loads(path.read_text(), parse_constant=pytest.fail)
 
 
+def opened_and_updated(kind):
+    """A file of format 1, and the same after five more rows."""
+    fit = bf.load(FIXTURES / file_name(kind))
+    if kind == "sparse":
+        return fit, fit.update(FRAME.y[:5], X=sparse.csr_array(FRAME[["a", "b"]][:5]))
+    like = {"from SciPy": "Poisson", "Jeffreys": "logistic"}.get(kind, kind)
+    return fit, fit.update(data=(ALL[like].data if like in ALL else FRAME)[:5])
+
+
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_version_1_file_still_opens_whole(kind):
+def test_a_version_1_file_opens_and_updates_with_the_numbers_of_its_release(kind):
+    frozen = json.loads((FIXTURES / "results.json").read_text())
+    for step, fit in zip(("opened", "updated"), opened_and_updated(kind)):
+        # Which notes a fit gets has changed since; its numbers have not.
+        assert_same(numbers(fit) | {"notes": []}, frozen[f"{kind}, {step}"] | {"notes": []})
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_version_1_file_is_the_fit_that_the_same_call_makes_now(kind):
     loaded, fresh = bf.load(FIXTURES / file_name(kind)), KINDS[kind]()
-    assert_frame_equal(table(loaded), table(fresh), check_index_type=False, rtol=1e-6, atol=1e-8)
-    assert_allclose(table(loaded.merge(loaded)), table(fresh.merge(fresh)), 1e-6, 1e-8)
+    assert_frame_equal(
+        quick_summary(loaded), quick_summary(fresh), check_index_type=False, rtol=1e-6, atol=1e-8
+    )
+    both = (quick_summary(fit.merge(fit)) for fit in (loaded, fresh))
+    assert_allclose(*both, 1e-6, 1e-8)
 
 
 def test_a_loaded_formula_predicts_and_updates_as_before(path):
@@ -218,7 +235,7 @@ def test_a_save_that_fails_leaves_the_old_file_whole(mishap, status, path):
     line.fit().save(path)
     before = path.read_bytes()
     script = (
-        "import os, resource, signal, sys, bayesfit as bf, bayesfit._storage.file;"
+        "import os, resource, signal, sys, bayesfit as bf;"
         f"fit = bf.load(sys.argv[1]); {mishap}; fit.merge(fit).save(sys.argv[1])"
     )
     done = subprocess.run([sys.executable, "-c", script, path], capture_output=True, check=False)
