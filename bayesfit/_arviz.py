@@ -38,9 +38,9 @@ def to_arviz(fit: Fit, draws: int = 1000, *, seed: int | None = 0) -> Any:
     if not isinstance(draws, int | np.integer) or draws < 1:
         raise ModelError(f"draws must be a whole number, 1 or more, not {show(draws)}.")
     arviz = optional("arviz", extra="arviz")
-    posterior, groups, names = fit.posterior, fit._data.groups, fit._analysis.kernel.names
-    if isinstance(posterior._law, Draws):
-        values = posterior._law.chains[:, :, None].copy()
+    posterior, groups, names = fit.posterior, fit._data.groups, fit._analysis.function.names
+    if isinstance(posterior.unlabelled, Draws):
+        values = posterior.unlabelled.chains[:, :, None].copy()
     else:
         values = np.asarray(posterior.sample(4 * draws, seed)).reshape(4, draws, -1, len(names))
     dimension = "" if groups is None else _unused("_".join(map(str, groups.names)), _RESERVED)

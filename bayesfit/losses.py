@@ -37,7 +37,7 @@ __all__ = [
     "SquaredHinge",
 ]
 
-Terms = tuple[Array, Array, Array]
+Derivatives = tuple[Array, Array, Array]
 LOSS_VARIANCE = 0.5
 """A loss counts in full as a negative log likelihood, as r² does for noise of this variance."""
 
@@ -58,7 +58,7 @@ class Loss:
                     f"{type(self).__name__}'s {name} must be above 0, not {show(value)}."
                 )
 
-    def shape(self, t: Array) -> Terms:
+    def shape(self, t: Array) -> Derivatives:
         """The value and its first two derivatives, at the residual or margin t."""
         value, slope = np.zeros((2, *np.shape(t)))
         for sign, offset in self.hinges:
@@ -77,7 +77,7 @@ class Loss:
         """t, its derivative in f, and the row's weight."""
         return f - y, 1.0, 1.0
 
-    def terms(self, y: Array, f: Array) -> Terms:
+    def terms(self, y: Array, f: Array) -> Derivatives:
         """The loss and its first two derivatives in f."""
         t, direction, weight = self.argument(y, f)
         value, slope, curvature = self.shape(t)
@@ -98,7 +98,7 @@ class Loss:
         return self._checked_terms(y, f)[2]
 
     @quietly
-    def _checked_terms(self, y: Any, f: Any) -> Terms:
+    def _checked_terms(self, y: Any, f: Any) -> Derivatives:
         y, f = np.asarray(y, dtype=float), np.asarray(f, dtype=float)
         if y.size > 1 and f.size > 1 and y.shape != f.shape:
             raise DataError(f"y has shape {y.shape}, but the predictions have shape {f.shape}.")
@@ -115,7 +115,7 @@ class Loss:
 class Squared(Loss):
     """r^2."""
 
-    def shape(self, t: Array) -> Terms:
+    def shape(self, t: Array) -> Derivatives:
         return t * t, 2 * t, np.full(np.shape(t), 2.0)
 
 
@@ -134,7 +134,7 @@ class Huber(Loss):
 
     delta: float = 1.0
 
-    def shape(self, t: Array) -> Terms:
+    def shape(self, t: Array) -> Derivatives:
         slope = np.clip(t, -self.delta, self.delta)
         return slope * (t - slope / 2), slope, 1.0 * (abs(t) < self.delta)
 
@@ -179,7 +179,7 @@ class Logistic(_Margin):
 
     vanishes_at_infinity = True
 
-    def shape(self, t: Array) -> Terms:
+    def shape(self, t: Array) -> Derivatives:
         wrong = special.expit(-t)
         return np.logaddexp(0, -t), -wrong, wrong * special.expit(t)
 
@@ -196,7 +196,7 @@ class CrossEntropy(Logistic):
         return f
 
     @quietly
-    def _checked_terms(self, y: Any, f: Any) -> Terms:
+    def _checked_terms(self, y: Any, f: Any) -> Derivatives:
         y, p = np.asarray(y), np.asarray(f, dtype=float)
         if (wrong := ~((p >= 0) & (p <= 1))).any():
             raise DataError(f"CrossEntropy takes probabilities, not {show(p[wrong][0])}.")
@@ -221,7 +221,7 @@ class Exponential(_Margin):
 
     vanishes_at_infinity = True
 
-    def shape(self, t: Array) -> Terms:
+    def shape(self, t: Array) -> Derivatives:
         value = np.exp(-t)
         return value, -value, value
 
@@ -239,7 +239,7 @@ class Hinge(_Margin):
 class SquaredHinge(_Margin):
     """max(0, 1 - m)^2."""
 
-    def shape(self, t: Array) -> Terms:
+    def shape(self, t: Array) -> Derivatives:
         short = np.maximum(1 - t, 0)
         return short * short, -2 * short, 2.0 * (t < 1)
 
@@ -248,7 +248,7 @@ class SquaredHinge(_Margin):
 class HuberisedSquaredHinge(_Margin):
     """-4m where m <= -1, and the squared hinge elsewhere."""
 
-    def shape(self, t: Array) -> Terms:
+    def shape(self, t: Array) -> Derivatives:
         short = np.clip(1 - t, 0, 2)
         return np.where(t <= -1, -4 * t, short * short), -2 * short, 2.0 * (abs(t) < 1)
 
@@ -271,6 +271,6 @@ class Misclassification(_Margin):
             )
         return f
 
-    def terms(self, y: Array, f: Array) -> Terms:
+    def terms(self, y: Array, f: Array) -> Derivatives:
         wrong = self.argument(y, f)[2] * ((y > 0) != (f >= 0)) * 1.0
         return wrong, 0 * wrong, 0 * wrong

@@ -47,6 +47,6 @@ def test_the_manuals_conjugacy_table_is_the_codes():
 
 def test_every_note_code_is_in_the_manual():
     source = "".join(path.read_text("utf-8") for path in ROOT.glob("bayesfit/**/*.py"))
-    used = set(re.findall(r'\b(?:[Ff]lag|Note|Limits)\(\s*"([a-z_]+)"', source))
+    used = set(re.findall(r'\b(?:[Ff]lag|Note|Identifiability)\(\s*"([a-z_]+)"', source))
     listed = set(re.findall(r"`([a-z_]+)`", (ROOT / "docs" / "notes.md").read_text("utf-8")))
     assert len(used) > 12 and used <= listed

@@ -7,9 +7,9 @@ import pandas as pd
 
 from bayesfit._comparison.lines import Line, integrate
 from bayesfit._comparison.quantity import Quantity, is_mean_log
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.gamma import Gamma
-from bayesfit._distributions.law import Law
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._fit.fit import Fit
 from bayesfit._numeric import Array, quietly, tanh_sinh
@@ -60,7 +60,7 @@ def rank_groups(fit: Fit, best: str = "high", *, parameter: Hashable | None = No
             return np.hstack([density * np.exp(others), -beaten * np.expm1(others) * stretch])
 
         chance, loss = integrate(integrand, line.edges(), 2 * len(quantity.groups)).reshape(2, -1)
-    if not np.isfinite(quantity.law.mean()).all():
+    if not np.isfinite(quantity.distribution.mean()).all():
         loss = np.inf
     return quantity.table({"prob_best": np.minimum(chance, 1), "expected_loss": loss})
 
@@ -114,7 +114,10 @@ def contrast(
         )
     own = labels.index(baseline)
     others = np.delete(np.arange(len(labels)), own)
-    if relative and quantity.law.rows([own]).cdf(np.zeros((1, 1))).item() > SURELY_POSITIVE:
+    if (
+        relative
+        and quantity.distribution.rows([own]).cdf(np.zeros((1, 1))).item() > SURELY_POSITIVE
+    ):
         raise ModelError(
             f"The baseline {show(baseline)} may be zero or below, so a relative change means "
             "nothing. Use kind='difference'."
@@ -155,21 +158,25 @@ def _by_quadrature(
         base, rest = quantity.parameter.rows([own]), quantity.parameter.rows(others)
         mean = np.expm1(rest.log_mgf(1) + base.log_mgf(-1))[:, 0] if quantity.has_mean else np.inf
         return mean, np.expm1([_quantile(rest, base, q, False) for q in levels]), greater
-    base, rest = quantity.law.rows([own]), quantity.law.rows(others)
+    base, rest = quantity.distribution.rows([own]), quantity.distribution.rows(others)
     mean = rest.mean() * _mean_inverse(base) - 1 if relative else rest.mean() - base.mean()
     return mean[:, 0], [_quantile(rest, base, q, relative) for q in levels], greater
 
 
-def _mean_inverse(law: Law) -> Array:
-    """E[1 / x]. A law that reaches zero has none, so its far tail there is left out."""
-    if isinstance(law, Beta | Gamma):
-        return (law.a + law.b - 1 if isinstance(law, Beta) else law.rate) / np.maximum(law.a - 1, 0)
-    (nodes, weights), cut = tanh_sinh(), 10 * law.cdf(np.zeros((1, 1)))
-    return np.tensordot(weights, 1 / law.quantile(cut + (1 - cut) * nodes), 1)
+def _mean_inverse(distribution: ArrayDistribution) -> Array:
+    """E[1 / x]. A distribution that reaches zero has none, so its far tail there is left out."""
+    if isinstance(distribution, Beta | Gamma):
+        return (
+            distribution.a + distribution.b - 1
+            if isinstance(distribution, Beta)
+            else distribution.rate
+        ) / np.maximum(distribution.a - 1, 0)
+    (nodes, weights), cut = tanh_sinh(), 10 * distribution.cdf(np.zeros((1, 1)))
+    return np.tensordot(weights, 1 / distribution.quantile(cut + (1 - cut) * nodes), 1)
 
 
-def _below(inner: Law, outer: Law, slope: Array, shift: Array) -> Array:
-    """P(inner <= slope * outer + shift), as an average over the outer law's quantiles."""
+def _below(inner: ArrayDistribution, outer: ArrayDistribution, slope: Array, shift: Array) -> Array:
+    """P(inner <= slope * outer + shift), as an average over the outer distribution's quantiles."""
     # Leave out where the inner cdf is 0 or 1, since its kinks there would spoil the rule.
     ends = [(end - shift) / slope for end in inner.support()]
     low, high = (outer.cdf(end) for end in (np.minimum(*ends), np.maximum(*ends)))
@@ -184,12 +191,14 @@ def _below(inner: Law, outer: Law, slope: Array, shift: Array) -> Array:
     return (high - low) * average + (1 - high)
 
 
-def _quantile(groups: Law, base: Law, q: float, relative: bool) -> Array:
+def _quantile(
+    groups: ArrayDistribution, base: ArrayDistribution, q: float, relative: bool
+) -> Array:
     """Of group - base, or of group / base - 1."""
     from scipy.optimize.elementwise import find_root
 
-    def at(law: Law, *levels: float) -> Array:
-        return law.quantile(np.array(levels)[:, None, None])[..., 0]
+    def at(distribution: ArrayDistribution, *levels: float) -> Array:
+        return distribution.quantile(np.array(levels)[:, None, None])[..., 0]
 
     # Both beyond their own quantiles at once has a known probability, which brackets the answer.
     reach = [1 - np.sqrt(1 - q), np.sqrt(q), 0.25, 0.75]
@@ -209,8 +218,12 @@ def _quantile(groups: Law, base: Law, q: float, relative: bool) -> Array:
         below = np.empty(value.shape)
         for flipped in np.unique(narrow):
             rows = narrow == flipped
-            law, s, d = groups.rows(index[rows]), slope[rows, None], shift[rows, None]
-            share = _below(base, law, 1 / s, -d / s) if flipped else _below(law, base, s, d)
+            distribution, s, d = groups.rows(index[rows]), slope[rows, None], shift[rows, None]
+            share = (
+                _below(base, distribution, 1 / s, -d / s)
+                if flipped
+                else _below(distribution, base, s, d)
+            )
             below[rows] = np.where(flipped & (s > 0), 1 - share, share)[:, 0]
         return below - q
 

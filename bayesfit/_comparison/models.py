@@ -153,9 +153,9 @@ def _flat_parts(fit: Fit) -> object:
 @quietly
 def _flat_units(fit: Fit) -> list[float]:
     """The sizes of the columns whose slopes are flat. The evidence changes with their units."""
-    kernel = fit._analysis.regression
-    if kernel is None or not kernel.convex or not fit._data.features:
+    function = fit._analysis.regression
+    if function is None or not function.convex or not fit._data.features:
         return []
-    flat = [j for j in fit._analysis.terms.flat if not kernel.intercepts[j]]
-    flat.sort(key=lambda j: str(kernel.names[j]))
-    return [*sum(part.cost().curvature()[flat] for part in kernel.split())] if flat else []  # type: ignore[misc]
+    flat = [j for j in fit._analysis.terms.flat if not function.intercepts[j]]
+    flat.sort(key=lambda j: str(function.names[j]))
+    return [*sum(part.cost().curvature()[flat] for part in function.split())] if flat else []  # type: ignore[misc]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from bayesfit._distributions.law import Law
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.observations import Exponentiated
 from bayesfit._errors import ModelError, check_size, listing
 from bayesfit._fit.checks import check_kind
@@ -24,7 +24,7 @@ FAR = 1e8
 class Quantity:
     """One parameter's posterior by group. If `is_log`, what is compared is e to its power."""
 
-    parameter: Law
+    parameter: ArrayDistribution
     groups: pd.Index
     draws: Array | None
     """Of the parameter, as draws by groups, if its posterior was sampled."""
@@ -35,7 +35,7 @@ class Quantity:
     @classmethod
     def of(cls, fit: Fit, parameter: Hashable | None) -> "Quantity":
         check_kind(fit, Fit, "first argument", "bayesfit.fit(..., by=...)")
-        groups, names = fit._data.groups, fit._analysis.kernel.names
+        groups, names = fit._data.groups, fit._analysis.function.names
         if groups is None or not 2 <= len(groups) <= MOST_GROUPS:
             raise ModelError(
                 f"Comparing groups needs from 2 to {MOST_GROUPS:,} of them, named with by=. "
@@ -43,8 +43,12 @@ class Quantity:
             )
         if parameter is None and len(names) > 1 and names[0] != "mean":
             raise ModelError(f"Say which to compare with parameter=, one of {listing(names)}.")
-        law = fit.posterior.marginal(names[0] if parameter is None else parameter)._law
-        lacking = np.isnan(law.cdf(np.full((1, 1), 0.5)))[:, 0] | (law.sd()[:, 0] == 0)
+        distribution = fit.posterior.marginal(
+            names[0] if parameter is None else parameter
+        ).unlabelled
+        lacking = np.isnan(distribution.cdf(np.full((1, 1), 0.5)))[:, 0] | (
+            distribution.sd()[:, 0] == 0
+        )
         if lacking.any():
             raise ModelError(
                 f"{listing(groups[lacking])} has no posterior spread to compare. The fit's notes "
@@ -54,12 +58,12 @@ class Quantity:
         if fit.diagnostics.posterior.ess is not None:
             what = f"Comparing {len(groups):,} sampled groups"
             check_size(4 * DRAWS * len(groups), what, "Compare fewer at a time.")
-            draws = law.sample(np.random.default_rng(0), DRAWS)[..., 0]
+            draws = distribution.sample(np.random.default_rng(0), DRAWS)[..., 0]
         is_log = is_mean_log(fit, names[0]) and parameter is None
-        return cls(law, groups, draws, is_log, not is_log or _has_light_tails(fit))
+        return cls(distribution, groups, draws, is_log, not is_log or _has_light_tails(fit))
 
     @property
-    def law(self) -> Law:
+    def distribution(self) -> ArrayDistribution:
         return Exponentiated(self.parameter, self.has_mean) if self.is_log else self.parameter
 
     def table(self, columns: dict[str, Array], rows: Array | slice = slice(None)) -> pd.DataFrame:
@@ -77,10 +81,12 @@ def _has_light_tails(fit: Fit) -> bool:
 
     With an unknown variance the likelihood falls only as a power, so it is up to the prior.
     """
-    kernel, terms = fit._analysis.regression, fit._analysis.terms
-    assert kernel is not None
-    if not kernel.noisy:
+    function, terms = fit._analysis.regression, fit._analysis.terms
+    assert function is not None
+    if not function.noisy:
         return True
     if not terms.terms or terms.noise.shared:
         return False
-    return bool((terms.terms[0].law.logpdf(np.array([-FAR, FAR])[:, None, None]) < -FAR).all())
+    return bool(
+        (terms.terms[0].distribution.logpdf(np.array([-FAR, FAR])[:, None, None]) < -FAR).all()
+    )

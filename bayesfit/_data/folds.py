@@ -18,7 +18,7 @@ GROUP_CELLS = 20
 
 
 @dataclass(frozen=True)
-class Deal:
+class KFold:
     """Observations are dealt out like cards, each round starting at a random fold.
 
     A fold then depends only on an observation's position, however the rows are split or counted.
@@ -47,20 +47,20 @@ def check_fold_count(count: int) -> None:
         raise ModelError(f"There are {count:,} folds, over the limit of {MOST_FOLDS:,}.")
 
 
-def by_fold(batch: Batch, deal: Deal | None, seen: float) -> Batch:
+def by_fold(batch: Batch, k_fold: KFold | None, seen: float) -> Batch:
     """The batch with the fold as its first key: dealt, or else as its `folds` column says."""
-    if deal is None:
+    if k_fold is None:
         folds, labels = batch.columns["folds"].values, batch.columns["folds"].levels
         check_fold_count(len(labels if labels is not None else ()))
     elif "frequency" in batch.columns:
-        what = f"Sharing {batch.size:,} rows' frequencies among {deal.count:,} folds"
-        check_size(4 * batch.size * deal.count, what, "Use fewer folds.")
+        what = f"Sharing {batch.size:,} rows' frequencies among {k_fold.count:,} folds"
+        check_size(4 * batch.size * k_fold.count, what, "Use fewer folds.")
         ends = int(seen) + np.cumsum(np.append(0, batch.get("frequency")), dtype=np.int64)
-        shares = np.diff(deal.shares(ends), axis=0)
-        (rows, folds), labels = np.nonzero(shares), pd.RangeIndex(deal.count)
+        shares = np.diff(k_fold.shares(ends), axis=0)
+        (rows, folds), labels = np.nonzero(shares), pd.RangeIndex(k_fold.count)
         batch = _repeated(batch, rows, shares[rows, folds].astype(float))
     else:
-        folds, labels = deal.fold(int(seen) + np.arange(batch.size)), pd.RangeIndex(deal.count)
+        folds, labels = k_fold.fold(int(seen) + np.arange(batch.size)), pd.RangeIndex(k_fold.count)
     assert labels is not None
     if isinstance(batch.groups, pd.RangeIndex):
         key = drop_vanished_levels(Column("by", batch.codes, batch.place, batch.groups))

@@ -1,1 +1,1 @@
-"""Probability laws on arrays, and `Distribution`, which puts labels on one."""
+"""Probability distributions on arrays, and `Distribution`, which puts labels on one."""

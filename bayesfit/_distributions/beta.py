@@ -1,4 +1,4 @@
-"""The Beta law and its generalisation, the Dirichlet."""
+"""The Beta distribution and its generalisation, the Dirichlet."""
 
 import math
 from dataclasses import dataclass
@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayesfit._distributions.law import Generator, Joint, Law
+from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
 from bayesfit._distributions.tails import UNDERFLOW, log_tail, mend
 from bayesfit._numeric import Array, log_dirichlet, pair
 
 
 @dataclass(frozen=True, eq=False)
-class Beta(Law):
+class Beta(ArrayDistribution):
     """Density proportional to x^(a-1) (1-x)^(b-1)."""
 
     a: Array
@@ -99,9 +99,9 @@ def _many_quantiles(a: Array, b: Array, q: Array) -> Array:
     )
     u = np.log(s / r) + sd * z
     for _ in range(4):
-        law, p = Beta(a[rest], b[rest]), special.expit(u)
-        step = (law.cdf(p) - q[rest]) / (np.exp(law.logpdf(p)) * p * (1 - p))
-        u = u - step / (1 - step * (law.a * (1 - p) - law.b * p) / 2)
+        distribution, p = Beta(a[rest], b[rest]), special.expit(u)
+        step = (distribution.cdf(p) - q[rest]) / (np.exp(distribution.logpdf(p)) * p * (1 - p))
+        u = u - step / (1 - step * (distribution.a * (1 - p) - distribution.b * p) / 2)
         done = (abs(step) < 3e-5 * sd) & (p < 1 - 1e-6)  # the error left is that step cubed
         x[rest[done]] = special.expit(u[done])
         rest, u, sd = rest[~done], u[~done], sd[~done]

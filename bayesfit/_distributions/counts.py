@@ -1,4 +1,4 @@
-"""Laws of counts: what a new observation does when its rate is uncertain."""
+"""Distributions of counts: what a new observation does when its rate is uncertain."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
 from bayesfit._distributions.beta import Beta, Dirichlet
-from bayesfit._distributions.law import Generator, Joint, Law
 from bayesfit._distributions.tails import mend
 from bayesfit._numeric import Array, log_dirichlet_multinomial, pair, slices
 
@@ -15,8 +15,8 @@ MOST_TERMS = 128
 
 
 @dataclass(frozen=True, eq=False)
-class Count(Law):
-    """A law on whole numbers."""
+class Count(ArrayDistribution):
+    """A distribution on whole numbers."""
 
     discrete = True
     bounds = (0.0, np.inf)
@@ -175,7 +175,9 @@ def _by_sum(a: Array, b: Array, c: Array, d: Array) -> Array:
 
 
 def _by_quadrature(a: Array, b: Array, c: Array, d: Array) -> Array:
-    """The density of the narrower law against the tail of the wider, on the logit scale."""
+    """The density of the narrower distribution against the tail of the wider, on the logit
+    scale.
+    """
     # Beta(a, b) > Beta(c, d) exactly when Beta(d, c) > Beta(b, a).
     swap = 1 / a + 1 / b > 1 / c + 1 / d
     a, b, c, d = np.where(swap, [d, c, b, a], [a, b, c, d])
@@ -188,7 +190,7 @@ def _by_quadrature(a: Array, b: Array, c: Array, d: Array) -> Array:
         narrow = Beta(np.where(u < 0, a, b), np.where(u < 0, b, a)).logpdf(small)
         return np.nan_to_num(narrow + np.log(x * y) + tail, nan=-np.inf, neginf=-np.inf)
 
-    # The peak lies between the narrow law's own and that of the two densities' product.
+    # The peak lies between the narrow distribution's own and that of the two densities' product.
     width = np.sqrt(1 / a + 1 / b)
     own, shared = np.log(a / b), np.log((a + c) / (b + d))
     centre = np.maximum(own, shared)

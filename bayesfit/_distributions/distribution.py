@@ -1,4 +1,4 @@
-"""The public face of a law: the same verbs, with labelled results."""
+"""The public face of a distribution: the same verbs, with labelled results."""
 
 import math
 from collections.abc import Callable, Hashable, Mapping
@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
+from bayesfit._distributions.base import ArrayDistribution, Joint
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Joint, Law
 from bayesfit._errors import TABLE_COPIES, ModelError, check_size, listing, show
 from bayesfit._numeric import Array, quietly
 from bayesfit._usage import no_attribute
 
-_PUBLIC: dict[type[Law], type["Distribution"]] = {}
+_PUBLIC: dict[type[ArrayDistribution], type["Distribution"]] = {}
 _INSTEAD = {
     "ppf": "quantile(q)",
     "isf": "quantile(1 - q)",
@@ -45,22 +45,22 @@ class Distribution:
     (0.25, 0.875)
     """
 
-    _law: Law
-    _labels: Labels
-    _laws: ClassVar[tuple[type[Law], ...]] = ()
+    unlabelled: ArrayDistribution
+    labels: Labels
+    _holds: ClassVar[tuple[type[ArrayDistribution], ...]] = ()
 
     def __init_subclass__(cls) -> None:
-        _PUBLIC.update(dict.fromkeys(vars(cls).get("_laws", ()), cls))
+        _PUBLIC.update(dict.fromkeys(vars(cls).get("_holds", ()), cls))
 
     @quietly
     def mean(self) -> Any:
         """The mean: inf where it diverges, NaN where it is undefined."""
-        return self._labels.present(self._law.mean())
+        return self.labels.present(self.unlabelled.mean())
 
     @quietly
     def sd(self) -> Any:
         """The standard deviation."""
-        return self._labels.present(self._law.sd())
+        return self.labels.present(self.unlabelled.sd())
 
     def quantile(self, q: Any) -> Any:
         """The least value with probability `q` at or below it.
@@ -70,31 +70,31 @@ class Distribution:
         levels = np.asarray(q, dtype=float)
         if not ((levels >= 0) & (levels <= 1)).all():
             raise ValueError(f"q must lie between 0 and 1, not {show(q)}.")
-        return self._at(self._law.quantile, levels, by_cell=False)
+        return self._at(self.unlabelled.quantile, levels, by_cell=False)
 
     def cdf(self, x: Any) -> Any:
         """P(value <= x). `x` is one number, or one for each entry of the result."""
-        return self._at(self._law.cdf, x)
+        return self._at(self.unlabelled.cdf, x)
 
     def sf(self, x: Any) -> Any:
         """P(value > x), with all its digits where `1 - cdf(x)` would have none."""
-        return self._at(self._law.sf, x)
+        return self._at(self.unlabelled.sf, x)
 
     def logcdf(self, x: Any) -> Any:
         """The log of `cdf`, which for closed forms stays finite where that underflows."""
-        return self._at(self._law.logcdf, x)
+        return self._at(self.unlabelled.logcdf, x)
 
     def logsf(self, x: Any) -> Any:
         """The log of `sf`, which for closed forms stays finite where that underflows."""
-        return self._at(self._law.logsf, x)
+        return self._at(self.unlabelled.logsf, x)
 
     @quietly
     def logpdf(self, x: Any) -> Any:
         """The joint log density. With several parameters, `x` holds a value for each."""
-        law, labels = self._law, self._labels
-        groups, count = law.shape
+        distribution, labels = self.unlabelled, self.labels
+        groups, count = distribution.shape
         if count == 1:
-            return self._at(law.logpdf, x)
+            return self._at(distribution.logpdf, x)
         if isinstance(x, pd.DataFrame):
             x = x[list(labels.index)].to_numpy(float).reshape(-1, groups, count)
         elif isinstance(x, Mapping | pd.Series):
@@ -103,47 +103,49 @@ class Distribution:
         points = np.asarray(x, dtype=float)
         if points.shape[-1:] != (count,):
             raise ValueError(f"x needs one value for each of {listing(labels.name_index)}.")
-        values = law.joint_logpdf(points)
+        values = distribution.joint_logpdf(points)
         if values.size == groups:
             return Labels(labels.groups).present(values)
         return values.reshape(-1) if groups == 1 else values
 
     def logpmf(self, x: Any) -> Any:
         """The log probability of a count, or of one observation of the category `x`."""
-        if not self._law.discrete:
+        if not self.unlabelled.discrete:
             raise ModelError("This distribution is continuous: use logpdf.")
-        if isinstance(x, Hashable) and not isinstance(x, tuple) and self._law.shape[1] > 1:
-            x = np.eye(1, self._law.shape[1], self._position(x))[0]
+        if isinstance(x, Hashable) and not isinstance(x, tuple) and self.unlabelled.shape[1] > 1:
+            x = np.eye(1, self.unlabelled.shape[1], self._position(x))[0]
         return self.logpdf(x)
 
     @quietly
     def interval(self, level: float = 0.95, kind: str = "equal-tailed") -> tuple[Any, Any]:
         """`(lower, upper)` around `level` of the mass: "equal-tailed", or the shortest, "hdi"."""
-        lower, upper = interval_of(self._law, level, kind)
-        return self._labels.present(lower), self._labels.present(upper)
+        lower, upper = interval_of(self.unlabelled, level, kind)
+        return self.labels.present(lower), self.labels.present(upper)
 
     @quietly
     def sample(self, size: int, seed: int | np.random.Generator | None = None) -> Any:
         """Draws: an array for one ungrouped parameter, otherwise a DataFrame with a row each."""
-        cells = int(np.prod(self._law.shape))
+        cells = int(np.prod(self.unlabelled.shape))
         check_size(size * cells, f"{size:,} draws of {cells:,} values", "Ask for fewer draws.")
-        draws = self._law.sample(np.random.default_rng(seed), size).reshape(size, cells)
-        return draws[:, 0] if self._is_scalar else pd.DataFrame(draws, columns=self._labels.index)
+        draws = self.unlabelled.sample(np.random.default_rng(seed), size).reshape(size, cells)
+        return draws[:, 0] if self._is_scalar else pd.DataFrame(draws, columns=self.labels.index)
 
     @quietly
     def marginal(self, name: Hashable) -> "Distribution":
         """The distribution of one parameter, by group if there are groups."""
-        return labelled(self._law.columns([self._position(name)]), Labels(self._labels.groups))
+        return labelled(self.unlabelled.columns([self._position(name)]), Labels(self.labels.groups))
 
     def to_scipy(self) -> Any:
         """The same distribution as a frozen `scipy.stats` one, where SciPy has the family."""
         from scipy import stats
 
-        groups, count = self._law.shape
+        groups, count = self.unlabelled.shape
         if groups > 1 and count > 1:
             raise ModelError("SciPy has no joint distribution by group: take marginal(name) first.")
-        single = count == 1 and isinstance(self._law, Joint)
-        return (self._law.columns([0]) if single else self._law).squeezed().to_scipy(stats)
+        single = count == 1 and isinstance(self.unlabelled, Joint)
+        return (
+            (self.unlabelled.columns([0]) if single else self.unlabelled).squeezed().to_scipy(stats)
+        )
 
     if not TYPE_CHECKING:  # to a type checker it would make every name exist
 
@@ -152,17 +154,17 @@ class Distribution:
 
     @property
     def _is_scalar(self) -> bool:
-        return self._labels.groups is None and self._law.shape[1] == 1
+        return self.labels.groups is None and self.unlabelled.shape[1] == 1
 
     def _position(self, name: Hashable) -> int:
-        names = self._labels.names or ()
+        names = self.labels.names or ()
         if name not in names:
             raise ModelError(f"There is no parameter {show(name)}. There are: {listing(names)}.")
         return names.index(name)
 
     @quietly
     def _at(self, function: Callable[[Array], Array], x: Any, by_cell: bool = True) -> Any:
-        labels, shape = self._labels, self._law.shape
+        labels, shape = self.labels, self.unlabelled.shape
         if isinstance(x, Mapping | pd.Series) and not self._is_scalar:
             x = _by_label(x, labels.index)
         points = np.asarray(x, dtype=float)
@@ -179,9 +181,9 @@ class Distribution:
         return pd.DataFrame(values.reshape(points.size, -1).T, labels.index, points.ravel())
 
     def _shown(self, values: Array) -> Any:
-        """A field of the law, labelled along the axes on which it varies."""
-        groups, names = self._labels.groups, self._labels.names
-        rows, count = self._law.shape[0], np.shape(values)[-1] if np.ndim(values) else 1
+        """A field of the distribution, labelled along the axes on which it varies."""
+        groups, names = self.labels.groups, self.labels.names
+        rows, count = self.unlabelled.shape[0], np.shape(values)[-1] if np.ndim(values) else 1
         names = names[:count] if names and count > 1 else None
         return Labels(groups, names).present(np.broadcast_to(values, (rows, count)))
 
@@ -190,7 +192,7 @@ class Distribution:
         return {"mean": self.mean(), "sd": self.sd()}
 
     def __repr__(self) -> str:
-        kind = type(self._law) if type(self) is Distribution else type(self)
+        kind = type(self.unlabelled) if type(self) is Distribution else type(self)
         shown = ", ".join(f"{name}={_brief(value)}" for name, value in self._arguments().items())
         return f"{kind.__name__}({shown})"
 
@@ -208,19 +210,21 @@ class Distribution:
         return hash(type(self))
 
 
-def labelled(law: Law, labels: Labels) -> Distribution:
-    """A law with labels, as an instance of the prior class of its family if there is one."""
-    distribution = object.__new__(_PUBLIC.get(type(law), Distribution))
-    distribution._law, distribution._labels = law, labels
-    return distribution
+def labelled(distribution: ArrayDistribution, labels: Labels) -> Distribution:
+    """A distribution with labels, as an instance of the prior class of its family if there is
+    one.
+    """
+    result = object.__new__(_PUBLIC.get(type(distribution), Distribution))
+    result.unlabelled, result.labels = distribution, labels
+    return result
 
 
-def interval_of(law: Law, level: float, kind: str) -> tuple[Array, Array]:
+def interval_of(distribution: ArrayDistribution, level: float, kind: str) -> tuple[Array, Array]:
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {show(level)}.")
     if kind not in ("equal-tailed", "hdi"):
         raise ValueError(f"An interval is 'equal-tailed' or 'hdi', not {show(kind)}.")
-    return law.hdi(level) if kind == "hdi" else law.equal_tailed(level)
+    return distribution.hdi(level) if kind == "hdi" else distribution.equal_tailed(level)
 
 
 def _by_label(x: Any, index: pd.Index) -> Array:

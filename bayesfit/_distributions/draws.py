@@ -1,4 +1,4 @@
-"""A law that is known through draws from it."""
+"""A distribution that is known through draws from it."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,13 +6,13 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayesfit._distributions.law import Generator, Law
+from bayesfit._distributions.base import ArrayDistribution, Generator
 from bayesfit._errors import ModelError
 from bayesfit._numeric import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Draws(Law):
+class Draws(ArrayDistribution):
     """One group's draws, of shape (chains, length, parameters)."""
 
     chains: Array
@@ -29,10 +29,10 @@ class Draws(Law):
     def shape(self) -> tuple[int, ...]:
         return 1, self.chains.shape[-1]
 
-    def rows(self, index: Array) -> Law:
+    def rows(self, index: Array) -> ArrayDistribution:
         return self
 
-    def columns(self, index: Array) -> Law:
+    def columns(self, index: Array) -> ArrayDistribution:
         return Draws(self.chains[..., index])
 
     def mean(self) -> Array:

@@ -1,4 +1,4 @@
-"""A frozen SciPy distribution as a law."""
+"""A frozen SciPy distribution as a distribution."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesfit._distributions.law import Law
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._numeric import Array
 
 ROUND_OFF = 1e-12
@@ -14,7 +14,7 @@ ROUND_OFF = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
-class External(Law):
+class External(ArrayDistribution):
     """One continuous distribution, in every cell of a table of the given shape."""
 
     frozen: Any
@@ -24,10 +24,10 @@ class External(Law):
     def shape(self) -> tuple[int, ...]:
         return self.cells
 
-    def rows(self, index: Array) -> Law:
+    def rows(self, index: Array) -> ArrayDistribution:
         return self
 
-    def columns(self, index: Array) -> Law:
+    def columns(self, index: Array) -> ArrayDistribution:
         return External(self.frozen, (1, len(index)))
 
     def squeezed(self) -> "External":

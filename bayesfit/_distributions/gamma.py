@@ -1,4 +1,4 @@
-"""The Gamma law and that of its reciprocal."""
+"""The Gamma distribution and that of its reciprocal."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bayesfit._distributions.law import Generator, Law
+from bayesfit._distributions.base import ArrayDistribution, Generator
 from bayesfit._distributions.tails import UNDERFLOW, log_tail, mend
 from bayesfit._numeric import Array, log_gamma_density, log_gamma_ratio, log_poisson
 
 
 @dataclass(frozen=True, eq=False)
-class Gamma(Law):
+class Gamma(ArrayDistribution):
     """Density proportional to x^(a-1) exp(-rate x)."""
 
     a: Array
@@ -69,7 +69,7 @@ def _log_tail(a: Array, x: Array) -> Array:
 
 
 @dataclass(frozen=True, eq=False)
-class InverseGamma(Law):
+class InverseGamma(ArrayDistribution):
     """Density proportional to x^(-a-1) exp(-scale / x)."""
 
     a: Array

@@ -1,4 +1,4 @@
-"""Joint Gaussian laws, with the variance known or inverse-gamma."""
+"""Joint Gaussian distributions, with the variance known or inverse-gamma."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from bayesfit._distributions.base import ArrayDistribution, Generator, Joint, Stack
 from bayesfit._distributions.gamma import InverseGamma
-from bayesfit._distributions.law import Generator, Joint, Law, Stack
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._numeric import LOG_2PI, Array, apply, slices
 
@@ -55,7 +55,7 @@ class MultivariateNormal(Joint):
         return self.loc + np.vstack([z, -z]) @ self.factor[0].T, np.full(2 * half, 0.5 / half)
 
     def project(self, design: Array, groups: Array) -> Normal:
-        """The law of `design[i] @ x`, with x from the group `groups[i]`."""
+        """The distribution of `design[i] @ x`, with x from the group `groups[i]`."""
         loc, sd = np.empty((2, len(design), 1))
         for part in slices(len(design), 2**22 / self.factor[0].size):
             own = groups[part] if len(self.loc) > 1 else 0
@@ -79,7 +79,7 @@ class NormalInverseGamma(Joint):
 
     @cached_property
     def normal(self) -> MultivariateNormal:
-        """The locations' law at variance 1."""
+        """The locations' distribution at variance 1."""
         return MultivariateNormal(self.loc, self.factor)
 
     @property
@@ -87,12 +87,14 @@ class NormalInverseGamma(Joint):
         return InverseGamma(self.a, self.scale)
 
     def student(self, unit: Normal, groups: Array = slice(None)) -> StudentT:
-        """What a law that is `unit` at variance 1 becomes once the variance is integrated out."""
+        """What a distribution that is `unit` at variance 1 becomes once the variance is
+        integrated out.
+        """
         a, scale = self.a[groups], self.scale[groups]
         return StudentT(unit.loc, unit.scale * np.sqrt(scale / a), 2 * a)
 
     @cached_property
-    def marginals(self) -> Law:
+    def marginals(self) -> ArrayDistribution:
         return Stack([self.student(self.normal.marginals), self.variance], -1)
 
     def mode(self) -> Array:

@@ -1,4 +1,4 @@
-"""A one-parameter law from its unnormalised log density, by adaptive quadrature."""
+"""A one-parameter distribution from its unnormalised log density, by adaptive quadrature."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 from scipy import special
 
-from bayesfit._distributions.law import Generator, Law
+from bayesfit._distributions.base import ArrayDistribution, Generator
 from bayesfit._numeric import EPS, Array
 
 ORDER = 16
@@ -25,7 +25,7 @@ def gauss_rule() -> tuple[Array, Array, Array]:
 
 
 @dataclass(frozen=True, eq=False)
-class Grid(Law):
+class Grid(ArrayDistribution):
     """The log density at Gauss nodes on panels between `edges`.
 
     Beside a finite bound, a last sliver follows a power law, since the density may be infinite
@@ -68,7 +68,7 @@ class Grid(Law):
     def shape(self) -> tuple[int, ...]:
         return 1, 1
 
-    def rows(self, index: Array) -> Law:
+    def rows(self, index: Array) -> ArrayDistribution:
         return self
 
     columns = rows

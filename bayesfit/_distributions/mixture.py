@@ -1,4 +1,4 @@
-"""Laws put together from others: weighted mixtures, and tables built a piece at a time."""
+"""Distributions put together from others: weighted mixtures, and tables built a piece at a time."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,15 +7,15 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from bayesfit._distributions.law import Generator, Joint, Law
+from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
 from bayesfit._numeric import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Mixture(Law):
+class Mixture(ArrayDistribution):
     """`component` has one more leading axis, which is averaged over with `weights`."""
 
-    component: Law
+    component: ArrayDistribution
     weights: Array
 
     @property
@@ -32,7 +32,7 @@ class Mixture(Law):
     def _lifted(self, x: Array) -> Array:
         return np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))[..., None, :, :]
 
-    def rows(self, index: Array) -> Law:
+    def rows(self, index: Array) -> ArrayDistribution:
         shape = self.component.shape
         return Mixture(
             self.component.map(lambda v: np.broadcast_to(v, shape)[:, index]), self.weights
@@ -41,13 +41,17 @@ class Mixture(Law):
     def quantile(self, q: Array) -> Array:
         """A level at a time, since each needs only one of the costly tails."""
         if np.ndim(q) == 3 and 1 < len(q) <= 4:
-            return np.stack([Law.quantile(self, level) for level in q])
+            return np.stack([ArrayDistribution.quantile(self, level) for level in q])
         return super().quantile(q)
 
-    def columns(self, index: Array) -> Law:
+    def columns(self, index: Array) -> ArrayDistribution:
         shape = self.component.shape
-        law = self.component.marginals if isinstance(self.component, Joint) else self.component
-        return Mixture(law.map(lambda v: np.broadcast_to(v, shape)[..., index]), self.weights)
+        distribution = (
+            self.component.marginals if isinstance(self.component, Joint) else self.component
+        )
+        return Mixture(
+            distribution.map(lambda v: np.broadcast_to(v, shape)[..., index]), self.weights
+        )
 
     def support(self) -> tuple[Array, Array]:
         least, most = (
@@ -93,10 +97,10 @@ class Piecewise(Joint):
     """A table whose rows are built when they are asked about, so that memory stays bounded."""
 
     pieces: Sequence[Array]
-    build: Callable[[Array], Law]
+    build: Callable[[Array], ArrayDistribution]
 
     @property
-    def _first(self) -> Law:
+    def _first(self) -> ArrayDistribution:
         return self.build(self.pieces[0][:1])
 
     @property
@@ -107,7 +111,9 @@ class Piecewise(Joint):
     def shape(self) -> tuple[int, ...]:
         return sum(map(len, self.pieces)), self._first.shape[1]
 
-    def _assemble(self, function: Callable[[Law, Array], Array], axis: int = -2) -> Array:
+    def _assemble(
+        self, function: Callable[[ArrayDistribution, Array], Array], axis: int = -2
+    ) -> Array:
         parts = [np.asarray(function(self.build(rows), rows)) for rows in self.pieces]
         return np.concatenate(parts, axis).take(np.argsort(np.concatenate(self.pieces)), axis)
 
@@ -115,12 +121,12 @@ class Piecewise(Joint):
         def share(x: Array, rows: Array) -> Array:
             return x[..., rows, :] if np.ndim(x) > 1 and x.shape[-2] > 1 else x
 
-        def function(law: Law, rows: Array) -> Array:
-            return getattr(law, verb)(*(share(x, rows) for x in arguments))
+        def function(distribution: ArrayDistribution, rows: Array) -> Array:
+            return getattr(distribution, verb)(*(share(x, rows) for x in arguments))
 
         return self._assemble(function, axis)
 
-    def columns(self, index: Array) -> Law:
+    def columns(self, index: Array) -> ArrayDistribution:
         return Piecewise(self.pieces, partial(_columns, self.build, index))
 
     def joint_logpdf(self, x: Array) -> Array:
@@ -129,12 +135,22 @@ class Piecewise(Joint):
     def sample(self, rng: Generator, size: int) -> Array:
         # Every piece picks the same components, so that a draw has one value of the parameters.
         shared = rng.integers(2**63)
-        return self._assemble(lambda law, _: _sample(law, np.random.default_rng(shared), rng, size))
+        return self._assemble(
+            lambda distribution, _: _sample(distribution, np.random.default_rng(shared), rng, size)
+        )
 
 
-def _columns(build: Callable[[Array], Law], index: Array, rows: Array) -> Law:
+def _columns(
+    build: Callable[[Array], ArrayDistribution], index: Array, rows: Array
+) -> ArrayDistribution:
     return build(rows).columns(index)
 
 
-def _sample(law: Law, chooser: Generator, rng: Generator, size: int) -> Array:
-    return law.sample(rng, size, chooser) if isinstance(law, Mixture) else law.sample(rng, size)
+def _sample(
+    distribution: ArrayDistribution, chooser: Generator, rng: Generator, size: int
+) -> Array:
+    return (
+        distribution.sample(rng, size, chooser)
+        if isinstance(distribution, Mixture)
+        else distribution.sample(rng, size)
+    )

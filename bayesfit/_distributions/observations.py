@@ -1,4 +1,4 @@
-"""Laws of one observation: at known parameters, and for rates with a Gamma posterior."""
+"""Distributions of one observation: at known parameters, and for rates with a Gamma posterior."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
 from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.counts import Count, binomial_draws, poisson_draws
 from bayesfit._distributions.gamma import Gamma
-from bayesfit._distributions.law import Generator, Joint, Law
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._numeric import Array, log_multinomial, log_poisson, pair
 
@@ -118,7 +118,7 @@ class NegativeBinomial(Count):
 
 
 @dataclass(frozen=True, eq=False)
-class Lomax(Law):
+class Lomax(ArrayDistribution):
     """An exponential waiting time whose rate is Gamma(a, rate=scale)."""
 
     a: Array
@@ -151,10 +151,10 @@ class Lomax(Law):
 
 
 @dataclass(frozen=True, eq=False)
-class Exponentiated(Law):
+class Exponentiated(ArrayDistribution):
     """e^x. Its moments are finite only if x has `light` tails: is Gaussian of known variance."""
 
-    log: Law
+    log: ArrayDistribution
     light: bool = True
     bounds = (0.0, np.inf)
 
@@ -162,10 +162,10 @@ class Exponentiated(Law):
     def shape(self) -> tuple[int, ...]:
         return self.log.shape
 
-    def rows(self, index: Array) -> Law:
+    def rows(self, index: Array) -> ArrayDistribution:
         return Exponentiated(self.log.rows(index), self.light)
 
-    def columns(self, index: Array) -> Law:
+    def columns(self, index: Array) -> ArrayDistribution:
         return Exponentiated(self.log.columns(index), self.light)
 
     def _moment(self, power: int) -> Array:

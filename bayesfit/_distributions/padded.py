@@ -1,19 +1,21 @@
-"""A law of some of the parameters, among others that have none."""
+"""A distribution of some of the parameters, among others that have none."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bayesfit._distributions.law import Generator, Joint, Law
+from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._numeric import Array
 
 
 @dataclass(frozen=True, eq=False)
 class Padded(Joint):
-    """One group's `inner` law at `positions`. Elsewhere results are NaN, and draws are `fill`."""
+    """One group's `inner` distribution at `positions`. Elsewhere results are NaN, and draws are
+    `fill`.
+    """
 
-    inner: Law
+    inner: ArrayDistribution
     positions: Array
     fill: Array
 
@@ -33,10 +35,10 @@ class Padded(Joint):
         own = arguments if verb in ("hdi", "log_mgf") else map(self._own, arguments)
         return self._padded(getattr(self.inner, verb)(*own))
 
-    def rows(self, index: Array) -> Law:
+    def rows(self, index: Array) -> ArrayDistribution:
         return self
 
-    def columns(self, index: Array) -> Law:
+    def columns(self, index: Array) -> ArrayDistribution:
         places = np.full(len(self.fill), -1)
         places[self.positions] = np.arange(len(self.positions))
         own = places[index] >= 0

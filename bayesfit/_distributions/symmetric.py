@@ -1,4 +1,4 @@
-"""Laws that are symmetric about a location."""
+"""Distributions that are symmetric about a location."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,15 +6,17 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bayesfit._distributions.base import ArrayDistribution, Generator
 from bayesfit._distributions.beta import Beta
-from bayesfit._distributions.law import Generator, Law
 from bayesfit._distributions.tails import UNDERFLOW, mend
 from bayesfit._numeric import LOG_2PI, Array, log_gamma_ratio
 
 
 @dataclass(frozen=True, eq=False)
-class Symmetric(Law):
-    """`loc + scale * z`. As a prior, its -log density is a smooth part plus `kink * |x - loc|`."""
+class Symmetric(ArrayDistribution):
+    """`loc + scale * z`. As a prior, its -log density is a smooth part plus `l1_weight * |x -
+    loc|`.
+    """
 
     loc: Array
     scale: Array
@@ -50,7 +52,7 @@ class Symmetric(Law):
         return self.equal_tailed(level)
 
     @property
-    def kink(self) -> Array:
+    def l1_weight(self) -> Array:
         return 0.0
 
     def smooth(self, x: Array) -> tuple[Array, Array, Array]:
@@ -61,7 +63,7 @@ class Symmetric(Law):
         return (
             self._log_peak()
             - self.smooth(x)[0]
-            - np.where(self.kink, self.kink * abs(x - self.loc), 0)
+            - np.where(self.l1_weight, self.l1_weight * abs(x - self.loc), 0)
         )
 
     def _log_peak(self) -> Array:
@@ -159,7 +161,7 @@ class Laplace(Symmetric):
         return -np.log(2 * self.scale)
 
     @property
-    def kink(self) -> Array:
+    def l1_weight(self) -> Array:
         return 1 / self.scale
 
     def smooth(self, x: Array) -> tuple[Array, Array, Array]:
@@ -180,7 +182,7 @@ class ElasticNet(Symmetric):
     spread: Array
 
     @property
-    def kink(self) -> Array:
+    def l1_weight(self) -> Array:
         return 1 / self.scale
 
     def smooth(self, x: Array) -> tuple[Array, Array, Array]:

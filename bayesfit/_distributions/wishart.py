@@ -1,4 +1,4 @@
-"""The normal-inverse-Wishart law of a mean vector and a covariance, and its predictive."""
+"""The normal-inverse-Wishart distribution of a mean vector and a covariance, and its predictive."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayesfit._distributions.base import ArrayDistribution, Generator, Joint, Stack
 from bayesfit._distributions.gamma import InverseGamma
 from bayesfit._distributions.gaussian import MultivariateNormal
-from bayesfit._distributions.law import Generator, Joint, Law, Stack
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._errors import ModelError, real
 from bayesfit._numeric import LOG_2PI, Array, apply, diagonal, log_gamma_ratio, slices
@@ -92,9 +92,9 @@ class NormalInverseWishart(Joint):
         return self.df - self._size + 1
 
     @cached_property
-    def marginals(self) -> Law:
+    def marginals(self) -> ArrayDistribution:
         spread, freedom = diagonal(self.scale), self._freedom
-        parts: list[Law] = [
+        parts: list[ArrayDistribution] = [
             StudentT(self.loc, np.sqrt(spread / (self.kappa * freedom)), freedom),
             InverseGamma(freedom / 2, spread / 2),
         ]
@@ -140,7 +140,7 @@ class NormalInverseWishart(Joint):
 
 
 @dataclass(frozen=True, eq=False)
-class _Covariance(Law):
+class _Covariance(ArrayDistribution):
     """An inverse Wishart's off-diagonal entry: the first variance times an independent t slope."""
 
     first: Array

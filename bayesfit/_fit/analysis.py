@@ -6,24 +6,24 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesfit._distributions.law import Law
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, listing
+from bayesfit._functions.base import LikelihoodFunction, Regression
+from bayesfit._functions.links import OfLoss
+from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference.groups import join_estimates, join_posteriors
 from bayesfit._inference.mode import Mode, find_mode
 from bayesfit._inference.posterior import regression_posterior
 from bayesfit._inference.simple import descend_to, peak_of, scalar_posterior
-from bayesfit._kernels.base import Kernel, Regression
-from bayesfit._kernels.links import OfLoss
-from bayesfit._kernels.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._numeric import Array, quietly
 from bayesfit._progress import with_progress
 from bayesfit._statistics.rows import Rows
-from bayesfit.conjugacy._table import Update, closed_form, has_rule, mode_of
+from bayesfit.conjugacy._table import ConjugateResult, closed_form, has_rule, mode_of
 from bayesfit.optimize import Solver
 from bayesfit.optimize._newton import MOST_DENSE
 from bayesfit.priors import Flat, Jeffreys, Prior
-from bayesfit.priors._base import Family
-from bayesfit.priors._terms import Terms
+from bayesfit.priors._base import ProperPrior
+from bayesfit.priors._terms import JointPrior
 
 LEAST_EIGENVALUE = 1e-6
 """Of a Hessian with a unit diagonal. Below it, a Newton step has fewer than ten digits."""
@@ -47,35 +47,35 @@ def _lost_digits(mode: Mode) -> bool:
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """A kernel and a prior. Each result is computed on first use and kept."""
+    """A likelihood function and a prior. Each result is computed on first use and kept."""
 
-    kernel: Kernel
+    function: LikelihoodFunction
     prior: Prior
     solver: Solver | None
     seed: int
 
     @cached_property
     def regression(self) -> Regression | None:
-        return self.kernel.regression()
+        return self.function.regression()
 
     @cached_property
-    def terms(self) -> Terms:
+    def terms(self) -> JointPrior:
         assert self.regression is not None
         return self.prior._terms(self.regression)
 
     @cached_property
     @quietly
-    def update(self) -> Update | None:
-        return closed_form(self.kernel, self.prior)
+    def update(self) -> ConjugateResult | None:
+        return closed_form(self.function, self.prior)
 
     @property
     def has_posterior(self) -> bool:
-        return not isinstance(getattr(self.kernel, "link", None), OfLoss)
+        return not isinstance(getattr(self.function, "family", None), OfLoss)
 
     @property
     def is_direct(self) -> bool:
         """Whether the posterior comes at once, without a sampler or a loop over groups."""
-        return not isinstance(self.kernel.statistics, Rows) and self.update is not None
+        return not isinstance(self.function.statistics, Rows) and self.update is not None
 
     @cached_property
     def parts(self) -> Sequence[Regression]:
@@ -83,7 +83,7 @@ class Analysis:
         assert self.regression is not None
         return self.regression.split()
 
-    def _modes(self, terms: Terms, solver: Solver | None) -> list[Mode]:
+    def _modes(self, terms: JointPrior, solver: Solver | None) -> list[Mode]:
         return [
             find_mode(part, terms.group(g), solver, self.seed)
             for g, part in enumerate(with_progress("groups", self.parts))
@@ -95,13 +95,13 @@ class Analysis:
 
     @cached_property
     def mle(self) -> Estimate:
-        if (estimate := self.kernel.mle()) is None:
+        if (estimate := self.function.mle()) is None:
             assert self.regression is not None
             if isinstance(self.prior, Flat):
                 estimate = self.map
             else:
-                modes = self._modes(Terms(len(self.regression.intercepts)), self.solver)
-                estimate = join_estimates(self.kernel, [mode.estimate for mode in modes])
+                modes = self._modes(JointPrior(len(self.regression.intercepts)), self.solver)
+                estimate = join_estimates(self.function, [mode.estimate for mode in modes])
         routine = ("diverged", "max_iter", "stalled")
         return replace(
             estimate,
@@ -110,36 +110,36 @@ class Analysis:
 
     @cached_property
     def map(self) -> Estimate:
-        kernel, solver = self.kernel, self.solver
-        if solver is None and isinstance(self.prior, Flat) and (mle := kernel.mle()):
+        function, solver = self.function, self.solver
+        if solver is None and isinstance(self.prior, Flat) and (mle := function.mle()):
             return mle.as_map()
         if solver is None and self.is_direct:
             assert self.update is not None
-            return mode_of(kernel, self.update)
+            return mode_of(function, self.update)
         if self.regression is not None:
             modes = self._default_modes if solver is None else self._modes(self.terms, solver)
-            ridge = solver is None and has_rule(kernel, self.prior) and self.terms.is_gaussian
+            ridge = solver is None and has_rule(function, self.prior) and self.terms.is_gaussian
             if ridge and any(map(_lost_digits, modes)) and self.update is not None:
-                return mode_of(kernel, self.update)
-            return join_estimates(kernel, [mode.estimate for mode in modes])
+                return mode_of(function, self.update)
+            return join_estimates(function, [mode.estimate for mode in modes])
         if solver is None:
-            return join_estimates(kernel, [peak_of(part) for part in self._scalar_posteriors])
+            return join_estimates(function, [peak_of(part) for part in self._scalar_posteriors])
         known, parts = replace(self, solver=None).map, []
-        for g, part in enumerate(with_progress("groups", kernel.split())):
+        for g, part in enumerate(with_progress("groups", function.split())):
             flags = tuple(f for f in known.flags if f.groups is None or g in f.groups)
             own = Estimate(known.value[[g]], flags=flags)
             parts.append(descend_to(part, self._log_prior(g), own, solver, self.seed))
-        return join_estimates(kernel, parts)
+        return join_estimates(function, parts)
 
-    def _prior_law(self, g: int) -> Law:
-        assert isinstance(self.prior, Family)
-        return self.prior._for_groups(self.kernel.labels.groups).of_groups([g])
+    def _prior_distribution(self, g: int) -> ArrayDistribution:
+        assert isinstance(self.prior, ProperPrior)
+        return self.prior._for_groups(self.function.labels.groups).of_groups([g])
 
     def _log_prior(self, g: int) -> Callable[[Array], Array]:
         if isinstance(self.prior, Flat):
             return lambda theta: 0.0
         if self.update is None:
-            return self._prior_law(g).joint_logpdf
+            return self._prior_distribution(g).joint_logpdf
         log_prior = self.update.log_prior
         assert log_prior is not None
         return lambda theta: (values := log_prior(theta))[..., [g if values.shape[-1] > 1 else 0]]
@@ -147,8 +147,8 @@ class Analysis:
     @cached_property
     def _scalar_posteriors(self) -> list[Posterior]:
         return [
-            scalar_posterior(part, self._prior_law(g))
-            for g, part in enumerate(with_progress("groups", self.kernel.split()))
+            scalar_posterior(part, self._prior_distribution(g))
+            for g, part in enumerate(with_progress("groups", self.function.split()))
         ]
 
     @cached_property
@@ -161,30 +161,31 @@ class Analysis:
         if self.update is not None:
             return self.update.posterior
         if self.regression is None:
-            return join_posteriors(self.kernel, self._scalar_posteriors)
+            return join_posteriors(self.function, self._scalar_posteriors)
         parts = [
             regression_posterior(
                 part, self.terms.group(g), self._default_modes[g], np.random.default_rng(self.seed)
             )
             for g, part in enumerate(with_progress("groups", self.parts))
         ]
-        return join_posteriors(self.kernel, parts)
+        return join_posteriors(self.function, parts)
 
     @property
     def flat_parts(self) -> tuple[object, ...]:
         """The parameters whose prior is improper."""
-        kernel = self.kernel
+        function = self.function
         if self.regression is not None:
-            flat = [kernel.names[j] for j in self.terms.flat]
+            flat = [function.names[j] for j in self.terms.flat]
             return (
                 *flat,
-                *kernel.names[-1:] * (self.regression.noisy and not np.any(self.terms.noise.shape)),
+                *function.names[-1:]
+                * (self.regression.noisy and not np.any(self.terms.noise.shape)),
             )
-        bounded = kernel.domain in ("probability", "simplex")
+        bounded = function.support in ("probability", "simplex")
         proper = bounded and (
-            isinstance(self.prior, Flat) or min(getattr(kernel, "jeffreys", [0])) > 0
+            isinstance(self.prior, Flat) or min(getattr(function, "jeffreys", [0])) > 0
         )
-        return kernel.names if isinstance(self.prior, Flat | Jeffreys) and not proper else ()
+        return function.names if isinstance(self.prior, Flat | Jeffreys) and not proper else ()
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from bayesfit._data.folds import Deal
+from bayesfit._data.folds import KFold
 from bayesfit._data.formula.design import Design
 from bayesfit._data.frames import as_frame, is_frame
 from bayesfit._data.inputs import ROLES
@@ -143,7 +143,7 @@ def _is_column(name: str, data: Any) -> bool:
 
 def prepare(
     likelihood: Likelihood, inputs: Mapping[str, Any], formula: str | None, data: Any, missing: str,
-    keep_rows: bool, whole_frequency: bool = True, deal: Deal | None = None,
+    keep_rows: bool, whole_frequency: bool = True, k_fold: KFold | None = None,
 ) -> tuple[Likelihood, Reduced, Schema]:  # fmt: skip
     """Read the data. The likelihood comes back without its intercept if the formula has none."""
     if isinstance(y := inputs["y"], str) and "~" in y and not _is_column(y, data):
@@ -155,7 +155,7 @@ def prepare(
     response, success = likelihood._response(inputs), getattr(likelihood, "success", None)
     schema = Schema(response, success, missing, design=design, whole_frequency=whole_frequency)
     check_inputs(likelihood, inputs, schema, first=True)
-    reduced, schema = read(Reader(likelihood, schema, inputs, keep_rows, deal), data)
+    reduced, schema = read(Reader(likelihood, schema, inputs, keep_rows, k_fold), data)
     if (
         schema.design
         and getattr(likelihood, "intercept", False)

@@ -11,10 +11,10 @@ from bayesfit._data.schema import Schema
 from bayesfit._distributions.distribution import Distribution
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._fit.analysis import Analysis
-from bayesfit._kernels.base import Kernel
+from bayesfit._functions.base import LikelihoodFunction
 from bayesfit.likelihoods import Likelihood
 from bayesfit.priors import Prior
-from bayesfit.priors._base import Family
+from bayesfit.priors._base import ProperPrior
 
 
 def check_kind(value: Any, kind: type, role: str, example: str) -> None:
@@ -56,10 +56,12 @@ def check_inputs(
             )
 
 
-def _fitting(kernel: Kernel) -> str:
+def _fitting(function: LikelihoodFunction) -> str:
     kinds = [getattr(priors, name) for name in priors.__all__ if name[0].isupper()]
     return ", ".join(
-        kind.__name__ for kind in kinds if kind is not Prior and object.__new__(kind)._suits(kernel)
+        kind.__name__
+        for kind in kinds
+        if kind is not Prior and object.__new__(kind).supports(function)
     )
 
 
@@ -88,18 +90,18 @@ def prior_for(likelihood: Likelihood, prior: Any) -> Prior:
 
 def check_new_model(analysis: Analysis) -> None:
     """For a prior that has just been given. A saved fit keeps the one that it was saved with."""
-    if analysis.regression is analysis.kernel:
+    if analysis.regression is analysis.function:
         _check_prior_is_used(analysis)
         _check_spreads(analysis)
 
 
 def _check_spreads(analysis: Analysis) -> None:
     """The noise is in the units of y, and a slope in those of y over those of x."""
-    kernel = analysis.regression
-    assert kernel is not None
-    spreads = [("The noise sd", kernel.sd or 1.0, LARGEST)]
-    for _, law in analysis.terms.terms:
-        lower, upper = law.quantile(np.array([0.25, 0.75])[:, None, None])
+    function = analysis.regression
+    assert function is not None
+    spreads = [("The noise sd", function.sd or 1.0, LARGEST)]
+    for _, distribution in analysis.terms.terms:
+        lower, upper = distribution.quantile(np.array([0.25, 0.75])[:, None, None])
         spreads.append(("The prior's spread", upper - lower, LARGEST**2))
     for what, spread, limit in spreads:
         if np.any((spread > limit) | ((spread > 0) & (spread < 1 / limit))):
@@ -111,8 +113,8 @@ def _check_spreads(analysis: Analysis) -> None:
 
 def _check_prior_is_used(analysis: Analysis) -> None:
     """A prior on the slopes of a model that has none would silently give the MLE."""
-    kernel, prior = analysis.regression, analysis.prior
-    if kernel is None or not kernel.intercepts.all() or analysis.terms.terms:
+    function, prior = analysis.regression, analysis.prior
+    if function is None or not function.intercepts.all() or analysis.terms.terms:
         return
     if prior._describes_slopes:
         raise ModelError(
@@ -123,17 +125,17 @@ def _check_prior_is_used(analysis: Analysis) -> None:
 
 
 def check_pair(likelihood: Likelihood, analysis: Analysis) -> None:
-    kernel, prior = analysis.kernel, analysis.prior
-    if not prior._suits(kernel):
+    function, prior = analysis.function, analysis.prior
+    if not prior.supports(function):
         noise = " It has no noise variance to estimate while sd= is given." * (
             isinstance(prior, priors.NormalInverseGamma)
-            and kernel.domain == "real"
+            and function.support == "real"
             and hasattr(likelihood, "sd")
             and not hasattr(likelihood, "function")
         )
         raise ModelError(
-            f"{prior!r} cannot be a prior for {listing(kernel.names)} of {likelihood!r}.{noise} "
-            f"The priors that fit are {_fitting(kernel)}, or from_scipy with a matching support."
+            f"{prior!r} cannot be a prior for {listing(function.names)} of {likelihood!r}.{noise} "
+            f"The priors that fit are {_fitting(function)}, or from_scipy with a matching support."
         )
     if prior._is_point and (analysis.solver or not analysis.is_direct):
         raise ModelError(
@@ -143,5 +145,5 @@ def check_pair(likelihood: Likelihood, analysis: Analysis) -> None:
     # Line the prior up with the parameters now, so that a mismatch is raised by the call at fault.
     if analysis.regression is not None:
         analysis.terms  # noqa: B018
-    elif isinstance(prior, Family):
-        analysis.update or prior._for_groups(kernel.labels.groups)
+    elif isinstance(prior, ProperPrior):
+        analysis.update or prior._for_groups(function.labels.groups)

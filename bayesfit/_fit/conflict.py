@@ -12,15 +12,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gamma import InverseGamma
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._errors import listing
 from bayesfit._fit.analysis import Analysis
-from bayesfit._inference.gauge import Gauge
+from bayesfit._functions.base import LikelihoodFunction, Regression
+from bayesfit._functions.results import Flag
+from bayesfit._inference.sum_to_zero import SumToZero
 from bayesfit._inference.surprise import sandwich_errors, score_statistics
-from bayesfit._kernels.base import Kernel, Regression
-from bayesfit._kernels.results import Flag
 from bayesfit._numeric import EPS, Array, slices
 from bayesfit.conjugacy._table import closed_form
 from bayesfit.priors import Flat, Jeffreys
@@ -46,29 +46,29 @@ class _Pair(NamedTuple):
     """What the prior says of the parameters at `positions`, and what the data alone says."""
 
     positions: Array
-    prior: Law
-    data: Law
+    prior: ArrayDistribution
+    data: ArrayDistribution
 
 
 def conflict_flags(analysis: Analysis) -> tuple[Flag, ...]:
-    kernel = analysis.kernel
+    function = analysis.function
     pairs = [] if analysis.prior._is_point else list(_pairs(analysis))
     parameters = sum(len(pair.positions) for pair in pairs)
-    checks = parameters * np.count_nonzero(kernel.n)
+    checks = parameters * np.count_nonzero(function.n)
     if not checks:
         return ()
     tail = LEVEL / (2 * checks)
-    apart = np.zeros(kernel.shape, bool)
+    apart = np.zeros(function.shape, bool)
     for pair in pairs:
         mle = analysis.mle.value[:, pair.positions]
         apart[:, pair.positions] |= _apart(pair, mle, tail)
-        if len(kernel.n) > 1 and not apart.any():
+        if len(function.n) > 1 and not apart.any():
             apart[:, pair.positions] |= _apart_together(pair, mle, parameters)
     apart |= _apart_by_score(analysis, tail)
-    apart[kernel.n == 0] = False
+    apart[function.n == 0] = False
     if not apart.any():
         return ()
-    names = listing(kernel.names[j] for j in np.flatnonzero(apart.any(0)))
+    names = listing(function.names[j] for j in np.flatnonzero(apart.any(0)))
     message = (
         f"The data puts {names} far outside what the prior expects, so the MAP and the posterior "
         "can lie where the data does not. A prior is in the data's units: check its centre and "
@@ -78,70 +78,72 @@ def conflict_flags(analysis: Analysis) -> tuple[Flag, ...]:
 
 
 def _pairs(analysis: Analysis) -> Iterator[_Pair]:
-    kernel = analysis.kernel
+    function = analysis.function
     if analysis.regression is not None:
         yield from _regression_pairs(analysis, analysis.regression)
         return
-    if (prior := analysis.prior._law_of(kernel)) is None or (data := _data_alone(kernel)) is None:
+    if (prior := analysis.prior._distribution_of(function)) is None or (
+        data := _data_alone(function)
+    ) is None:
         return
-    if kernel.domain != "location-covariance":
-        yield _Pair(np.arange(kernel.shape[1]), prior, data)
+    if function.support != "location-covariance":
+        yield _Pair(np.arange(function.shape[1]), prior, data)
         return
     # Given the covariance, the prior's spread is that of kappa rows, and the data's that of n.
-    size, fields = kernel.statistics.origin.shape[1], prior.parameters
+    size, fields = function.statistics.origin.shape[1], prior.parameters
     means, variances = np.arange(size), np.arange(size, 2 * size)
-    n, mle = kernel.n[:, None], analysis.mle
+    n, mle = function.n[:, None], analysis.mle
     spread = mle.se[:, means] * np.sqrt(1 + n / fields["kappa"])
     yield _Pair(means, Normal(fields["loc"], 0.0), StudentT(mle.value[:, means], spread, n - 1))
     yield _Pair(variances, prior.columns(variances), data.columns(variances))
 
 
-def _data_alone(kernel: Kernel) -> Law | None:
+def _data_alone(function: LikelihoodFunction) -> ArrayDistribution | None:
     """The posterior under Jeffreys' prior, or a flat one if it has none, as with no event yet."""
-    jeffreys = closed_form(kernel, Jeffreys())
+    jeffreys = closed_form(function, Jeffreys())
     if jeffreys is None:
         return None
-    law = jeffreys.posterior.law
-    if jeffreys.posterior.flags and (flat := closed_form(kernel, Flat())):
-        fallback = flat.posterior.law.parameters
+    distribution = jeffreys.posterior.distribution
+    if jeffreys.posterior.flags and (flat := closed_form(function, Flat())):
+        fallback = flat.posterior.distribution.parameters
         fields = {
             name: np.where(np.isnan(own), fallback[name], own)
-            for name, own in law.parameters.items()
+            for name, own in distribution.parameters.items()
         }
-        return replace(law, **fields)
-    return law
+        return replace(distribution, **fields)
+    return distribution
 
 
-def _regression_pairs(analysis: Analysis, kernel: Regression) -> Iterator[_Pair]:
+def _regression_pairs(analysis: Analysis, function: Regression) -> Iterator[_Pair]:
     terms, noise = analysis.terms, analysis.terms.noise
     if not terms.terms and not np.any(noise.shape):
         return
-    estimate, se = _estimates(analysis, kernel)
-    df = kernel.residual_df()[:, None]
-    rss = kernel.n[:, None] * analysis.mle.value[:, -1:]  # if the last parameter is the noise
-    for positions, law in terms.terms:
-        own, spread, prior = estimate[:, positions], se[:, positions], law
+    estimate, se = _estimates(analysis, function)
+    df = function.residual_df()[:, None]
+    rss = function.n[:, None] * analysis.mle.value[:, -1:]  # if the last parameter is the noise
+    for positions, distribution in terms.terms:
+        own, spread, prior = estimate[:, positions], se[:, positions], distribution
         if noise.shared:  # the prior's sd is a multiple of the noise's, so it joins the t statistic
-            spread = np.sqrt(spread**2 + law.sd() ** 2 * rss / df)
-            prior = Normal(law.mean(), 0.0)
+            spread = np.sqrt(spread**2 + distribution.sd() ** 2 * rss / df)
+            prior = Normal(distribution.mean(), 0.0)
         spread = np.where(spread > 0, spread, np.nan)
-        data = StudentT(own, spread, df) if kernel.noisy else Normal(own, spread)
+        data = StudentT(own, spread, df) if function.noisy else Normal(own, spread)
         yield _Pair(positions, prior, data)
-    if kernel.noisy and np.any(noise.shape):
+    if function.noisy and np.any(noise.shape):
         prior = InverseGamma(np.reshape(noise.shape, (-1, 1)), np.reshape(noise.scale, (-1, 1)))
         alone = InverseGamma(df / 2, np.where(rss > 0, rss / 2, np.nan))
         yield _Pair(np.array([terms.size]), prior, alone)
 
 
-def _estimates(analysis: Analysis, kernel: Regression) -> tuple[Array, Array]:
+def _estimates(analysis: Analysis, function: Regression) -> tuple[Array, Array]:
     """Each coefficient's MLE and standard error, the MLE being the one nearest the prior."""
     terms, mle = analysis.terms, analysis.mle
     estimate = np.array(mle.value[:, : terms.size])
     se = np.array(np.broadcast_to(mle.se, mle.value.shape)[:, : terms.size])
     # Softmax coefficients can all shift together. The MLE's sum to zero, and the prior's need not.
     centre = terms.centre()
-    estimate += centre - Gauge.of(kernel, replace(terms, terms=())).fix(centre)
-    if analysis.has_posterior and kernel.convex:
+    estimate += centre - SumToZero.of(function, replace(terms, terms=())).fix(centre)
+    if analysis.has_posterior and function.convex:
         return estimate, se
     for g, part in enumerate(analysis.parts):
         if not analysis.has_posterior:
@@ -155,7 +157,9 @@ def _estimates(analysis: Analysis, kernel: Regression) -> tuple[Array, Array]:
 
 
 def _apart(pair: _Pair, mle: Array, tail: float) -> Array:
-    """Where a draw from the prior is beyond one from the data's law with a chance under `tail`."""
+    """Where a draw from the prior is beyond one from the data's distribution with a chance
+    under `tail`.
+    """
     median = pair.prior.quantile(np.full((1, 1), 0.5))
     above = mle > median
     # That chance is at least half the data's mass on the far side of the prior's median.
@@ -167,7 +171,9 @@ def _apart(pair: _Pair, mle: Array, tail: float) -> Array:
             rows = np.flatnonzero(own[:, j])
             rows = rows[_is_thin(_cells(pair.prior, rows, j), mle[rows, j : j + 1])]
             if len(rows):
-                prior, data = (_cells(law, rows, j) for law in (pair.prior, pair.data))
+                prior, data = (
+                    _cells(distribution, rows, j) for distribution in (pair.prior, pair.data)
+                )
                 apart[rows, j] = _overlap_is_below(prior, data, tail, side)
     return apart
 
@@ -184,11 +190,11 @@ def _apart_together(pair: _Pair, mle: Array, parameters: int) -> Array:
     return _apart(pair, mle, LEVEL / 2) & too_many
 
 
-def _cells(law: Law, rows: Array, column: int = 0) -> Law:
-    return law.columns([column if law.shape[1] > 1 else 0]).of_groups(rows)
+def _cells(distribution: ArrayDistribution, rows: Array, column: int = 0) -> ArrayDistribution:
+    return distribution.columns([column if distribution.shape[1] > 1 else 0]).of_groups(rows)
 
 
-def _is_thin(prior: Law, x: Array) -> Array:
+def _is_thin(prior: ArrayDistribution, x: Array) -> Array:
     """Whether the prior has little density at x: for a positive parameter, in its log too."""
     median = prior.quantile(np.full((1, 1), 0.5))
     drop = prior.logpdf(x) - prior.logpdf(median)
@@ -197,7 +203,9 @@ def _is_thin(prior: Law, x: Array) -> Array:
     return ~(drop[:, 0] >= np.log(THIN))  # a prior that is one point has NaN
 
 
-def _overlap_is_below(prior: Law, data: Law, tail: float, side: int) -> Array:
+def _overlap_is_below(
+    prior: ArrayDistribution, data: ArrayDistribution, tail: float, side: int
+) -> Array:
     """For one parameter, by group. `side` is 1 if the data lies above the prior, or else -1.
 
     The chance is the prior's average of the data's mass that falls short of each point. That mass
@@ -224,16 +232,16 @@ def _overlap_is_below(prior: Law, data: Law, tail: float, side: int) -> Array:
 
 def _apart_by_score(analysis: Analysis, tail: float) -> Array:
     """Where there is no MLE to go by, as under separation or with more columns than rows."""
-    kernel = analysis.regression
-    apart = np.zeros(analysis.kernel.shape, bool)
-    if kernel is None or not kernel.convex or not analysis.has_posterior:
+    function = analysis.regression
+    apart = np.zeros(analysis.function.shape, bool)
+    if function is None or not function.convex or not analysis.has_posterior:
         return apart
     terms, mle, limit = analysis.terms, analysis.mle, -special.ndtri(tail)
     wanted = ~np.isfinite(mle.value + mle.se)[:, : terms.size]
     # Close to separation an MLE exists, but its standard error grows faster than it does.
-    wanted |= not kernel.gaussian
+    wanted |= not function.gaussian
     wanted[:, terms.flat] = False
-    wanted[(kernel.n == 0) | ~np.isfinite(analysis.map.best).all(1)] = False
+    wanted[(function.n == 0) | ~np.isfinite(analysis.map.best).all(1)] = False
     for g in np.flatnonzero(wanted.any(1)).tolist():
         scores = score_statistics(analysis.parts[g], terms.group(g), wanted[g], limit)
         apart[g, : terms.size] = abs(scores) > limit

@@ -21,7 +21,7 @@ from bayesfit._fit.checks import check_inputs, check_new_model, check_pair, prio
 from bayesfit._fit.conflict import conflict_flags
 from bayesfit._fit.reading import Part, Reader
 from bayesfit._fit.sources import coded_for, read
-from bayesfit._kernels.results import Diagnostic, Flag
+from bayesfit._functions.results import Diagnostic, Flag
 from bayesfit._numeric import Array, quietly
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
@@ -89,8 +89,8 @@ class Fit:
     @cached_property
     @quietly
     def _analysis(self) -> Analysis:
-        kernel = self.likelihood._kernel(self._data, self.prior)
-        return Analysis(kernel, self.prior, self._solver, self._seed)
+        function = self.likelihood._function(self._data, self.prior)
+        return Analysis(function, self.prior, self._solver, self._seed)
 
     @cached_property
     def _warned(self) -> set[str]:
@@ -98,7 +98,7 @@ class Fit:
 
     @property
     def _labels(self) -> Labels:
-        return self._analysis.kernel.labels
+        return self._analysis.function.labels
 
     @quietly
     def _result(self, name: str) -> Any:
@@ -134,7 +134,7 @@ class Fit:
     @property
     def posterior(self) -> Distribution:
         """The posterior. A closed form is an instance of its prior's class, such as `Beta`."""
-        return labelled(self._result("posterior").law, self._labels)
+        return labelled(self._result("posterior").distribution, self._labels)
 
     @property
     def log_evidence(self) -> float:
@@ -195,10 +195,15 @@ class Fit:
         analysis = self._analysis
         columns = {"mle": analysis.mle.value, "mle_se": analysis.mle.se, "map": analysis.map.value}
         if posterior:
-            law = analysis.posterior.law
-            lower, upper = interval_of(law, level, interval)
-            columns |= {"mean": law.mean(), "sd": law.sd(), "lower": lower, "upper": upper}
-        values = np.empty((len(columns), *analysis.kernel.shape))
+            distribution = analysis.posterior.distribution
+            lower, upper = interval_of(distribution, level, interval)
+            columns |= {
+                "mean": distribution.mean(),
+                "sd": distribution.sd(),
+                "lower": lower,
+                "upper": upper,
+            }
+        values = np.empty((len(columns), *analysis.function.shape))
         for row, column in zip(values, columns.values()):
             row[...] = column
         table = pd.DataFrame(
@@ -206,7 +211,7 @@ class Fit:
         )
         if self._data.groups is not None and posterior:
             n = self._observations.round().astype(np.int64)
-            table["n"] = np.repeat(n, analysis.kernel.shape[1])
+            table["n"] = np.repeat(n, analysis.function.shape[1])
         return table
 
     @usage("fit.update(y, X=X), or fit.update(data=frame).")

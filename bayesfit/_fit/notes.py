@@ -4,13 +4,13 @@ import numpy as np
 
 from bayesfit._errors import Note, listing
 from bayesfit._fit.analysis import Analysis
-from bayesfit._kernels.results import Flag
+from bayesfit._functions.results import Flag
 from bayesfit._statistics.reduced import Reduced
 
 
 def worded(found: Flag, analysis: Analysis, result: str) -> Note:
     """The note for a flag on a `result`, such as the "mle"."""
-    message, groups = found.message, analysis.kernel.labels.groups
+    message, groups = found.message, analysis.function.labels.groups
     if found.coefficients is not None:
         message += " " + _remedy(found, analysis, result)
     if groups is None or found.groups is None:
@@ -23,11 +23,11 @@ def worded(found: Flag, analysis: Analysis, result: str) -> Note:
 
 def _remedy(found: Flag, analysis: Analysis, result: str) -> str:
     """What to do about coefficients that the data does not pin down, given the prior at hand."""
-    kernel = analysis.regression
-    assert kernel is not None and found.coefficients is not None
-    if found.code == "rank_deficient" and kernel.intercepts.any():
-        constants = kernel.constants()
-        columns = [kernel.columns[1 + j] for j in np.flatnonzero(abs(constants) > 0)]
+    function = analysis.regression
+    assert function is not None and found.coefficients is not None
+    if found.code == "rank_deficient" and function.intercepts.any():
+        constants = function.constants()
+        columns = [function.columns[1 + j] for j in np.flatnonzero(abs(constants) > 0)]
         if columns:
             return (
                 f"The column {listing(columns)} is constant, and the model has an intercept "
@@ -42,7 +42,7 @@ def _remedy(found: Flag, analysis: Analysis, result: str) -> str:
     flat = np.intersect1d(found.coefficients, terms.flat)
     if not len(flat):
         return "Use fewer columns."
-    names = listing(kernel.names[j] for j in flat)
+    names = listing(function.names[j] for j in flat)
     return f"The prior leaves {names} flat. To change that, name it in priors.ByName."
 
 

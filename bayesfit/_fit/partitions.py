@@ -79,14 +79,14 @@ def read_partitions(reader: Reader, data: Any) -> tuple[Reduced, Schema]:
         j = unread[0]
         dask.compute(later(partial(_refuse, reader, sum(whole.lengths[:j])), frames[j]))
         raise DataError(f"Partition {j} changed while it was being read.")
-    if reader.deal:  # a row's fold depends on how many came before it
+    if reader.k_fold:  # a row's fold depends on how many came before it
         seen = np.cumsum(whole.counts) - whole.counts
         whole = _summary(reader, frames, seen)
     if whole.part is None:
         return Part(*reader(data[needed].head(0))).finished(reader)
     reduced = whole.part.reduced
     if isinstance(reduced.statistics, Rows):
-        if reader.keep_rows and not reader.deal and "folds" not in reader.inputs:
+        if reader.keep_rows and not reader.k_fold and "folds" not in reader.inputs:
             raise ModelError("SGD needs the rows in one process. With Dask, leave solver= out.")
         filled = np.flatnonzero(whole.lengths)
         blocks = [later(partial(_block, reader, seen[j], reduced), frames[j]) for j in filled]

@@ -12,21 +12,21 @@ from scipy import sparse
 from bayesfit._data.batch import Batch
 from bayesfit._data.frames import Frame, as_frame, is_frame
 from bayesfit._data.labels import positions
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.distribution import Distribution, labelled
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.mixture import Mixture, Piecewise
 from bayesfit._errors import DataError, ModelError, listing, show
-from bayesfit._kernels.rank import RowSpace
+from bayesfit._functions.rank import RowSpace
 from bayesfit._numeric import Array, slices
 from bayesfit.likelihoods import Bernoulli, Categorical, LinearRegression, Multinomial
-from bayesfit.likelihoods._base import New
+from bayesfit.likelihoods._base import NewData
 
 if TYPE_CHECKING:
     from bayesfit._fit.fit import Fit
 
 
-def read_new(fit: "Fit", given: Mapping[str, Any], data: Any) -> tuple[New, pd.Index | None]:
+def read_new(fit: "Fit", given: Mapping[str, Any], data: Any) -> tuple[NewData, pd.Index | None]:
     """The rows to predict and their index; without any, one row for each group."""
     schema, groups = fit._schema, fit._data.groups
     inputs = {role: value for role, value in given.items() if value is not None}
@@ -54,7 +54,9 @@ def read_new(fit: "Fit", given: Mapping[str, Any], data: Any) -> tuple[New, pd.I
         batch.columns[role].require(batch.get(role) >= 0, "an exposure cannot be negative.")
     X = batch.get("X", np.empty((batch.size, 0)))
     size = np.array(batch.get(role, np.ones(batch.size)))[:, None]
-    return New(codes, size, X.copy() if sparse.issparse(X) else np.array(X[:], dtype=float)), index
+    return NewData(
+        codes, size, X.copy() if sparse.issparse(X) else np.array(X[:], dtype=float)
+    ), index
 
 
 def _size_role(fit: "Fit", inputs: Mapping[str, Any]) -> str:
@@ -106,12 +108,12 @@ def _one_for_each_group(fit: "Fit", role: str, size: Any) -> tuple[Batch, Array,
     return batch, np.zeros(batch.size, np.intp), None if single else index
 
 
-def _undetermined(fit: "Fit", spaces: tuple[RowSpace, ...], new: New) -> Array:
+def _undetermined(fit: "Fit", spaces: tuple[RowSpace, ...], new: NewData) -> Array:
     """Which rows ask about what the data could not identify."""
     missed = np.zeros(len(new.codes), bool)
     for space in spaces:
         if len(space.groups):
-            outputs = getattr(getattr(fit._analysis.kernel, "link", None), "outputs", 1)
+            outputs = getattr(getattr(fit._analysis.function, "family", None), "outputs", 1)
             design = new.design(getattr(fit.likelihood, "intercept", not fit._data.features))
             if design.shape[1] * outputs != len(fit._analysis.regression.intercepts):  # type: ignore[union-attr]
                 continue
@@ -123,7 +125,7 @@ def _undetermined(fit: "Fit", spaces: tuple[RowSpace, ...], new: New) -> Array:
     return missed
 
 
-def expected(fit: "Fit", new: New, using: str) -> Array:
+def expected(fit: "Fit", new: NewData, using: str) -> Array:
     """Of shape (rows, outputs)."""
     if using not in ("mle", "map", "posterior"):
         raise ValueError(f"using must be 'mle', 'map' or 'posterior', not {show(using)}.")
@@ -131,37 +133,42 @@ def expected(fit: "Fit", new: New, using: str) -> Array:
     if using != "posterior":
         theta = result.best
     elif isinstance(fit.likelihood, LinearRegression):
-        theta = (result.working or result.law).mean()
+        theta = (result.working or result.distribution).mean()
     else:
-        return predictive_law(fit, new).mean()
+        return predictive_distribution(fit, new).mean()
     theta = theta[new.codes if len(theta) > 1 else [0]][None]
     values = fit.likelihood._expected(theta, new, fit._data)[0] + np.zeros_like(new.size)
     return np.where(_undetermined(fit, result.spaces, new)[:, None], np.nan, values)
 
 
-def predictive_law(fit: "Fit", new: New) -> Law:
+def predictive_distribution(fit: "Fit", new: NewData) -> ArrayDistribution:
     likelihood, posterior = fit.likelihood, fit._result("posterior")
-    law = posterior.working or posterior.law
+    distribution = posterior.working or posterior.distribution
     if not len(new.codes):
         raise DataError("There are no rows to predict for.")
     missed = _undetermined(fit, posterior.spaces, new)[:, None]
 
-    def masked(own: Law, rows: Array | slice) -> Law:
+    def masked(own: ArrayDistribution, rows: Array | slice) -> ArrayDistribution:
         """NaN for the rows that ask about what has no posterior."""
         return own.map(lambda v: np.where(missed[rows], np.nan, v)) if missed[rows].any() else own
 
-    if not hasattr(law, "observe") and (closed := likelihood._predictive(law, new)) is not None:
+    if (
+        not hasattr(distribution, "observe")
+        and (closed := likelihood._predictive(distribution, new)) is not None
+    ):
         return likelihood._observed(masked(closed, slice(None)))
 
     @cache
     def nodes(group: int) -> tuple[Array, Array]:
-        points, weights = law.rows([group]).nodes()
+        points, weights = distribution.rows([group]).nodes()
         return points, weights
 
-    def build(rows: Array) -> Law:
+    def build(rows: Array) -> ArrayDistribution:
         part, group = new[rows], int(new.codes[rows[0]])
         if (
-            closed := likelihood._predictive(law.rows([group]), replace(part, codes=0 * part.codes))
+            closed := likelihood._predictive(
+                distribution.rows([group]), replace(part, codes=0 * part.codes)
+            )
         ) is not None:
             return closed
         theta, weights = nodes(group)
@@ -176,8 +183,8 @@ def predictive_law(fit: "Fit", new: New) -> Law:
 
 
 def labels_of(fit: "Fit", index: pd.Index | None) -> Labels:
-    return Labels(index, fit.likelihood._outputs(fit._data, fit._analysis.kernel))
+    return Labels(index, fit.likelihood._outputs(fit._data, fit._analysis.function))
 
 
-def predictive(fit: "Fit", new: New, index: pd.Index | None) -> Distribution:
-    return labelled(predictive_law(fit, new), labels_of(fit, index))
+def predictive(fit: "Fit", new: NewData, index: pd.Index | None) -> Distribution:
+    return labelled(predictive_distribution(fit, new), labels_of(fit, index))

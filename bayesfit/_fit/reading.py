@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.batch import Batch
-from bayesfit._data.folds import Deal, by_fold
+from bayesfit._data.folds import KFold, by_fold
 from bayesfit._data.frames import Frame, as_frame
 from bayesfit._data.inputs import Names
 from bayesfit._data.schema import Purpose, Schema
@@ -27,7 +27,7 @@ class Reader:
     schema: Schema
     inputs: Mapping[str, Any]
     keep_rows: bool
-    deal: Deal | None = None
+    k_fold: KFold | None = None
     purpose: Purpose = "fit"
 
     @quietly
@@ -35,8 +35,8 @@ class Reader:
         """The frame comes after `start` rows, which held `seen` observations."""
         batch, schema = self.schema.read(self.inputs, data, self.purpose, start)
         checksum = _checksum(batch, self.schema.response == "binary")
-        if self.deal or "folds" in batch.columns:
-            batch = by_fold(batch, self.deal, seen)
+        if self.k_fold or "folds" in batch.columns:
+            batch = by_fold(batch, self.k_fold, seen)
         statistics = self.likelihood._reduce(batch, self.keep_rows)
         classes = self.likelihood._classes(batch)
         labels = batch.groups, classes, batch.features, batch.y.failures

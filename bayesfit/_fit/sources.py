@@ -12,7 +12,7 @@ from bayesfit._data.schema import MEASURED, Schema
 from bayesfit._errors import DataError, listing, show
 from bayesfit._fit.reading import Reader, is_stream, read_stream
 from bayesfit._numeric import quietly
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.reduced import Reduced
 from bayesfit.priors import Prior
 
@@ -69,7 +69,7 @@ def merged(first: Reduced, second: Reduced) -> Reduced:
     if first.classes is not None and second.classes is not None and second.n.any():
         unnamed = any(isinstance(part.classes, pd.RangeIndex) for part in (first, second))
         if (
-            (isinstance(first.statistics, Factor) or unnamed)
+            (isinstance(first.statistics, TriangularFactor) or unnamed)
             and first.n.any()
             and set(first.classes) != set(second.classes)
         ):

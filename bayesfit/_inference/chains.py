@@ -6,7 +6,7 @@ from itertools import islice
 import numpy as np
 from scipy import special
 
-from bayesfit._kernels.results import Diagnostic, Flag
+from bayesfit._functions.results import Diagnostic, Flag
 from bayesfit._numeric import Array, slices
 from bayesfit._progress import progress_bar
 

@@ -8,13 +8,13 @@ import numpy as np
 
 from bayesfit._distributions.wishart import inverse_factor
 from bayesfit._errors import ModelError
-from bayesfit._kernels.costs import Cost
-from bayesfit._kernels.row_cost import Predictor, RowCost
+from bayesfit._functions.costs import NegativeLogLikelihood
+from bayesfit._functions.row_cost import Predictor, RowCost
 from bayesfit._numeric import Array, diagonal, slices
 from bayesfit._statistics.rows import Block
 
 
-class Firth(Cost):
+class Firth(NegativeLogLikelihood):
     """The data's cost less half the log determinant of its Hessian.
 
     `hessian` is that of Firth's pseudo-data, which is positive and close to the true one.
@@ -25,7 +25,7 @@ class Firth(Cost):
         self.start, self.unit = plain.start, plain.unit
 
     @cached_property
-    def _pins(self) -> Array:
+    def _constraint_rows(self) -> Array:
         """Stands in for the information along collinear directions, where there is none."""
         scale = np.sqrt(np.where(self.curvature() > 0, self.curvature(), 1))
         values, vectors = np.linalg.eigh(self.plain.hessian(self.start) / scale / scale[:, None])
@@ -35,7 +35,7 @@ class Firth(Cost):
     def _whitening(self, points: Array) -> Array:
         """The inverse of a square root of the information: NaN where that is singular."""
         information = self.plain.rows.total(partial(_information, self.plain.predictor, points))
-        return inverse_factor(information + self._pins)
+        return inverse_factor(information + self._constraint_rows)
 
     def many(self, points: Array, with_gradient: bool = False) -> tuple[Array, Any]:
         values, gradients = self.plain.many(points, with_gradient)
@@ -66,12 +66,17 @@ def _pieces(
     predictor: Predictor, points: Array, block: Block
 ) -> Iterator[tuple[slice, Array, Array, Array]]:
     """For some of the points and rows: the design, and by point each row's weight and skew."""
-    link: Any = predictor.link
+    family: Any = predictor.family
     for piece in block.pieces:
         design = predictor.design(piece)
         for part in slices(len(points), 2**20 / (design.size + 1)):
             eta = predictor.eta(points[part], piece)
-            yield part, design, piece.weight * link.terms(eta, piece)[2][:, 0], link.skew(eta)[:, 0]
+            yield (
+                part,
+                design,
+                piece.weight * family.terms(eta, piece)[2][:, 0],
+                family.skew(eta)[:, 0],
+            )
 
 
 def _information(predictor: Predictor, points: Array, block: Block) -> Array:

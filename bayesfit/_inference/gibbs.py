@@ -5,22 +5,25 @@ from collections.abc import Iterator
 import numpy as np
 
 from bayesfit._distributions.symmetric import ElasticNet, Normal, StudentT
-from bayesfit._kernels.costs import Squares
-from bayesfit._kernels.linear import Linear
+from bayesfit._functions.costs import Squares
+from bayesfit._functions.linear import Linear
 from bayesfit._numeric import Array, slices, triangle
-from bayesfit.priors._terms import Terms
+from bayesfit.priors._terms import JointPrior
 
 
 class Gibbs:
-    """Given a precision for each coefficient the model is ridge, and the converse has known laws.
+    """Given a precision for each coefficient the model is ridge, and the converse has known
+    distributions.
 
     It works on the sufficient statistics, in centred coordinates, with the chains as one array.
     """
 
-    def __init__(self, kernel: Linear, prior: Terms, mode: Array, rng: np.random.Generator) -> None:
-        self.kernel, self.prior, self.rng = kernel, prior, rng
-        self.cost = cost = Squares.of(kernel.factor, kernel.intercept, centred=True)
-        self.first = int(kernel.intercept)
+    def __init__(
+        self, function: Linear, prior: JointPrior, mode: Array, rng: np.random.Generator
+    ) -> None:
+        self.function, self.prior, self.rng = function, prior, rng
+        self.cost = cost = Squares.of(function.factor, function.intercept, centred=True)
+        self.first = int(function.intercept)
         self.design = np.vstack(
             [cost.top, np.hstack([np.zeros((len(cost.design), self.first)), cost.design])]
         )
@@ -31,25 +34,27 @@ class Gibbs:
         self.work = 2 * rows**2 * count + 2000 * count if self.wide else count**3 + 3000 * count
         chains = int(np.clip(2e7 / self.work, 8, 64))
         self.theta = np.tile(mode[:count], (chains, 1))
-        self.variance = np.full((chains, 1), mode[-1] if kernel.sd is None else kernel.sd**2)
-        self.z = cost.coordinates.lower(self.theta)
+        self.variance = np.full((chains, 1), mode[-1] if function.sd is None else function.sd**2)
+        self.z = cost.coordinates.centre(self.theta)
 
     def _precisions(self, fresh: bool = False) -> Array:
         precision = np.zeros(self.theta.shape)
-        for index, law in self.prior.terms:
+        for index, distribution in self.prior.terms:
             distance = abs(self.theta[:, index] - self.loc[index])
-            if isinstance(law, Normal):
-                precision[:, index] = law.scale**-2.0
-            elif isinstance(law, StudentT):
-                rate = (law.df * law.scale**2 + distance**2) / 2
+            if isinstance(distribution, Normal):
+                precision[:, index] = distribution.scale**-2.0
+            elif isinstance(distribution, StudentT):
+                rate = (distribution.df * distribution.scale**2 + distance**2) / 2
                 precision[:, index] = (
-                    self.rng.standard_gamma((law.df + 1) / 2, distance.shape) / rate
+                    self.rng.standard_gamma((distribution.df + 1) / 2, distance.shape) / rate
                 )
             else:  # Park and Casella, 2008
-                scale = law.parameters["scale"]
+                scale = distribution.parameters["scale"]
                 relative = np.maximum(distance / scale, 1.0 if fresh else 1e-7)
                 precision[:, index] = self.rng.wald(1 / relative, 1.0) / scale**2
-                precision[:, index] += law.spread**-2.0 if isinstance(law, ElasticNet) else 0
+                precision[:, index] += (
+                    distribution.spread**-2.0 if isinstance(distribution, ElasticNet) else 0
+                )
         return precision
 
     def _coefficients(self, precision: Array) -> Array:
@@ -62,20 +67,21 @@ class Gibbs:
         if self.wide:
             return self._in_row_space(precision, target, jolt)
         pulled = (
-            precision * (self.loc - coordinates.lift(np.zeros(count))) + np.sqrt(precision) * jolt
+            precision * (self.loc - coordinates.uncentre(np.zeros(count)))
+            + np.sqrt(precision) * jolt
         )
-        right = target @ self.design / self.variance + coordinates.pull(pulled)
+        right = target @ self.design / self.variance + coordinates.centre_gradient(pulled)
         matrix = self.gram / self.variance[..., None]
         matrix[:, np.arange(self.first, count), np.arange(self.first, count)] += precision[
             :, self.first :
         ]
         if self.first and precision[0, 0] > 0:
-            row = coordinates.pull(np.eye(1, count)[0])
+            row = coordinates.centre_gradient(np.eye(1, count)[0])
             matrix += precision[:, :1, None] * np.outer(row, row)
         try:
             return np.linalg.solve(matrix, right[..., None])[..., 0]
         except np.linalg.LinAlgError:  # collinear columns under a prior too weak to show in the sum
-            prior_rows = coordinates.pull(np.sqrt(precision)[..., None] * np.eye(count))
+            prior_rows = coordinates.centre_gradient(np.sqrt(precision)[..., None] * np.eye(count))
             root = triangle(
                 np.hstack([self.design / np.sqrt(self.variance)[..., None], prior_rows])
             )
@@ -101,14 +107,14 @@ class Gibbs:
         """Let each heavy-tailed coefficient jump between the prior's mode and the data's."""
         rng, chains = self.rng, len(self.z)
         residuals = self.target - self.z @ self.design.T
-        for index, law in self.prior.terms:
+        for index, distribution in self.prior.terms:
             for cell, j in enumerate(
-                index if isinstance(law, StudentT) and len(self.loc) <= 100 else ()
+                index if isinstance(distribution, StudentT) and len(self.loc) <= 100 else ()
             ):
                 column, old = self.design[:, j], self.z[:, j : j + 1]
                 if (self.first and 0 not in self.prior.flat) or not (length := column @ column):
                     continue
-                prior = law.columns([cell])
+                prior = distribution.columns([cell])
                 data = Normal(
                     old + residuals @ column[:, None] / length, np.sqrt(self.variance / length)
                 )
@@ -131,14 +137,16 @@ class Gibbs:
         for sweep in range(10**9):
             self.z = self._coefficients(precision)
             self._hop()
-            self.theta = self.cost.coordinates.lift(self.z)
-            if self.kernel.sd is None:
+            self.theta = self.cost.coordinates.uncentre(self.z)
+            if self.function.sd is None:
                 scale = noise.scale + self.cost.many(self.z)[0][:, None]
                 self.variance = scale / self.rng.standard_gamma(
-                    noise.shape + self.kernel.n / 2, scale.shape
+                    noise.shape + self.function.n / 2, scale.shape
                 )
             precision = self._precisions()
-            if sweep >= (100 if self.wide or self.kernel.sd is None else 30):
+            if sweep >= (100 if self.wide or self.function.sd is None else 30):
                 yield (
-                    np.hstack([self.theta, self.variance]) if self.kernel.sd is None else self.theta
+                    np.hstack([self.theta, self.variance])
+                    if self.function.sd is None
+                    else self.theta
                 )

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesfit._distributions.law import Stack
+from bayesfit._distributions.base import Stack
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._kernels.base import Kernel
-from bayesfit._kernels.rank import RowSpace
-from bayesfit._kernels.results import Diagnostic, Estimate, Evidence, Flag, Posterior
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.rank import RowSpace
+from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Posterior
 
 
 def _flags(by_group: Sequence[tuple[Flag, ...]]) -> tuple[Flag, ...]:
@@ -30,12 +30,12 @@ def _spaces(parts: Sequence[Estimate | Posterior]) -> tuple[RowSpace, ...]:
     )
 
 
-def join_estimates(kernel: Kernel, parts: Sequence[Estimate]) -> Estimate:
+def join_estimates(function: LikelihoodFunction, parts: Sequence[Estimate]) -> Estimate:
     def rows(name: str) -> np.ndarray:
-        stacked = [np.broadcast_to(getattr(part, name), (1, kernel.shape[1])) for part in parts]
-        return np.reshape(stacked, kernel.shape)
+        stacked = [np.broadcast_to(getattr(part, name), (1, function.shape[1])) for part in parts]
+        return np.reshape(stacked, function.shape)
 
-    diagnostic = Diagnostic.worst([part.diagnostic for part in parts], kernel.labels.groups)
+    diagnostic = Diagnostic.worst([part.diagnostic for part in parts], function.labels.groups)
     return Estimate(
         rows("value"),
         rows("se"),
@@ -46,8 +46,8 @@ def join_estimates(kernel: Kernel, parts: Sequence[Estimate]) -> Estimate:
     )
 
 
-def join_posteriors(kernel: Kernel, parts: Sequence[Posterior]) -> Posterior:
-    if kernel.labels.groups is None:
+def join_posteriors(function: LikelihoodFunction, parts: Sequence[Posterior]) -> Posterior:
+    if function.labels.groups is None:
         return parts[0]
 
     def evidence() -> Evidence:
@@ -56,10 +56,14 @@ def join_posteriors(kernel: Kernel, parts: Sequence[Posterior]) -> Posterior:
         error = np.array([np.ravel(part.error)[0] for part in each])
         return Evidence(value, error, _flags([part.flags for part in each]))
 
-    law = Stack([part.law for part in parts], -2) if parts else Normal(np.empty(kernel.shape), 1.0)
-    diagnostic = Diagnostic.worst([part.diagnostic for part in parts], kernel.labels.groups)
+    distribution = (
+        Stack([part.distribution for part in parts], -2)
+        if parts
+        else Normal(np.empty(function.shape), 1.0)
+    )
+    diagnostic = Diagnostic.worst([part.diagnostic for part in parts], function.labels.groups)
     working = None
     if any(part.working for part in parts):
-        working = Stack([part.working or part.law for part in parts], -2)
+        working = Stack([part.working or part.distribution for part in parts], -2)
     flags = _flags([part.flags for part in parts])
-    return Posterior(law, evidence, flags, diagnostic, working, _spaces(parts))
+    return Posterior(distribution, evidence, flags, diagnostic, working, _spaces(parts))

@@ -25,7 +25,7 @@ class Chains:
         self.centre, self.factor, self.step = mode, factor, 0.9 * len(mode) ** -0.25
         self.df = 4 + len(mode)
         self.points = np.tile(mode, (CHAINS, 1))
-        self.heights = log_density(self.points)
+        self.log_densities = log_density(self.points)
         self.hamiltonian = False
 
     def warm_up(self) -> None:
@@ -58,23 +58,27 @@ class Chains:
                 trust * cov + (1 - trust) * np.diag(np.diagonal(cov))
             )
 
-    def _accept(self, points: Array, heights: Array, correction: Array) -> Array:
+    def _accept(self, points: Array, log_densities: Array, correction: Array) -> Array:
         chance = np.exp(
-            np.minimum(np.nan_to_num(heights - self.heights + correction, nan=-np.inf), 0)
+            np.minimum(
+                np.nan_to_num(log_densities - self.log_densities + correction, nan=-np.inf), 0
+            )
         )
         taken = self.rng.random(CHAINS) < chance
         self.points = np.where(taken[:, None], points, self.points)
-        self.heights = np.where(taken, heights, self.heights)
+        self.log_densities = np.where(taken, log_densities, self.log_densities)
         return chance
 
     def _independent(self, length: int, df: float | None = None) -> tuple[Array, float]:
         """Proposals that do not depend on the state can all be evaluated at once."""
         proposal = student(self.centre, self.factor, df or self.df)
         points = proposal.sample(self.rng, length * CHAINS)[:, 0]
-        heights, proposed = self.log_density(points), log_student(proposal, points)
+        log_densities, proposed = self.log_density(points), log_student(proposal, points)
         current, window, accepted = log_student(proposal, self.points), [], 0.0
         for part in np.arange(len(points)).reshape(length, CHAINS):
-            accepted += self._accept(points[part], heights[part], current - proposed[part]).mean()
+            accepted += self._accept(
+                points[part], log_densities[part], current - proposed[part]
+            ).mean()
             current = np.where((self.points == points[part]).all(1), proposed[part], current)
             window.append(self.points)
         return np.array(window), accepted / length
@@ -96,11 +100,13 @@ class Chains:
         for left in range(int(np.clip(np.ceil(rng.uniform(1.5, 3) / self.step), 1, 30)), 0, -1):
             points = points + step * (momentum @ self.factor.T)
             momentum = momentum + step / (1 + (left == 1)) * (self.gradient(points) @ self.factor)
-        heights = self.log_density(points)
-        chance = self._accept(points, heights, ((first**2).sum(1) - (momentum**2).sum(1)) / 2)
+        log_densities = self.log_density(points)
+        chance = self._accept(points, log_densities, ((first**2).sum(1) - (momentum**2).sum(1)) / 2)
         # Running into the edge of the support says nothing about the step size.
         return (
-            float(chance[np.isfinite(heights)].mean()) if np.isfinite(heights).mean() > 0.3 else 0.0
+            float(chance[np.isfinite(log_densities)].mean())
+            if np.isfinite(log_densities).mean() > 0.3
+            else 0.0
         )
 
     def states(self) -> Iterator[Array]:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from bayesfit._distributions.wishart import MultivariateT, cholesky
-from bayesfit._kernels.results import Evidence, Flag
+from bayesfit._functions.results import Evidence, Flag
 from bayesfit._numeric import LOG_2PI, Array
 
 LogDensity = Callable[[Array], Array]

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from bayesfit._functions.links import SmoothedLoss
+from bayesfit._functions.row_cost import Predictor, RowCost
 from bayesfit._inference.objective import Penalised
-from bayesfit._kernels.links import Envelope
-from bayesfit._kernels.row_cost import Predictor, RowCost
 from bayesfit._numeric import Array
 from bayesfit._statistics.rows import Block
 from bayesfit.optimize import Newton, Result, Solver, Step, minimize
@@ -17,27 +17,29 @@ GAP = 1e-11
 
 
 def is_kinked(objective: Penalised) -> bool:
-    link = objective.cost.predictor.link if isinstance(objective.cost, RowCost) else None
-    return bool(getattr(getattr(link, "loss", None), "hinges", ()))
+    family = objective.cost.predictor.family if isinstance(objective.cost, RowCost) else None
+    return bool(getattr(getattr(family, "loss", None), "hinges", ()))
 
 
 def minimize_kinked(objective: Penalised, z: Array, solver: Solver, seed: int | None) -> Result:
-    """Minimise the loss's `Envelope`, move the multipliers, and repeat until the gap closes."""
+    """Minimise the loss's `SmoothedLoss`, move the multipliers, and repeat until the gap closes."""
     cost = objective.cost
     assert isinstance(cost, RowCost)
-    link: Any = cost.predictor.link
+    family: Any = cost.predictor.family
     null = float(cost.many(cost.start[None])[0][0])
-    typical = null / cost.rows.total(_weight) if link.residual and null > 0 else 1.0
-    rows, width = cost.rows.map(partial(_start, len(link.loss.hinges))), typical
+    typical = null / cost.rows.total(_weight) if family.residual and null > 0 else 1.0
+    rows, width = cost.rows.map(partial(_start, len(family.loss.hinges))), typical
     # First-order solvers slow down as the rounding narrows, so they take more rounds instead.
     narrowest, gap = typical * (1e-7 if isinstance(solver, Newton) else 1e-3), np.inf
     steps: list[Step] = []
     for _ in range(300):
-        predictor = replace(cost.predictor, link=Envelope(link.loss, width=width))
+        predictor = replace(cost.predictor, family=SmoothedLoss(family.loss, width=width))
         rounded = replace(cost, predictor=predictor, rows=rows)
         vars(rounded).update(unit=cost.unit, _curvature=cost.curvature())
         inner = replace(objective, cost=rounded)
-        run = minimize(inner, z, penalty=inner.penalty, solver=solver, seed=seed, report=inner.lift)
+        run = minimize(
+            inner, z, penalty=inner.penalty, solver=solver, seed=seed, report=inner.uncentre
+        )
         steps += [s._replace(iteration=len(steps) + i) for i, s in enumerate(run.steps)]
         z, before = run.x, gap
         if run.status not in ("converged", "stalled", "max_iter") or solver.max_iter is not None:
@@ -72,10 +74,10 @@ def _start(hinges: int, block: Block) -> Block:
 
 
 def _advance(predictor: Predictor, z: Array, block: Block) -> Block:
-    assert isinstance(predictor.link, Envelope)
-    return replace(block, size=predictor.link.multipliers(predictor.eta(z, block), block))
+    assert isinstance(predictor.family, SmoothedLoss)
+    return replace(block, size=predictor.family.multipliers(predictor.eta(z, block), block))
 
 
 def _gap(predictor: Predictor, z: Array, block: Block) -> float:
-    assert isinstance(predictor.link, Envelope)
-    return float(predictor.link.gap(predictor.eta(z, block), block) @ block.weight)
+    assert isinstance(predictor.family, SmoothedLoss)
+    return float(predictor.family.gap(predictor.eta(z, block), block) @ block.weight)

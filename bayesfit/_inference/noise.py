@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesfit._functions.base import Regression
+from bayesfit._functions.linear import Linear
+from bayesfit._functions.results import Flag
 from bayesfit._inference.objective import Penalised
 from bayesfit._inference.search import descend, search
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.linear import Linear
-from bayesfit._kernels.results import Flag
-from bayesfit.priors._terms import Terms
+from bayesfit.priors._terms import JointPrior
 
 EXACT_FIT = Flag(
     "exact_fit",
@@ -48,23 +48,25 @@ def best_variance(
     return float(min(modes or [least], key=lambda variance: profile(variance)[1]))
 
 
-def noise_counts(kernel: Regression, prior: Terms) -> float:
+def noise_counts(function: Regression, prior: JointPrior) -> float:
     """The power of 1 / sd in the joint density."""
     noise = prior.noise
     shared = prior.size - len(prior.flat) if noise.shared else 0
-    return float(kernel.n[0] + (0 if noise.mode_in_log else 2 * noise.shape + 2) + shared)
+    return float(function.n[0] + (0 if noise.mode_in_log else 2 * noise.shape + 2) + shared)
 
 
-def noise_mode(kernel: Regression, objective: Penalised, convex: bool) -> float | None:
+def noise_mode(function: Regression, objective: Penalised, convex: bool) -> float | None:
     """The variance at the joint mode, or None if the model can fit y exactly."""
     prior, cost = objective.prior, objective.cost
-    count, extra = noise_counts(kernel, prior), 2 * prior.noise.scale
-    if isinstance(kernel, Linear) and not kernel.too_wide:
+    count, extra = noise_counts(function, prior), 2 * prior.noise.scale
+    if isinstance(function, Linear) and not function.too_wide:
         rss = (
-            kernel.least_squares.rss[0] if prior.size < 2 * kernel.n[0] + 50 or extra == 0 else 0.0
+            function.least_squares.rss[0]
+            if prior.size < 2 * function.n[0] + 50 or extra == 0
+            else 0.0
         )
     else:
-        bare = replace(objective, prior=Terms(prior.size))
+        bare = replace(objective, prior=JointPrior(prior.size))
         rss = 2 * cost.evaluate(descend(bare, cost.start).x)[0]
         rss = rss if rss > 1e-17 * cost.unit else 0.0
     if not rss + extra > 0:
@@ -76,13 +78,13 @@ def noise_mode(kernel: Regression, objective: Penalised, convex: bool) -> float 
         if variance not in found:
             at = objective.at_variance(variance)
             # A full search at every variance would be slow, so large problems have one only.
-            thorough = not convex and (not found or (kernel.convex and prior.size <= 3))
-            run = search(kernel, at, False, 0, last[0])[0] if thorough else descend(at, last[0])
+            thorough = not convex and (not found or (function.convex and prior.size <= 3))
+            run = search(function, at, False, 0, last[0])[0] if thorough else descend(at, last[0])
             last[0] = run.x if np.isfinite(run.x).all() else last[0]
-            height = (at.total(last[0]) / at.data_weight + extra / 2) / variance + count * np.log(
-                variance
-            ) / 2
-            found[variance] = (2 * cost.evaluate(last[0])[0] + extra) / count, height
+            log_density = (
+                at.total(last[0]) / at.data_weight + extra / 2
+            ) / variance + count * np.log(variance) / 2
+            found[variance] = (2 * cost.evaluate(last[0])[0] + extra) / count, log_density
         return found[variance]
 
     return best_variance(

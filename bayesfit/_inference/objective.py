@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gaussian import MultivariateNormal
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.symmetric import ElasticNet, Laplace, Normal, Symmetric
+from bayesfit._functions.base import Regression
+from bayesfit._functions.costs import NegativeLogLikelihood
 from bayesfit._inference.firth import Firth
-from bayesfit._inference.gauge import Gauge
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.costs import Cost
+from bayesfit._inference.sum_to_zero import SumToZero
 from bayesfit._numeric import Array
 from bayesfit.optimize import L1
-from bayesfit.priors._terms import Terms
+from bayesfit.priors._terms import JointPrior
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,29 +25,32 @@ class Penalised:
     The prior's kinks and bounds are left to `penalty`.
     """
 
-    cost: Cost
-    prior: Terms
-    gauge: Gauge
+    cost: NegativeLogLikelihood
+    prior: JointPrior
+    constraint: SumToZero
     data_weight: float
     prior_weight: float
 
     @classmethod
-    def of(cls, kernel: Regression, prior: Terms, centred: bool = True) -> "Penalised":
+    def of(cls, function: Regression, prior: JointPrior, centred: bool = True) -> "Penalised":
         """The mean cost, at unit noise if the noise is unknown."""
         # Centring mixes the slopes into the intercept, which a kink on it could not follow.
         centred = centred and not any(
-            kernel.intercepts[index].any()
-            and (np.any(getattr(law, "kink", 0)) or np.isfinite(law.support()).any())
-            for index, law in prior.terms
+            function.intercepts[index].any()
+            and (
+                np.any(getattr(distribution, "l1_weight", 0))
+                or np.isfinite(distribution.support()).any()
+            )
+            for index, distribution in prior.terms
         )
-        cost = kernel.cost(centred)
-        n = kernel.n[0] or 1
-        gauge = Gauge.of(kernel, prior)
+        cost = function.cost(centred)
+        n = function.n[0] or 1
+        constraint = SumToZero.of(function, prior)
         return cls(
             Firth(cost) if prior.jeffreys else cost,
             prior,
-            gauge,
-            1 / (n * (kernel.sd or 1) ** 2),
+            constraint,
+            1 / (n * (function.sd or 1) ** 2),
             prior.power / n,
         )
 
@@ -55,18 +58,21 @@ class Penalised:
         """For unknown noise: the mean cost at this variance, multiplied by it."""
         return replace(self, prior_weight=self.prior.power * self.data_weight * variance)
 
-    def lift(self, z: Array) -> Array:
-        return self.gauge.fix(self.cost.coordinates.lift(z))
+    def uncentre(self, z: Array) -> Array:
+        return self.constraint.fix(self.cost.coordinates.uncentre(z))
 
     @cached_property
     def penalty(self) -> L1 | None:
         weight, centre = np.zeros((2, self.prior.size))
         lower, upper = np.full((2, self.prior.size), [[-np.inf], [np.inf]])
-        for index, law in self.prior.terms:
-            if isinstance(law, Symmetric):
-                weight[index], centre[index] = np.ravel(law.kink), np.ravel(law.loc)
-            elif not isinstance(law, MultivariateNormal):
-                lower[index], upper[index] = law.support()
+        for index, distribution in self.prior.terms:
+            if isinstance(distribution, Symmetric):
+                weight[index], centre[index] = (
+                    np.ravel(distribution.l1_weight),
+                    np.ravel(distribution.loc),
+                )
+            elif not isinstance(distribution, MultivariateNormal):
+                lower[index], upper[index] = distribution.support()
         if not weight.any() and np.isinf(lower).all() and np.isinf(upper).all():
             return None
         return L1(self.prior_weight * weight, np.where(weight > 0, centre, 0), lower, upper)
@@ -80,40 +86,48 @@ class Penalised:
         own, centre = self.cost.start, self.prior.centre()[0]
         if not centre.any():
             return own
-        theta = self.cost.coordinates.lift(own)
+        theta = self.cost.coordinates.uncentre(own)
         covered = np.delete(np.arange(len(own)), self.prior.flat)
         theta, central = theta.copy(), own.copy()
         theta[covered] = centre[covered]
-        central[covered] = self.cost.coordinates.lower(theta)[covered]
+        central[covered] = self.cost.coordinates.centre(theta)[covered]
         inside = own if self.penalty is None else self.penalty.prox(own, 0.0)
         return central if not self.total(inside) <= self.total(central) else inside
 
     @cached_property
-    def _smooth_terms(self) -> list[tuple[Array, Law]]:
-        return [(index, law) for index, law in self.prior.terms if not isinstance(law, Laplace)]
+    def _smooth_terms(self) -> list[tuple[Array, ArrayDistribution]]:
+        return [
+            (index, distribution)
+            for index, distribution in self.prior.terms
+            if not isinstance(distribution, Laplace)
+        ]
 
     def _prior(self, points: Array) -> tuple[Array, Array, Array]:
         """The prior's smooth part at each point: its value, gradient and diagonal curvature."""
-        theta = self.cost.coordinates.lift(points) if self._touches_intercept else points
+        theta = self.cost.coordinates.uncentre(points) if self._touches_intercept else points
         value, (slope, curvature) = np.zeros(len(points)), np.zeros((2, *points.shape))
-        for index, law in self._smooth_terms:
-            if isinstance(law, MultivariateNormal):
-                whitened = (theta[:, index] - law.loc) @ law.root[0].T
-                own, slope[:, index] = whitened**2 / 2, whitened @ law.root[0]
+        for index, distribution in self._smooth_terms:
+            if isinstance(distribution, MultivariateNormal):
+                whitened = (theta[:, index] - distribution.loc) @ distribution.root[0].T
+                own, slope[:, index] = whitened**2 / 2, whitened @ distribution.root[0]
             else:
-                smooth = law.smooth if isinstance(law, Symmetric) else _by_differences(law)
+                smooth = (
+                    distribution.smooth
+                    if isinstance(distribution, Symmetric)
+                    else _by_differences(distribution)
+                )
                 own, slope[:, index], curvature[:, index] = smooth(theta[:, index])
             value += own.sum(1)
         return (
             value,
-            self.cost.coordinates.pull(slope) if self._touches_intercept else slope,
+            self.cost.coordinates.centre_gradient(slope) if self._touches_intercept else slope,
             curvature,
         )
 
     @cached_property
     def _intercepts(self) -> Array:
         """The positions of centred intercepts that have a prior."""
-        centre = self.cost.coordinates.centre
+        centre = self.cost.coordinates.means
         positions = np.arange(
             0, 0 if centre is None else self.prior.size, 1 if centre is None else len(centre) + 1
         )
@@ -124,17 +138,20 @@ class Penalised:
         return len(self._intercepts) > 0
 
     @cached_property
-    def _gauge_rows(self) -> Array:
+    def _constraint_rows(self) -> Array:
         return (
-            self.gauge.pins(self.cost)
-            if self.gauge.features.size
+            self.constraint.constraint_rows(self.cost)
+            if self.constraint.features.size
             else np.zeros((0, self.prior.size))
         )
 
     def _add_prior(self, points: Array, values: Array, gradients: Array) -> tuple[Array, Array]:
-        if len(self._gauge_rows):
-            sums = points @ self._gauge_rows.T
-            values, gradients = values + (sums**2).sum(1) / 2, gradients + sums @ self._gauge_rows
+        if len(self._constraint_rows):
+            sums = points @ self._constraint_rows.T
+            values, gradients = (
+                values + (sums**2).sum(1) / 2,
+                gradients + sums @ self._constraint_rows,
+            )
         if not self._smooth_terms:
             return self.data_weight * values, self.data_weight * gradients
         value, slope, _ = self._prior(points)
@@ -163,12 +180,12 @@ class Penalised:
             * (self._intercepts[:, None] == np.arange(len(z)))
         ]
         diagonal[self._intercepts] = 0
-        for index, law in self.prior.terms:
-            if isinstance(law, MultivariateNormal):
+        for index, distribution in self.prior.terms:
+            if isinstance(distribution, MultivariateNormal):
                 rows.append(np.zeros((len(index), len(z))))
-                rows[-1][:, index] = np.sqrt(self.prior_weight) * law.root[0]
-        pulled = self.cost.coordinates.pull(np.vstack(rows))
-        return diagonal, np.vstack([pulled, np.sqrt(self.data_weight) * self._gauge_rows])
+                rows[-1][:, index] = np.sqrt(self.prior_weight) * distribution.root[0]
+        pulled = self.cost.coordinates.centre_gradient(np.vstack(rows))
+        return diagonal, np.vstack([pulled, np.sqrt(self.data_weight) * self._constraint_rows])
 
     def hessian(self, z: Array) -> Array:
         diagonal, rows = self._prior_hessian(z)
@@ -220,7 +237,7 @@ class Penalised:
     def _ridge(self) -> tuple[Array, Array] | None:
         """The prior's gradient as `precision * z + pull`, if it is as simple as that."""
         simple = self.prior.all_are(Normal, Laplace, ElasticNet)
-        if not simple or self._touches_intercept or len(self._gauge_rows):
+        if not simple or self._touches_intercept or len(self._constraint_rows):
             return None
         _, pull, precision = self._prior(np.zeros((1, self.prior.size)))
         return self.prior_weight * precision[0], self.prior_weight * pull[0]
@@ -229,15 +246,19 @@ class Penalised:
         return self.batch(rows)(z)
 
 
-def _by_differences(law: Law) -> Callable[[Array], tuple[Array, Array, Array]]:
-    """-log density and its derivatives, for a law that has only a density."""
-    least, most = law.support()
-    spread = law.quantile(0.75) - law.quantile(0.25)
+def _by_differences(
+    distribution: ArrayDistribution,
+) -> Callable[[Array], tuple[Array, Array, Array]]:
+    """-log density and its derivatives, for a distribution that has only a density."""
+    least, most = distribution.support()
+    spread = distribution.quantile(0.75) - distribution.quantile(0.25)
 
     def smooth(x: Array) -> tuple[Array, Array, Array]:
         h = 3e-4 * np.clip(np.minimum(x - least, most - x), 1e-4 * spread, spread)
         middle = np.clip(x, least + 3 * h, most - 3 * h)
-        a, b, c, d, e, own = -law.logpdf(np.stack([*(middle + k * h for k in range(-2, 3)), x]))
+        a, b, c, d, e, own = -distribution.logpdf(
+            np.stack([*(middle + k * h for k in range(-2, 3)), x])
+        )
         second = (a - 2 * c + e) / (4 * h * h)
         return own, (a - 8 * b + 8 * d - e) / (12 * h) + second * (x - middle), second
 

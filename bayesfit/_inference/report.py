@@ -5,13 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from bayesfit._errors import listing
-from bayesfit._inference.limits import Limits
+from bayesfit._functions.base import Regression
+from bayesfit._functions.linear import MOST_DENSE_COLUMNS
+from bayesfit._functions.links import OfLoss
+from bayesfit._functions.results import Diagnostic, Estimate, Flag
+from bayesfit._inference.identifiability import Identifiability
 from bayesfit._inference.noise import noise_counts
 from bayesfit._inference.objective import Penalised
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.linear import MOST_DENSE_COLUMNS
-from bayesfit._kernels.links import OfLoss
-from bayesfit._kernels.results import Diagnostic, Estimate, Flag
 from bayesfit._numeric import Array, norm
 from bayesfit.optimize import Result
 
@@ -43,16 +43,22 @@ def status_flags(run: Result) -> tuple[Flag, ...]:
 
 
 def report(
-    kernel: Regression, objective: Penalised, run: Result, limits: Limits | None, local: bool
+    function: Regression,
+    objective: Penalised,
+    run: Result,
+    unidentified: Identifiability | None,
+    local: bool,
 ) -> Estimate:
-    prior, solution = objective.prior, objective.lift(run.x)[None]
+    prior, solution = objective.prior, objective.uncentre(run.x)[None]
     value, flags = solution.copy(), status_flags(run)
-    if limits:
-        unknown = limits.space.unknown(value.shape)
-        direction = np.zeros(prior.size) if limits.direction is None else limits.direction
+    if unidentified:
+        unknown = unidentified.space.unknown(value.shape)
+        direction = (
+            np.zeros(prior.size) if unidentified.direction is None else unidentified.direction
+        )
         value[unknown] = (np.inf * np.sign(direction))[unknown[0]]
-        code = limits.code if kernel.n[0] else "no_data"
-        names = listing(name for name, lost in zip(kernel.names, unknown[0]) if lost)
+        code = unidentified.code if function.n[0] else "no_data"
+        names = listing(name for name, lost in zip(function.names, unknown[0]) if lost)
         lost = np.flatnonzero(unknown[0]) if code in ("separation", "rank_deficient") else None
         flags += (Flag(code, MESSAGES[code].format(names=names), None, True, lost),)
     if local:
@@ -63,55 +69,61 @@ def report(
                 "but it may be local.",
             ),
         )
-    if kernel.noisy:
+    if function.noisy:
         smooth = (
             objective.value(run.x) / objective.data_weight
             if prior.noise.shared
             else objective.cost.evaluate(run.x)[0]
         )
-        variance = np.full((1, 1), 2 * (smooth + prior.noise.scale) / noise_counts(kernel, prior))
-        if kernel.n[0] and prior.noise.scale == 0 and smooth <= 1e-20 * objective.cost.unit:
+        variance = np.full((1, 1), 2 * (smooth + prior.noise.scale) / noise_counts(function, prior))
+        if function.n[0] and prior.noise.scale == 0 and smooth <= 1e-20 * objective.cost.unit:
             variance[:] = 0
             flags += (
                 Flag("exact_fit", "The model fits y exactly, so the noise variance is zero."),
             )
         value, solution = np.hstack([value, variance]), np.hstack([solution, variance])
-    diagnostic = Diagnostic.of(replace(run, names=kernel.coefficients), local)
-    spaces = (limits.space,) if limits and limits.code != "separation" else ()
+    diagnostic = Diagnostic.of(replace(run, names=function.coefficients), local)
+    spaces = (unidentified.space,) if unidentified and unidentified.code != "separation" else ()
     se = (
         np.nan
         if prior.terms or prior.jeffreys
-        else _standard_errors(kernel, objective, run.x, limits, value)
+        else _standard_errors(function, objective, run.x, unidentified, value)
     )
     return Estimate(value, se, flags, diagnostic, solution, spaces)
 
 
 def _standard_errors(
-    kernel: Regression, objective: Penalised, z: Array, limits: Limits | None, value: Array
+    function: Regression,
+    objective: Penalised,
+    z: Array,
+    unidentified: Identifiability | None,
+    value: Array,
 ) -> Array:
     """From the inverse of the observed information, for the coefficients that have an MLE."""
     if (
-        isinstance(getattr(kernel, "link", None), OfLoss)
+        isinstance(getattr(function, "family", None), OfLoss)
         or len(z) > MOST_DENSE_COLUMNS
         or not np.isfinite(z).all()
     ):
         return np.nan
-    cost, n = objective.cost, kernel.n[0]
+    cost, n = objective.cost, function.n[0]
     scale = np.sqrt(np.where(cost.curvature() > 0, cost.curvature(), 1))
-    pins = objective.gauge.pins(cost) / scale
+    constraint_rows = objective.constraint.constraint_rows(cost) / scale
     values, vectors = np.linalg.eigh(
-        np.nan_to_num(cost.hessian(z) / scale / scale[:, None] + pins.T @ pins)
+        np.nan_to_num(
+            cost.hessian(z) / scale / scale[:, None] + constraint_rows.T @ constraint_rows
+        )
     )
-    lost = len(z) - limits.space.rank[0] if limits else 0
+    lost = len(z) - unidentified.space.rank[0] if unidentified else 0
     steps = (vectors[:, lost:] / np.sqrt(values[lost:])).T / scale
     se = (
-        norm(objective.gauge.fix(cost.coordinates.lift_steps(steps)), axis=0)
+        norm(objective.constraint.fix(cost.coordinates.uncentre_steps(steps)), axis=0)
         if lost < len(z)
         else np.nan * z
     )
-    if kernel.noisy:
+    if function.noisy:
         variance = value[0, -1]
         se = np.append(
             se * np.sqrt(variance * n / np.maximum(n - len(z) + lost, 0)), variance * np.sqrt(2 / n)
         )
-    return np.where(np.isfinite(value), se * (kernel.sd or 1), np.nan)
+    return np.where(np.isfinite(value), se * (function.sd or 1), np.nan)

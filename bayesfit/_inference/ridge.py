@@ -5,20 +5,20 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesfit._distributions.base import ArrayDistribution, Generator, Joint, Stack
 from bayesfit._distributions.gamma import InverseGamma
 from bayesfit._distributions.grid import Grid
-from bayesfit._distributions.law import Generator, Joint, Law, Stack
 from bayesfit._distributions.mixture import Mixture
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._kernels.linear import Linear
-from bayesfit._kernels.rank import tolerance
-from bayesfit._kernels.results import Diagnostic, Evidence, Posterior
+from bayesfit._functions.linear import Linear
+from bayesfit._functions.rank import tolerance
+from bayesfit._functions.results import Diagnostic, Evidence, Posterior
 from bayesfit._numeric import LOG_2PI, Array, norm
-from bayesfit.priors._terms import Terms
+from bayesfit.priors._terms import JointPrior
 
 
 @dataclass(frozen=True, eq=False)
-class Spectrum:
+class RidgeSVD:
     """With the flat coefficients eliminated and the prior whitened, the design is U diag(s) V'.
 
     The whitened coefficients u are standard normal a priori, and all the coefficients are
@@ -43,13 +43,13 @@ class Spectrum:
     flat_factor: Array
 
     @classmethod
-    def of(cls, kernel: Linear, prior: Terms) -> "Spectrum":
+    def of(cls, function: Linear, prior: JointPrior) -> "RidgeSVD":
         flat, centre = prior.flat, prior.centre()[0]
-        proper, full = np.delete(np.arange(prior.size), flat), kernel.residuals(centre)[0]
+        proper, full = np.delete(np.arange(prior.size), flat), function.residuals(centre)[0]
         if prior.all_are(Normal):
             factor = np.zeros(prior.size)
-            for index, law in prior.terms:
-                factor[index] = law.sd()[0]
+            for index, distribution in prior.terms:
+                factor[index] = distribution.sd()[0]
             factor = factor[proper]
             whitened = full[:, proper] * factor
         else:
@@ -66,10 +66,10 @@ class Spectrum:
         rotation = right[:, np.argsort(order)]
         singular = singular * (singular > tolerance(len(proper)) * norm(rotation * lengths))
         scores = left.T @ y * (singular > 0)
-        constant = float(kernel.log_jacobian - np.log(abs(np.diagonal(upper))).sum())
+        constant = float(function.log_jacobian - np.log(abs(np.diagonal(upper))).sum())
         rest = float(norm(y - left @ scores) ** 2)
         return cls(
-            singular, rotation, scores, rest, kernel.n[0] - len(flat),
+            singular, rotation, scores, rest, function.n[0] - len(flat),
             constant, centre, proper, factor, -flat_factor @ coupling, flat, flat_factor,
         )  # fmt: skip
 
@@ -95,7 +95,9 @@ class Spectrum:
         return self.spread(self.rotation)
 
     def given(self, variances: Array, design: Array | None = None, noise: float = 0.0) -> Normal:
-        """For each variance, the law of each coefficient or of `design @ coefficients + noise`."""
+        """For each variance, the distribution of each coefficient or of `design @ coefficients
+        + noise`.
+        """
         factor, total = self.prior_factor, self.singular**2 + variances[:, None]
         if design is None:
             centre, along = self.centre, self.directions
@@ -125,30 +127,32 @@ class Spectrum:
 
 @dataclass(frozen=True, eq=False)
 class RidgePosterior(Joint):
-    """A mixture of Gaussians over the noise variance, whose own law is `noise` if it is unknown."""
+    """A mixture of Gaussians over the noise variance, whose own distribution is `noise` if it
+    is unknown.
+    """
 
-    spectrum: Spectrum
+    svd: RidgeSVD
     variances: Array
     weights: Array
     noise: Grid | None
 
-    def rows(self, index: Array) -> Law:
+    def rows(self, index: Array) -> ArrayDistribution:
         return self
 
     @cached_property
-    def marginals(self) -> Law:
-        given = self.spectrum.given(self.variances)
+    def marginals(self) -> ArrayDistribution:
+        given = self.svd.given(self.variances)
         if self.noise is None:
             return given
         return Stack([Mixture(given.map(lambda v: v[:, None]), self.weights), self.noise], -1)
 
-    def observe(self, design: Array) -> Law:
-        """The predictive law of new rows."""
-        given = self.spectrum.given(self.variances, design, noise=1.0).map(lambda v: v[..., None])
+    def observe(self, design: Array) -> ArrayDistribution:
+        """The predictive distribution of new rows."""
+        given = self.svd.given(self.variances, design, noise=1.0).map(lambda v: v[..., None])
         return given.map(lambda v: v[0]) if self.noise is None else Mixture(given, self.weights)
 
     def sample(self, rng: Generator, size: int) -> Array:
-        s = self.spectrum
+        s = self.svd
         variance = (
             np.tile(self.variances, (size, 1))
             if self.noise is None
@@ -164,7 +168,7 @@ class RidgePosterior(Joint):
         return (theta if self.noise is None else np.hstack([theta, variance]))[:, None]
 
     def joint_logpdf(self, x: Array) -> Array:
-        s, points = self.spectrum, x.reshape(-1, x.shape[-1])
+        s, points = self.svd, x.reshape(-1, x.shape[-1])
         variance = self.variances[None] if self.noise is None else points[:, -1:]
         steps, factor = points[:, : len(s.centre)] - s.centre, s.prior_factor
         u = (
@@ -187,27 +191,27 @@ class RidgePosterior(Joint):
         return value.reshape(x.shape[:-1])
 
 
-def ridge_posterior(kernel: Linear, prior: Terms) -> Posterior:
-    spectrum = Spectrum.of(kernel, prior)
-    if kernel.sd is not None:
-        variances = np.array([kernel.sd**2])
-        law = RidgePosterior(spectrum, variances, np.ones(1), None)
-        return Posterior(law, lambda: Evidence(spectrum.log_evidence(variances)))
+def ridge_posterior(function: Linear, prior: JointPrior) -> Posterior:
+    svd = RidgeSVD.of(function, prior)
+    if function.sd is not None:
+        variances = np.array([function.sd**2])
+        distribution = RidgePosterior(svd, variances, np.ones(1), None)
+        return Posterior(distribution, lambda: Evidence(svd.log_evidence(variances)))
     shape, scale = prior.noise[:2]
 
     def log_density(variance: Array) -> Array:
         log_prior = InverseGamma(shape, scale).logpdf(variance) if shape else -np.log(2 * variance)
-        return spectrum.log_evidence(variance) + log_prior
+        return svd.log_evidence(variance) + log_prior
 
-    count = spectrum.count + 2 * shape
-    sums = spectrum.rest + 2 * scale + np.array([0, (spectrum.scores**2).sum()])
-    guesses = sums / np.maximum([count - np.count_nonzero(spectrum.singular), count], 1)
+    count = svd.count + 2 * shape
+    sums = svd.rest + 2 * scale + np.array([0, (svd.scores**2).sum()])
+    guesses = sums / np.maximum([count - np.count_nonzero(svd.singular), count], 1)
     noise = Grid.of(
         log_density, (0, np.inf), [(v, v * np.sqrt(2 / max(count, 2))) for v in guesses]
     )
-    law = RidgePosterior(spectrum, *_thinned(noise), noise)
+    distribution = RidgePosterior(svd, *_thinned(noise), noise)
     return Posterior(
-        law,
+        distribution,
         lambda: Evidence(np.full(1, noise.log_normaliser)),
         (),
         Diagnostic("quadrature over the noise", "converged"),

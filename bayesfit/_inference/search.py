@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesfit._functions.base import Regression
+from bayesfit._inference.identifiability import surely_finite
 from bayesfit._inference.kinks import is_kinked, minimize_kinked
-from bayesfit._inference.limits import surely_finite
 from bayesfit._inference.objective import Penalised
-from bayesfit._kernels.base import Regression
 from bayesfit._numeric import Array, norm
 from bayesfit.optimize import Newton, Result, Solver, minimize
 
@@ -19,12 +19,17 @@ def descend(
     if is_kinked(objective) and solver.scales:
         return minimize_kinked(objective, start, solver, seed)
     return minimize(
-        objective, start, penalty=objective.penalty, solver=solver, seed=seed, report=objective.lift
+        objective,
+        start,
+        penalty=objective.penalty,
+        solver=solver,
+        seed=seed,
+        report=objective.uncentre,
     )
 
 
 def search(
-    kernel: Regression,
+    function: Regression,
     objective: Penalised,
     convex: bool,
     seed: int | None,
@@ -44,7 +49,7 @@ def search(
         centre,
         *(np.where(rng.random(len(data)) < 0.5, data, centre) for _ in range(4 * (len(data) > 1))),
     ]
-    if not kernel.convex:
+    if not function.convex:
         starts += list(objective.cost.start * np.exp(rng.standard_normal((8, len(data)))))
     starts += _along_prior(objective, runs[0].x)
 
@@ -68,14 +73,16 @@ def search(
         run for run in runs if run.converged and abs(run.cost - best.cost) <= 1e-13 * objective.unit
     ]
     apart = any(norm((run.x - best.x) * scale) > 1e-2 for run in rivals)
-    return best, apart and kernel.convex and surely_finite(kernel, objective)
+    return best, apart and function.convex and surely_finite(function, objective)
 
 
 def _along_prior(objective: Penalised, z: Array) -> list[Array]:
     """For a prior of unknown shape on one coefficient, the best of its own quantiles."""
     if len(z) > 1 or not objective.prior.terms:
         return []
-    points = objective.cost.coordinates.lower(
-        objective.prior.terms[0].law.quantile(np.linspace(0.002, 0.998, 250)[:, None, None])[:, 0]
+    points = objective.cost.coordinates.centre(
+        objective.prior.terms[0].distribution.quantile(
+            np.linspace(0.002, 0.998, 250)[:, None, None]
+        )[:, 0]
     )
     return [points[np.argmin(np.nan_to_num(objective.gradients(points)[0], nan=np.inf))]]

@@ -5,12 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.grid import Grid
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.symmetric import Normal
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Posterior
 from bayesfit._inference.report import status_flags
-from bayesfit._kernels.base import Kernel
-from bayesfit._kernels.results import Diagnostic, Estimate, Evidence, Flag, Posterior
 from bayesfit._numeric import Array
 from bayesfit.optimize import Solver, minimize
 
@@ -19,9 +19,9 @@ LogDensity = Callable[[Array], Array]
 
 def improper(count: int, reason: Flag) -> Posterior:
     """One group's posterior, where there is none."""
-    law = Normal(np.full((1, count), np.nan), np.nan)
+    distribution = Normal(np.full((1, count), np.nan), np.nan)
     return Posterior(
-        law,
+        distribution,
         lambda: Evidence(np.full(1, np.nan)),
         (reason._replace(warn=True),),
         Diagnostic("none", "undefined"),
@@ -29,7 +29,7 @@ def improper(count: int, reason: Flag) -> Posterior:
 
 
 def by_quadrature(
-    log_density: LogDensity, prior: Law | None, marks: list[tuple[float, float]]
+    log_density: LogDensity, prior: ArrayDistribution | None, marks: list[tuple[float, float]]
 ) -> Posterior:
     """The posterior of one parameter. `marks` are the places and widths that the data points to."""
     limits = (-np.inf, np.inf)
@@ -56,13 +56,13 @@ def by_quadrature(
     )
 
 
-def scalar_posterior(kernel: Kernel, prior: Law) -> Posterior:
+def scalar_posterior(function: LikelihoodFunction, prior: ArrayDistribution) -> Posterior:
     def log_density(x: Array) -> Array:
-        return (kernel.log_likelihood(x[:, None, None]) + prior.joint_logpdf(x[:, None, None]))[
+        return (function.log_likelihood(x[:, None, None]) + prior.joint_logpdf(x[:, None, None]))[
             :, 0
         ]
 
-    mle, near = kernel.mle(), kernel.constrain(np.array([[0.0], [0.5]]))[:, 0]
+    mle, near = function.mle(), function.constrain(np.array([[0.0], [0.5]]))[:, 0]
     assert mle is not None
     return by_quadrature(
         log_density, prior, [(mle.value.item(), mle.se.item()), (near[0], near[1] - near[0])]
@@ -70,7 +70,7 @@ def scalar_posterior(kernel: Kernel, prior: Law) -> Posterior:
 
 
 def peak_of(posterior: Posterior) -> Estimate:
-    mode, flags = posterior.law.mode(), posterior.flags
+    mode, flags = posterior.distribution.mode(), posterior.flags
     if np.isnan(mode).any() and not flags:
         flags = (
             Flag(
@@ -90,14 +90,14 @@ class _Unbounded:
 
     n_rows, unit = 1, 1.0
 
-    def __init__(self, kernel: Kernel, log_prior: LogDensity) -> None:
-        self.kernel, self.log_prior, self.weight = kernel, log_prior, 1.0
+    def __init__(self, function: LikelihoodFunction, log_prior: LogDensity) -> None:
+        self.function, self.log_prior, self.weight = function, log_prior, 1.0
 
     def values(self, points: Array) -> Array:
-        theta = self.kernel.constrain(points)[:, None]
+        theta = self.function.constrain(points)[:, None]
         return (
             -np.nan_to_num(
-                self.kernel.log_likelihood(theta) + self.log_prior(theta),
+                self.function.log_likelihood(theta) + self.log_prior(theta),
                 nan=-np.inf,
                 neginf=-np.inf,
                 posinf=-np.inf,
@@ -125,24 +125,28 @@ class _Unbounded:
 
 
 def descend_to(
-    kernel: Kernel, log_prior: LogDensity, known: Estimate, solver: Solver, seed: int | None
+    function: LikelihoodFunction,
+    log_prior: LogDensity,
+    known: Estimate,
+    solver: Solver,
+    seed: int | None,
 ) -> Estimate:
     """The user's solver on one group. A mode that is on a bound, or absent, is left as `known`."""
-    objective, start = _Unbounded(kernel, log_prior), np.zeros(kernel.n_free)
+    objective, start = _Unbounded(function, log_prior), np.zeros(function.n_free)
     if (
         not np.isfinite(known.value).all()
-        or (np.isin(known.value, (0, 1)).any() and kernel.domain in ("probability", "simplex"))
+        or (np.isin(known.value, (0, 1)).any() and function.support in ("probability", "simplex"))
         or (known.value == 0).all()
     ):
         return known
     if (
-        kernel.n_free == 1
+        function.n_free == 1
     ):  # a prior of narrow support, or with two modes, needs a start near the top
         grid = np.linspace(-30, 30, 1201)[:, None]
-        heights = objective.values(grid)
-        best = int(heights.argmin())
-        path = heights[min(best, 600) : max(best, 600) + 1]
-        if not np.isfinite(heights[max(best - 1, 0) : best + 2]).all():
+        log_densities = objective.values(grid)
+        best = int(log_densities.argmin())
+        path = log_densities[min(best, 600) : max(best, 600) + 1]
+        if not np.isfinite(log_densities[max(best - 1, 0) : best + 2]).all():
             return known
         start = (
             start
@@ -154,6 +158,6 @@ def descend_to(
         float(np.nanmax([objective.curvature(start), objective.curvature(end)])) or 1.0
     )
     tolerant = replace(solver, tol=1e-9) if solver.tol is None else solver
-    run = minimize(objective, start, solver=tolerant, seed=seed, report=kernel.constrain)
-    diagnostic = Diagnostic.of(replace(run, names=kernel.names))
-    return Estimate(kernel.constrain(run.x)[None], np.nan, status_flags(run), diagnostic)
+    run = minimize(objective, start, solver=tolerant, seed=seed, report=function.constrain)
+    diagnostic = Diagnostic.of(replace(run, names=function.names))
+    return Estimate(function.constrain(run.x)[None], np.nan, status_flags(run), diagnostic)

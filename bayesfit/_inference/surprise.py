@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 from scipy import special
 
+from bayesfit._functions.base import Regression
+from bayesfit._functions.linear import MOST_DENSE_COLUMNS
+from bayesfit._functions.row_cost import Predictor, RowCost
 from bayesfit._inference.objective import Penalised
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.linear import MOST_DENSE_COLUMNS
-from bayesfit._kernels.row_cost import Predictor, RowCost
 from bayesfit._numeric import Array, norm
 from bayesfit._statistics.rows import Block
 from bayesfit.optimize import L1, Newton, minimize
-from bayesfit.priors._terms import Terms
+from bayesfit.priors._terms import JointPrior
 
 MOST_EXAMINED = 20
 """Coefficients whose score is worked out in full. Each costs a pass over the rows."""
@@ -23,17 +23,17 @@ BANDWIDTH_RATE = -1 / 5
 """The power of n at which a window for a density narrows, to balance its bias and variance."""
 
 
-def score_statistics(kernel: Regression, prior: Terms, wanted: Array, limit: float) -> Array:
+def score_statistics(function: Regression, prior: JointPrior, wanted: Array, limit: float) -> Array:
     """The log likelihood's gradient at the prior's centre, over its sd if the prior is true.
 
     With information H and prior variances V, the gradient has variance H + H V H: that of the
     noise, and that of the coefficients being off centre. This needs no MLE. It is 0 for the
     coefficients that are not `wanted`, or that plainly stay below `limit`.
     """
-    free = replace(Penalised.of(kernel, prior), prior=Terms(prior.size))
+    free = replace(Penalised.of(function, prior), prior=JointPrior(prior.size))
     cost, z = free.cost, _at_centre(free, prior)
     value, gradient = cost.evaluate(z)
-    noise = kernel.sd**2 if kernel.sd else 2 * value / max(kernel.n[0] - len(prior.flat), 1)
+    noise = function.sd**2 if function.sd else 2 * value / max(function.n[0] - len(prior.flat), 1)
     variances = _prior_variances(prior, limit) * (noise if prior.noise.shared else 1)
     curvature = cost.curvature()
     rough = abs(gradient) / np.sqrt(noise * curvature + variances * curvature**2)
@@ -50,43 +50,43 @@ def score_statistics(kernel: Regression, prior: Terms, wanted: Array, limit: flo
     return statistics
 
 
-def _at_centre(free: Penalised, prior: Terms) -> Array:
+def _at_centre(free: Penalised, prior: JointPrior) -> Array:
     """The best fit with every coefficient that has a prior held at its centre."""
     cost = free.cost
     held = ~prior.is_flat
-    theta = np.where(held, prior.centre()[0], cost.coordinates.lift(cost.start))
-    z = np.where(held, cost.coordinates.lower(theta), cost.start)
+    theta = np.where(held, prior.centre()[0], cost.coordinates.uncentre(cost.start))
+    z = np.where(held, cost.coordinates.centre(theta), cost.start)
     if held.all():
         return z
     bounds = L1(0.0, 0.0, np.where(held, z, -np.inf), np.where(held, z, np.inf))
     return minimize(free, z, penalty=bounds, solver=Newton(tol=NULL_TOLERANCE, progress=False)).x
 
 
-def _prior_variances(prior: Terms, limit: float) -> Array:
+def _prior_variances(prior: JointPrior, limit: float) -> Array:
     """Of the Gaussian that reaches as far as the prior does at `limit` sds."""
     variances = np.zeros(prior.size)
-    for positions, law in prior.terms:
-        ends = law.quantile(special.ndtr(np.array([-limit, limit]))[:, None, None])
-        reach = abs(ends - law.quantile(np.full((1, 1), 0.5))).max(0)[0]
+    for positions, distribution in prior.terms:
+        ends = distribution.quantile(special.ndtr(np.array([-limit, limit]))[:, None, None])
+        reach = abs(ends - distribution.quantile(np.full((1, 1), 0.5))).max(0)[0]
         variances[positions] = (reach / limit) ** 2
     return variances
 
 
-def sandwich_errors(kernel: Regression, theta: Array) -> Array:
+def sandwich_errors(function: Regression, theta: Array) -> Array:
     """Standard errors of the minimiser of a loss (Huber, 1967).
 
     They are the diagonal of H⁻¹ G H⁻¹, where G is the scatter of the rows' gradients and H the
     curvature. A kinked loss has none, so H comes from differences of slopes (Powell, 1991).
     """
-    cost = kernel.cost()
+    cost = function.cost()
     assert isinstance(cost, RowCost)
-    if not np.isfinite(theta).all() or kernel.n[0] <= len(theta):
+    if not np.isfinite(theta).all() or function.n[0] <= len(theta):
         return np.full(len(theta), np.nan)
-    z, predictor = cost.coordinates.lower(theta), cost.predictor
+    z, predictor = cost.coordinates.centre(theta), cost.predictor
     scale = 1.0  # of a margin
-    if predictor.link.residual:
-        scale = cost.rows.total(partial(_absolute_residuals, predictor, z)) / kernel.n[0]
-    width = 2 * scale * kernel.n[0] ** BANDWIDTH_RATE
+    if predictor.family.residual:
+        scale = cost.rows.total(partial(_absolute_residuals, predictor, z)) / function.n[0]
+    width = 2 * scale * function.n[0] ** BANDWIDTH_RATE
     curvature, scatter = cost.rows.total(partial(_sandwich, predictor, z, width))
     size = np.sqrt(np.diagonal(curvature))
     if not (size > 0).all():
@@ -94,8 +94,8 @@ def sandwich_errors(kernel: Regression, theta: Array) -> Array:
     inverse = np.linalg.pinv(curvature / size / size[:, None], hermitian=True) / size
     values, vectors = np.linalg.eigh(scatter / size / size[:, None])
     steps = (vectors * np.sqrt(np.maximum(values, 0))).T @ inverse
-    df = kernel.n[0] - len(theta)
-    return norm(cost.coordinates.lift_steps(steps), axis=0) * np.sqrt(kernel.n[0] / df)
+    df = function.n[0] - len(theta)
+    return norm(cost.coordinates.uncentre_steps(steps), axis=0) * np.sqrt(function.n[0] / df)
 
 
 def _absolute_residuals(predictor: Predictor, z: Array, block: Block) -> float:
@@ -107,7 +107,7 @@ def _sandwich(predictor: Predictor, z: Array, width: float, block: Block) -> tup
     curvature, scatter = np.zeros((2, len(z), len(z)))
     for piece in block.pieces:
         eta = predictor.eta(z, piece)
-        before, at, after = (predictor.link.slope(eta + h, piece)[0] for h in (-width, 0, width))
+        before, at, after = (predictor.family.slope(eta + h, piece)[0] for h in (-width, 0, width))
         secant = (after - before) / (2 * width)
         curvature += predictor.gram(secant * piece.weight, piece, columns, columns)
         scatter += predictor.gram(at**2 * piece.weight, piece, columns, columns)

@@ -5,37 +5,37 @@ from dataclasses import replace
 import numpy as np
 
 from bayesfit._distributions.symmetric import ElasticNet, Laplace, Normal
+from bayesfit._functions.base import Regression
+from bayesfit._functions.costs import Squares
+from bayesfit._functions.linear import Linear
 from bayesfit._inference.objective import Penalised
-from bayesfit._inference.ridge import Spectrum
+from bayesfit._inference.ridge import RidgeSVD
 from bayesfit._inference.search import descend
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.costs import Squares
-from bayesfit._kernels.linear import Linear
 from bayesfit._numeric import Array
 from bayesfit.optimize import L1
 from bayesfit.priors import Prior
-from bayesfit.priors._terms import Terms
+from bayesfit.priors._terms import JointPrior
 
 
-def modes_along(kernel: Regression, prior: Prior, strengths: Array, group: int = 0) -> Array:
+def modes_along(function: Regression, prior: Prior, strengths: Array, group: int = 0) -> Array:
     """The coefficients under `prior.scaled(k)` for each k, largest first. The noise must be known.
 
-    `kernel` is the group number `group` of the fit that `prior` belongs to.
+    `likelihood function` is the group number `group` of the fit that `prior` belongs to.
     """
-    terms = prior._terms(kernel).group(group)
-    objective = Penalised.of(kernel, terms)
+    terms = prior._terms(function).group(group)
+    objective = Penalised.of(function, terms)
     if isinstance(objective.cost, Squares) and not len(objective._intercepts):
-        assert isinstance(kernel, Linear) and kernel.sd is not None
+        assert isinstance(function, Linear) and function.sd is not None
         if terms.is_gaussian:
-            return Spectrum.of(kernel, terms).given(strengths * kernel.sd**2).loc
+            return RidgeSVD.of(function, terms).given(strengths * function.sd**2).loc
         if terms.all_are(Normal, Laplace, ElasticNet):
-            return objective.lift(_ActiveSet(objective).along(strengths))
+            return objective.uncentre(_ActiveSet(objective).along(strengths))
     points, z = [], objective.start
     for k in strengths:
-        scaled = replace(objective, prior=prior.scaled(k)._terms(kernel).group(group))
+        scaled = replace(objective, prior=prior.scaled(k)._terms(function).group(group))
         points.append(descend(scaled, z).x)
         z = points[-1] if np.isfinite(points[-1]).all() else z
-    return objective.lift(np.array(points))
+    return objective.uncentre(np.array(points))
 
 
 class _ActiveSet:
@@ -44,7 +44,7 @@ class _ActiveSet:
     def __init__(self, objective: Penalised) -> None:
         self.objective, self.centre = objective, objective.prior.centre()[0]
         assert objective.penalty is not None and objective._ridge is not None
-        self.kink = objective.penalty.weight / objective.data_weight
+        self.l1_weight = objective.penalty.weight / objective.data_weight
         self.ridge = objective._ridge[0] / objective.data_weight
         cost = objective.cost
         assert isinstance(cost, Squares)
@@ -54,19 +54,19 @@ class _ActiveSet:
 
     def _try(self, signs: Array, strengths: Array) -> tuple[Array, Array]:
         """The minima with these signs, for as many strengths as they hold; and better signs."""
-        active = np.flatnonzero((signs != 0) | (self.kink == 0))
+        active = np.flatnonzero((signs != 0) | (self.l1_weight == 0))
         k = strengths[: 1 if self.ridge.any() else max(2, 1000 // self.size), None]
         block, scale = (
             self.cost.hessian(self.centre, active),
             np.sqrt(self.curvature[active] + 1e-300),
         )
         block.flat[:: len(active) + 1] += k[0] * self.ridge[active]
-        sides = np.array([self.pull[active], (self.kink * signs)[active]]) / scale
+        sides = np.array([self.pull[active], (self.l1_weight * signs)[active]]) / scale
         free, shrink = np.linalg.solve((block / scale).T, sides.T).T
         steps = np.zeros((len(k), self.size))
         steps[:, active] = free - k * shrink
         pulls = -self.cost.many(self.centre + steps, True)[1] - k * self.ridge * steps
-        excess = abs(pulls - k * self.kink * signs) - k * self.kink * (signs == 0)
+        excess = abs(pulls - k * self.l1_weight * signs) - k * self.l1_weight * (signs == 0)
         wrong = (steps * signs < 0) | ~(excess <= self.slack)
         held = int(np.append(wrong.any(1), True).argmax())
         if held < len(k):
@@ -77,7 +77,7 @@ class _ActiveSet:
             joining = joining if self.ridge.any() else joining[:room]
             signs = signs * ~wrong[held]
             signs[joining] = np.sign(pulls[held, joining])
-        return steps[:held], signs * (self.kink > 0)
+        return steps[:held], signs * (self.l1_weight > 0)
 
     def along(self, strengths: Array) -> Array:
         found: list[Array] = []
@@ -96,31 +96,31 @@ class _ActiveSet:
                 start = self.centre + (found[-1] if found else 0)
                 run = descend(replace(self.objective, prior_weight=weight), start)
                 found.append(run.x - self.centre)
-                signs, misses = np.sign(found[-1]) * (self.kink > 0), 0
+                signs, misses = np.sign(found[-1]) * (self.l1_weight > 0), 0
         return self.centre + np.array(found)
 
 
-def strength_range(kernel: Regression, terms: Terms, variance: float) -> tuple[float, float]:
+def strength_range(function: Regression, terms: JointPrior, variance: float) -> tuple[float, float]:
     """From where the data all but decides to where the prior does, for this noise variance."""
-    objective = Penalised.of(kernel, terms)
+    objective = Penalised.of(function, terms)
     curvature = objective.cost.curvature() / variance
     width = np.full(terms.size, np.inf)
-    for index, law in terms.terms:
-        width[index] = (law.quantile(0.84) - law.quantile(0.5))[0]
+    for index, distribution in terms.terms:
+        width[index] = (distribution.quantile(0.84) - distribution.quantile(0.5))[0]
     used = np.isfinite(width) & (curvature > 0)
     if not used.any():
         return 1e-3, 1e3
     ratios = (curvature * width**2)[used]
     if objective.penalty is None:
         return 1e-5 * float(ratios.min()), 1e3 * float(ratios.max())
-    kink, centre = objective.penalty.weight / objective.prior_weight, terms.centre()[0]
+    l1_weight, centre = objective.penalty.weight / objective.prior_weight, terms.centre()[0]
     # With every kinked coefficient held at its centre, the largest gradient is the last to give.
     held = L1(0.0, 0.0, np.where(used, centre, -np.inf), np.where(used, centre, np.inf))
-    null = replace(objective, prior=Terms(terms.size))
+    null = replace(objective, prior=JointPrior(terms.size))
     vars(null)["penalty"] = held
     pull = abs(objective.cost.evaluate(descend(null, objective.start).x)[1]) / variance
-    kinked = used & (kink > 0)
-    top = float(np.max(pull[kinked] / kink[kinked], initial=0)) or 1.0
+    kinked = used & (l1_weight > 0)
+    top = float(np.max(pull[kinked] / l1_weight[kinked], initial=0)) or 1.0
     bottom = 1e-3 * top * float(np.sqrt(ratios.min() / ratios.max()))
     if (smooth := used & ~kinked).any():
         top = max(top, 1e3 * float((curvature * width**2)[smooth].max()))

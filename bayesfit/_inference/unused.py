@@ -8,13 +8,13 @@ import numpy as np
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.padded import Padded
 from bayesfit._errors import listing
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.generalised import Generalised
-from bayesfit._kernels.links import Softmax
-from bayesfit._kernels.rank import RowSpace
-from bayesfit._kernels.results import Evidence, Flag, Posterior
+from bayesfit._functions.base import Regression
+from bayesfit._functions.generalised import Generalised
+from bayesfit._functions.links import Softmax
+from bayesfit._functions.rank import RowSpace
+from bayesfit._functions.results import Evidence, Flag, Posterior
 from bayesfit._numeric import Array
-from bayesfit.priors._terms import Term, Terms
+from bayesfit.priors._terms import JointPrior, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +25,8 @@ class Remainder:
     flat. That intercept goes to minus infinity, where the class drops out of the likelihood.
     """
 
-    kernel: Regression
-    prior: Terms
+    function: Regression
+    prior: JointPrior
     whole: Regression
     kept: Array
     """Marks the coefficients of the whole that are left."""
@@ -34,33 +34,33 @@ class Remainder:
     """Marks those that are set aside because their column is zero."""
 
     @classmethod
-    def of(cls, kernel: Regression, prior: Terms) -> "Remainder | None":
+    def of(cls, function: Regression, prior: JointPrior) -> "Remainder | None":
         """None if there is nothing to set aside, or nothing left."""
-        if not isinstance(kernel, Generalised) or not kernel.n[0]:
+        if not isinstance(function, Generalised) or not function.n[0]:
             return None
-        link, first = kernel.link, int(kernel.intercept)
-        flat = prior.is_flat.reshape(link.outputs, -1)
-        columns = ~(flat.all(0) & np.append([False] * first, kernel.constants() == 0))
-        outputs, rows = np.ones(link.outputs, bool), kernel.statistics
-        if isinstance(link, Softmax) and kernel.intercept:
-            outputs = (rows.total(link.totals)[link.free] > 0) | ~flat[:, 0]
-            classes = np.setdiff1d(np.arange(link.classes), link.free[~outputs])
-            reference = link.reference and int(np.searchsorted(classes, link.reference))
-            link, rows = Softmax(len(classes), reference), rows.reclass(classes)
+        family, first = function.family, int(function.intercept)
+        flat = prior.is_flat.reshape(family.outputs, -1)
+        columns = ~(flat.all(0) & np.append([False] * first, function.constants() == 0))
+        outputs, rows = np.ones(family.outputs, bool), function.statistics
+        if isinstance(family, Softmax) and function.intercept:
+            outputs = (rows.total(family.totals)[family.free] > 0) | ~flat[:, 0]
+            classes = np.setdiff1d(np.arange(family.classes), family.free[~outputs])
+            reference = family.reference and int(np.searchsorted(classes, family.reference))
+            family, rows = Softmax(len(classes), reference), rows.reclass(classes)
         kept = np.outer(outputs, columns).ravel()
         terms = _restricted(prior, kept)
-        if kept.all() or not kept.any() or terms is None or getattr(link, "classes", 2) < 2:
+        if kept.all() or not kept.any() or terms is None or getattr(family, "classes", 2) < 2:
             return None
         slopes = np.flatnonzero(columns[first:])
         smaller = replace(
-            kernel,
-            labels=Labels(None, tuple(name for name, own in zip(kernel.names, kept) if own)),
+            function,
+            labels=Labels(None, tuple(name for name, own in zip(function.names, kept) if own)),
             statistics=rows if columns.all() else rows.refeature(slopes),
-            intercepts=kernel.intercepts[kept],
-            link=link,
-            features=tuple(kernel.features[j] for j in slopes),
+            intercepts=function.intercepts[kept],
+            family=family,
+            features=tuple(function.features[j] for j in slopes),
         )
-        return cls(smaller, terms, kernel, kept, np.tile(~columns, len(outputs)))
+        return cls(smaller, terms, function, kept, np.tile(~columns, len(outputs)))
 
     def padded(self, posterior: Posterior) -> Posterior:
         """The whole model's posterior, from this one's."""
@@ -77,23 +77,23 @@ class Remainder:
         spaces = (RowSpace.of(np.zeros((1, 1, len(zeros))), zeros),) if len(zeros) else ()
         return replace(
             posterior,
-            law=Padded(posterior.law, positions, np.full(len(self.kept), np.nan)),
+            distribution=Padded(posterior.distribution, positions, np.full(len(self.kept), np.nan)),
             evidence=lambda: Evidence(np.full(1, np.nan)),
             flags=flags,
-            working=Padded(posterior.law, positions, limits),
+            working=Padded(posterior.distribution, positions, limits),
             spaces=spaces,
         )
 
 
-def _restricted(prior: Terms, kept: Array) -> Terms | None:
+def _restricted(prior: JointPrior, kept: Array) -> JointPrior | None:
     """The prior of the kept coefficients, or None if it ties them to the others."""
     places, terms = np.cumsum(kept) - 1, list[Any]()
-    for positions, law in prior.terms:
+    for positions, distribution in prior.terms:
         own = kept[positions]
         if own.all():
-            terms.append(Term(places[positions], law))
-        elif hasattr(law, "marginals"):
+            terms.append(Term(places[positions], distribution))
+        elif hasattr(distribution, "marginals"):
             return None
         elif own.any():
-            terms.append(Term(places[positions[own]], law.columns(np.flatnonzero(own))))
+            terms.append(Term(places[positions[own]], distribution.columns(np.flatnonzero(own))))
     return replace(prior, size=int(kept.sum()), terms=tuple(terms))

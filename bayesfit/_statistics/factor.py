@@ -19,7 +19,7 @@ CHEAP_CELLS, CHEAP_CONDITION = 2**13, 15.0
 
 
 @dataclass(frozen=True, eq=False)
-class Factor(Statistics):
+class TriangularFactor(Statistics):
     """Of the columns [X y]: `root.T @ root` is their scatter about `origin + offset`.
 
     `root` is triangular, or with fewer rows than columns is the centred rows themselves.

@@ -12,7 +12,7 @@ from bayesfit._data.batch import Batch
 from bayesfit._data.column import dense
 from bayesfit._numeric import Array, slices
 from bayesfit._statistics.base import Statistics, take
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.factor import TriangularFactor
 
 BLOCK_CELLS = 2**18
 
@@ -131,9 +131,9 @@ class Rows(Statistics):
             return other.merge(self)
         return replace(self, blocks=[*self.blocks, *other.blocks])
 
-    def factor(self, groups: int) -> Factor:
+    def factor(self, groups: int) -> TriangularFactor:
         """The sufficient statistic of a linear model."""
-        factor: Factor = self.total(partial(_factor, groups), Factor.merge)
+        factor: TriangularFactor = self.total(partial(_factor, groups), TriangularFactor.merge)
         return factor
 
     def constants(self) -> Array:
@@ -192,9 +192,11 @@ def _sparse_about(origin: Array, block: Block) -> Any:
     return sparse.csr_array(block.X) + sparse.csr_array(ones) @ sparse.csr_array(shift)
 
 
-def _factor(groups: int, block: Block) -> Factor:
+def _factor(groups: int, block: Block) -> TriangularFactor:
     n = np.bincount(block.codes, block.weight, groups).astype(float)
-    factor = Factor.of(block.X, block.y, block.weight, block.codes if groups > 1 else None, n)
+    factor = TriangularFactor.of(
+        block.X, block.y, block.weight, block.codes if groups > 1 else None, n
+    )
     return replace(factor, origin=factor.origin + np.append(block.origin, 0) * (n > 0)[:, None])
 
 

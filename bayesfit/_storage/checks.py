@@ -12,11 +12,11 @@ from bayesfit._data.inputs import ROLES
 from bayesfit._data.schema import Schema
 from bayesfit._errors import DataError, show
 from bayesfit._numeric import Array
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.counts import Counts
+from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
-from bayesfit._statistics.tally import Tally
 from bayesfit._storage.formulas import check_storable
 from bayesfit.likelihoods import Likelihood
 
@@ -41,12 +41,14 @@ def check_loaded(likelihood: Likelihood, data: Reduced, schema: Schema, seed: in
     statistics = data.statistics
     if isinstance(statistics, Rows):
         _check_rows(likelihood, statistics, data, schema)
-    elif isinstance(statistics, Tally):
+    elif isinstance(statistics, Counts):
         _check_tally(likelihood, statistics, data)
     elif isinstance(statistics, Moments):
         _check_moments(statistics, data)
     else:
-        _require(isinstance(statistics, Factor), "data.statistics", "is of the wrong type")
+        _require(
+            isinstance(statistics, TriangularFactor), "data.statistics", "is of the wrong type"
+        )
         _check_factor(statistics, data)
 
 
@@ -113,7 +115,7 @@ def _check_state(call: str, state: Mapping[str, Any]) -> None:
     _require(in_order, f"{field}'s knots", "must be in order")
 
 
-def _check_tally(likelihood: Likelihood, tally: Tally, data: Reduced) -> None:
+def _check_tally(likelihood: Likelihood, tally: Counts, data: Reduced) -> None:
     groups, classes = len(data.n), None if data.classes is None else len(data.classes)
     _check_array(tally.counts, "data.statistics.counts", (groups, classes), least=0)
     _check_array(tally.exposure, "data.statistics.exposure", (groups,), least=0)

@@ -13,7 +13,7 @@ import numpy as np
 
 from bayesfit._data.schema import Schema
 from bayesfit._errors import ModelError
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
 from bayesfit._storage.checks import check_loaded
@@ -57,7 +57,7 @@ def _storable(data: Reduced, likelihood: object, include_rows: bool) -> Reduced:
                 "If that is acceptable, pass include_rows=True."
             )
         return replace(data, statistics=Rows(list(blocks)))
-    if isinstance(statistics, Factor) and not include_rows:
+    if isinstance(statistics, TriangularFactor) and not include_rows:
         # With fewer rows than columns the root is the centred rows. This leaves only their scatter.
         root = np.linalg.qr(statistics.root, mode="r") if statistics.root.size else statistics.root
         return replace(data, statistics=replace(statistics, root=root))

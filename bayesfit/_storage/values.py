@@ -17,12 +17,12 @@ from bayesfit._data.schema import Schema
 from bayesfit._distributions.distribution import labelled
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import ModelError, show
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.counts import Counts
+from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
-from bayesfit._statistics.tally import Tally
-from bayesfit.priors._base import Family
+from bayesfit.priors._base import ProperPrior
 from bayesfit.priors._scipy import FromScipy
 
 
@@ -31,12 +31,17 @@ def _exported(module: Any) -> dict[str, Any]:
     return {f"{prefix}.{name}": getattr(module, name) for name in module.__all__}
 
 
-_OWN = (Schema, Design, Reduced, Tally, Moments, Factor, Rows, Block, Labels)
+_OWN = (Schema, Design, Reduced, Counts, Moments, TriangularFactor, Rows, Block, Labels)
+_TAGS = {Counts: "Tally", TriangularFactor: "Factor"}
 _PUBLIC = _exported(likelihoods) | _exported(priors) | _exported(losses) | _exported(optimize)
 _RECORDS: dict[str, Any] = {
-    **{kind.__name__: kind for kind in _OWN},
+    **{_TAGS.get(kind, kind.__name__): kind for kind in _OWN},
     **{name: kind for name, kind in _PUBLIC.items() if is_dataclass(kind)},
-    **{f"law.{law.__name__}": law for k in _PUBLIC.values() for law in getattr(k, "_laws", ())},
+    **{
+        f"law.{distribution.__name__}": distribution
+        for k in _PUBLIC.values()
+        for distribution in getattr(k, "_holds", ())
+    },
 }
 """Dataclasses, stored field by field."""
 _NAMES = {kind: name for name, kind in _RECORDS.items()}
@@ -71,12 +76,16 @@ def _parts(value: Any) -> tuple[str, dict[str, Any]]:
     if type(value) in _NAMES:
         return _NAMES[type(value)], {f.name: getattr(value, f.name) for f in fields(value)}
     if isinstance(value, FromScipy):
-        frozen = value._law.frozen
+        frozen = value.unlabelled.frozen
         if hasattr(frozen, "dist") and type(frozen.dist) is type(_scipy_family(frozen.dist.name)):
             return "scipy", {"name": frozen.dist.name, "args": frozen.args, "kwds": frozen.kwds}
-    elif isinstance(value, Family) and type(value) in _PUBLIC.values():
+    elif isinstance(value, ProperPrior) and type(value) in _PUBLIC.values():
         by_position = getattr(value, "_by_position", False)
-        return "prior", {"law": value._law, "labels": value._labels, "by_position": by_position}
+        return "prior", {
+            "law": value.unlabelled,
+            "labels": value.labels,
+            "by_position": by_position,
+        }
     if isinstance(value, tuple):
         return "tuple", {"items": list(value)}
     if isinstance(value, Mapping):
@@ -140,7 +149,7 @@ def _scipy_family(name: str) -> Any:
 
 def _prior(law: Any, labels: Labels, by_position: bool) -> Any:
     prior = labelled(law, labels)
-    if not isinstance(prior, Family):
+    if not isinstance(prior, ProperPrior):
         raise ValueError("Its law is no prior's.")
     prior._check_values()
     vars(prior).update({"_by_position": True} if by_position else {})

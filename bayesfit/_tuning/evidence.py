@@ -11,23 +11,23 @@ import pandas as pd
 from bayesfit import priors
 from bayesfit._data.labels import positions
 from bayesfit._distributions import beta, gamma
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.distribution import labelled
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import DataError, ModelError, Note, listing, show
 from bayesfit._fit.fit import Fit
-from bayesfit._inference.ridge import Spectrum
-from bayesfit._kernels.base import Kernel
-from bayesfit._kernels.gaussian import Mean, MeanVariance, Variance
-from bayesfit._kernels.linear import Linear
-from bayesfit._kernels.rates import Proportion, Rate, Shares
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.gaussian import Mean, MeanVariance, Variance
+from bayesfit._functions.linear import Linear
+from bayesfit._functions.rates import Proportion, Rate, Shares
+from bayesfit._inference.ridge import RidgeSVD
 from bayesfit._numeric import Array, quietly
 from bayesfit._tuning import profiles
 from bayesfit._tuning.profiles import Point, Profile
 from bayesfit._tuning.tuning import Tuning
 
-FAMILIES: dict[type[Kernel], type[priors.Prior]] = {
+FAMILIES: dict[type[LikelihoodFunction], type[priors.Prior]] = {
     Proportion: priors.Beta,
     Shares: priors.Dirichlet,
     Rate: priors.Gamma,
@@ -50,9 +50,9 @@ _NOTES = {
 }
 
 
-def learnable(kernel: Kernel) -> type[priors.Prior] | None:
-    """The family that can be learnt from this kernel's exact evidence."""
-    return next((family for kind, family in FAMILIES.items() if isinstance(kernel, kind)), None)
+def learnable(function: LikelihoodFunction) -> type[priors.Prior] | None:
+    """The family that can be learnt from this likelihood function's exact evidence."""
+    return next((family for kind, family in FAMILIES.items() if isinstance(function, kind)), None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,44 +64,46 @@ class _Stratum:
 
     @cached_property
     def profile(self) -> Profile:
-        kernel = self.base._analysis.kernel
-        if isinstance(kernel, Linear):
-            terms = priors.Gaussian(sd=1)._terms(kernel)
-            parts = [Spectrum.of(part, terms) for part in kernel.split() if part.n[0] > 0]
+        function = self.base._analysis.function
+        if isinstance(function, Linear):
+            terms = priors.Gaussian(sd=1)._terms(function)
+            parts = [RidgeSVD.of(part, terms) for part in function.split() if part.n[0] > 0]
             if not parts:
                 raise DataError("There is no data to learn a prior from.")
             return profiles.OfRidge(parts, self.variance)
-        filled = getattr(kernel.statistics, "exposure", kernel.n) > 0
+        filled = getattr(function.statistics, "exposure", function.n) > 0
         if filled.sum() < 2:
             raise DataError(
                 f"A prior is learnt from how groups differ, but {filled.sum()} has data. "
                 "Name two or more groups with by=, or use a coarser prior_by=."
             )
-        if isinstance(kernel, Variance):
-            halves = kernel.squares_about(kernel.mean)[filled] / 2
-            return profiles.OfRates(kernel.n[filled] / 2, halves)
-        data = kernel.statistics
+        if isinstance(function, Variance):
+            halves = function.squares_about(function.mean)[filled] / 2
+            return profiles.OfRates(function.n[filled] / 2, halves)
+        data = function.statistics
         data = data if filled.all() else data.regroup(np.flatnonzero(filled))
-        if isinstance(kernel, Rate):
+        if isinstance(function, Rate):
             return profiles.OfRates(data.counts[:, 0], data.exposure)
-        if isinstance(kernel, Proportion | Shares):
+        if isinstance(function, Proportion | Shares):
             return profiles.OfShares(data.counts, data.exposure)
         return profiles.OfMeans(data, self.variance)
 
     def at(self, weight: float) -> Point:
         point = self.profile.at(weight)
         if isinstance(self.profile, profiles.OfRidge) and weight == self.profile.most:
-            return self.profile.at(1e20 * weight)._replace(law=Normal(np.zeros((1, 1)), 0.0))
+            return self.profile.at(1e20 * weight)._replace(
+                distribution=Normal(np.zeros((1, 1)), 0.0)
+            )
         return point
 
     def log_evidence(self, weight: float) -> float:
         point = self.at(weight)
-        fit = _fitted(self.base, [point.law], None, self.variance or point.variance)
+        fit = _fitted(self.base, [point.distribution], None, self.variance or point.variance)
         return float(fit._analysis.evidence.value.sum())
 
     @cached_property
     def weight(self) -> float:
-        found = profiles.summits(self.profile)
+        found = profiles.local_maxima(self.profile)
         return found[0] if len(found) == 1 else max(found, key=self.log_evidence)
 
     @cached_property
@@ -134,21 +136,25 @@ class _Stratum:
         )
 
 
-def _fitted(base: Fit, laws: Sequence[Law], strata: pd.Index | None, variance: float) -> Fit:
-    """The fit under the strata's laws, with an unknown noise now known."""
-    kernel, likelihood = base._analysis.kernel, base.likelihood
+def _fitted(
+    base: Fit, distributions: Sequence[ArrayDistribution], strata: pd.Index | None, variance: float
+) -> Fit:
+    """The fit under the strata's distributions, with an unknown noise now known."""
+    function, likelihood = base._analysis.function, base.likelihood
     fields = [
-        np.vstack([np.atleast_2d(law.parameters[name]) for law in laws])
-        for name in laws[0].parameters
+        np.vstack([np.atleast_2d(distribution.parameters[name]) for distribution in distributions])
+        for name in distributions[0].parameters
     ]
-    law = type(laws[0])(*fields)
-    if isinstance(kernel, Proportion):
-        law = beta.Beta(*np.hsplit(fields[0], 2))
-    elif isinstance(kernel, Variance):
-        law = gamma.InverseGamma(*fields)
-    elif kernel.domain == "location-variance":
+    distribution = type(distributions[0])(*fields)
+    if isinstance(function, Proportion):
+        distribution = beta.Beta(*np.hsplit(fields[0], 2))
+    elif isinstance(function, Variance):
+        distribution = gamma.InverseGamma(*fields)
+    elif function.support == "location-variance":
         likelihood = replace(likelihood, sd=float(np.sqrt(variance)))  # type: ignore[call-arg]
-    prior: Any = labelled(law, Labels(strata, kernel.names if isinstance(kernel, Shares) else None))
+    prior: Any = labelled(
+        distribution, Labels(strata, function.names if isinstance(function, Shares) else None)
+    )
     return replace(base, likelihood=likelihood, prior=prior)
 
 
@@ -185,10 +191,12 @@ def by_evidence(base: Fit, keys: Sequence[Hashable]) -> Tuning:
             _Stratum(part, 1.0).profile  # noqa: B018
         except DataError as error:
             raise DataError(f"In the stratum {show(strata[j])}: {error}") from None  # type: ignore[index]
-    if keys and base._analysis.kernel.domain == "location-variance":
+    if keys and base._analysis.function.support == "location-variance":
         variance = _shared_variance(parts, _Stratum(base, None).best.variance)
     each = [_Stratum(part, variance) for part in parts]
-    fit = _fitted(base, [s.best.law for s in each], strata, variance or each[0].best.variance)
+    fit = _fitted(
+        base, [s.best.distribution for s in each], strata, variance or each[0].best.variance
+    )
     limits: Array = np.array([stratum.limit for stratum in each])
     notes = []
     for limit in filter(None, dict.fromkeys(limits)):

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.gamma import Gamma
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import DataError
-from bayesfit._inference.ridge import Spectrum
+from bayesfit._inference.ridge import RidgeSVD
 from bayesfit._numeric import Array, digamma_step
 from bayesfit._statistics.moments import Moments
 
@@ -23,7 +23,7 @@ class Point(NamedTuple):
     """The best prior of one weight, and the evidence's derivative in log weight there."""
 
     slope: float
-    law: Law
+    distribution: ArrayDistribution
     variance: float = np.nan
     """The noise variance that this weight calls for."""
 
@@ -141,18 +141,18 @@ class OfMeans(Profile):
         squares = weight * kept * (self.means - centre) ** 2
         learnt = (self.within + squares.sum()) / self.most
         variance = self.variance or learnt
-        law = Normal(np.full((1, 1), self.origin + centre), np.sqrt(variance / weight))
-        return Point(float(kept @ (1 - squares / variance)) / 2, law, learnt)
+        distribution = Normal(np.full((1, 1), self.origin + centre), np.sqrt(variance / weight))
+        return Point(float(kept @ (1 - squares / variance)) / 2, distribution, learnt)
 
 
 class OfRidge(Profile):
     """Regressions that share a prior sd and a noise `variance`. The weight is the ridge penalty."""
 
-    def __init__(self, spectra: Sequence[Spectrum], variance: float | None) -> None:
-        squares = np.concatenate([spectrum.singular for spectrum in spectra]) ** 2
-        scores = np.concatenate([spectrum.scores for spectrum in spectra]) ** 2
+    def __init__(self, svds: Sequence[RidgeSVD], variance: float | None) -> None:
+        squares = np.concatenate([svd.singular for svd in svds]) ** 2
+        scores = np.concatenate([svd.scores for svd in svds]) ** 2
         self.squares, self.scores = squares[squares > 0], scores[squares > 0]
-        self.rest, self.count = sum(s.rest for s in spectra), sum(s.count for s in spectra)
+        self.rest, self.count = sum(s.rest for s in svds), sum(s.count for s in svds)
         self.variance = variance
         if not len(self.squares):
             raise DataError("No column varies, so there is nothing to learn a prior from.")
@@ -170,8 +170,8 @@ class OfRidge(Profile):
         squares = self.scores * weight / (self.squares + weight)
         learnt = (self.rest + squares.sum()) / self.count
         variance = self.variance or learnt
-        law = Normal(np.zeros((1, 1)), np.sqrt(variance / weight))
-        return Point(float(kept @ (1 - squares / variance)) / 2, law, learnt)
+        distribution = Normal(np.zeros((1, 1)), np.sqrt(variance / weight))
+        return Point(float(kept @ (1 - squares / variance)) / 2, distribution, learnt)
 
 
 def scan_weights(profile: Profile) -> Array:
@@ -180,7 +180,7 @@ def scan_weights(profile: Profile) -> Array:
     return np.geomspace(profile.most, profile.least, count)
 
 
-def summits(profile: Profile) -> list[float]:
+def local_maxima(profile: Profile) -> list[float]:
     """Each weight at which the evidence has a local maximum, the ends included."""
     if profile.at(profile.most).slope == np.inf:
         return [profile.most]

@@ -11,9 +11,9 @@ import pandas as pd
 from bayesfit._errors import ModelError, check_size, real
 from bayesfit._fit.checks import check_kind
 from bayesfit._fit.fit import Fit
+from bayesfit._functions.linear import Linear
 from bayesfit._inference.mode import find_mode
 from bayesfit._inference.sweep import modes_along, strength_range
-from bayesfit._kernels.linear import Linear
 from bayesfit._numeric import Array, quietly
 from bayesfit._progress import with_progress
 from bayesfit.priors import Flat, Jeffreys
@@ -40,20 +40,20 @@ def path(fit: Fit, strengths: Any = None) -> pd.DataFrame:
     analysis, prior = fit._analysis, fit.prior
     if isinstance(prior, Flat | Jeffreys):
         raise ModelError(f"{prior!r} has no strength to scale.")
-    kernel = analysis.regression
+    function = analysis.regression
     # One sweep serves where the mode is unique. Otherwise each point needs all of a fit's checks.
     swept = (
-        kernel is analysis.kernel
-        and not kernel.noisy
-        and kernel.convex
+        function is analysis.function
+        and not function.noisy
+        and function.convex
         and analysis.terms.is_log_concave
-        and kernel.labels.groups is None
+        and function.labels.groups is None
         and np.isfinite(analysis.map.value).all()
     )
-    count = 200 if swept and isinstance(kernel, Linear) else 40
+    count = 200 if swept and isinstance(function, Linear) else 40
     strengths = _strengths(fit, strengths, count, _mode_at)
-    if swept and kernel is not None:
-        values = modes_along(kernel, prior, strengths[::-1])[::-1]
+    if swept and function is not None:
+        values = modes_along(function, prior, strengths[::-1])[::-1]
     else:
         modes = [_mode_at(fit, k).ravel() for k in with_progress("strengths", strengths)]
         values = np.array(modes)
@@ -113,8 +113,8 @@ def _scaled(fit: Fit, k: float) -> Fit:
 
 def _quantile_at(fit: Fit, k: float) -> Array:
     """Off the middle, so that it moves even if only the posterior's spread does."""
-    law = replace(fit, prior=fit.prior.scaled(k))._analysis.posterior.law
-    return law.quantile(np.full((1, 1), 0.6))
+    distribution = replace(fit, prior=fit.prior.scaled(k))._analysis.posterior.distribution
+    return distribution.quantile(np.full((1, 1), 0.6))
 
 
 def _strengths(fit: Fit, given: Any, count: int, tracked: Tracked) -> Array:
@@ -125,17 +125,17 @@ def _strengths(fit: Fit, given: Any, count: int, tracked: Tracked) -> Array:
     strengths = np.unique(real(given, "A strength", positive=True))
     if not strengths.size:
         raise ModelError("Give one or more strengths, or leave them out.")
-    cells = len(strengths) * 8 * math.prod(fit._analysis.kernel.shape)
+    cells = len(strengths) * 8 * math.prod(fit._analysis.function.shape)
     check_size(cells, f"{len(strengths)} tables of this fit", "Give fewer strengths.")
     return strengths
 
 
 def _range(fit: Fit, tracked: Tracked) -> tuple[float, float]:
     analysis = fit._analysis
-    if analysis.is_direct or (kernel := analysis.regression) is None:
+    if analysis.is_direct or (function := analysis.regression) is None:
         return _moving_range(fit, tracked)
     ranges = []
-    for g, part in enumerate(kernel.split()[:50]):
+    for g, part in enumerate(function.split()[:50]):
         if part.n[0]:
             terms = analysis.terms.group(g)
             variances = [part.sd**2] if part.sd else [analysis.mle.value[g, -1] or np.nan]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from bayesfit import losses, priors
-from bayesfit._data.folds import MOST_FOLDS, Deal
+from bayesfit._data.folds import MOST_FOLDS, KFold
 from bayesfit._data.frames import as_frame
 from bayesfit._data.inputs import ROLES, Names, name_of, several_keys
 from bayesfit._errors import DataError, ModelError, real, show
@@ -93,7 +93,7 @@ def tune(
         inputs["by"], keys = _with_strata(by, prior_by, data)
         likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, False)
         base = Fit(likelihood, priors.Flat(), reduced, schema, None, seed)
-        if (family := learnable(base._analysis.kernel)) is not prior:
+        if (family := learnable(base._analysis.function)) is not prior:
             mend = f"Pass the family priors.{family.__name__}." if family else "Choose one."
             name = getattr(prior, "__name__", prior)
             raise ModelError(f"{name} cannot be learnt as the prior of {likelihood!r}. {mend}")
@@ -106,8 +106,8 @@ def tune(
             "Cross-validation is for a regression with one prior. To learn a prior across "
             "groups, or one for each stratum, use method='evidence'."
         )
-    template, deal = _template(likelihood, prior), _deal(5 if folds is None else folds, seed)
-    inputs["folds"] = None if deal else folds
+    template, k_fold = _template(likelihood, prior), _k_fold(5 if folds is None else folds, seed)
+    inputs["folds"] = None if k_fold else folds
     grid = None if grid is None else real(grid, "Each strength in grid=", positive=True).ravel()
     if grid is not None and not grid.size:
         raise ModelError("grid= is empty. Give one or more strengths, or leave it out.")
@@ -116,11 +116,11 @@ def tune(
     if score is not None:
         check_score(likelihood, score)
     likelihood, reduced, schema = prepare(
-        likelihood, inputs, formula, data, missing, score is not None, deal=deal
+        likelihood, inputs, formula, data, missing, score is not None, k_fold=k_fold
     )
     reduced, schema = coded_for(template, reduced, schema)
-    if deal and deal.count > (n := reduced.n.sum()):
-        raise DataError(f"There are {deal.count} folds but only {show(n)} rows. Use fewer folds.")
+    if k_fold and k_fold.count > (n := reduced.n.sum()):
+        raise DataError(f"There are {k_fold.count} folds but only {show(n)} rows. Use fewer folds.")
     if isinstance(prior, type) and isinstance(likelihood, LinearRegression):
         size = {"n": reduced.n.sum(), "sd": likelihood.sd or 1.0}
         template = prior.from_penalty(1.0, **size)  # type: ignore[attr-defined]
@@ -141,12 +141,12 @@ def _template(likelihood: Likelihood, prior: Any) -> Prior:
     return scaled
 
 
-def _deal(folds: Any, seed: int) -> Deal | None:
+def _k_fold(folds: Any, seed: int) -> KFold | None:
     if not isinstance(folds, int | float | np.number):
         return None
     if not 2 <= folds <= MOST_FOLDS or folds != int(folds):
         raise ModelError(f"folds must be from 2 to {MOST_FOLDS:,}, not {show(folds)}.")
-    return Deal(int(folds), seed)
+    return KFold(int(folds), seed)
 
 
 def _with_strata(by: Any, prior_by: Any, data: Any) -> tuple[Any, list[Hashable]]:

@@ -13,16 +13,16 @@ from bayesfit._data.schema import Schema
 from bayesfit._errors import DataError, ModelError, Note
 from bayesfit._fit.checks import check_new_model
 from bayesfit._fit.fit import Fit
+from bayesfit._functions.base import Regression
+from bayesfit._functions.linear import Linear
 from bayesfit._inference.sweep import modes_along, strength_range
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.linear import Linear
 from bayesfit._numeric import Array
 from bayesfit._progress import progress_bar
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
 from bayesfit._tuning.tuning import Tuning
 from bayesfit.likelihoods import Likelihood, LogisticRegression, SoftmaxRegression
-from bayesfit.likelihoods._base import New
+from bayesfit.likelihoods._base import NewData
 from bayesfit.priors import Prior
 
 
@@ -59,10 +59,10 @@ class Scorer:
     data: Reduced
 
     def __call__(self, thetas: Array, block: Block) -> Array:
-        new = New(np.zeros(len(block), np.intp), block.size[:, None], block.unshifted)
+        new = NewData(np.zeros(len(block), np.intp), block.size[:, None], block.unshifted)
         return np.array([self._rows(t[None, None], new, block) @ block.weight for t in thetas])
 
-    def _rows(self, theta: Array, new: New, block: Block) -> Array:
+    def _rows(self, theta: Array, new: NewData, block: Block) -> Array:
         likelihood, loss = self.likelihood, self.loss
         if not loss.classifies:
             return loss.terms(block.y, likelihood._expected(theta, new, self.data)[0, :, 0])[0]
@@ -90,19 +90,19 @@ def check_score(likelihood: Likelihood, score: losses.Loss) -> None:
 
 def _regressions(likelihood: Likelihood, data: Reduced, prior: Prior) -> Sequence[Regression]:
     """One for each group. A dense linear model needs only its factor, even if it kept its rows."""
-    kernel = likelihood._kernel(data, prior).regression()
-    assert kernel is not None
-    if isinstance(kernel, Linear) and isinstance(rows := kernel.statistics, Rows):
+    function = likelihood._function(data, prior).regression()
+    assert function is not None
+    if isinstance(function, Linear) and isinstance(rows := function.statistics, Rows):
         dense = not rows.is_local or not any(sparse.issparse(block.X) for block in rows.blocks)
-        kernel = replace(kernel, statistics=kernel.factor) if dense else kernel
-    return kernel.split()
+        function = replace(function, statistics=function.factor) if dense else function
+    return function.split()
 
 
-def _own_cost(kernel: Regression, thetas: Array) -> Array:
+def _own_cost(function: Regression, thetas: Array) -> Array:
     """The total squared error of a Gaussian model, or else the negative log likelihood or loss."""
-    cost = kernel.cost()
-    values = cost.many(cost.coordinates.lower(thetas))[0]
-    return 2 * values if kernel.gaussian else values - kernel.log_constant()
+    cost = function.cost()
+    values = cost.many(cost.coordinates.centre(thetas))[0]
+    return 2 * values if function.gaussian else values - function.log_constant()
 
 
 def by_validation(
@@ -123,7 +123,7 @@ def by_validation(
     plain = replace(whole, statistics=Rows([]))
     with progress_bar("folds", len(folds)) as progress:
         for f, (held, rest) in enumerate(zip(folds, _others(folds))):
-            tests = working._kernel(held, template).regression()
+            tests = working._function(held, template).regression()
             assert tests is not None
             for g, (train, test) in enumerate(
                 zip(_regressions(working, rest, template), tests.split())
@@ -151,9 +151,9 @@ def by_validation(
     return Tuning(fit, "cv", _edge_notes(best, len(strengths)), table.copy)
 
 
-def _default_grid(kernels: Sequence[Regression], template: Prior) -> Array:
-    ranges = [strength_range(k, template._terms(k), (k.sd or 1) ** 2) for k in kernels]
-    count = 100 if isinstance(kernels[0], Linear) else 30
+def _default_grid(functions: Sequence[Regression], template: Prior) -> Array:
+    ranges = [strength_range(k, template._terms(k), (k.sd or 1) ** 2) for k in functions]
+    count = 100 if isinstance(functions[0], Linear) else 30
     return np.geomspace(np.max(ranges), np.min(ranges), count)
 
 

@@ -5,9 +5,9 @@ import numpy as np
 from bayesfit._distributions import gamma, gaussian
 from bayesfit._distributions.gamma import integrate_variance
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._kernels.gaussian import Mean, MeanVariance, Variance
+from bayesfit._functions.gaussian import Mean, MeanVariance, Variance
 from bayesfit._numeric import Array
-from bayesfit.conjugacy._table import Update, rule, updated
+from bayesfit.conjugacy._table import ConjugateResult, rule, updated
 from bayesfit.priors import Flat, Gaussian, InverseGamma, Jeffreys, NormalInverseGamma
 
 
@@ -16,83 +16,91 @@ def flat_in_log_sd(theta: Array) -> Array:
     return -np.log(2 * theta[..., -1])
 
 
-def _between(kernel: Mean | MeanVariance, prior_mean: Array, prior_count: Array) -> Array:
+def _between(function: Mean | MeanVariance, prior_mean: Array, prior_count: Array) -> Array:
     """The weighted mean of the prior's and the data's, stepping from whichever weighs more."""
-    n, moments = kernel.n, kernel.statistics
+    n, moments = function.n, function.statistics
     share, distance = n / (n + prior_count), moments.distance(prior_mean)
     from_data = moments.mean - distance * prior_count / (n + prior_count)
     return np.where(share > 0.5, from_data, prior_mean + share * distance)[:, None]
 
 
 @rule(Mean, Gaussian, gives=Gaussian)
-def gaussian_mean(kernel: Mean, prior: Gaussian) -> Update:
-    before = prior._for_groups(kernel.labels.groups)
-    prior._cover(kernel.names, np.zeros(1, bool), before.shape[1])
+def gaussian_mean(function: Mean, prior: Gaussian) -> ConjugateResult:
+    before = prior._for_groups(function.labels.groups)
+    prior._cover(function.names, np.zeros(1, bool), before.shape[1])
     mean, sd = before.mean()[:, 0], before.sd()[:, 0]
-    count = (kernel.sd / sd) ** 2  # the prior's worth in observations
+    count = (function.sd / sd) ** 2  # the prior's worth in observations
     spread = np.where(
-        kernel.n > count, kernel.sd / np.sqrt(count + kernel.n), sd / np.sqrt(1 + kernel.n / count)
+        function.n > count,
+        function.sd / np.sqrt(count + function.n),
+        sd / np.sqrt(1 + function.n / count),
     )
-    law = Normal(_between(kernel, mean, count), spread[:, None])
+    distribution = Normal(_between(function, mean, count), spread[:, None])
 
     def log_evidence() -> Array:
-        se, data = kernel.sd / np.sqrt(kernel.n), kernel.statistics
+        se, data = function.sd / np.sqrt(function.n), function.statistics
         within = (
             data.log_jacobian
-            - (kernel.n * np.log(2 * np.pi * kernel.sd**2) + data.squares / kernel.sd**2) / 2
+            - (function.n * np.log(2 * np.pi * function.sd**2) + data.squares / function.sd**2) / 2
         )
         return (
             within
-            - (np.log1p(kernel.n / count) + (data.distance(mean) / np.hypot(sd, se)) ** 2) / 2
+            - (np.log1p(function.n / count) + (data.distance(mean) / np.hypot(sd, se)) ** 2) / 2
         )
 
-    return updated(kernel, law, before.joint_logpdf, log_evidence=log_evidence)
+    return updated(function, distribution, before.joint_logpdf, log_evidence=log_evidence)
 
 
 @rule(Mean, Flat, Jeffreys, gives=Gaussian)
-def flat_mean(kernel: Mean, prior: Flat | Jeffreys) -> Update:
-    law = Normal(kernel.statistics.mean[:, None], kernel.sd / np.sqrt(kernel.n)[:, None])
-    return updated(kernel, law, lambda theta: 0 * theta[..., 0], proper=kernel.n > 0)
+def flat_mean(function: Mean, prior: Flat | Jeffreys) -> ConjugateResult:
+    distribution = Normal(
+        function.statistics.mean[:, None], function.sd / np.sqrt(function.n)[:, None]
+    )
+    return updated(function, distribution, lambda theta: 0 * theta[..., 0], proper=function.n > 0)
 
 
 @rule(Variance, InverseGamma, Flat, Jeffreys, gives=InverseGamma)
-def inverse_gamma_variance(kernel: Variance, prior: InverseGamma | Flat | Jeffreys) -> Update:
+def inverse_gamma_variance(
+    function: Variance, prior: InverseGamma | Flat | Jeffreys
+) -> ConjugateResult:
     shape, scale, log_prior = 0.0, 0.0, flat_in_log_sd
     if isinstance(prior, InverseGamma):
-        before = prior._for_groups(kernel.labels.groups)
+        before = prior._for_groups(function.labels.groups)
         (shape, scale), log_prior = before.parameters.values(), before.joint_logpdf  # type: ignore[assignment]
-    squares = kernel.squares_about(kernel.mean)[:, None]
-    law = gamma.InverseGamma(shape + kernel.n[:, None] / 2, scale + squares / 2)
-    return updated(kernel, law, log_prior, proper=law.scale[:, 0] > 0)
+    squares = function.squares_about(function.mean)[:, None]
+    distribution = gamma.InverseGamma(shape + function.n[:, None] / 2, scale + squares / 2)
+    return updated(function, distribution, log_prior, proper=distribution.scale[:, 0] > 0)
 
 
 @rule(MeanVariance, NormalInverseGamma, gives=NormalInverseGamma)
-def normal_inverse_gamma(kernel: MeanVariance, prior: NormalInverseGamma) -> Update:
-    before = prior._for_groups(kernel.labels.groups)
+def normal_inverse_gamma(function: MeanVariance, prior: NormalInverseGamma) -> ConjugateResult:
+    before = prior._for_groups(function.labels.groups)
     assert isinstance(before, gaussian.NormalInverseGamma)
-    prior._cover(kernel.names[:1], np.zeros(1, bool), before.loc.shape[1])
-    n, mean, kappa = kernel.n, before.loc[:, 0], before.factor[:, 0, 0] ** -2
+    prior._cover(function.names[:1], np.zeros(1, bool), before.loc.shape[1])
+    n, mean, kappa = function.n, before.loc[:, 0], before.factor[:, 0, 0] ** -2
     squares = (
-        kernel.statistics.squares + n / (1 + n / kappa) * kernel.statistics.distance(mean) ** 2
+        function.statistics.squares + n / (1 + n / kappa) * function.statistics.distance(mean) ** 2
     )
-    law = gaussian.NormalInverseGamma(
-        _between(kernel, mean, kappa),
+    distribution = gaussian.NormalInverseGamma(
+        _between(function, mean, kappa),
         (kappa + n)[:, None, None] ** -0.5,
         before.a + n[:, None] / 2,
         before.scale + squares[:, None] / 2,
     )
 
     def log_evidence() -> Array:
-        constant = kernel.statistics.log_jacobian - np.log1p(n / kappa) / 2
+        constant = function.statistics.log_jacobian - np.log1p(n / kappa) / 2
         return constant + integrate_variance(before.a[:, 0], before.scale[:, 0], n, squares)
 
-    return updated(kernel, law, before.joint_logpdf, log_evidence=log_evidence)
+    return updated(function, distribution, before.joint_logpdf, log_evidence=log_evidence)
 
 
 @rule(MeanVariance, Flat, Jeffreys, gives=NormalInverseGamma)
-def flat_mean_variance(kernel: MeanVariance, prior: Flat | Jeffreys) -> Update:
-    n, data = kernel.n[:, None], kernel.statistics
-    law = gaussian.NormalInverseGamma(
+def flat_mean_variance(function: MeanVariance, prior: Flat | Jeffreys) -> ConjugateResult:
+    n, data = function.n[:, None], function.statistics
+    distribution = gaussian.NormalInverseGamma(
         data.mean[:, None], n[..., None] ** -0.5, (n - 1) / 2, data.squares[:, None] / 2
     )
-    return updated(kernel, law, flat_in_log_sd, proper=(data.squares > 0) & (kernel.n > 1))
+    return updated(
+        function, distribution, flat_in_log_sd, proper=(data.squares > 0) & (function.n > 1)
+    )

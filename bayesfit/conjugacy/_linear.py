@@ -9,13 +9,13 @@ from bayesfit._distributions import gaussian
 from bayesfit._distributions.gamma import integrate_variance
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import check_size
-from bayesfit._kernels.linear import KnownNoise, Linear, UnknownNoise
-from bayesfit._kernels.rank import RowSpace
-from bayesfit._kernels.results import Estimate, Evidence, Flag, Posterior, flag
+from bayesfit._functions.linear import KnownNoise, Linear, UnknownNoise
+from bayesfit._functions.rank import RowSpace
+from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior, flag
 from bayesfit._numeric import LOG_2PI, Array, diagonal, triangle
-from bayesfit.conjugacy._table import Update, improper, rule
+from bayesfit.conjugacy._table import ConjugateResult, improper, rule
 from bayesfit.priors import ByName, Flat, Gaussian, Jeffreys, NormalInverseGamma, Prior
-from bayesfit.priors._terms import Terms
+from bayesfit.priors._terms import JointPrior
 
 WIDE = 1000
 """With more coefficients than this and than rows, independent priors go to the rows' span."""
@@ -31,16 +31,16 @@ class _Solved(NamedTuple):
     unknown: Array
 
 
-def _solve(kernel: Linear, prior: Terms, sd: float) -> _Solved:
+def _solve(function: Linear, prior: JointPrior, sd: float) -> _Solved:
     """Stack the prior's rows under the data's, and triangularise."""
-    groups, count = len(kernel.n), prior.size
+    groups, count = len(function.n), prior.size
     check_size(
         4 * groups * count**2,
         f"A dense covariance of {count:,} coefficients, with its work space,",
         "Use fewer columns, or a known sd= with independent Gaussian priors.",
     )
     centre, own = prior.centre(), prior.gaussian_root()
-    data, space = kernel.residuals(centre) / sd, kernel.row_space(prior.flat)
+    data, space = function.residuals(centre) / sd, function.row_space(prior.flat)
     # A coefficient with a prior sd of 0 stays at its centre: the data loses its column.
     free = np.isfinite(own).all(1, keepdims=True)
     data[..., :count] *= free
@@ -53,7 +53,7 @@ def _solve(kernel: Linear, prior: Terms, sd: float) -> _Solved:
     loc = centre + np.linalg.solve(upper, root[:, :count, count:])[..., 0]
     squares = root[:, count, count] ** 2
     if not prior.terms:
-        loc, squares = kernel.least_squares.solution, kernel.least_squares.rss / sd**2
+        loc, squares = function.least_squares.solution, function.least_squares.rss / sd**2
     log_volume = -np.log(abs(diagonal(upper))).sum(1)
     log_volume += np.linalg.slogdet(np.delete(own, prior.flat, axis=2))[1]
     normal = gaussian.MultivariateNormal(loc, np.linalg.inv(upper) * free)
@@ -71,51 +71,55 @@ def _masked(solved: _Solved, unknown: Array) -> gaussian.MultivariateNormal:
     )
 
 
-def _flags(kernel: Linear, unknown: Array) -> tuple[Flag, ...]:
+def _flags(function: Linear, unknown: Array) -> tuple[Flag, ...]:
     message = "There is no data, so what has a flat prior has no MAP and no posterior."
-    empty = flag("improper_posterior", unknown.any(1) & (kernel.n == 0), message, warn=True)
-    return kernel.unidentified(unknown, "posterior", warn=True) + empty
+    empty = flag("improper_posterior", unknown.any(1) & (function.n == 0), message, warn=True)
+    return function.unidentified(unknown, "posterior", warn=True) + empty
 
 
 @rule(KnownNoise, Gaussian, Flat, Jeffreys, gives=Gaussian)
 @rule(KnownNoise, ByName, gives=None)
-def known_noise(kernel: KnownNoise, prior: Prior) -> Update | None:
-    terms = prior._terms(kernel)
-    wide = terms.size > max(WIDE, kernel.n.max(initial=0)) and terms.terms and terms.all_are(Normal)
+def known_noise(function: KnownNoise, prior: Prior) -> ConjugateResult | None:
+    terms = prior._terms(function)
+    wide = (
+        terms.size > max(WIDE, function.n.max(initial=0)) and terms.terms and terms.all_are(Normal)
+    )
     if (wide and not prior._is_point) or not terms.is_gaussian:
         return None
-    assert kernel.sd is not None
-    solved, variance = _solve(kernel, terms, kernel.sd), kernel.sd**2
-    law, flags = _masked(solved, solved.unknown), _flags(kernel, solved.unknown)
+    assert function.sd is not None
+    solved, variance = _solve(function, terms, function.sd), function.sd**2
+    distribution, flags = _masked(solved, solved.unknown), _flags(function, solved.unknown)
 
     def evidence() -> Evidence:
-        value = kernel.log_constant(variance) - solved.squares / 2 + solved.log_volume
+        value = function.log_constant(variance) - solved.squares / 2 + solved.log_volume
         return Evidence(
             np.where(solved.unknown.any(1), np.nan, value + len(terms.flat) * LOG_2PI / 2)
         )
 
-    return Update(
-        Posterior(law, evidence, flags, working=solved.normal, spaces=(solved.space,)),
-        mode=Estimate(law.loc, flags=flags, solution=solved.normal.loc, spaces=(solved.space,)),
+    return ConjugateResult(
+        Posterior(distribution, evidence, flags, working=solved.normal, spaces=(solved.space,)),
+        mode=Estimate(
+            distribution.loc, flags=flags, solution=solved.normal.loc, spaces=(solved.space,)
+        ),
     )
 
 
 @rule(UnknownNoise, NormalInverseGamma, Flat, Jeffreys, gives=NormalInverseGamma)
-def unknown_noise(kernel: UnknownNoise, prior: Prior) -> Update:
-    terms = prior._terms(kernel)
-    solved, noise = _solve(kernel, terms, 1.0), terms.noise
-    flat_rank = np.full(len(kernel.n), len(terms.flat))
+def unknown_noise(function: UnknownNoise, prior: Prior) -> ConjugateResult:
+    terms = prior._terms(function)
+    solved, noise = _solve(function, terms, 1.0), terms.noise
+    flat_rank = np.full(len(function.n), len(terms.flat))
     flat_rank[solved.space.groups] = solved.space.rank
-    count = kernel.n - flat_rank  # each flat coefficient uses up a row
+    count = function.n - flat_rank  # each flat coefficient uses up a row
     shape, scale = noise.shape + count / 2, noise.scale + solved.squares / 2
     proper = (shape > 0) & (scale > 0)
     a, b = (np.where(proper, value, np.nan)[:, None] for value in (shape, scale))
     normal = _masked(solved, solved.unknown | ~proper[:, None])
-    law = gaussian.NormalInverseGamma(normal.loc, normal.factor, a, b)
+    distribution = gaussian.NormalInverseGamma(normal.loc, normal.factor, a, b)
     working = gaussian.NormalInverseGamma(solved.normal.loc, solved.normal.factor, a, b)
-    flags = _flags(kernel, solved.unknown) + improper(~proper & (kernel.n > 0))
+    flags = _flags(function, solved.unknown) + improper(~proper & (function.n > 0))
     # A proper prior gives a mode even to rows whose weights add up to less than one.
-    has_mode = proper | ((noise.scale > 0) & (kernel.n > 0))
+    has_mode = proper | ((noise.scale > 0) & (function.n > 0))
     variance = scale / (shape + 1 + (terms.size - len(terms.flat) + flat_rank) / 2)
     variance = np.where(has_mode, variance, np.nan)[:, None]
     loc = _masked(solved, solved.unknown | ~has_mode[:, None]).loc
@@ -127,8 +131,8 @@ def unknown_noise(kernel: UnknownNoise, prior: Prior) -> Update:
         return Evidence(np.where(solved.unknown.any(1) | ~proper, np.nan, value))
 
     best = np.hstack([solved.normal.loc + 0 * variance, variance])
-    return Update(
-        Posterior(law, evidence, flags, working=working, spaces=(solved.space,)),
+    return ConjugateResult(
+        Posterior(distribution, evidence, flags, working=working, spaces=(solved.space,)),
         mode=Estimate(
             np.hstack([loc, variance]), flags=flags, solution=best, spaces=(solved.space,)
         ),

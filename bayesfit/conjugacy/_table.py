@@ -1,4 +1,4 @@
-"""The table itself: one function for each pair of kernel type and prior type."""
+"""The table itself: one function for each pair of likelihood function type and prior type."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,16 +7,16 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
-from bayesfit._distributions.law import Law
-from bayesfit._kernels.base import Kernel
-from bayesfit._kernels.results import Estimate, Evidence, Flag, Posterior, flag
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior, flag
 from bayesfit._numeric import Array
 from bayesfit.likelihoods import Likelihood
 from bayesfit.priors import Prior
 
 
 @dataclass(frozen=True, eq=False)
-class Update:
+class ConjugateResult:
     """What a rule returns."""
 
     posterior: Posterior
@@ -25,60 +25,64 @@ class Update:
 
 
 class Rule(NamedTuple):
-    function: Callable[[Any, Any], Update | None]
+    update: Callable[[Any, Any], ConjugateResult | None]
     posterior: type[Prior] | None
 
 
-_RULES: dict[tuple[type[Kernel], type[Prior]], Rule] = {}
-Function = TypeVar("Function", bound=Callable[..., Update | None])
+_RULES: dict[tuple[type[LikelihoodFunction], type[Prior]], Rule] = {}
+Function = TypeVar("Function", bound=Callable[..., ConjugateResult | None])
 
 
 def rule(
-    kernel: type[Kernel], *priors: type[Prior], gives: type[Prior] | None
+    function: type[LikelihoodFunction], *priors: type[Prior], gives: type[Prior] | None
 ) -> Callable[[Function], Function]:
-    """Enter a function of (kernel, prior) in the table. It may return None to decline a case."""
+    """Enter a function of (likelihood function, prior) in the table. It may return None to
+    decline a case.
+    """
 
-    def enter(function: Function) -> Function:
+    def enter(update: Function) -> Function:
         for prior in priors:
-            if (kernel, prior) in _RULES:
-                raise TypeError(f"{kernel.__name__} and {prior.__name__} already have a rule.")
-            _RULES[kernel, prior] = Rule(function, gives)
-        return function
+            if (function, prior) in _RULES:
+                raise TypeError(f"{function.__name__} and {prior.__name__} already have a rule.")
+            _RULES[function, prior] = Rule(update, gives)
+        return update
 
     return enter
 
 
-def has_rule(kernel: Kernel, prior: Prior) -> bool:
-    return (type(kernel), type(prior)) in _RULES
+def has_rule(function: LikelihoodFunction, prior: Prior) -> bool:
+    return (type(function), type(prior)) in _RULES
 
 
-def closed_form(kernel: Kernel, prior: Prior) -> Update | None:
-    found = _RULES.get((type(kernel), type(prior)))
-    return found.function(kernel, prior) if found else None
+def closed_form(function: LikelihoodFunction, prior: Prior) -> ConjugateResult | None:
+    found = _RULES.get((type(function), type(prior)))
+    return found.update(function, prior) if found else None
 
 
 def updated(
-    kernel: Kernel,
-    law: Law,
+    function: LikelihoodFunction,
+    distribution: ArrayDistribution,
     log_prior: Callable[[Array], Array],
     proper: Array | None = None,
     log_evidence: Callable[[], Array] | None = None,
-) -> Update:
-    """The update to a posterior `law`, which exists for the groups that `proper` marks.
+) -> ConjugateResult:
+    """The update to a posterior `distribution`, which exists for the groups that `proper` marks.
 
     By default the evidence is likelihood times prior over posterior, at the posterior's mode.
     """
     flags = () if proper is None else improper(~proper)
     if proper is not None and flags:
-        law = law.map(lambda v: np.where(proper, np.transpose(v), np.nan).T)
+        distribution = distribution.map(lambda v: np.where(proper, np.transpose(v), np.nan).T)
 
     def evidence() -> Evidence:
         if log_evidence:
             return Evidence(np.where(True if proper is None else proper, log_evidence(), np.nan))
-        point = law.mode()
-        return Evidence(kernel.log_likelihood(point) + log_prior(point) - law.joint_logpdf(point))
+        point = distribution.mode()
+        return Evidence(
+            function.log_likelihood(point) + log_prior(point) - distribution.joint_logpdf(point)
+        )
 
-    return Update(Posterior(law, evidence, flags), log_prior)
+    return ConjugateResult(Posterior(distribution, evidence, flags), log_prior)
 
 
 def improper(where: Array) -> tuple[Flag, ...]:
@@ -89,12 +93,12 @@ def improper(where: Array) -> tuple[Flag, ...]:
     return flag("improper_posterior", where, message, warn=True)
 
 
-def mode_of(kernel: Kernel, update: Update) -> Estimate:
+def mode_of(function: LikelihoodFunction, update: ConjugateResult) -> Estimate:
     """The MAP: the posterior's mode."""
     if update.mode:
         return update.mode
     posterior = update.posterior
-    mode = np.broadcast_to(posterior.law.mode(), kernel.shape)
+    mode = np.broadcast_to(posterior.distribution.mode(), function.shape)
     level = np.isnan(mode).any(1)
     for known in posterior.flags:
         level[known.groups] = False
@@ -114,7 +118,7 @@ def table() -> pd.DataFrame:
         (form, prior.__name__, found.posterior.__name__)
         for likelihood in Likelihood._all()
         for form, kind in likelihood._forms.items()
-        for (kernel, prior), found in _RULES.items()
-        if kernel is kind and found.posterior
+        for (function, prior), found in _RULES.items()
+        if function is kind and found.posterior
     ]
     return pd.DataFrame(rows, columns=["likelihood", "prior", "posterior"])

@@ -1,4 +1,6 @@
-"""What a likelihood does: reduce rows, make a kernel of them, and describe a new observation."""
+"""What a likelihood does: reduce rows, make a likelihood function of them, and describe a new
+observation.
+"""
 
 from collections import Counter
 from collections.abc import Hashable, Mapping
@@ -11,23 +13,23 @@ import pandas as pd
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import dense
 from bayesfit._data.schema import Response
-from bayesfit._distributions.law import Law
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import DataError, ModelError, listing, show
-from bayesfit._kernels.base import Kernel
+from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._numeric import Array
 from bayesfit._statistics.base import Statistics
 from bayesfit._statistics.reduced import Reduced
 
 
 @dataclass(frozen=True, eq=False)
-class New:
+class NewData:
     """Rows to predict: each one's group, its trials or exposure as a column, and its X."""
 
     codes: Array
     size: Array
     X: Any
 
-    def __getitem__(self, rows: Array) -> "New":
+    def __getitem__(self, rows: Array) -> "NewData":
         return replace(self, codes=self.codes[rows], size=self.size[rows], X=self.X[rows])
 
     def design(self, intercept: bool) -> Array:
@@ -53,8 +55,8 @@ class Likelihood:
     _accepts: ClassVar[tuple[str, ...]] = ()
     """The inputs that it takes beside y, frequency and by."""
     _requires: ClassVar[tuple[str, ...]] = ()
-    _forms: ClassVar[Mapping[str, type[Kernel]]] = {}
-    """How it is listed in the conjugacy table, for each kernel that it can make."""
+    _forms: ClassVar[Mapping[str, type[LikelihoodFunction]]] = {}
+    """How it is listed in the conjugacy table, for each likelihood function that it can make."""
 
     @staticmethod
     def _all() -> list[type["Likelihood"]]:
@@ -95,26 +97,28 @@ class Likelihood:
         """The labels of the statistics' category axis, if they have one."""
         return None
 
-    def _kernel(self, data: Reduced, prior: object) -> Kernel:
+    def _function(self, data: Reduced, prior: object) -> LikelihoodFunction:
         raise NotImplementedError
 
-    def _outputs(self, data: Reduced, kernel: Kernel) -> tuple[Hashable, ...] | None:
+    def _outputs(self, data: Reduced, function: LikelihoodFunction) -> tuple[Hashable, ...] | None:
         """The names of an observation's parts, if it has several."""
         return None
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
-        """The law of new rows, for parameters of shape (nodes, rows or 1, parameters)."""
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
+        """The distribution of new rows, for parameters of shape (nodes, rows or 1, parameters)."""
         raise NotImplementedError
 
-    def _expected(self, theta: Array, new: New, data: Reduced) -> Array:
+    def _expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
         return self._observation(theta, new, data).mean()
 
-    def _predictive(self, posterior: Law, new: New) -> Law | None:
-        """The posterior predictive law, if it has a closed form."""
+    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
+        """The posterior predictive distribution, if it has a closed form."""
         return None
 
-    def _observed(self, predictive: Law) -> Law:
-        """The law of y, for a likelihood whose other methods describe a transform of it."""
+    def _observed(self, predictive: ArrayDistribution) -> ArrayDistribution:
+        """The distribution of y, for a likelihood whose other methods describe a transform of
+        it.
+        """
         return predictive
 
     def _set_number(self, name: str, positive: bool = True) -> None:

@@ -12,18 +12,18 @@ from bayesfit._data.labels import declared, positions
 from bayesfit._data.schema import Response
 from bayesfit._data.tables import TALLY
 from bayesfit._distributions import observations
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.counts import DirichletMultinomial
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
 from bayesfit._errors import DataError, ModelError, listing
-from bayesfit._kernels.base import Kernel
-from bayesfit._kernels.rates import Shares
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.rates import Shares
 from bayesfit._numeric import Array, log_multinomial
 from bayesfit._statistics.base import ratio
+from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced, check_categories
-from bayesfit._statistics.tally import Tally
-from bayesfit.likelihoods._base import Likelihood, New
+from bayesfit.likelihoods._base import Likelihood, NewData
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,13 +42,13 @@ class _Categories(Likelihood):
         return pd.Index(self.categories, tupleize_cols=False)
 
     def _observations(self, data: Reduced) -> Array:
-        assert isinstance(data.statistics, Tally)
+        assert isinstance(data.statistics, Counts)
         return data.statistics.exposure
 
-    def _is_possible(self, statistics: Tally, n: Array) -> Array:
+    def _is_possible(self, statistics: Counts, n: Array) -> Array:
         return statistics.counts_are_whole & statistics.counts_fill_exposure
 
-    def _kernel(self, data: Reduced, prior: object) -> Shares:
+    def _function(self, data: Reduced, prior: object) -> Shares:
         assert data.classes is not None
         fixed = self.categories is not None
         classes = self._listed if fixed else data.classes
@@ -57,20 +57,20 @@ class _Categories(Likelihood):
         if not len(classes):
             raise DataError("There is no data to find the categories in. List them in categories=.")
         tally = data.with_classes(classes).statistics
-        assert isinstance(tally, Tally)
+        assert isinstance(tally, Counts)
         return Shares(Labels(data.groups, tuple(classes.tolist())), data.n, tally, (0.5,))
 
-    def _outputs(self, data: Reduced, kernel: Kernel) -> tuple[Hashable, ...]:
-        return kernel.names
+    def _outputs(self, data: Reduced, function: LikelihoodFunction) -> tuple[Hashable, ...]:
+        return function.names
 
-    def _expected(self, theta: Array, new: New, data: Reduced) -> Array:
+    def _expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
         return new.size * theta
 
-    def _predictive(self, posterior: Law, new: New) -> Law:
+    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution:
         assert isinstance(posterior, Dirichlet)
         return DirichletMultinomial(new.size, posterior.alpha[new.codes])
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         return observations.Categorical(theta)
 
 
@@ -93,7 +93,7 @@ class Categorical(_Categories):
     def _classes(self, batch: Batch) -> pd.Index:
         return batch.y.levels
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         y, count = batch.y, len(self._classes(batch))
         if self.categories is not None:
             known = positions(self._listed, y.levels) >= 0
@@ -103,7 +103,7 @@ class Categorical(_Categories):
         check_categories(batch.n_groups, count)
         cells = y.values if batch.codes is None else batch.codes * count + y.values
         counts = np.bincount(cells, batch.get("frequency"), batch.n_groups * count)
-        return Tally.of_totals(counts.reshape(batch.n_groups, count).astype(float), batch.n)
+        return Counts.of_totals(counts.reshape(batch.n_groups, count).astype(float), batch.n)
 
 
 @dataclass(frozen=True, repr=False)
@@ -138,7 +138,7 @@ class Multinomial(_Categories):
             return classes
         return declared(classes, "y")
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         counts = np.asarray(batch.y.counts("a count"), dtype=float)[:, : len(self._classes(batch))]
         totals = (
             np.array([batch.total(column) for column in counts.T])
@@ -147,4 +147,4 @@ class Multinomial(_Categories):
         )
         trials = totals.sum(1)
         shares = batch.by_row(ratio(totals, trials[:, None]))
-        return Tally(totals, trials, batch.total(log_multinomial(counts, shares)))
+        return Counts(totals, trials, batch.total(log_multinomial(counts, shares)))

@@ -11,22 +11,22 @@ from bayesfit._data.batch import Batch
 from bayesfit._data.labels import declared
 from bayesfit._data.schema import Response
 from bayesfit._distributions import wishart
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gamma import InverseGamma
 from bayesfit._distributions.gaussian import MultivariateNormal
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.observations import Exponentiated
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._errors import DataError, ModelError, check_size, listing
-from bayesfit._kernels.base import Kernel
-from bayesfit._kernels.gaussian import Mean, MeanVariance, Variance
-from bayesfit._kernels.multivariate import MeanCovariance, MeanVector
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.gaussian import Mean, MeanVariance, Variance
+from bayesfit._functions.multivariate import MeanCovariance, MeanVector
 from bayesfit._numeric import Array
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._usage import constructor_usage
-from bayesfit.likelihoods._base import Likelihood, New, parameter_names
+from bayesfit.likelihoods._base import Likelihood, NewData, parameter_names
 from bayesfit.likelihoods._linear import linear_predictive
 
 
@@ -42,7 +42,7 @@ class _Univariate(Likelihood):
         if self.mean is not None and self.sd is not None:
             raise ModelError("With both mean= and sd= known, there is nothing to estimate.")
 
-    def _kernel(self, data: Reduced, prior: object) -> Kernel:
+    def _function(self, data: Reduced, prior: object) -> LikelihoodFunction:
         assert isinstance(data.statistics, Moments)
         if self.sd is not None:
             return Mean(Labels(data.groups, ("mean",)), data.n, data.statistics, self.sd)
@@ -50,11 +50,11 @@ class _Univariate(Likelihood):
             return Variance(Labels(data.groups, ("variance",)), data.n, data.statistics, self.mean)
         return MeanVariance(Labels(data.groups, ("mean", "variance")), data.n, data.statistics)
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         mean = theta[..., :1] if self.mean is None else self.mean
         return Normal(mean + 0 * new.size, self.sd or np.sqrt(theta[..., -1:]))
 
-    def _predictive(self, posterior: Law, new: New) -> Law | None:
+    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         if isinstance(posterior, InverseGamma):
             shape, scale = posterior.rows(new.codes).parameters.values()
             return StudentT(self.mean, np.sqrt(scale / shape), 2 * shape)
@@ -106,10 +106,10 @@ class LogNormal(_Univariate):
         logs = np.log(batch.y.values)
         return Moments.of(batch, logs, -logs)
 
-    def _expected(self, theta: Array, new: New, data: Reduced) -> Array:
+    def _expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
         return Exponentiated(self._observation(theta, new, data)).mean()
 
-    def _observed(self, predictive: Law) -> Law:
+    def _observed(self, predictive: ArrayDistribution) -> ArrayDistribution:
         return Exponentiated(predictive, light=self.sd is not None)
 
 
@@ -156,18 +156,20 @@ class MultivariateGaussian(Likelihood):
             )
         return declared(names, "y")
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Factor:
+    def _reduce(self, batch: Batch, keep_rows: bool) -> TriangularFactor:
         table, count = batch.y.values[:], len(self._classes(batch))
         check_size(
             4 * batch.n_groups * count**2, f"A covariance of {count:,} columns", "Use fewer."
         )
-        return Factor.of(table[:, :-1], table[:, -1], batch.get("frequency"), batch.codes, batch.n)
+        return TriangularFactor.of(
+            table[:, :-1], table[:, -1], batch.get("frequency"), batch.codes, batch.n
+        )
 
-    def _kernel(self, data: Reduced, prior: object) -> Kernel:
+    def _function(self, data: Reduced, prior: object) -> LikelihoodFunction:
         assert data.classes is not None
         if self.columns:
             data = data.with_classes(pd.Index(self.columns, tupleize_cols=False))
-        assert isinstance(data.statistics, Factor)
+        assert isinstance(data.statistics, TriangularFactor)
         columns = self.columns or tuple(data.classes)  # type: ignore[arg-type]
         if self.cov is not None:
             return MeanVector(
@@ -176,17 +178,17 @@ class MultivariateGaussian(Likelihood):
         names = parameter_names(*wishart.cell_names(columns))
         return MeanCovariance(Labels(data.groups, names), data.n, data.statistics)
 
-    def _outputs(self, data: Reduced, kernel: Kernel) -> tuple[Hashable, ...]:
-        return kernel.names[: kernel.statistics.origin.shape[1]]
+    def _outputs(self, data: Reduced, function: LikelihoodFunction) -> tuple[Hashable, ...]:
+        return function.names[: function.statistics.origin.shape[1]]
 
-    def _expected(self, theta: Array, new: New, data: Reduced) -> Array:
+    def _expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
         assert data.classes is not None
         return theta[..., : len(data.classes)] + 0 * new.size
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         return wishart.SharedCovariance(theta + 0 * new.size, self.cov)
 
-    def _predictive(self, posterior: Law, new: New) -> Law | None:
+    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         if not isinstance(posterior, MultivariateNormal | wishart.NormalInverseWishart):
             return None
         own = posterior.rows(new.codes)

@@ -12,17 +12,17 @@ from scipy import special
 from bayesfit._data.batch import Batch
 from bayesfit._data.schema import Response
 from bayesfit._distributions import observations
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
 from bayesfit._errors import DataError, ModelError, listing, show
-from bayesfit._kernels import links
-from bayesfit._kernels.base import Kernel
-from bayesfit._kernels.generalised import Generalised
+from bayesfit._functions import links
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.generalised import Generalised
 from bayesfit._numeric import Array
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
 from bayesfit._usage import constructor_usage
-from bayesfit.likelihoods._base import Likelihood, New, exposure_of, parameter_names, trials_of
+from bayesfit.likelihoods._base import Likelihood, NewData, exposure_of, parameter_names, trials_of
 from bayesfit.likelihoods._linear import coefficients
 from bayesfit.losses import LOSS_VARIANCE, Loss, Misclassification, Squared
 
@@ -37,7 +37,7 @@ class _Generalised(Likelihood):
     intercept: bool
     _accepts: ClassVar[tuple[str, ...]] = ("X",)
 
-    def _link(self, data: Reduced) -> links.Link:
+    def _family(self, data: Reduced) -> links.Family:
         raise NotImplementedError
 
     def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
@@ -49,13 +49,13 @@ class _Generalised(Likelihood):
     def _names(self, columns: tuple[Any, ...], data: Reduced) -> tuple[Hashable, ...]:
         return columns
 
-    def _kernel(self, data: Reduced, prior: object) -> Generalised:
+    def _function(self, data: Reduced, prior: object) -> Generalised:
         assert isinstance(data.statistics, Rows)
-        link, (columns, intercepts) = self._link(data), coefficients(data, self.intercept)
+        family, (columns, intercepts) = self._family(data), coefficients(data, self.intercept)
         labels = Labels(data.groups, parameter_names(*self._names(columns, data)))
-        flat = np.tile(intercepts, link.outputs)
+        flat = np.tile(intercepts, family.outputs)
         return Generalised(
-            labels, data.n, data.statistics, flat, 1.0, link, self.intercept, data.features
+            labels, data.n, data.statistics, flat, 1.0, family, self.intercept, data.features
         )
 
 
@@ -87,10 +87,10 @@ class LogisticRegression(_Generalised):
         assert isinstance(data.statistics, Rows)
         return data.statistics.total(partial(_trials, len(data.n)))
 
-    def _link(self, data: Reduced) -> links.Link:
+    def _family(self, data: Reduced) -> links.Family:
         return links.Logit()
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         return observations.Binomial(new.size, special.expit(new.linear(theta, self.intercept)))
 
 
@@ -112,10 +112,10 @@ class PoissonRegression(_Generalised):
     def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         return Rows.of(batch, exposure_of(batch))
 
-    def _link(self, data: Reduced) -> links.Link:
+    def _family(self, data: Reduced) -> links.Family:
         return links.Log()
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         return observations.Poisson(new.size * np.exp(new.linear(theta, self.intercept)))
 
 
@@ -144,11 +144,13 @@ class SoftmaxRegression(_Generalised):
     def _classes(self, batch: Batch) -> pd.Index:
         return batch.y.levels
 
-    def _outputs(self, data: Reduced, kernel: Kernel | None = None) -> tuple[Hashable, ...]:
+    def _outputs(
+        self, data: Reduced, function: LikelihoodFunction | None = None
+    ) -> tuple[Hashable, ...]:
         assert data.classes is not None
         return tuple(data.classes.tolist())
 
-    def _link(self, data: Reduced) -> links.Softmax:
+    def _family(self, data: Reduced) -> links.Softmax:
         classes = self._outputs(data)
         if not 2 <= len(classes) <= MOST_CLASSES:
             raise DataError(
@@ -167,10 +169,10 @@ class SoftmaxRegression(_Generalised):
         classes = [label for label in self._outputs(data) if label != self.reference]
         return tuple(f"{column}[{label}]" for label in classes for column in columns)
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
-        link = self._link(data)
-        eta = new.linear(theta, self.intercept, link.outputs)
-        return observations.Categorical(np.exp(link.log_probabilities(eta.mT)).mT)
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
+        family = self._family(data)
+        eta = new.linear(theta, self.intercept, family.outputs)
+        return observations.Categorical(np.exp(family.log_probabilities(eta.mT)).mT)
 
 
 @dataclass(frozen=True, repr=False)
@@ -210,8 +212,8 @@ class FromLoss(_Generalised):
         # scikit-learn's Ridge and Lasso are defined for the squared loss alone.
         return LOSS_VARIANCE, ("mean-loss", "sklearn") if self.loss == Squared() else ("mean-loss",)
 
-    def _link(self, data: Reduced) -> links.Link:
+    def _family(self, data: Reduced) -> links.Family:
         return links.OfLoss(self.loss)
 
-    def _expected(self, theta: Array, new: New, data: Reduced) -> Array:
+    def _expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
         return new.linear(theta, self.intercept)

@@ -6,18 +6,18 @@ import numpy as np
 from scipy import sparse
 
 from bayesfit._data.batch import Batch
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gaussian import MultivariateNormal, NormalInverseGamma
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import ModelError, check_size
-from bayesfit._kernels.linear import KnownNoise, Linear, UnknownNoise
+from bayesfit._functions.linear import KnownNoise, Linear, UnknownNoise
 from bayesfit._numeric import Array
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
 from bayesfit._usage import constructor_usage
-from bayesfit.likelihoods._base import Likelihood, New, parameter_names
+from bayesfit.likelihoods._base import Likelihood, NewData, parameter_names
 
 
 @constructor_usage("LinearRegression(sd=None, intercept=True). A penalty goes in the prior.")
@@ -44,7 +44,7 @@ class LinearRegression(Likelihood):
     def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
         return self.sd and self.sd * self.sd, ()
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Factor | Rows:
+    def _reduce(self, batch: Batch, keep_rows: bool) -> TriangularFactor | Rows:
         X = batch.get("X", np.empty((batch.size, 0)))
         if keep_rows or sparse.issparse(X):
             return Rows.of(batch)
@@ -55,12 +55,12 @@ class LinearRegression(Likelihood):
                 f"{batch.n_groups:,} regressions on {width - 1:,} columns",
                 "Fit fewer groups at a time.",
             )
-        return Factor.of(
+        return TriangularFactor.of(
             X, batch.y.values, batch.get("frequency"), batch.codes, batch.n, self.intercept
         )
 
-    def _kernel(self, data: Reduced, prior: object) -> Linear:
-        assert isinstance(data.statistics, Factor | Rows)
+    def _function(self, data: Reduced, prior: object) -> Linear:
+        assert isinstance(data.statistics, TriangularFactor | Rows)
         names, intercepts = coefficients(data, self.intercept)
         labels = Labels(
             data.groups, parameter_names(*names, *["noise_variance"] * (self.sd is None))
@@ -68,10 +68,10 @@ class LinearRegression(Likelihood):
         kind = UnknownNoise if self.sd is None else KnownNoise
         return kind(labels, data.n, data.statistics, intercepts, self.sd, self.intercept)
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         return Normal(new.linear(theta, self.intercept), self.sd or np.sqrt(theta[..., -1:]))
 
-    def _predictive(self, posterior: Law, new: New) -> Law | None:
+    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         return linear_predictive(posterior, new, self.intercept, self.sd)
 
 
@@ -85,7 +85,9 @@ def coefficients(data: Reduced, intercept: bool) -> tuple[tuple[object, ...], Ar
     return names, np.arange(len(names)) < intercept
 
 
-def linear_predictive(posterior: Law, new: New, intercept: bool, sd: float | None) -> Law | None:
+def linear_predictive(
+    posterior: ArrayDistribution, new: NewData, intercept: bool, sd: float | None
+) -> ArrayDistribution | None:
     """A new y is the uncertain mean plus noise, so their variances add."""
     if isinstance(posterior, MultivariateNormal):
         mean = posterior.project(new.design(intercept), new.codes)

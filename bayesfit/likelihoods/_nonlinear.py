@@ -9,15 +9,15 @@ import pandas as pd
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import dense
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import ModelError, real, show
-from bayesfit._kernels.curve import Curve
+from bayesfit._functions.curve import Curve
 from bayesfit._numeric import Array
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
-from bayesfit.likelihoods._base import Likelihood, New, parameter_names
+from bayesfit.likelihoods._base import Likelihood, NewData, parameter_names
 
 
 @dataclass(frozen=True, repr=False)
@@ -71,7 +71,7 @@ class NonlinearRegression(Likelihood):
             )
         return rows
 
-    def _kernel(self, data: Reduced, prior: object) -> Curve:
+    def _function(self, data: Reduced, prior: object) -> Curve:
         assert isinstance(data.statistics, Rows)
         names = parameter_names(*self.start, *["noise_variance"] * (self.sd is None))
         start, function = np.array([*self.start.values()]), self._curve(data.features)
@@ -80,7 +80,7 @@ class NonlinearRegression(Likelihood):
             Labels(data.groups, names), data.n, data.statistics, flat, self.sd, function, start
         )
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         curve, mean = self._curve(data.features), np.empty((len(theta), len(new.codes), 1))
         for group in np.unique(new.codes):
             rows = np.flatnonzero(new.codes == group)

@@ -7,24 +7,24 @@ import numpy as np
 
 from bayesfit._data.batch import Batch
 from bayesfit._distributions import observations
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gamma import Gamma
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
-from bayesfit._kernels.rates import Rate
+from bayesfit._functions.rates import Rate
 from bayesfit._numeric import Array, log_poisson
+from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced
-from bayesfit._statistics.tally import Tally
-from bayesfit.likelihoods._base import Likelihood, New, exposure_of
+from bayesfit.likelihoods._base import Likelihood, NewData, exposure_of
 
 
 class _Events(Likelihood):
     _jeffreys: ClassVar[float]
 
-    def _is_possible(self, statistics: Tally, n: Array) -> Array:
+    def _is_possible(self, statistics: Counts, n: Array) -> Array:
         return statistics.counts_are_whole
 
-    def _kernel(self, data: Reduced, prior: object) -> Rate:
-        assert isinstance(data.statistics, Tally)
+    def _function(self, data: Reduced, prior: object) -> Rate:
+        assert isinstance(data.statistics, Counts)
         return Rate(Labels(data.groups, ("rate",)), data.n, data.statistics, (self._jeffreys,))
 
 
@@ -43,16 +43,16 @@ class Poisson(_Events):
     _forms = {"Poisson": Rate}  # noqa: RUF012
     _jeffreys = 0.5
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         exposure = exposure_of(batch)
-        return Tally.of_rows(
+        return Counts.of_rows(
             batch, [batch.y.values], exposure, lambda y, rate: log_poisson(y, rate * exposure)
         )
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         return observations.Poisson(theta * new.size)
 
-    def _predictive(self, posterior: Law, new: New) -> Law | None:
+    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         if not isinstance(posterior, Gamma):
             return None
         shape, rate = posterior.rows(new.codes).parameters.values()
@@ -74,15 +74,15 @@ class Exponential(_Events):
     _forms = {"Exponential": Rate}  # noqa: RUF012
     _jeffreys = 0.0
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         batch.y.require(batch.y.values >= 0, "a waiting time cannot be negative.")
         events = batch.total(1 - batch.get("censored", np.zeros(batch.size)))
-        return Tally.of_totals(events[:, None], batch.total(batch.y.values), -events)
+        return Counts.of_totals(events[:, None], batch.total(batch.y.values), -events)
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         return Gamma(np.ones_like(new.size), theta)
 
-    def _predictive(self, posterior: Law, new: New) -> Law | None:
+    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         if not isinstance(posterior, Gamma):
             return None
         return observations.Lomax(*posterior.rows(new.codes).parameters.values())

@@ -9,19 +9,19 @@ import numpy as np
 from bayesfit._data.batch import Batch
 from bayesfit._data.schema import Response
 from bayesfit._distributions import counts, observations
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
 from bayesfit._errors import ModelError, show
-from bayesfit._kernels.rates import Proportion
+from bayesfit._functions.rates import Proportion
 from bayesfit._numeric import Array, log_poisson, stirling
+from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced
-from bayesfit._statistics.tally import Tally
-from bayesfit.likelihoods._base import Likelihood, New, trials_of
+from bayesfit.likelihoods._base import Likelihood, NewData, trials_of
 
 
-def _tally(successes: Array, failures: Array) -> Tally:
-    return Tally.of_totals(np.array([successes, failures]).T, successes + failures)
+def _tally(successes: Array, failures: Array) -> Counts:
+    return Counts.of_totals(np.array([successes, failures]).T, successes + failures)
 
 
 def _log_binomial(successes: Array, failures: Array, p: Array, q: Array) -> Array:
@@ -31,20 +31,20 @@ def _log_binomial(successes: Array, failures: Array, p: Array, q: Array) -> Arra
 
 class _FixedTrials(Likelihood):
     def _observations(self, data: Reduced) -> Array:
-        assert isinstance(data.statistics, Tally)
+        assert isinstance(data.statistics, Counts)
         return data.statistics.exposure
 
-    def _is_possible(self, statistics: Tally, n: Array) -> Array:
+    def _is_possible(self, statistics: Counts, n: Array) -> Array:
         return statistics.counts_are_whole & statistics.counts_fill_exposure
 
-    def _kernel(self, data: Reduced, prior: object) -> Proportion:
-        assert isinstance(data.statistics, Tally)
+    def _function(self, data: Reduced, prior: object) -> Proportion:
+        assert isinstance(data.statistics, Counts)
         return Proportion(Labels(data.groups, ("p",)), data.n, data.statistics, (0.5, 0.5))
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         return observations.Binomial(new.size, theta)
 
-    def _predictive(self, posterior: Law, new: New) -> Law | None:
+    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         if not isinstance(posterior, Beta):
             return None
         return counts.BetaBinomial(new.size, **posterior.rows(new.codes).parameters)
@@ -67,10 +67,10 @@ class Bernoulli(_FixedTrials):
     def _response(self, given: Mapping[str, Any]) -> Response:
         return "binary"
 
-    def _is_possible(self, statistics: Tally, n: Array) -> Array:
+    def _is_possible(self, statistics: Counts, n: Array) -> Array:
         return super()._is_possible(statistics, n) & np.isclose(statistics.exposure, n, 1e-12, 0)
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         successes = batch.count(batch.y.values)
         return _tally(successes, batch.n - successes)
 
@@ -89,9 +89,9 @@ class Binomial(_FixedTrials):
     _accepts = _requires = ("trials",)
     _forms = {"Binomial": Proportion}  # noqa: RUF012
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         trials = trials_of(batch)
-        return Tally.of_rows(
+        return Counts.of_rows(
             batch, [batch.y.values, trials - batch.y.values], trials, _log_binomial
         )
 
@@ -102,20 +102,20 @@ class _Waiting(Likelihood):
         """The successes waited for, and the least possible y."""
         raise NotImplementedError
 
-    def _is_possible(self, statistics: Tally, n: Array) -> Array:
+    def _is_possible(self, statistics: Counts, n: Array) -> Array:
         failures = statistics.counts[:, 1]
         return (failures == np.floor(failures)) & statistics.counts_fill_exposure
 
-    def _kernel(self, data: Reduced, prior: object) -> Proportion:
-        assert isinstance(data.statistics, Tally)
+    def _function(self, data: Reduced, prior: object) -> Proportion:
+        assert isinstance(data.statistics, Counts)
         return Proportion(Labels(data.groups, ("p",)), data.n, data.statistics, (0.0, 0.5))
 
-    def _observation(self, theta: Array, new: New, data: Reduced) -> Law:
+    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         return observations.NegativeBinomial(
             self._plan[0] + 0 * new.size, (1 - theta) / theta, self._plan[1]
         )
 
-    def _predictive(self, posterior: Law, new: New) -> Law | None:
+    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         if not isinstance(posterior, Beta):
             return None
         a, b = posterior.rows(new.codes).parameters.values()
@@ -147,7 +147,7 @@ class Geometric(_Waiting):
     def _plan(self) -> tuple[float, float]:
         return 1.0, float(self.start)
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         ended = 1 - batch.get("censored", np.zeros(batch.size))
         failures = batch.y.counts("a waiting time") - self.start * ended
         batch.y.require(
@@ -177,11 +177,11 @@ class NegativeBinomial(_Waiting):
     def _plan(self) -> tuple[float, float]:
         return self.successes, 0.0
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Tally:
+    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         failures = batch.y.counts("a count of failures")
 
         def log_probability(r: Array, k: Array, p: Array, q: Array) -> Array:
             return _log_binomial(r, k, p, q) + np.log(r / (r + k))
 
         successes = np.full(batch.size, self.successes)
-        return Tally.of_rows(batch, [successes, failures], successes + failures, log_probability)
+        return Counts.of_rows(batch, [successes, failures], successes + failures, log_probability)

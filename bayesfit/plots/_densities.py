@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesfit import priors
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.distribution import interval_of
-from bayesfit._distributions.law import Law
 from bayesfit._errors import ModelError
 from bayesfit._fit.fit import Fit
 from bayesfit._numeric import Array, quietly
@@ -34,10 +34,10 @@ if TYPE_CHECKING:
 MOST_CURVES = 12
 
 
-def _posterior(fit: Fit, j: int) -> Law | None:
+def _posterior(fit: Fit, j: int) -> ArrayDistribution | None:
     """None if it does not exist, or is a single point."""
-    law = fit.posterior._law.columns([j])
-    return law if np.ptp(marginals.bulk(law)) > 0 else None
+    distribution = fit.posterior.unlabelled.columns([j])
+    return distribution if np.ptp(marginals.bulk(distribution)) > 0 else None
 
 
 @quietly
@@ -51,7 +51,7 @@ def update(
     posterior, prior = _posterior(fit, j), marginals.prior_of(fit, j)
     prior = prior if prior is not None and np.ptp(marginals.bulk(prior)) > 0 else None
     mle, se, peak = fit.summary(posterior=False).to_numpy()[j]
-    ax, name = axes(ax), fit._analysis.kernel.names[j]
+    ax, name = axes(ax), fit._analysis.function.names[j]
     if (focus := posterior or prior) is None:
         ax.text(0.5, 0.5, "There is no density to draw: see the fit's notes.", ha="center")
         return finish(ax, name, "density")
@@ -92,7 +92,7 @@ def update(
 
 def _improper_shape(fit: Fit, x: Array) -> Array:
     update = fit._analysis.update
-    if update is None or update.log_prior is None or fit._analysis.kernel.shape[1] > 1:
+    if update is None or update.log_prior is None or fit._analysis.function.shape[1] > 1:
         return np.ones(len(x))
     logs = np.ravel(update.log_prior(x[:, None, None])) + 0 * x
     return np.exp(logs - logs[len(x) // 2])
@@ -114,32 +114,41 @@ def _mark(ax: "Axes", name: str, value: float, colour: str, window: Array, marke
     )  # fmt: skip
 
 
-def _curves(ax: "Axes", laws: Sequence[Law]) -> list[tuple[Array, Array]]:
+def _curves(ax: "Axes", distributions: Sequence[ArrayDistribution]) -> list[tuple[Array, Array]]:
     """Fit the axes to several densities, and give each one's points."""
-    ends = np.array([marginals.bulk(law) for law in laws])
-    window = marginals.padded(np.array([ends.min(), ends.max()]), laws[0])
-    x = marginals.grid(window, *laws)
-    ax.set(xlim=window, ylim=(0, 1.04 * max(marginals.height(law, x) for law in laws)))
+    ends = np.array([marginals.bulk(distribution) for distribution in distributions])
+    window = marginals.padded(np.array([ends.min(), ends.max()]), distributions[0])
+    x = marginals.grid(window, *distributions)
+    ax.set(
+        xlim=window,
+        ylim=(0, 1.04 * max(marginals.height(distribution, x) for distribution in distributions)),
+    )
     ax.locator_params("x", nbins=6)
-    return [(x, marginals.density(law, x)) for law in laws]
+    return [(x, marginals.density(distribution, x)) for distribution in distributions]
 
 
 @quietly
 def overlay(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" = None) -> "Axes":
     """Posteriors on one axis: a parameter's by group, or the shares' with their priors dotted."""
-    kernel, groups, law = fit._analysis.kernel, fit._data.groups, fit.posterior._law
+    function, groups, distribution = (
+        fit._analysis.function,
+        fit._data.groups,
+        fit.posterior.unlabelled,
+    )
     if groups is None:
-        labels, name = list(kernel.names), "share" if kernel.domain == "simplex" else "value"
-        laws = [law.columns([j]) for j in range(len(labels))]
+        labels, name = list(function.names), "share" if function.support == "simplex" else "value"
+        distributions = [distribution.columns([j]) for j in range(len(labels))]
     else:
         j = marginals.position(fit, parameter)
-        labels, name = groups.tolist(), str(kernel.names[j])
-        laws = [law.rows([g]).columns([j]) for g in range(min(len(labels), MOST_CURVES + 1))]
+        labels, name = groups.tolist(), str(function.names[j])
+        distributions = [
+            distribution.rows([g]).columns([j]) for g in range(min(len(labels), MOST_CURVES + 1))
+        ]
     if len(labels) > MOST_CURVES:
         raise ModelError(f"Over {MOST_CURVES} densities cannot be told apart. Use plots.forest.")
-    drawn = [g for g, own in enumerate(laws) if np.ptp(marginals.bulk(own)) > 0]
+    drawn = [g for g, own in enumerate(distributions) if np.ptp(marginals.bulk(own)) > 0]
     ax, keys = axes(ax), []
-    for g, (x, y) in zip(drawn, _curves(ax, [laws[g] for g in drawn]) if drawn else ()):
+    for g, (x, y) in zip(drawn, _curves(ax, [distributions[g] for g in drawn]) if drawn else ()):
         (line,) = ax.plot(x, y, dashes(g))
         ax.fill_between(x, np.minimum(y, ax.get_ylim()[1]), color=line.get_color(), alpha=0.12)
         keys.append(named(line, labels[g]))
@@ -162,18 +171,20 @@ def narrowing(
     """The belief as data arrives: the prior, then the posterior of each of a list of fits."""
     fits = _in_order(fits)
     j = marginals.position(fits[-1], parameter)
-    stages = [(fit.n, law) for fit in fits if fit.n and (law := _posterior(fit, j))]
+    stages = [
+        (fit.n, distribution) for fit in fits if fit.n and (distribution := _posterior(fit, j))
+    ]
     if not stages:
         raise ModelError("None of the fits has both data and a posterior.")
     ax = axes(ax)
-    curves = _curves(ax, [law for _, law in stages])
+    curves = _curves(ax, [distribution for _, distribution in stages])
     if prior := marginals.prior_of(fits[-1], j):
         ax.plot(curves[0][0], marginals.density(prior, curves[0][0]), color=PRIOR, label="prior")
     listed = np.linspace(0, len(stages) - 1, 7).round()
     for i, ((n, _), curve) in enumerate(zip(stages, curves)):
         label = f"n = {n:,}" if i in listed else None
         ax.plot(*curve, color=POSTERIOR, alpha=0.15 + 0.85 * (i + 1) / len(stages), label=label)
-    return finish(ax, fits[-1]._analysis.kernel.names[j], "density")
+    return finish(ax, fits[-1]._analysis.function.names[j], "density")
 
 
 @quietly
@@ -193,24 +204,24 @@ def convergence(
     ax.plot(n, peak, color=POSTERIOR, label="MAP")
     if n[-1] > 30 * n[0] > 0:
         ax.set_xscale("log")
-    return finish(ax, "observations", fits[-1]._analysis.kernel.names[j])
+    return finish(ax, "observations", fits[-1]._analysis.function.names[j])
 
 
 @quietly
 def simplex(fit: Fit, *, group: Hashable | None = None, ax: "Axes | None" = None) -> "Axes":
     """Three shares on their triangle: the regions with 50% and 95% of the prior and posterior."""
     fit = marginals.one_group(fit, group)
-    kernel, posterior = fit._analysis.kernel, fit.posterior._law
-    if not isinstance(posterior, Dirichlet) or kernel.shape[1] != 3:
+    function, posterior = fit._analysis.function, fit.posterior.unlabelled
+    if not isinstance(posterior, Dirichlet) or function.shape[1] != 3:
         raise ModelError("The triangle is for three categories. Use plots.overlay or plots.forest.")
     ax, corners = axes(ax), np.array([[0, 0], [1, 0], [0.5, np.sqrt(0.75)]])
-    laws = [(posterior, POSTERIOR, "posterior")]
+    distributions = [(posterior, POSTERIOR, "posterior")]
     if isinstance(fit.prior, priors.Dirichlet):
-        laws.insert(0, (Dirichlet(fit.prior._alpha(kernel.labels)), PRIOR, "prior"))
+        distributions.insert(0, (Dirichlet(fit.prior._alpha(function.labels)), PRIOR, "prior"))
     keys = []
-    for law, colour, name in laws:
-        draws = np.maximum(law.sample(np.random.default_rng(0), 4000), 1e-300)
-        levels = np.quantile(law.joint_logpdf(draws), [0.05, 0.5])
+    for distribution, colour, name in distributions:
+        draws = np.maximum(distribution.sample(np.random.default_rng(0), 4000), 1e-300)
+        levels = np.quantile(distribution.joint_logpdf(draws), [0.05, 0.5])
         if not levels[1] - levels[0] > 1e-6:
             keys.append(key(f"{name} (level)", color=colour, linestyle=":"))
             continue
@@ -218,13 +229,13 @@ def simplex(fit: Fit, *, group: Hashable | None = None, ax: "Axes | None" = None
         x, y = np.meshgrid(*np.linspace(places.min(0), places.max(0), 300).T)
         third = y / corners[2, 1]
         shares = np.stack([1 - x - third / 2, x - third / 2, third], axis=-1)
-        logs = np.ma.masked_invalid(law.joint_logpdf(shares[..., None, :])[..., 0])
+        logs = np.ma.masked_invalid(distribution.joint_logpdf(shares[..., None, :])[..., 0])
         ax.contour(x, y, logs, levels, colors=colour, linestyles="solid", linewidths=[0.8, 1.8])
         keys.append(key(f"{name}: 50% and 95%", color=colour))
     ax.plot(*corners[[0, 1, 2, 0]].T, color=NEUTRAL, linewidth=1)
     for values, marker, colour in ((fit.mle, "v", LIKELIHOOD), (fit.map, "^", POSTERIOR)):
         ax.plot(*values.to_numpy() @ corners, marker, color=colour, label=str(values.name).upper())
-    for label, (x, y) in zip(kernel.names, corners):
+    for label, (x, y) in zip(function.names, corners):
         ax.text(x, y + (0.04 if y else -0.05), text(label, 18), ha="center", va="center", **PLAIN)
     ax.set(xlim=(-0.18, 1.18), ylim=(-0.1, 0.96), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)

@@ -69,8 +69,8 @@ def descent(
     """
     fits = {type(fits._solver or GD()).__name__: fits} if isinstance(fits, Fit) else fits
     reference = replace(next(iter(fits.values())), _solver=None)
-    (kernel, pair), objective = plane(reference, first, second), _textbook(reference)
-    best, ax, keys = reference.map.to_numpy()[: len(kernel.intercepts)], axes(ax), []
+    (function, pair), objective = plane(reference, first, second), _textbook(reference)
+    best, ax, keys = reference.map.to_numpy()[: len(function.intercepts)], axes(ax), []
     marks = [best[pair]]
     for name, fit in fits.items():
         solver = replace(fit._solver or GD(), keep_iterates=True, callback=None)
@@ -93,7 +93,7 @@ def descent(
                linestyles="solid", zorder=0)  # fmt: skip
     ax.plot(*best[pair], "^", color=POSTERIOR, markeredgecolor="white", markersize=9, label="MAP")
     ax.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
-    return finish(ax, kernel.names[pair[0]], kernel.names[pair[1]], keys)
+    return finish(ax, function.names[pair[0]], function.names[pair[1]], keys)
 
 
 @quietly

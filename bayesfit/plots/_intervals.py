@@ -42,7 +42,7 @@ def forest(
     check_kind(fit, Fit, "first argument", "bayesfit.fit(...)")
     if best not in ("high", "low") or (top is not None and top < 1):
         raise ModelError(f"best is 'high' or 'low' and top 1 or more, not {show(best)} and {top}.")
-    kernel, groups = fit._analysis.kernel, fit._data.groups
+    function, groups = fit._analysis.function, fit._data.groups
     table = fit.summary(level).reindex(columns=["mle", "map", "mean", "lower", "upper"])
     if groups is None:
         rows = np.arange(len(table))
@@ -52,8 +52,8 @@ def forest(
         labels, names = table.index[rows], ("estimate", "parameter")
     else:
         j = marginals.position(fit, parameter)
-        rows, labels = np.arange(j, len(table), kernel.shape[1]), groups
-        names = (text(kernel.names[j]), text(tuple(groups.names)))
+        rows, labels = np.arange(j, len(table), function.shape[1]), groups
+        names = (text(function.names[j]), text(tuple(groups.names)))
     mle, peak, mean, lower, upper = table.to_numpy()[rows].T
     rank = np.where(np.isfinite(mean), mean, peak) * (1 if best == "low" else -1)
     kept = np.argsort(-abs(rank) if groups is None else rank, kind="stable")[:top]
@@ -94,9 +94,11 @@ def shrinkage(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" 
     check_kind(fit, Fit, "first argument", "bayesfit.fit(..., by=...)")
     if (groups := fit._data.groups) is None:
         raise ModelError("Shrinkage is shown across groups, so the fit needs by=.")
-    kernel, j, ax = fit._analysis.kernel, marginals.position(fit, parameter), axes(ax)
-    size = getattr(kernel.statistics, "exposure", kernel.n)
-    mle, peak = (np.reshape(v, kernel.shape)[size > 0, j] for v in (fit.mle.values, fit.map.values))
+    function, j, ax = fit._analysis.function, marginals.position(fit, parameter), axes(ax)
+    size = getattr(function.statistics, "exposure", function.n)
+    mle, peak = (
+        np.reshape(v, function.shape)[size > 0, j] for v in (fit.mle.values, fit.map.values)
+    )
     size, many = size[size > 0], len(groups) > 300
     if len(size) > 1 and not np.ptp(size):  # equal sizes would hide behind each other
         size = size * (1 + 0.02 * np.linspace(-1, 1, len(size)))[np.argsort(np.argsort(mle))]
@@ -112,6 +114,6 @@ def shrinkage(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" 
         prior = marginals.prior_of(marginals.one_group(fit, groups[0]), j)
         if prior is not None and np.isfinite(centre := prior.mean().item()):
             ax.axhline(centre, color=PRIOR, label="prior mean")
-    unit = {"probability": "trials", "simplex": "trials"}.get(kernel.domain, "exposure")
-    unit = unit if hasattr(kernel.statistics, "exposure") else "observations"
-    return finish(ax, unit, kernel.names[j])
+    unit = {"probability": "trials", "simplex": "trials"}.get(function.support, "exposure")
+    unit = unit if hasattr(function.statistics, "exposure") else "observations"
+    return finish(ax, unit, function.names[j])

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from bayesfit import priors
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.draws import Draws
 from bayesfit._distributions.gamma import InverseGamma
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._fit.checks import check_kind
@@ -34,7 +34,7 @@ def one_group(fit: Fit, group: Hashable | None = None) -> Fit:
 
 def position(fit: Fit, parameter: Hashable | None) -> int:
     """Of the named parameter, or else of the first that is not an intercept."""
-    names = fit._analysis.kernel.names
+    names = fit._analysis.function.names
     if parameter is None:
         return int(names[0] == "intercept" and bool(fit._data.features))
     if parameter not in names:
@@ -42,81 +42,85 @@ def position(fit: Fit, parameter: Hashable | None) -> int:
     return names.index(parameter)
 
 
-def prior_of(fit: Fit, j: int) -> Law | None:
+def prior_of(fit: Fit, j: int) -> ArrayDistribution | None:
     """None if it is improper."""
     analysis, prior = fit._analysis, fit.prior
-    kernel = analysis.kernel
+    function = analysis.function
     if analysis.regression is not None:
         terms = analysis.terms.group(0)
         shape, scale = (np.full((1, 1), value) for value in terms.noise[:2])
         if j == terms.size:
             return InverseGamma(shape, scale) if shape else None
-        for index, law in terms.terms:
+        for index, distribution in terms.terms:
             if j in index:
-                own = law.columns(np.flatnonzero(index == j))
+                own = distribution.columns(np.flatnonzero(index == j))
                 if terms.noise.shared:
                     return StudentT(own.mean(), own.sd() * np.sqrt(scale / shape), 2 * shape)
                 return own
         return None
-    if (whole := prior._law_of(kernel)) is not None:
+    if (whole := prior._distribution_of(function)) is not None:
         return whole.columns([j]) if whole.shape[1] > 1 else whole
     if analysis.flat_parts:
         return None
     alpha = 1.0 if isinstance(prior, priors.Flat) else 0.5
-    return Dirichlet(np.full((1, max(2, kernel.shape[1])), alpha)).columns([j])
+    return Dirichlet(np.full((1, max(2, function.shape[1])), alpha)).columns([j])
 
 
 def log_likelihood_of(fit: Fit, j: int, x: Array) -> Array:
     """Exact for one parameter. Others are integrated out, or else taken as normal."""
-    kernel, mle = fit._analysis.kernel, fit._analysis.mle
-    if kernel.shape[1] == 1:
-        return np.ravel(kernel.log_likelihood(x[:, None, None]))
-    flat = closed_form(kernel, priors.Flat()) if np.isfinite(mle.value[0, j]) else None
+    function, mle = fit._analysis.function, fit._analysis.mle
+    if function.shape[1] == 1:
+        return np.ravel(function.log_likelihood(x[:, None, None]))
+    flat = closed_form(function, priors.Flat()) if np.isfinite(mle.value[0, j]) else None
     se = np.broadcast_to(mle.se, mle.value.shape)
-    law = flat.posterior.law if flat else Normal(mle.value, se)
-    return np.ravel(law.columns([j]).logpdf(x[:, None, None]))
+    distribution = flat.posterior.distribution if flat else Normal(mle.value, se)
+    return np.ravel(distribution.columns([j]).logpdf(x[:, None, None]))
 
 
-def density(law: Law, x: Array) -> Array:
-    if isinstance(law, Draws):
+def density(distribution: ArrayDistribution, x: Array) -> Array:
+    if isinstance(distribution, Draws):
         from scipy.stats import gaussian_kde
 
-        draws = law.chains.ravel()[:: max(1, law.chains.size // 10_000)]
+        draws = distribution.chains.ravel()[:: max(1, distribution.chains.size // 10_000)]
         inside = draws[(draws >= x[0]) & (draws <= x[-1])]
         if len(np.unique(inside)) < 2:
             return 0 * x
         return gaussian_kde(inside)(x) * len(inside) / len(draws)
-    return np.exp(np.ravel(law.logpdf(x[:, None, None])))
+    return np.exp(np.ravel(distribution.logpdf(x[:, None, None])))
 
 
-def quantiles(law: Law, *levels: float) -> Array:
-    return law.quantile(np.array(levels)[:, None, None]).reshape(len(levels), -1).squeeze(1)
+def quantiles(distribution: ArrayDistribution, *levels: float) -> Array:
+    return (
+        distribution.quantile(np.array(levels)[:, None, None]).reshape(len(levels), -1).squeeze(1)
+    )
 
 
-def bulk(law: Law, tail: float = 0.001) -> Array:
+def bulk(distribution: ArrayDistribution, tail: float = 0.001) -> Array:
     """Where the mass is, without a heavy tail's far reaches."""
-    low, first, middle, third, high = quantiles(law, tail, 0.25, 0.5, 0.75, 1 - tail)
+    low, first, middle, third, high = quantiles(distribution, tail, 0.25, 0.5, 0.75, 1 - tail)
     reach = 7 * (third - first) or np.inf
     return np.array([max(low, middle - reach), min(high, middle + reach)])
 
 
-def height(law: Law, x: Array) -> float:
+def height(distribution: ArrayDistribution, x: Array) -> float:
     """How tall a picture must be. A density that is unbounded at an edge runs off the top."""
-    peak = np.nanmax(density(law, x), initial=0)
-    middle = quantiles(law, 0.5, 0.75, 0.25)
+    peak = np.nanmax(density(distribution, x), initial=0)
+    middle = quantiles(distribution, 0.5, 0.75, 0.25)
     return float(min(peak, 5 * 0.5 / (middle[1] - middle[2])))
 
 
-def grid(window: Array, *laws: Law) -> Array:
-    """Points across a window, and more across each law, so that a narrow one is not missed."""
-    parts = [np.linspace(low, high, 301) for low, high in (window, *map(bulk, laws))]
+def grid(window: Array, *distributions: ArrayDistribution) -> Array:
+    """Points across a window, and more across each distribution, so that a narrow one is not
+    missed.
+    """
+    parts = [np.linspace(low, high, 301) for low, high in (window, *map(bulk, distributions))]
     x = np.unique(np.concatenate(parts))
     return x[(x >= window[0]) & (x <= window[1])]
 
 
-def padded(window: Array, law: Law | None = None) -> Array:
-    """A little wider, within the law's support."""
+def padded(window: Array, distribution: ArrayDistribution | None = None) -> Array:
+    """A little wider, within the distribution's support."""
     low, high = window + 0.05 * (np.ptp(window) or abs(window[0]) or 1) * np.array([-1, 1])
-    least, most = (-np.inf, np.inf) if law is None else law.support()
-    bounds = (-np.inf, np.inf) if isinstance(law, Draws) else (np.min(least), np.max(most))
+    least, most = (-np.inf, np.inf) if distribution is None else distribution.support()
+    bounds = (-np.inf, np.inf) if isinstance(distribution, Draws) else (np.min(least), np.max(most))
     return np.clip([low, high], *bounds)

@@ -20,19 +20,19 @@ def natural(fit: Fit, *, ax: "Axes | None" = None) -> "Axes":
     That is `update` for one parameter, a mean or a lone slope, `overlay` for a few groups or
     shares, `curve` for a regression that kept its one column, and otherwise `forest`.
     """
-    kernel, features = fit._analysis.kernel, fit._data.features
-    groups, count = kernel.shape
+    function, features = fit._analysis.function, fit._data.features
+    groups, count = function.shape
     if len(features) == 1 and groups == 1 and not isinstance(fit.likelihood, SoftmaxRegression):
         if kept_column(fit) is not None:
             return curve(fit, ax=ax)
         if fit._analysis.has_posterior:
             return update(fit, ax=ax)
     elif fit._analysis.has_posterior and not features:
-        single = count == 1 or kernel.domain == "location-variance"
+        single = count == 1 or function.support == "location-variance"
         if single and groups == 1:
             return update(fit, ax=ax)
         if (single and 0 < groups <= FEW) or (
-            kernel.domain == "simplex" and fit._data.groups is None and count <= FEW
+            function.support == "simplex" and fit._data.groups is None and count <= FEW
         ):
             return overlay(fit, ax=ax)
     return forest(fit, ax=ax)

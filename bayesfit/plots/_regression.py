@@ -12,7 +12,7 @@ from bayesfit._data.frames import as_frame
 from bayesfit._errors import ModelError, listing
 from bayesfit._fit import predicting
 from bayesfit._fit.fit import Fit
-from bayesfit._kernels.base import Regression
+from bayesfit._functions.base import Regression
 from bayesfit._numeric import Array, quietly
 from bayesfit._statistics.rows import Rows
 from bayesfit.plots import _marginals as marginals
@@ -106,7 +106,7 @@ def curve(
     )
     where |= {role: 1 for role in ("trials", "exposure") if role in fit.likelihood._accepts}
     ax = axes(ax)
-    if fit._analysis.has_posterior and np.isfinite(fit.posterior._law.quantile(0.5)).all():
+    if fit._analysis.has_posterior and np.isfinite(fit.posterior.unlabelled.quantile(0.5)).all():
         _bands(ax, fit, along, where, level)
     if y is not None:
         ax.plot(x, y, ".", color=NEUTRAL, label="data", rasterized=len(x) > 2000, zorder=1.5)
@@ -121,11 +121,11 @@ def curve(
 def _bands(ax: "Axes", fit: Fit, along: Array, where: dict[str, Any], level: float) -> None:
     inputs = {role: value for role, value in where.items() if role != "data"}
     new, _ = predicting.read_new(fit, inputs, where.get("data"))
-    draws = fit.posterior._law.sample(np.random.default_rng(0), 4000)
+    draws = fit.posterior.unlabelled.sample(np.random.default_rng(0), 4000)
     expected = fit.likelihood._expected(draws, new, fit._data)[..., 0]
     band: dict[str, Any] = {"color": POSTERIOR, "linewidth": 0}
     if fit._schema.response == "number" and not {"trials", "exposure"} & set(fit._schema.roles):
-        low, high = predicting.predictive_law(fit, new).equal_tailed(level)
+        low, high = predicting.predictive_distribution(fit, new).equal_tailed(level)
         label = f"{percent(level)} predictive"
         ax.fill_between(along, low.ravel(), high.ravel(), alpha=0.12, label=label, **band)
     low, high = np.quantile(expected, [(1 - level) / 2, (1 + level) / 2], axis=0)
@@ -147,46 +147,50 @@ def predictive(
         raise ModelError("A censored time is no outcome, so a histogram of them would mislead.")
     given = {role: inputs.get(role) for role in ("X", "trials", "exposure", "by")}
     new, index = predicting.read_new(fit, given, data)
-    law = predicting.predictive_law(fit, new[np.linspace(0, len(new.codes) - 1, 400).astype(int)]
-                                    if len(new.codes) > 400 else new)  # fmt: skip
+    if len(new.codes) > 400:
+        new = new[np.linspace(0, len(new.codes) - 1, 400).astype(int)]
+    distribution = predicting.predictive_distribution(fit, new)
     ax, values = axes(ax), batch.y.values
     if batch.y.levels is not None:
         names = predicting.labels_of(fit, index).name_index
         seen = pd.Series(np.bincount(values, minlength=len(batch.y.levels)), [*batch.y.levels])
-        observed, expected = seen.reindex(names, fill_value=0) / len(values), law.mean().mean(0)
+        observed, expected = (
+            seen.reindex(names, fill_value=0) / len(values),
+            distribution.mean().mean(0),
+        )
         edges = np.arange(len(names) + 1) - 0.5
         ax.set_xticks(edges[1:] - 0.5, [text(name, 12) for name in names], **PLAIN)
     else:
-        ends = np.array([*law.equal_tailed(0.98)]).reshape(2, -1).mean(1)
+        ends = np.array([*distribution.equal_tailed(0.98)]).reshape(2, -1).mean(1)
         low, high = np.fmin(values.min(), ends[0]), np.fmax(values.max(), ends[1])
         edges = np.linspace(low, high, int(np.clip(np.sqrt(len(values)) * 1.5, 10, 40)))
-        if law.discrete:
+        if distribution.discrete:
             step = np.ceil((high - low + 1) / 40)
             edges = np.arange(np.floor(low), high + step + 0.5, step) - 0.5
             ax.locator_params("x", integer=True)
         observed = np.histogram(values, edges)[0] / len(values)
-        expected = np.diff(law.cdf(edges[:, None, None]).mean((1, 2)))
+        expected = np.diff(distribution.cdf(edges[:, None, None]).mean((1, 2)))
     middles, width = (edges[1:] + edges[:-1]) / 2, 0.9 * np.diff(edges)
     ax.bar(middles, observed, width, color=LIKELIHOOD, alpha=0.45, label="observed")
-    style = "o" if law.discrete else "-"
+    style = "o" if distribution.discrete else "-"
     ax.plot(middles, expected, style, color=POSTERIOR, label="posterior predictive")
     return finish(ax, _response(fit), "share of the rows")
 
 
 def plane(fit: Fit, first: Hashable | None, second: Hashable | None) -> tuple[Regression, Array]:
     """The regression, and the positions of two coefficients: by default the first two slopes."""
-    kernel = marginals.one_group(fit)._analysis.regression
-    if kernel is None or len(kernel.intercepts) < 2:
+    function = marginals.one_group(fit)._analysis.regression
+    if function is None or len(function.intercepts) < 2:
         raise ModelError("This picture needs a regression with two or more coefficients.")
     chosen = [marginals.position(fit, name) for name in (first, second) if name is not None]
-    chosen += [j for j in np.argsort(kernel.intercepts, kind="stable") if j not in chosen]
+    chosen += [j for j in np.argsort(function.intercepts, kind="stable") if j not in chosen]
     if (
         not np.isfinite(fit.map).all()
         or chosen[0] == chosen[1]
-        or max(chosen[:2]) >= len(kernel.intercepts)
+        or max(chosen[:2]) >= len(function.intercepts)
     ):
         raise ModelError("This picture needs two different coefficients, and a MAP.")
-    return kernel, np.array(chosen[:2] if first or second else sorted(chosen[:2]))
+    return function, np.array(chosen[:2] if first or second else sorted(chosen[:2]))
 
 
 @quietly
@@ -198,16 +202,22 @@ def contours(
 
     The bold contours touch at the MAP. A Laplace prior's has corners, where a coefficient is zero.
     """
-    (kernel, pair), terms = plane(fit, first, second), fit._analysis.terms.group(0)
-    cost, best = kernel.cost(centred=not kernel.intercepts[pair].any()), fit.map.to_numpy()
+    (function, pair), terms = plane(fit, first, second), fit._analysis.terms.group(0)
+    cost, best = function.cost(centred=not function.intercepts[pair].any()), fit.map.to_numpy()
     theta = best[: terms.size]
-    variance, z = best[-1] if kernel.sd is None else kernel.sd**2, cost.coordinates.lower(theta)
+    variance, z = (
+        best[-1] if function.sd is None else function.sd**2,
+        cost.coordinates.centre(theta),
+    )
     spread = np.sqrt(np.diagonal(np.linalg.pinv(cost.hessian(z, np.sort(pair)) / variance)))
     spread = np.where(np.isfinite(spread) & (spread > 0), spread, 1)[np.argsort(np.argsort(pair))]
     mle, centre = fit.mle.to_numpy()[pair], terms.centre()[0, pair]
-    laws = [marginals.prior_of(fit, j) for j in pair]
+    distributions = [marginals.prior_of(fit, j) for j in pair]
     widths = np.array(
-        [np.ptp(marginals.quantiles(law, 0.25, 0.75)) if law else np.nan for law in laws]
+        [
+            np.ptp(marginals.quantiles(distribution, 0.25, 0.75)) if distribution else np.nan
+            for distribution in distributions
+        ]
     )
     radius = widths * np.nansum(abs(theta[pair] - centre) / widths)
     marks = [theta[pair] + 2.5 * spread, theta[pair] - 2.5 * spread, mle + spread, mle - spread]
@@ -217,7 +227,7 @@ def contours(
     points = np.tile(z, (x.size + 1, 1))
     points[:-1, pair] = np.column_stack([x.ravel(), y.ravel()])
     data = cost.many(points)[0] / variance
-    belief = -terms.logpdf(cost.coordinates.lift(points))
+    belief = -terms.logpdf(cost.coordinates.uncentre(points))
     belief = belief / variance if terms.noise.shared else belief
 
     ax, keys = axes(ax), [key("posterior", color=POSTERIOR, linewidth=6, alpha=0.35)]
@@ -236,4 +246,4 @@ def contours(
     ax.axhline(0, color=NEUTRAL, linewidth=0.6, zorder=0)
     ax.axvline(0, color=NEUTRAL, linewidth=0.6, zorder=0)
     ax.set(xlim=(x.min(), x.max()), ylim=(y.min(), y.max()))
-    return finish(ax, kernel.names[pair[0]], kernel.names[pair[1]], keys)
+    return finish(ax, function.names[pair[0]], function.names[pair[1]], keys)

@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.labels import positions
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.distribution import Distribution
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.wishart import covariance
 from bayesfit._errors import ModelError, listing, real, show
-from bayesfit._kernels.base import Kernel, Regression
+from bayesfit._functions.base import LikelihoodFunction, Regression
 from bayesfit._numeric import Array
 from bayesfit.priors._elicit import Penalty
-from bayesfit.priors._terms import Term, Terms
+from bayesfit.priors._terms import JointPrior, Term
 
 COEFFICIENTS = frozenset({"real", "location-variance"})
 
@@ -24,8 +24,8 @@ COEFFICIENTS = frozenset({"real", "location-variance"})
 class Prior:
     """What is believed of a likelihood's parameters before the data."""
 
-    _domains: ClassVar[frozenset[str]] = frozenset()
-    """The kinds of parameter, as in `Kernel.domain`, that this prior can describe."""
+    _supports: ClassVar[frozenset[str]] = frozenset()
+    """The kinds of parameter, as in `support`, that this prior can describe."""
 
     def scaled(self, k: float) -> Self:
         """The prior with `k` times the weight, about the same centre.
@@ -69,14 +69,16 @@ class Prior:
         """Whether it gives several parameters their own values without naming them."""
         return False
 
-    def _suits(self, kernel: Kernel) -> bool:
-        return kernel.domain in self._domains
+    def supports(self, function: LikelihoodFunction) -> bool:
+        return function.support in self._supports
 
-    def _terms(self, kernel: Regression) -> Terms:
+    def _terms(self, function: Regression) -> JointPrior:
         raise NotImplementedError
 
-    def _law_of(self, kernel: Kernel) -> Law | None:
-        """Its law for the parameters of a kernel that is no regression, if it is a distribution."""
+    def _distribution_of(self, function: LikelihoodFunction) -> ArrayDistribution | None:
+        """Its distribution for the parameters of a likelihood function that is no regression,
+        if it is a distribution.
+        """
         return None
 
     def _for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
@@ -84,16 +86,18 @@ class Prior:
         return self
 
 
-class Family(Prior, Distribution):
+class ProperPrior(Prior, Distribution):
     """A proper prior, which is also a distribution."""
 
     _powers: ClassVar[Mapping[str, float]] = {}
-    """The power of k by which `scaled(k)` multiplies each field of the law."""
+    """The power of k by which `scaled(k)` multiplies each field of the distribution."""
     _penalty: Penalty | None = None
     """What `from_penalty` assumed, if that made this prior."""
 
-    def _set(self, kind: type[Law], **arguments: Any) -> None:
-        """Hold a law whose fields are numbers, or one for each parameter, by position or name."""
+    def _set(self, kind: type[ArrayDistribution], **arguments: Any) -> None:
+        """Hold a distribution whose fields are numbers, or one for each parameter, by position
+        or name.
+        """
         names = next((tuple(v.keys()) for v in arguments.values() if _is_named(v)), None)
         fields = {field: self._vector(field, v, names) for field, v in arguments.items()}
         sizes = {v.size for v in fields.values()} - {1}
@@ -101,11 +105,11 @@ class Family(Prior, Distribution):
             raise ModelError(
                 f"{type(self).__name__}'s arguments differ in length: {listing(sizes)}."
             )
-        self._law = kind(**fields)
-        self._labels = Labels(None, names or (tuple(range(max(sizes))) if sizes else None))
+        self.unlabelled = kind(**fields)
+        self.labels = Labels(None, names or (tuple(range(max(sizes))) if sizes else None))
 
-    def _set_by_group(self, kind: type[Law], **arguments: Any) -> None:
-        """Hold a law of one parameter, whose fields are numbers or Series by group."""
+    def _set_by_group(self, kind: type[ArrayDistribution], **arguments: Any) -> None:
+        """Hold a distribution of one parameter, whose fields are numbers or Series by group."""
         given = [pd.Series(v).index for v in arguments.values() if _is_named(v)]
         if any(
             hasattr(v, "__len__") and np.ndim(v) and not _is_named(v) for v in arguments.values()
@@ -113,7 +117,7 @@ class Family(Prior, Distribution):
             raise ModelError(f"{type(self).__name__} takes numbers, or Series by group.")
         self._set(kind, **arguments)
         if given:
-            self._law, self._labels = self._law.map(np.transpose), Labels(given[0])
+            self.unlabelled, self.labels = self.unlabelled.map(np.transpose), Labels(given[0])
 
     def _vector(self, field: str, value: Any, names: tuple[Hashable, ...] | None) -> Array:
         what = f"{type(self).__name__}'s {self._argument_name(field)}"
@@ -131,17 +135,19 @@ class Family(Prior, Distribution):
         return field
 
     def _arguments(self) -> dict[str, Any]:
-        return {self._argument_name(f): self._shown(v) for f, v in self._law.parameters.items()}
+        return {
+            self._argument_name(f): self._shown(v) for f, v in self.unlabelled.parameters.items()
+        }
 
     def _scaled(self, k: float) -> Self:
-        scaled, fields = copy(self), self._law.parameters
-        scaled._law = type(self._law)(
+        scaled, fields = copy(self), self.unlabelled.parameters
+        scaled.unlabelled = type(self.unlabelled)(
             **{f: v * k ** self._powers.get(f, 0) for f, v in fields.items()}
         )
         return scaled
 
-    def _law_of(self, kernel: Kernel) -> Law:
-        return self._for_groups(kernel.labels.groups)
+    def _distribution_of(self, function: LikelihoodFunction) -> ArrayDistribution:
+        return self._for_groups(function.labels.groups)
 
     def _as_penalty(self, penalty: Penalty) -> Self:
         self._penalty = penalty
@@ -161,13 +167,13 @@ class Family(Prior, Distribution):
             penalty._replace(variance=variance)
         )
 
-    def _for_groups(self, groups: pd.Index | None) -> Law:
-        """The law with one row, or one for each of the model's groups."""
-        own = self._labels.groups
-        if self._labels.names is not None:  # only a posterior can be NaN, and it has names
+    def _for_groups(self, groups: pd.Index | None) -> ArrayDistribution:
+        """The distribution with one row, or one for each of the model's groups."""
+        own = self.labels.groups
+        if self.labels.names is not None:  # only a posterior can be NaN, and it has names
             self._check_proper()
         if own is None:
-            return self._law
+            return self.unlabelled
         if groups is None:
             raise ModelError("This prior differs by group, so the fit needs by= too.")
         if own.nlevels < groups.nlevels and set(own.names) <= set(groups.names):
@@ -178,18 +184,18 @@ class Family(Prior, Distribution):
                 "This prior differs by group, and has nothing for "
                 f"{listing(groups[index < 0].unique())}."
             )
-        return self._law.rows(index)
+        return self.unlabelled.rows(index)
 
     def _check_values(self) -> None:
         """Make the constructor's checks, on a prior that was put together from a file."""
-        for field, value in self._law.parameters.items():
+        for field, value in self.unlabelled.parameters.items():
             what = f"{type(self).__name__}'s {self._argument_name(field)}"
             if np.ndim(value) == 3:
                 self._check_matrices(field, real(value, what, positive=False), what)
             elif not (field == "scale" and self._is_point and (np.asarray(value) >= 0).all()):
                 real(value, what, positive=field != "loc")
-        groups, names = self._labels.groups, self._labels.names
-        if self._law.shape != (1 if groups is None else len(groups), len(names or (0,))):
+        groups, names = self.labels.groups, self.labels.names
+        if self.unlabelled.shape != (1 if groups is None else len(groups), len(names or (0,))):
             raise ModelError(f"{type(self).__name__}'s values do not match its labels.")
 
     def _check_matrices(self, field: str, matrices: Array, what: str) -> None:
@@ -201,13 +207,13 @@ class Family(Prior, Distribution):
             raise ModelError(f"{what} must be the root of a positive definite matrix.")
 
     def _check_proper(self) -> None:
-        fields = self._law.parameters.values()
+        fields = self.unlabelled.parameters.values()
         if not all(np.isfinite(v).all() for v in fields if isinstance(v, np.ndarray)):
             raise ModelError("That posterior does not exist, so it cannot be a prior.")
 
     @property
     def _named(self) -> bool:
-        names = self._labels.names
+        names = self.labels.names
         return names is not None and names != tuple(range(len(names)))
 
     @property
@@ -216,20 +222,22 @@ class Family(Prior, Distribution):
 
     @property
     def _names(self) -> Collection[Hashable]:
-        return (self._labels.names or ()) if self._named else ()
+        return (self.labels.names or ()) if self._named else ()
 
     @property
     def _goes_by_position(self) -> bool:
-        if self._labels.names is None or self._named:
+        if self.labels.names is None or self._named:
             return False
         # Values that are all alike, as in Gaussian(sd=[1, 1]), mean the same in any order.
-        vectors = [v for v in self._law.parameters.values() if np.ndim(v) and np.shape(v)[-1] > 1]
+        vectors = [
+            v for v in self.unlabelled.parameters.values() if np.ndim(v) and np.shape(v)[-1] > 1
+        ]
         return any(np.ndim(v) > 2 or np.ptp(v) > 0 for v in vectors)
 
     def _cover(self, names: tuple[Hashable, ...], optional: Array, count: int) -> Array:
         """The positions, among a model's parameters, of this prior's first `count` cells."""
         needed = np.flatnonzero(~optional)
-        own = (self._labels.names or ())[:count]
+        own = (self.labels.names or ())[:count]
         if self._named and not (count == 1 and own[0] == "mean" and "mean" not in names):
             place = {name: j for j, name in enumerate(names)}
             if strangers := [name for name in own if name not in place]:
@@ -251,18 +259,25 @@ class Family(Prior, Distribution):
             )
         return needed
 
-    def _terms(self, kernel: Regression) -> Terms:
-        law = self._for_groups(kernel.labels.groups)
-        index = self._cover(kernel.coefficients, kernel.intercepts, law.shape[1])
-        return Terms(len(kernel.intercepts), spread(law, index))
+    def _terms(self, function: Regression) -> JointPrior:
+        distribution = self._for_groups(function.labels.groups)
+        index = self._cover(function.coefficients, function.intercepts, distribution.shape[1])
+        return JointPrior(len(function.intercepts), spread(distribution, index))
 
 
-def spread(law: Law, index: Array) -> tuple[Term, ...]:
-    """The term that gives `law` to the coefficients at `index`, repeated if it has one cell."""
+def spread(distribution: ArrayDistribution, index: Array) -> tuple[Term, ...]:
+    """The term that gives `distribution` to the coefficients at `index`, repeated if it has one
+    cell.
+    """
     if not len(index):
         return ()
     return (
-        Term(index, law if law.shape[1] == len(index) else law.columns(np.zeros(len(index), int))),
+        Term(
+            index,
+            distribution
+            if distribution.shape[1] == len(index)
+            else distribution.columns(np.zeros(len(index), int)),
+        ),
     )
 
 

@@ -7,11 +7,11 @@ from typing import Self
 import numpy as np
 
 from bayesfit._errors import ModelError, listing, show
-from bayesfit._kernels.base import Kernel, Regression
-from bayesfit.priors._base import Family, Prior, spread
+from bayesfit._functions.base import LikelihoodFunction, Regression
+from bayesfit.priors._base import Prior, ProperPrior, spread
 from bayesfit.priors._gamma import InverseGamma
 from bayesfit.priors._reference import Flat
-from bayesfit.priors._terms import Noise, Term, Terms
+from bayesfit.priors._terms import JointPrior, Noise, Term
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,8 @@ class ByName(Prior):
         object.__setattr__(self, "priors", dict(self.priors))
         for prior in [*self.priors.values(), self.default or Flat()]:
             if not (
-                isinstance(prior, Flat) or (isinstance(prior, Family) and prior._law.shape[1] == 1)
+                isinstance(prior, Flat)
+                or (isinstance(prior, ProperPrior) and prior.unlabelled.shape[1] == 1)
             ):
                 raise ModelError(
                     f"ByName takes Flat() and priors of one parameter, not {show(prior)}."
@@ -60,7 +61,7 @@ class ByName(Prior):
     @property
     def _describes_slopes(self) -> bool:
         """Its `default` does, unless the intercept was thought of."""
-        return "intercept" not in self.priors and isinstance(self.default, Family)
+        return "intercept" not in self.priors and isinstance(self.default, ProperPrior)
 
     @property
     def _names(self) -> Collection[Hashable]:
@@ -70,37 +71,39 @@ class ByName(Prior):
         named = {name: own._for_noise(variance, conventions) for name, own in self.priors.items()}
         return type(self)(named, self.default and self.default._for_noise(variance, conventions))
 
-    def _suits(self, kernel: Kernel) -> bool:
-        return kernel.regression() is not None
+    def supports(self, function: LikelihoodFunction) -> bool:
+        return function.regression() is not None
 
-    def _terms(self, kernel: Regression) -> Terms:
-        known = {*kernel.names, *kernel.columns}
+    def _terms(self, function: Regression) -> JointPrior:
+        known = {*function.names, *function.columns}
         if strangers := [name for name in self.priors if name not in known]:
             raise ModelError(
                 f"ByName names {listing(strangers)}, but the parameters are "
-                f"{listing(kernel.names, 30)}."
+                f"{listing(function.names, 30)}."
             )
         shares: dict[int, tuple[Prior, list[int]]] = {}
-        for j, (name, column) in enumerate(zip(kernel.coefficients, kernel.columns)):
-            unnamed = Flat() if kernel.intercepts[j] else self.default
+        for j, (name, column) in enumerate(zip(function.coefficients, function.columns)):
+            unnamed = Flat() if function.intercepts[j] else self.default
             prior = self.priors.get(name, self.priors.get(column, unnamed))
             if prior is None:
                 raise ModelError(
                     f"ByName has no prior for {show(name)}. Name it, or give default=."
                 )
             shares.setdefault(id(prior), (prior, []))[1].append(j)
-        groups = kernel.labels.groups
+        groups = function.labels.groups
         terms: list[Term] = []
         for prior, index in shares.values():
-            if isinstance(prior, Family):
-                law = prior._for_groups(groups)
-                terms += spread(getattr(law, "marginals", law), np.array(index))
-        noise = self.priors.get(kernel.names[-1], Flat()) if kernel.noisy else Flat()
+            if isinstance(prior, ProperPrior):
+                distribution = prior._for_groups(groups)
+                terms += spread(getattr(distribution, "marginals", distribution), np.array(index))
+        noise = self.priors.get(function.names[-1], Flat()) if function.noisy else Flat()
         if isinstance(noise, Flat):
-            return Terms(len(kernel.intercepts), tuple(terms))
+            return JointPrior(len(function.intercepts), tuple(terms))
         if not isinstance(noise, InverseGamma):
             raise ModelError(
-                f"{show(kernel.names[-1])} takes an InverseGamma or Flat(), not {noise!r}."
+                f"{show(function.names[-1])} takes an InverseGamma or Flat(), not {noise!r}."
             )
         shape, scale = (field[:, 0] for field in noise._for_groups(groups).parameters.values())
-        return Terms(len(kernel.intercepts), tuple(terms), Noise(shape, scale, mode_in_log=False))
+        return JointPrior(
+            len(function.intercepts), tuple(terms), Noise(shape, scale, mode_in_log=False)
+        )

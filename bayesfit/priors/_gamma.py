@@ -7,13 +7,13 @@ import numpy as np
 from bayesfit._distributions import gamma
 from bayesfit._errors import real
 from bayesfit._usage import usage
-from bayesfit.priors._base import Family
+from bayesfit.priors._base import ProperPrior
 from bayesfit.priors._elicit import positive_root, tail_of
 
 
-class _Positive(Family):
-    _law: gamma.Gamma | gamma.InverseGamma
-    _domains = frozenset({"positive"})
+class _Positive(ProperPrior):
+    unlabelled: gamma.Gamma | gamma.InverseGamma
+    _supports = frozenset({"positive"})
     _powers = {"a": 1, "rate": 1, "scale": 1}  # noqa: RUF012
 
     def _argument_name(self, field: str) -> str:
@@ -21,7 +21,7 @@ class _Positive(Family):
 
     @property
     def shape(self) -> Any:
-        return self._shown(self._law.a)
+        return self._shown(self.unlabelled.a)
 
 
 class Gamma(_Positive):
@@ -33,8 +33,8 @@ class Gamma(_Positive):
     3.0
     """
 
-    _law: gamma.Gamma
-    _laws = (gamma.Gamma,)
+    unlabelled: gamma.Gamma
+    _holds = (gamma.Gamma,)
 
     @usage("Gamma(2, rate=0.5). SciPy's and NumPy's scale is 1 / rate.")
     def __init__(self, shape: Any, *, rate: Any) -> None:
@@ -42,7 +42,7 @@ class Gamma(_Positive):
 
     @property
     def rate(self) -> Any:
-        return self._shown(self._law.rate)
+        return self._shown(self.unlabelled.rate)
 
     @classmethod
     def from_mean_sd(cls, mean: float, sd: float) -> Self:
@@ -72,8 +72,8 @@ class InverseGamma(_Positive):
     2.0
     """
 
-    _law: gamma.InverseGamma
-    _laws = (gamma.InverseGamma,)
+    unlabelled: gamma.InverseGamma
+    _holds = (gamma.InverseGamma,)
 
     @usage("InverseGamma(3, scale=2): a spread is always named.")
     def __init__(self, shape: Any, *, scale: Any) -> None:
@@ -81,4 +81,4 @@ class InverseGamma(_Positive):
 
     @property
     def scale(self) -> Any:
-        return self._shown(self._law.scale)
+        return self._shown(self.unlabelled.scale)

@@ -14,11 +14,11 @@ from bayesfit._distributions.wishart import cholesky, covariance
 from bayesfit._errors import TABLE_COPIES, ModelError, check_size, real
 from bayesfit._numeric import Array, quietly
 from bayesfit._usage import usage
-from bayesfit.priors._base import COEFFICIENTS, Family
+from bayesfit.priors._base import COEFFICIENTS, ProperPrior
 from bayesfit.priors._elicit import Penalty, tail_of
 
 
-class WithMatrix(Family):
+class WithMatrix(ProperPrior):
     """A prior with a vector of means and a matrix over the same parameters."""
 
     def _argument_name(self, field: str) -> str:
@@ -32,7 +32,7 @@ class WithMatrix(Family):
             raise ModelError(
                 f"{type(self).__name__} has {loc.size} means for a {size} x {size} matrix."
             )
-        self._labels = Labels(None, names or tuple(range(size)))
+        self.labels = Labels(None, names or tuple(range(size)))
         return np.broadcast_to(loc, (1, size))
 
     def _check_matrix_size(self, size: int, groups: int = 1) -> None:
@@ -41,7 +41,7 @@ class WithMatrix(Family):
 
     def _matrix(self, matrices: Array) -> Any:
         size = matrices.shape[-1]
-        labels = Labels(self._labels.groups, (self._labels.names or (0,))[:size])
+        labels = Labels(self.labels.groups, (self.labels.names or (0,))[:size])
         return pd.DataFrame(matrices.reshape(-1, size), labels.index, labels.name_index, copy=True)
 
 
@@ -57,9 +57,9 @@ class Gaussian(WithMatrix):
     [1.0, 10.0]
     """
 
-    _law: Normal | MultivariateNormal
-    _laws = (Normal, MultivariateNormal)
-    _domains = COEFFICIENTS
+    unlabelled: Normal | MultivariateNormal
+    _holds = (Normal, MultivariateNormal)
+    _supports = COEFFICIENTS
     _powers = {"scale": -0.5, "factor": -0.5}  # noqa: RUF012
 
     @usage("Gaussian(0, sd=1), or cov= for a matrix: a spread is always named.")
@@ -71,7 +71,7 @@ class Gaussian(WithMatrix):
             self._set(Normal, loc=mean, scale=sd)
         else:
             matrix, names = covariance(cov, "Gaussian's cov")
-            self._law = MultivariateNormal(
+            self.unlabelled = MultivariateNormal(
                 self._mean_beside(mean, len(matrix), names), cholesky(matrix)[None]
             )
 
@@ -79,21 +79,23 @@ class Gaussian(WithMatrix):
         return "sd" if field == "scale" else super()._argument_name(field)
 
     def _arguments(self) -> dict[str, Any]:
-        if isinstance(self._law, Normal):
+        if isinstance(self.unlabelled, Normal):
             return super()._arguments()
-        return {"mean": self._shown(self._law.loc), "cov": self.cov}
+        return {"mean": self._shown(self.unlabelled.loc), "cov": self.cov}
 
     @property
     def _is_point(self) -> bool:
-        return isinstance(self._law, Normal) and not np.all(self._law.scale)
+        return isinstance(self.unlabelled, Normal) and not np.all(self.unlabelled.scale)
 
     @property
     def cov(self) -> pd.DataFrame:
         """The covariance matrix."""
-        law = self._law
-        self._check_matrix_size(law.shape[1], law.shape[0])
+        distribution = self.unlabelled
+        self._check_matrix_size(distribution.shape[1], distribution.shape[0])
         return self._matrix(
-            law.sd()[..., None] ** 2 * np.eye(law.shape[1]) if isinstance(law, Normal) else law.cov
+            distribution.sd()[..., None] ** 2 * np.eye(distribution.shape[1])
+            if isinstance(distribution, Normal)
+            else distribution.cov
         )
 
     @classmethod
@@ -132,8 +134,10 @@ class Gaussian(WithMatrix):
         convention: str = "sklearn", model: str = "linear",
     ) -> Any:  # fmt: skip
         """The inverse of `from_penalty`."""
-        if not isinstance(self._law, Normal) or self._law.loc.any():
+        if not isinstance(self.unlabelled, Normal) or self.unlabelled.loc.any():
             raise ModelError(
                 "Only independent priors that are centred on zero are a plain penalty."
             )
-        return Penalty.of(n, sd, convention, model).unit(2) / self._shown(self._law.scale) ** 2
+        return (
+            Penalty.of(n, sd, convention, model).unit(2) / self._shown(self.unlabelled.scale) ** 2
+        )

@@ -11,12 +11,12 @@ from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._distributions.wishart import covariance
 from bayesfit._errors import ModelError, real, show
-from bayesfit._kernels.base import Kernel, Regression
+from bayesfit._functions.base import LikelihoodFunction, Regression
 from bayesfit._numeric import Array, quietly
 from bayesfit._usage import usage
 from bayesfit.priors._base import spread
 from bayesfit.priors._gaussian import WithMatrix
-from bayesfit.priors._terms import Noise, Terms
+from bayesfit.priors._terms import JointPrior, Noise
 
 
 class NormalInverseGamma(WithMatrix):
@@ -31,9 +31,9 @@ class NormalInverseGamma(WithMatrix):
     [0.0, 2.0]
     """
 
-    _law: gaussian.NormalInverseGamma
-    _laws = (gaussian.NormalInverseGamma,)
-    _domains = frozenset({"location-variance"})
+    unlabelled: gaussian.NormalInverseGamma
+    _holds = (gaussian.NormalInverseGamma,)
+    _supports = frozenset({"location-variance"})
     _powers = {"factor": -0.5, "a": 1, "scale": 1}  # noqa: RUF012
 
     @usage("NormalInverseGamma(0, kappa=1, shape=3, scale=2).")
@@ -52,7 +52,7 @@ class NormalInverseGamma(WithMatrix):
                 True,
             )
             self._set(Normal, loc=mean, scale=kappa)
-            loc, kappas = np.broadcast_arrays(*self._law.parameters.values())
+            loc, kappas = np.broadcast_arrays(*self.unlabelled.parameters.values())
             self._check_matrix_size(kappas.size)
             factor = np.diag(kappas[0] ** -0.5)
         a, b = (
@@ -60,44 +60,46 @@ class NormalInverseGamma(WithMatrix):
         )
         if a.size + b.size > 2:
             raise ModelError("NormalInverseGamma's shape and scale are single numbers.")
-        self._law = gaussian.NormalInverseGamma(loc, factor[None], a, b)
-        self._labels = Labels(None, (*(self._labels.names or ("mean",)), "variance"))
+        self.unlabelled = gaussian.NormalInverseGamma(loc, factor[None], a, b)
+        self.labels = Labels(None, (*(self.labels.names or ("mean",)), "variance"))
 
     @property
     def _named(self) -> bool:
-        names = (self._labels.names or ())[:-1]
+        names = (self.labels.names or ())[:-1]
         return names != tuple(range(len(names)))
 
     @property
     def kappa(self) -> Any:
         """A number for one location, otherwise the precision matrix."""
-        root = self._law.normal.root
+        root = self.unlabelled.normal.root
         return self._shown(root[:, 0] ** 2) if root.shape[-1] == 1 else self._matrix(root.mT @ root)
 
     @property
     def shape(self) -> Any:
-        return self._shown(self._law.a)
+        return self._shown(self.unlabelled.a)
 
     @property
     def scale(self) -> Any:
-        return self._shown(self._law.scale)
+        return self._shown(self.unlabelled.scale)
 
     def _arguments(self) -> dict[str, Any]:
         return {
-            "mean": self._shown(self._law.loc),
+            "mean": self._shown(self.unlabelled.loc),
             "kappa": self.kappa,
             "shape": self.shape,
             "scale": self.scale,
         }
 
-    def _terms(self, kernel: Regression) -> Terms:
-        law = self._for_groups(kernel.labels.groups)
-        assert isinstance(law, gaussian.NormalInverseGamma)
-        count = law.loc.shape[1]
-        index = self._cover(kernel.coefficients, kernel.intercepts, count)
-        terms = spread(law.normal.marginals if count == 1 else law.normal, index)
-        return Terms(
-            len(kernel.intercepts), terms, Noise(law.a[:, 0], law.scale[:, 0], True, False)
+    def _terms(self, function: Regression) -> JointPrior:
+        distribution = self._for_groups(function.labels.groups)
+        assert isinstance(distribution, gaussian.NormalInverseGamma)
+        count = distribution.loc.shape[1]
+        index = self._cover(function.coefficients, function.intercepts, count)
+        terms = spread(distribution.normal.marginals if count == 1 else distribution.normal, index)
+        return JointPrior(
+            len(function.intercepts),
+            terms,
+            Noise(distribution.a[:, 0], distribution.scale[:, 0], True, False),
         )
 
 
@@ -112,9 +114,9 @@ class NormalInverseWishart(WithMatrix):
     [0.0, 0.0, 1.0, 2.0, 0.0]
     """
 
-    _law: wishart.NormalInverseWishart
-    _laws = (wishart.NormalInverseWishart,)
-    _domains = frozenset({"location-covariance"})
+    unlabelled: wishart.NormalInverseWishart
+    _holds = (wishart.NormalInverseWishart,)
+    _supports = frozenset({"location-covariance"})
     _powers = {"kappa": 1, "df": 1, "scale": 1}  # noqa: RUF012
 
     @usage("NormalInverseWishart([0, 0], kappa=1, df=4, scale=1).")
@@ -126,29 +128,29 @@ class NormalInverseWishart(WithMatrix):
         matrix, names = covariance(scale, "NormalInverseWishart's scale")
         loc = self._mean_beside(mean, len(matrix), names)
         weight, freedom = self._vector("kappa", kappa, None), self._vector("df", df, None)
-        self._law = _proper(wishart.NormalInverseWishart(loc, weight, freedom, matrix[None]))
-        self._labels = Labels(None, wishart.cell_names(self._labels.names or ()))
+        self.unlabelled = _proper(wishart.NormalInverseWishart(loc, weight, freedom, matrix[None]))
+        self.labels = Labels(None, wishart.cell_names(self.labels.names or ()))
 
     @property
     def _named(self) -> bool:
-        size = self._law.loc.shape[1]
-        return (self._labels.names or ())[:size] != tuple(range(size))
+        size = self.unlabelled.loc.shape[1]
+        return (self.labels.names or ())[:size] != tuple(range(size))
 
     @property
     def kappa(self) -> Any:
-        return self._shown(self._law.kappa)
+        return self._shown(self.unlabelled.kappa)
 
     @property
     def df(self) -> Any:
-        return self._shown(self._law.df)
+        return self._shown(self.unlabelled.df)
 
     @property
     def scale(self) -> pd.DataFrame:
-        return self._matrix(self._law.scale)
+        return self._matrix(self.unlabelled.scale)
 
     def _arguments(self) -> dict[str, Any]:
         return {
-            "mean": self._shown(self._law.loc),
+            "mean": self._shown(self.unlabelled.loc),
             "kappa": self.kappa,
             "df": self.df,
             "scale": self.scale,
@@ -156,36 +158,44 @@ class NormalInverseWishart(WithMatrix):
 
     def _scaled(self, k: float) -> Any:
         """Only the degrees of freedom beyond the least that are proper count as weight."""
-        scaled, least = super()._scaled(k), self._law.loc.shape[1] - 1
-        scaled._law = replace(scaled._law, df=least + k * (self._law.df - least))
+        scaled, least = super()._scaled(k), self.unlabelled.loc.shape[1] - 1
+        scaled.unlabelled = replace(scaled.unlabelled, df=least + k * (self.unlabelled.df - least))
         return scaled
 
     def _check_values(self) -> None:
         super()._check_values()
-        _proper(self._law)
+        _proper(self.unlabelled)
 
-    def _law_of(self, kernel: Kernel) -> wishart.NormalInverseWishart:
-        return self._for_columns(kernel.labels, kernel.statistics.origin.shape[1])
+    def _distribution_of(self, function: LikelihoodFunction) -> wishart.NormalInverseWishart:
+        return self._for_columns(function.labels, function.statistics.origin.shape[1])
 
     def _for_columns(self, labels: Labels, size: int) -> wishart.NormalInverseWishart:
-        law = self._for_groups(labels.groups)
-        assert isinstance(law, wishart.NormalInverseWishart)
-        count = law.loc.shape[1]
+        distribution = self._for_groups(labels.groups)
+        assert isinstance(distribution, wishart.NormalInverseWishart)
+        count = distribution.loc.shape[1]
         order: Array = np.argsort(
             self._cover((labels.names or ())[:size], np.zeros(size, bool), count)
         )
         if count == 1:
             return _proper(
-                replace(law, loc=law.loc * np.ones(size), scale=law.scale * np.eye(size))
+                replace(
+                    distribution,
+                    loc=distribution.loc * np.ones(size),
+                    scale=distribution.scale * np.eye(size),
+                )
             )
-        return replace(law, loc=law.loc[:, order], scale=law.scale[:, order][:, :, order])
+        return replace(
+            distribution,
+            loc=distribution.loc[:, order],
+            scale=distribution.scale[:, order][:, :, order],
+        )
 
 
-def _proper(law: wishart.NormalInverseWishart) -> wishart.NormalInverseWishart:
-    least = law.loc.shape[1] - 1
-    if (law.df <= least).any():
+def _proper(distribution: wishart.NormalInverseWishart) -> wishart.NormalInverseWishart:
+    least = distribution.loc.shape[1] - 1
+    if (distribution.df <= least).any():
         raise ModelError(
             f"For {least + 1} columns NormalInverseWishart's df must be above {least}, not "
-            f"{show(law.df.min())}."
+            f"{show(distribution.df.min())}."
         )
-    return law
+    return distribution

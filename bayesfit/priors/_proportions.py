@@ -11,14 +11,14 @@ from bayesfit._data.labels import has_stated_order
 from bayesfit._distributions import beta
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import DataError, ModelError, listing, show
-from bayesfit._kernels.base import Kernel
+from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._numeric import Array
 from bayesfit._usage import usage
-from bayesfit.priors._base import Family
+from bayesfit.priors._base import ProperPrior
 from bayesfit.priors._elicit import positive_root, tail_of
 
 
-class Beta(Family):
+class Beta(ProperPrior):
     """Density proportional to p^(a - 1) (1 - p)^(b - 1).
 
     `a` and `b` may be Series by group.
@@ -29,9 +29,9 @@ class Beta(Family):
     0.25
     """
 
-    _law: beta.Beta
-    _laws = (beta.Beta,)
-    _domains = frozenset({"probability"})
+    unlabelled: beta.Beta
+    _holds = (beta.Beta,)
+    _supports = frozenset({"probability"})
     _powers = {"a": 1, "b": 1}  # noqa: RUF012
 
     @usage("Beta(a, b), as in Beta(2, 2), or Beta.from_mean_sd(0.5, 0.1).")
@@ -40,15 +40,15 @@ class Beta(Family):
 
     @property
     def a(self) -> Any:
-        return self._shown(self._law.a)
+        return self._shown(self.unlabelled.a)
 
     @property
     def b(self) -> Any:
-        return self._shown(self._law.b)
+        return self._shown(self.unlabelled.b)
 
     @property
     def _is_uniform(self) -> bool:
-        return bool(np.all(self._law.a == 1) and np.all(self._law.b == 1))
+        return bool(np.all(self.unlabelled.a == 1) and np.all(self.unlabelled.b == 1))
 
     @classmethod
     def from_mean_sd(cls, mean: float, sd: float) -> Self:
@@ -86,7 +86,7 @@ class Beta(Family):
         return cls(a, b_for(a))
 
 
-class Dirichlet(Family):
+class Dirichlet(ProperPrior):
     """Density proportional to the product of p_k^(alpha_k - 1).
 
     `alpha` is one number for every category, a mapping by label, or a sequence in the categories'
@@ -99,9 +99,9 @@ class Dirichlet(Family):
     np.float64(0.75)
     """
 
-    _law: beta.Dirichlet
-    _laws = (beta.Dirichlet,)
-    _domains = frozenset({"simplex"})
+    unlabelled: beta.Dirichlet
+    _holds = (beta.Dirichlet,)
+    _supports = frozenset({"simplex"})
     _powers = {"alpha": 1}  # noqa: RUF012
 
     @usage("Dirichlet({'a': 1, 'b': 2}), or Dirichlet(1) for one value for all.")
@@ -113,15 +113,15 @@ class Dirichlet(Family):
 
     @property
     def alpha(self) -> Any:
-        return self._shown(self._law.alpha)
+        return self._shown(self.unlabelled.alpha)
 
     @property
     def _is_uniform(self) -> bool:
-        return bool(np.all(self._law.alpha == 1))
+        return bool(np.all(self.unlabelled.alpha == 1))
 
     def _categories(self, seen: pd.Index, fixed: bool) -> pd.Index:
         """The model's categories, given those in the data or, if `fixed`, in the likelihood."""
-        own, count = self._labels.name_index if self._labels.names else None, self._law.shape[1]
+        own, count = self.labels.name_index if self.labels.names else None, self.unlabelled.shape[1]
         if own is None:
             return seen
         if self._by_position and count == len(seen):
@@ -150,8 +150,8 @@ class Dirichlet(Family):
             "a mapping by label, or list all the categories in the likelihood's categories=."
         )
 
-    def _law_of(self, kernel: Kernel) -> beta.Dirichlet:
-        return beta.Dirichlet(self._alpha(kernel.labels))
+    def _distribution_of(self, function: LikelihoodFunction) -> beta.Dirichlet:
+        return beta.Dirichlet(self._alpha(function.labels))
 
     def _alpha(self, labels: Labels) -> Array:
         """The concentrations in the order of a model's categories."""
@@ -159,4 +159,4 @@ class Dirichlet(Family):
         names: tuple[Hashable, ...] = labels.names or ()
         if self._by_position:
             return np.broadcast_to(alpha, (len(alpha), len(names)))
-        return alpha[:, self._labels.name_index.get_indexer(labels.name_index)]
+        return alpha[:, self.labels.name_index.get_indexer(labels.name_index)]

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from bayesfit._kernels.base import Kernel, Regression
-from bayesfit._kernels.linear import Linear
+from bayesfit._functions.base import LikelihoodFunction, Regression
+from bayesfit._functions.linear import Linear
 from bayesfit.priors._base import Prior
-from bayesfit.priors._terms import Noise, Terms
+from bayesfit.priors._terms import JointPrior, Noise
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,11 @@ class Flat(Prior):
     Beta(a=3, b=2)
     """
 
-    def _suits(self, kernel: Kernel) -> bool:
+    def supports(self, function: LikelihoodFunction) -> bool:
         return True
 
-    def _terms(self, kernel: Regression) -> Terms:
-        return Terms(len(kernel.intercepts))
+    def _terms(self, function: Regression) -> JointPrior:
+        return JointPrior(len(function.intercepts))
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,11 @@ class Jeffreys(Prior):
     Beta(a=2.5, b=1.5)
     """
 
-    def _suits(self, kernel: Kernel) -> bool:
-        general = isinstance(kernel, Regression) and not isinstance(kernel, Linear)
-        return not general or hasattr(getattr(kernel, "link", None), "skew")
+    def supports(self, function: LikelihoodFunction) -> bool:
+        general = isinstance(function, Regression) and not isinstance(function, Linear)
+        return not general or hasattr(getattr(function, "family", None), "skew")
 
-    def _terms(self, kernel: Regression) -> Terms:
-        return Terms(len(kernel.intercepts), (), Noise(mode_in_log=False), not kernel.gaussian)
+    def _terms(self, function: Regression) -> JointPrior:
+        return JointPrior(
+            len(function.intercepts), (), Noise(mode_in_log=False), not function.gaussian
+        )

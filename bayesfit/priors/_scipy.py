@@ -8,9 +8,9 @@ import numpy as np
 from bayesfit._distributions.external import External
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import ModelError, show
-from bayesfit._kernels.base import Kernel
+from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._numeric import Array
-from bayesfit.priors._base import COEFFICIENTS, Family
+from bayesfit.priors._base import COEFFICIENTS, ProperPrior
 
 RANGES = {
     "probability": (0, 1),
@@ -19,24 +19,27 @@ RANGES = {
 }
 
 
-class FromScipy(Family):
-    _law: External
+class FromScipy(ProperPrior):
+    unlabelled: External
 
-    def _suits(self, kernel: Kernel) -> bool:
-        (least, most), (lower, upper) = RANGES.get(kernel.domain, (0, 0)), self._law.support()
+    def supports(self, function: LikelihoodFunction) -> bool:
+        (least, most), (lower, upper) = (
+            RANGES.get(function.support, (0, 0)),
+            self.unlabelled.support(),
+        )
         return bool(least <= lower and upper <= most)
 
     def _scaled(self, k: float) -> Any:
         raise ModelError("A prior from SciPy has no strength to scale.")
 
     def _arguments(self) -> dict[str, Any]:
-        frozen = self._law.frozen
+        frozen = self.unlabelled.frozen
         if isinstance(frozen, _AsFrozen):
             return {"variable": repr(frozen.variable)}
         return {frozen.dist.name: frozen.args, **frozen.kwds}
 
     def __repr__(self) -> str:
-        frozen = self._law.frozen
+        frozen = self.unlabelled.frozen
         if isinstance(frozen, _AsFrozen):
             return f"from_scipy({frozen.variable!r})"
         shown = [*map(show, frozen.args), *(f"{name}={show(v)}" for name, v in frozen.kwds.items())]
@@ -91,7 +94,7 @@ def _frozen(distribution: Any) -> Any:
     return _AsFrozen(distribution) if has_density else None
 
 
-def from_scipy(distribution: Any) -> Family:
+def from_scipy(distribution: Any) -> ProperPrior:
     """A continuous `scipy.stats` distribution as the prior of each parameter.
 
     It is a frozen one, such as `stats.norm(0, 1)`, or a random variable such as `stats.Normal()`.
@@ -110,5 +113,5 @@ def from_scipy(distribution: Any) -> Family:
             f"scipy.stats.lognorm(1), not {show(distribution)}."
         )
     prior = FromScipy()
-    prior._law, prior._labels = External(frozen), Labels()
+    prior.unlabelled, prior.labels = External(frozen), Labels()
     return prior

@@ -7,21 +7,21 @@ import numpy as np
 from bayesfit._distributions import symmetric
 from bayesfit._errors import ModelError, real, show
 from bayesfit._usage import usage
-from bayesfit.priors._base import COEFFICIENTS, Family
+from bayesfit.priors._base import COEFFICIENTS, ProperPrior
 from bayesfit.priors._elicit import Penalty, tail_of
 
 
-class _LocationScale(Family):
-    _law: symmetric.Symmetric
-    _domains = COEFFICIENTS
+class _LocationScale(ProperPrior):
+    unlabelled: symmetric.Symmetric
+    _supports = COEFFICIENTS
 
     @property
     def loc(self) -> Any:
-        return self._shown(self._law.loc)
+        return self._shown(self.unlabelled.loc)
 
     @property
     def scale(self) -> Any:
-        return self._shown(self._law.scale)
+        return self._shown(self.unlabelled.scale)
 
 
 class Laplace(_LocationScale):
@@ -35,7 +35,7 @@ class Laplace(_LocationScale):
     0.5
     """
 
-    _laws = (symmetric.Laplace,)
+    _holds = (symmetric.Laplace,)
     _powers = {"scale": -1}  # noqa: RUF012
 
     @usage("Laplace(0, scale=1): a spread is always named.")
@@ -76,7 +76,7 @@ class Laplace(_LocationScale):
         convention: str = "sklearn", model: str = "linear",
     ) -> Any:  # fmt: skip
         """The inverse of `from_penalty`."""
-        if self._law.loc.any():
+        if self.unlabelled.loc.any():
             raise ModelError("Only a prior that is centred on zero is a plain penalty.")
         return Penalty.of(n, sd, convention, model).unit(1) / self.scale
 
@@ -92,8 +92,8 @@ class ElasticNet(_LocationScale):
     ElasticNet(scale=1, sd=2)
     """
 
-    _law: symmetric.ElasticNet
-    _laws = (symmetric.ElasticNet,)
+    unlabelled: symmetric.ElasticNet
+    _holds = (symmetric.ElasticNet,)
     _powers = {"scale": -1, "spread": -0.5}  # noqa: RUF012
 
     @usage("ElasticNet(scale=1, sd=2): a spread is always named.")
@@ -132,7 +132,7 @@ class ElasticNet(_LocationScale):
     ) -> tuple[Any, Any]:  # fmt: skip
         """`(alpha, l1_ratio)`: the inverse of `from_penalty`."""
         l1, l2 = self._units(Penalty.of(n, sd, convention, model))
-        lasso, ridge = l1 / self.scale, l2 / self._shown(self._law.spread) ** 2
+        lasso, ridge = l1 / self.scale, l2 / self._shown(self.unlabelled.spread) ** 2
         return lasso + ridge, lasso / (lasso + ridge)
 
 
@@ -145,8 +145,8 @@ class StudentT(_LocationScale):
     2.5
     """
 
-    _law: symmetric.StudentT
-    _laws = (symmetric.StudentT,)
+    unlabelled: symmetric.StudentT
+    _holds = (symmetric.StudentT,)
     _powers = {"scale": -0.5}  # noqa: RUF012
 
     @usage("StudentT(3, loc=0, scale=1): a spread is always named.")
@@ -155,7 +155,7 @@ class StudentT(_LocationScale):
 
     @property
     def df(self) -> Any:
-        return self._shown(self._law.df)
+        return self._shown(self.unlabelled.df)
 
     def _arguments(self) -> dict[str, Any]:
         return {"df": self.df, "loc": self.loc, "scale": self.scale}

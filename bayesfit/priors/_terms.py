@@ -5,17 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gaussian import MultivariateNormal
-from bayesfit._distributions.law import Law
 from bayesfit._distributions.symmetric import ElasticNet, Laplace, Normal, Symmetric
 from bayesfit._numeric import Array
 
 
 class Term(NamedTuple):
-    """The law of the coefficients at `positions`."""
+    """The distribution of the coefficients at `positions`."""
 
     positions: Array
-    law: Law
+    distribution: ArrayDistribution
 
 
 class Noise(NamedTuple):
@@ -32,7 +32,7 @@ class Noise(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
+class JointPrior:
     """Coefficients that no term covers are flat."""
 
     size: int
@@ -42,7 +42,7 @@ class Terms:
     power: float = 1.0
     """What the terms' log density is multiplied by, in the search for a mode."""
 
-    def to_the_power(self, k: float) -> "Terms":
+    def to_the_power(self, k: float) -> "JointPrior":
         """The prior with k times its log density. It need not be proper, so it has only a mode."""
         noise = self.noise
         if np.any(noise.shape):
@@ -51,9 +51,11 @@ class Terms:
             noise = noise._replace(shape=k * (noise.shape + extra) - extra, scale=k * noise.scale)
         return replace(self, noise=noise, power=k * self.power)
 
-    def group(self, g: int) -> "Terms":
+    def group(self, g: int) -> "JointPrior":
         shape, scale = (np.ravel(v)[g if np.size(v) > 1 else 0] for v in self.noise[:2])
-        terms = tuple(Term(index, law.of_groups([g])) for index, law in self.terms)
+        terms = tuple(
+            Term(index, distribution.of_groups([g])) for index, distribution in self.terms
+        )
         return replace(self, terms=terms, noise=self.noise._replace(shape=shape, scale=scale))
 
     @property
@@ -69,8 +71,8 @@ class Terms:
         """The positions of the flat coefficients."""
         return np.flatnonzero(self.is_flat)
 
-    def all_are(self, *kinds: type[Law]) -> bool:
-        return all(isinstance(law, kinds) for _, law in self.terms)
+    def all_are(self, *kinds: type[ArrayDistribution]) -> bool:
+        return all(isinstance(distribution, kinds) for _, distribution in self.terms)
 
     @property
     def is_gaussian(self) -> bool:
@@ -82,10 +84,14 @@ class Terms:
 
     def centre(self) -> Array:
         """The prior's medians, of shape (1 or groups, coefficients); zero where it is flat."""
-        centre = np.zeros((max([1] + [law.shape[0] for _, law in self.terms]), self.size))
-        for index, law in self.terms:
+        centre = np.zeros(
+            (max([1] + [distribution.shape[0] for _, distribution in self.terms]), self.size)
+        )
+        for index, distribution in self.terms:
             centre[:, index] = (
-                law.loc if isinstance(law, Symmetric | MultivariateNormal) else law.quantile(0.5)
+                distribution.loc
+                if isinstance(distribution, Symmetric | MultivariateNormal)
+                else distribution.quantile(0.5)
             )
         return centre
 
@@ -93,17 +99,17 @@ class Terms:
         """For Gaussian terms, the rows U with which U @ (theta - centre) is standard normal."""
         groups = len(self.centre())
         root, row = np.zeros((groups, self.size - len(self.flat), self.size)), 0
-        for index, law in self.terms:
+        for index, distribution in self.terms:
             rows = np.arange(row, row := row + len(index))
-            if isinstance(law, MultivariateNormal):
-                root[:, rows[:, None], index] = law.root
+            if isinstance(distribution, MultivariateNormal):
+                root[:, rows[:, None], index] = distribution.root
             else:
-                root[:, rows, index] = 1 / law.sd()
+                root[:, rows, index] = 1 / distribution.sd()
         return root
 
     def logpdf(self, theta: Array) -> Array:
         """One group's log density at each row of `theta`."""
         total = np.zeros(len(theta))
-        for index, law in self.terms:
-            total += law.joint_logpdf(theta[:, None, index])[:, 0]
+        for index, distribution in self.terms:
+            total += distribution.joint_logpdf(theta[:, None, index])[:, 0]
         return total

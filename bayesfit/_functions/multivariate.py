@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 
 from bayesfit._distributions.wishart import cholesky, inverse_factor, pack, unpack
-from bayesfit._kernels.base import Kernel
-from bayesfit._kernels.linear import KnownNoise
-from bayesfit._kernels.results import Estimate, flag
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.linear import KnownNoise
+from bayesfit._functions.results import Estimate, flag
 from bayesfit._numeric import LOG_2PI, Array, apply, diagonal
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.factor import TriangularFactor
 
 
 @dataclass(frozen=True, eq=False)
-class _Multivariate(Kernel):
-    statistics: Factor
+class _Multivariate(LikelihoodFunction):
+    statistics: TriangularFactor
 
     @property
     def size(self) -> int:
@@ -40,7 +40,7 @@ class _Multivariate(Kernel):
 @dataclass(frozen=True, eq=False)
 class MeanVector(_Multivariate):
     cov: Array
-    domain = "real"
+    support = "real"
 
     def mle(self) -> Estimate:
         se = np.sqrt(diagonal(self.cov) / self.n[:, None]) + 0 * self.mean
@@ -54,14 +54,14 @@ class MeanVector(_Multivariate):
         design = np.sqrt(self.n)[:, None, None] * inverse_factor(self.cov)
         root = np.concatenate([design, apply(design, self.statistics.mean)[..., None]], axis=-1)
         zeros = np.zeros((len(self.n), self.size + 2))
-        factor = Factor(self.n, zeros[:, 1:], zeros[:, 1:], root, zeros)
+        factor = TriangularFactor(self.n, zeros[:, 1:], zeros[:, 1:], root, zeros)
         rest = self.log_likelihood(self.statistics.mean) + self.n * LOG_2PI / 2
         return KnownNoise(self.labels, self.n, factor, np.zeros(self.size, bool), 1.0, False, rest)
 
 
 @dataclass(frozen=True, eq=False)
 class MeanCovariance(_Multivariate):
-    domain = "location-covariance"
+    support = "location-covariance"
 
     @cached_property
     def scatter(self) -> Array:

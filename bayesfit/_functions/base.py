@@ -7,19 +7,19 @@ from typing import Any, ClassVar, Self
 import numpy as np
 
 from bayesfit._distributions.labels import Labels
-from bayesfit._kernels.results import Estimate, Flag, flag
+from bayesfit._functions.results import Estimate, Flag, flag
 from bayesfit._numeric import Array
 
 
 @dataclass(frozen=True, eq=False)
-class Kernel:
+class LikelihoodFunction:
     """The likelihood as a function of its parameters. The conjugacy table is keyed on its type."""
 
     labels: Labels
     n: Array
     statistics: Any
 
-    domain: ClassVar[str]
+    support: ClassVar[str]
     """Where the parameters live, which decides the priors that fit."""
 
     @property
@@ -52,7 +52,7 @@ class Kernel:
         return None
 
     def split(self) -> Sequence[Self]:
-        """A kernel for each group."""
+        """A likelihood function for each group."""
         if self.labels.groups is None:
             return [self]
         labels, parts = Labels(None, self.names), self.statistics.split(len(self.n))
@@ -66,15 +66,17 @@ class Kernel:
 
 
 @dataclass(frozen=True, eq=False)
-class Regression(Kernel):
-    """A kernel of unbounded coefficients, followed by the noise variance if that is unknown."""
+class Regression(LikelihoodFunction):
+    """A likelihood function of unbounded coefficients, followed by the noise variance if that
+    is unknown.
+    """
 
     intercepts: Array
     """Marks the coefficients that stay flat unless a prior names them."""
     sd: float | None
     """Of the noise, or None if that is unknown; 1 for a model without noise."""
 
-    domain = "real"
+    support = "real"
     gaussian: ClassVar[bool] = False
     """Whether the cost is half the residual sum of squares, to be divided by the variance."""
     convex: ClassVar[bool] = True
@@ -104,7 +106,9 @@ class Regression(Kernel):
         return np.zeros(0)
 
     def cost(self, centred: bool = True) -> Any:
-        """One group's negative log likelihood, at unit noise and less a constant: a `Cost`."""
+        """One group's negative log likelihood, at unit noise and less a constant: a
+        `NegativeLogLikelihood`.
+        """
         raise NotImplementedError
 
     def log_constant(self, variance: Array = 1.0) -> Array:
@@ -114,6 +118,6 @@ class Regression(Kernel):
     def log_likelihood(self, theta: Array) -> Array:
         cost = self.cost()
         variance = theta[..., -1] if self.sd is None else self.sd**2
-        points = cost.coordinates.lower(theta[..., : len(self.intercepts)])
+        points = cost.coordinates.centre(theta[..., : len(self.intercepts)])
         values = cost.many(points.reshape(-1, points.shape[-1]))[0].reshape(points.shape[:-1])
         return self.log_constant(variance) - values / variance

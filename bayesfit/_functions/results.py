@@ -1,4 +1,4 @@
-"""What is found out from a kernel, as arrays of shape (groups, parameters)."""
+"""What is found out from a likelihood function, as arrays of shape (groups, parameters)."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesfit._distributions.law import Law
-from bayesfit._kernels.rank import RowSpace
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._functions.rank import RowSpace
 from bayesfit._numeric import Array
 from bayesfit.optimize import Result
 
@@ -137,11 +137,13 @@ class Evidence(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """`law` is NaN for what is not identified; `working` is then a finite law that predicts."""
+    """`distribution` is NaN for what is not identified; `working` is then a finite distribution
+    that predicts.
+    """
 
-    law: Law
+    distribution: ArrayDistribution
     evidence: Callable[[], Evidence]
     flags: tuple[Flag, ...] = ()
     diagnostic: Diagnostic = Diagnostic()
-    working: Law | None = None
+    working: ArrayDistribution | None = None
     spaces: tuple[RowSpace, ...] = ()

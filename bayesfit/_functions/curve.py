@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.coordinates import Coordinates
-from bayesfit._kernels.costs import Cost
+from bayesfit._functions.base import Regression
+from bayesfit._functions.coordinates import Coordinates
+from bayesfit._functions.costs import NegativeLogLikelihood
 from bayesfit._numeric import LOG_2PI, Array
 from bayesfit._statistics.rows import Block, Rows
 
@@ -18,7 +18,7 @@ Function = Callable[[Array, Array], Array]
 
 
 @dataclass(frozen=True, eq=False)
-class CurveCost(Cost):
+class CurveCost(NegativeLogLikelihood):
     """Half the residual sum of squares. Its Hessian is Gauss-Newton's, by central differences."""
 
     function: Function

@@ -11,9 +11,9 @@ import numpy as np
 from scipy import sparse
 
 from bayesfit._data.column import dense
-from bayesfit._kernels.coordinates import Coordinates
-from bayesfit._kernels.costs import Cost
-from bayesfit._kernels.links import Link
+from bayesfit._functions.coordinates import Coordinates
+from bayesfit._functions.costs import NegativeLogLikelihood
+from bayesfit._functions.links import Family
 from bayesfit._numeric import Array, slices
 from bayesfit._statistics.rows import Block, Rows, add_terms
 
@@ -22,13 +22,13 @@ from bayesfit._statistics.rows import Block, Rows, add_terms
 class Predictor:
     """The one place where X is applied. It holds no rows, so it can travel to where they are."""
 
-    link: Link
+    family: Family
     intercept: bool
     centre: Array
 
     def eta(self, points: Array, block: Block) -> Array:
         """The linear predictors, of shape (..., outputs, rows)."""
-        shape = (*points.shape[:-1], self.link.outputs, len(block))
+        shape = (*points.shape[:-1], self.family.outputs, len(block))
         table = points.reshape(-1, len(self.centre) + self.intercept)
         slopes = table[:, int(self.intercept) :]
         offset = slopes @ (block.origin - self.centre) + (table[:, 0] if self.intercept else 0)
@@ -59,10 +59,10 @@ class Predictor:
             for part in slices(len(points), 2**16 / (len(piece) + 1)):
                 eta = self.eta(points[part], piece)
                 if with_gradient:
-                    value, slope = self.link.value_and_slope(eta, piece)
+                    value, slope = self.family.value_and_slope(eta, piece)
                     gradients[part] += self.back(slope * piece.weight, piece)
                 else:
-                    value = self.link.value(eta, piece)
+                    value = self.family.value(eta, piece)
                 values[part] += value[:, 0] @ piece.weight
         return values, gradients
 
@@ -88,10 +88,10 @@ class Predictor:
         feature = feature - self.intercept
         hessian = np.zeros((len(columns), len(columns)))
         for piece in block.pieces:
-            second = self.link.terms(self.eta(z, piece), piece)[2]
+            second = self.family.terms(self.eta(z, piece), piece)[2]
             for k, j in combinations_with_replacement(np.unique(output), 2):
                 a, b = (slice(*np.searchsorted(output, [i, i + 1])) for i in (k, j))
-                weight = self.link.coupling(second, k, j) * piece.weight
+                weight = self.family.coupling(second, k, j) * piece.weight
                 hessian[a, b] += self.gram(weight, piece, feature[a], feature[b])
                 if k != j:
                     hessian[b, a] = hessian[a, b].T
@@ -113,29 +113,30 @@ class Predictor:
     def typical(self, z: Array, block: Block) -> Array:
         """A curvature for each output and row, even where a loss is straight."""
         constant = (
-            np.zeros(self.link.outputs)
+            np.zeros(self.family.outputs)
             if not self.intercept
-            else z.reshape(self.link.outputs, -1)[:, 0]
+            else z.reshape(self.family.outputs, -1)[:, 0]
         )
-        value, slope, second = self.link.terms(constant[:, None] + np.zeros(len(block)), block)
-        if hasattr(self.link, "loss"):
+        value, slope, second = self.family.terms(constant[:, None] + np.zeros(len(block)), block)
+        if hasattr(self.family, "loss"):
             secant = (slope[0] ** 2 @ block.weight) / (2 * abs(value[0]) @ block.weight)
             return np.nan_to_num(secant, nan=1.0, posinf=1.0) * block.weight[None]
         return (
-            np.array([self.link.coupling(second, k, k) for k in range(len(second))]) * block.weight
+            np.array([self.family.coupling(second, k, k) for k in range(len(second))])
+            * block.weight
         )
 
     def curvature(self, z: Array, block: Block) -> Array:
         return np.concatenate([self.squares(weight, block) for weight in self.typical(z, block)])
 
     def unit(self, z: Array, block: Block) -> float:
-        if self.link.residual:
+        if self.family.residual:
             return float(self.evaluate(False, z[None], block)[0][0])
         return float(self.typical(z, block).sum())
 
 
-def _totals(link: Link, block: Block) -> tuple[Array, float, int]:
-    return link.totals(block), float(block.weight.sum()), len(block)
+def _totals(family: Family, block: Block) -> tuple[Array, float, int]:
+    return family.totals(block), float(block.weight.sum()), len(block)
 
 
 def _column_sums(reference: Array, block: Block) -> Array:
@@ -151,8 +152,8 @@ def _lowered(level: float, block: Block) -> Block:
 
 
 @dataclass(frozen=True, eq=False)
-class RowCost(Cost):
-    """A `Link` summed over `Rows`. `varies` is false if even a constant predictor has no best."""
+class RowCost(NegativeLogLikelihood):
+    """A `Family` summed over `Rows`. `varies` is false if even a constant predictor has no best."""
 
     coordinates: Coordinates
     predictor: Predictor
@@ -162,22 +163,24 @@ class RowCost(Cost):
     n_rows: int
 
     @classmethod
-    def of(cls, rows: Rows, link: Link, width: int, intercept: bool, centred: bool) -> "RowCost":
-        totals, n, n_rows = rows.total(partial(_totals, link))
+    def of(
+        cls, rows: Rows, family: Family, width: int, intercept: bool, centred: bool
+    ) -> "RowCost":
+        totals, n, n_rows = rows.total(partial(_totals, family))
         n_rows = n_rows if rows.is_local else 1  # no subset of remote rows can be taken
-        null, start = link.null(totals), np.zeros((link.outputs, width + intercept))
+        null, start = family.null(totals), np.zeros((family.outputs, width + intercept))
         varies = bool(np.isfinite(null).all())
         coordinates, centre = Coordinates(), np.zeros(width)
         if intercept and centred and n > 0:
             reference = rows.total(_origin, _either)
             centre = reference + rows.total(partial(_column_sums, reference)) / n
-            coordinates = Coordinates(centre, float(null[0]) if link.residual else 0.0)
-            if link.residual:
+            coordinates = Coordinates(centre, float(null[0]) if family.residual else 0.0)
+            if family.residual:
                 rows = rows.map(partial(_lowered, coordinates.level))
             elif varies:
                 start[:, 0] = null
         return cls(
-            coordinates, Predictor(link, intercept, centre), rows, start.ravel(), varies, n_rows
+            coordinates, Predictor(family, intercept, centre), rows, start.ravel(), varies, n_rows
         )
 
     @cached_property
@@ -193,14 +196,16 @@ class RowCost(Cost):
         return self.rows.total(partial(self.predictor.hessian, z, columns))
 
     def hessian_operator(self, z: Array) -> Callable[[Array], Array]:
-        predictor, link = self.predictor, self.predictor.link
+        predictor, family = self.predictor, self.predictor.family
         blocks = self.rows.local_blocks("A fit with this many coefficients")
-        seconds = [link.terms(predictor.eta(z, block), block)[2] for block in blocks]
-        outputs = range(link.outputs)
+        seconds = [family.terms(predictor.eta(z, block), block)[2] for block in blocks]
+        outputs = range(family.outputs)
 
         def product(v: Array, block: Block, second: Array) -> Array:
             change = predictor.eta(v, block)
-            bent = [sum(link.coupling(second, k, j) * change[j] for j in outputs) for k in outputs]
+            bent = [
+                sum(family.coupling(second, k, j) * change[j] for j in outputs) for k in outputs
+            ]
             return predictor.back(np.array(bent) * block.weight, block)
 
         return lambda v: reduce(add_terms, (product(v, *part) for part in zip(blocks, seconds)))
@@ -218,7 +223,7 @@ class RowCost(Cost):
     def batch(self, rows: Array) -> Callable[[Array], Array]:
         block, predictor = self.rows.whole[rows], self.predictor
         return lambda z: predictor.back(
-            predictor.link.slope(predictor.eta(z, block), block) * block.weight, block
+            predictor.family.slope(predictor.eta(z, block), block) * block.weight, block
         )
 
 

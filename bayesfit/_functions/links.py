@@ -11,18 +11,18 @@ from scipy import special
 
 from bayesfit._numeric import Array, log_multinomial, log_poisson, pair
 from bayesfit._statistics.rows import Block
-from bayesfit.losses import Loss, Terms
+from bayesfit.losses import Derivatives, Loss
 
 
 @dataclass(frozen=True, eq=False)
-class Link:
+class Family:
     outputs: ClassVar[int] = 1
     residual: ClassVar[bool] = False
     """Whether the cost depends on prediction minus y alone, so that both may be shifted."""
     separable: ClassVar[bool] = True
     """Whether a row's cost can tend to its least value as the predictor grows without bound."""
 
-    def terms(self, eta: Array, block: Block) -> Terms:
+    def terms(self, eta: Array, block: Block) -> Derivatives:
         """The cost and its first two derivatives."""
         raise NotImplementedError
 
@@ -50,7 +50,7 @@ class Link:
     def log_constant(self, block: Block) -> float:
         return 0.0
 
-    def escapes(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
+    def recession_directions(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
         """Directions in which a row's cost has a floor that it only approaches.
 
         For each: the row, the direction in the outputs, and the share of probability still to be
@@ -60,7 +60,7 @@ class Link:
 
 
 @dataclass(frozen=True, eq=False)
-class Logit(Link):
+class Logit(Family):
     """y successes in `size` trials."""
 
     def value_and_slope(self, eta: Array, block: Block) -> tuple[Array, Array]:
@@ -75,7 +75,7 @@ class Logit(Link):
     def slope(self, eta: Array, block: Block) -> Array:
         return block.size / (1 + np.exp(-eta)) - block.y
 
-    def terms(self, eta: Array, block: Block) -> Terms:
+    def terms(self, eta: Array, block: Block) -> Derivatives:
         small = np.exp(-abs(eta))
         return *self.value_and_slope(eta, block), block.size * small / (1 + small) ** 2
 
@@ -95,7 +95,7 @@ class Logit(Link):
         log_choose = log_multinomial(counts, p) - special.xlogy(counts, p).sum(-1)
         return float(log_choose @ block.weight[block.size > 1])
 
-    def escapes(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
+    def recession_directions(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
         rows = np.flatnonzero(block.size > 0)
         y, sign = block.y[rows], np.where(block.y[rows] > 0, 1.0, -1.0)
         mixed = (y > 0) & (y < block.size[rows])
@@ -103,10 +103,10 @@ class Logit(Link):
 
 
 @dataclass(frozen=True, eq=False)
-class Log(Link):
+class Log(Family):
     """y events in an exposure of `size`. The cost is half the deviance."""
 
-    def terms(self, eta: Array, block: Block) -> Terms:
+    def terms(self, eta: Array, block: Block) -> Derivatives:
         mean = block.size * np.exp(eta)
         saturated = np.log(np.where(block.y > 0, block.y / block.size, 1))
         return mean - block.y * (1 + eta - saturated), mean - block.y, mean
@@ -123,14 +123,14 @@ class Log(Link):
     def log_constant(self, block: Block) -> float:
         return float(log_poisson(block.y, block.y) @ block.weight)
 
-    def escapes(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
+    def recession_directions(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
         rows = np.flatnonzero(block.size > 0)
         left = np.where(block.y > 0, 1, -np.expm1(-block.size * np.exp(eta[0])))
         return rows, np.full((len(rows), 1), -1.0), left[rows]
 
 
 @dataclass(frozen=True, eq=False)
-class Softmax(Link):
+class Softmax(Family):
     """y is one of `classes`. The `reference` class, if there is one, has a predictor of zero."""
 
     classes: int
@@ -151,7 +151,7 @@ class Softmax(Link):
         shifted = eta - eta.max(-2, keepdims=True)
         return shifted - np.log(np.exp(shifted).sum(-2, keepdims=True))
 
-    def terms(self, eta: Array, block: Block) -> Terms:
+    def terms(self, eta: Array, block: Block) -> Derivatives:
         logs = self.log_probabilities(eta)
         truth = block.y == np.arange(self.classes)[:, None]
         p = np.exp(logs)
@@ -170,7 +170,7 @@ class Softmax(Link):
         logs = np.log(totals)
         return (logs - (logs.mean() if self.reference is None else logs[self.reference]))[self.free]
 
-    def escapes(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
+    def recession_directions(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
         rivals, rows = np.nonzero(block.y != np.arange(self.classes)[:, None])
         units = np.eye(self.classes)[:, self.free]
         return (
@@ -181,7 +181,7 @@ class Softmax(Link):
 
 
 @dataclass(frozen=True, eq=False)
-class OfLoss(Link):
+class OfLoss(Family):
     """`scale` times a loss."""
 
     loss: Loss
@@ -195,7 +195,7 @@ class OfLoss(Link):
     def separable(self) -> bool:  # type: ignore[override]
         return self.loss.vanishes_at_infinity
 
-    def terms(self, eta: Array, block: Block) -> Terms:
+    def terms(self, eta: Array, block: Block) -> Derivatives:
         value, slope, second = self.loss.terms(block.y, eta)
         return self.scale * value, self.scale * slope, self.scale * second
 
@@ -208,14 +208,14 @@ class OfLoss(Link):
         odds = np.log(totals[:1] / totals[1:2])
         return np.where(np.isfinite(odds), 0.0, odds)
 
-    def escapes(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
+    def recession_directions(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
         sign = np.where(block.y > 0, 1.0, -1.0)
         left = special.expit(-sign * eta[0]) if self.separable else np.ones(len(block))
         return np.arange(len(block)), sign[:, None], left
 
 
 @dataclass(frozen=True, eq=False)
-class Envelope(OfLoss):
+class SmoothedLoss(OfLoss):
     """A kinked loss, rounded over `width` about the multipliers that `block.size` holds.
 
     Each term max(0, t) becomes the largest v t - width (v - multiplier)^2 / 2 over 0 <= v <= 1:
@@ -230,7 +230,7 @@ class Envelope(OfLoss):
         excess = signs * t + offsets
         return excess, np.clip(block.size.T + excess / self.width, 0, 1), signs * direction, weight
 
-    def terms(self, eta: Array, block: Block) -> Terms:
+    def terms(self, eta: Array, block: Block) -> Derivatives:
         excess, v, direction, weight = self._hinges(eta, block)
         value = v * excess - self.width * (v - block.size.T) ** 2 / 2
         parts = value, v * direction, ((v > 0) & (v < 1)) / self.width

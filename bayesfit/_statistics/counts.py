@@ -13,7 +13,7 @@ from bayesfit._statistics.base import Statistics, ratio, take
 
 
 @dataclass(frozen=True, eq=False)
-class Tally(Statistics):
+class Counts(Statistics):
     """Counts by category, and the trials or time that they arose in.
 
     The likelihood's constant is kept as `peak`, its value at the MLE. The bare constant would

@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesfit._kernels.base import Kernel
-from bayesfit._kernels.linear import KnownNoise, Linear, UnknownNoise
-from bayesfit._kernels.results import Estimate, Flag, flag
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.linear import KnownNoise, Linear, UnknownNoise
+from bayesfit._functions.results import Estimate, Flag, flag
 from bayesfit._numeric import LOG_2PI, Array, pair
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
 
 
 @dataclass(frozen=True, eq=False)
-class _Gaussian(Kernel):
+class _Gaussian(LikelihoodFunction):
     statistics: Moments
 
     def squares_about(self, mean: Array) -> Array:
@@ -33,7 +33,7 @@ class _Gaussian(Kernel):
     def _on_ones(self, kind: type[Linear], sd: float | None) -> Linear:
         moments, ones = self.statistics, np.ones_like(self.n)
         root = pair(0.0, np.sqrt(moments.squares))[:, None]
-        factor = Factor(
+        factor = TriangularFactor(
             self.n,
             pair(ones, moments.origin),
             pair(0.0, moments.offset),
@@ -46,7 +46,7 @@ class _Gaussian(Kernel):
 @dataclass(frozen=True, eq=False)
 class Mean(_Gaussian):
     sd: float
-    domain = "real"
+    support = "real"
 
     def mle(self) -> Estimate:
         se = np.where(self.n > 0, self.sd / np.sqrt(self.n), np.nan)
@@ -62,7 +62,7 @@ class Mean(_Gaussian):
 @dataclass(frozen=True, eq=False)
 class Variance(_Gaussian):
     mean: float
-    domain = "positive"
+    support = "positive"
 
     def mle(self) -> Estimate:
         variance = self.squares_about(self.mean) / self.n
@@ -78,7 +78,7 @@ class Variance(_Gaussian):
 
 @dataclass(frozen=True, eq=False)
 class MeanVariance(_Gaussian):
-    domain = "location-variance"
+    support = "location-variance"
 
     def mle(self) -> Estimate:
         n = self.n

@@ -4,9 +4,9 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import cached_property
 
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.links import Link
-from bayesfit._kernels.row_cost import RowCost
+from bayesfit._functions.base import Regression
+from bayesfit._functions.links import Family
+from bayesfit._functions.row_cost import RowCost
 from bayesfit._numeric import Array
 from bayesfit._statistics.rows import Rows
 
@@ -16,13 +16,13 @@ class Generalised(Regression):
     """Coefficients stand output by output, each output's intercept first."""
 
     statistics: Rows
-    link: Link
+    family: Family
     intercept: bool
     features: tuple[Hashable, ...]
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
-        return (("intercept",) * self.intercept + self.features) * self.link.outputs
+        return (("intercept",) * self.intercept + self.features) * self.family.outputs
 
     def constants(self) -> Array:
         return self.statistics.constants()
@@ -35,13 +35,13 @@ class Generalised(Regression):
         if centred not in self._costs:
             width = len(self.features)
             self._costs[centred] = RowCost.of(
-                self.statistics, self.link, width, self.intercept, centred
+                self.statistics, self.family, width, self.intercept, centred
             )
         return self._costs[centred]
 
     @cached_property
     def _constant(self) -> float:
-        return float(self.statistics.total(self.link.log_constant))
+        return float(self.statistics.total(self.family.log_constant))
 
     def log_constant(self, variance: Array = 1.0) -> Array:
         return self._constant

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from bayesfit._errors import ModelError
-from bayesfit._kernels.coordinates import Coordinates
+from bayesfit._functions.coordinates import Coordinates
 from bayesfit._numeric import Array
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.factor import TriangularFactor
 
 
-class Cost:
+class NegativeLogLikelihood:
     """One group's total cost, as a function of a point z in `coordinates`."""
 
     coordinates: Coordinates
@@ -41,7 +41,7 @@ class Cost:
         """A typical diagonal of the Hessian."""
         return np.diagonal(self.hessian(self.start))
 
-    def subset(self, rows: Array) -> "Cost":
+    def subset(self, rows: Array) -> "NegativeLogLikelihood":
         raise ModelError("This model keeps no rows, so none can be held out for validation.")
 
     def batch(self, rows: Array) -> Callable[[Array], Array]:
@@ -50,8 +50,8 @@ class Cost:
 
 
 @dataclass(frozen=True, eq=False)
-class Squares(Cost):
-    """Half the residual sum of squares, from a `Factor`.
+class Squares(NegativeLogLikelihood):
+    """Half the residual sum of squares, from a `TriangularFactor`.
 
     The residuals are `design @ slopes - target` about the means, and `top @ z - level` for the
     means themselves.
@@ -64,7 +64,7 @@ class Squares(Cost):
     level: float
 
     @classmethod
-    def of(cls, factor: Factor, intercept: bool, centred: bool) -> "Squares":
+    def of(cls, factor: TriangularFactor, intercept: bool, centred: bool) -> "Squares":
         mean, coordinates = factor.mean[0], Coordinates()
         if intercept and centred:
             coordinates, mean = Coordinates(mean[:-1], mean[-1]), np.zeros_like(mean)

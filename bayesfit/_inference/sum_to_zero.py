@@ -4,27 +4,27 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.costs import Cost
-from bayesfit._kernels.links import Softmax
+from bayesfit._functions.base import Regression
+from bayesfit._functions.costs import NegativeLogLikelihood
+from bayesfit._functions.links import Softmax
 from bayesfit._numeric import Array
-from bayesfit.priors._terms import Terms
+from bayesfit.priors._terms import JointPrior
 
 
 @dataclass(frozen=True, eq=False)
-class Gauge:
+class SumToZero:
     """The columns whose coefficients sum to zero over the classes that `members` marks."""
 
     features: Array
     members: Array
 
     @classmethod
-    def of(cls, kernel: Regression, prior: Terms) -> "Gauge":
-        link = getattr(kernel, "link", None)
-        if not isinstance(link, Softmax) or link.reference is not None:
+    def of(cls, function: Regression, prior: JointPrior) -> "SumToZero":
+        family = getattr(function, "family", None)
+        if not isinstance(family, Softmax) or family.reference is not None:
             return cls(np.zeros(0, int), np.ones(1))
-        flat = prior.is_flat.reshape(link.classes, -1)
-        return cls(np.flatnonzero(flat.all(0)), np.ones(link.classes))
+        flat = prior.is_flat.reshape(family.classes, -1)
+        return cls(np.flatnonzero(flat.all(0)), np.ones(family.classes))
 
     def fix(self, theta: Array) -> Array:
         if not self.features.size:
@@ -41,14 +41,14 @@ class Gauge:
             self.members, 1.0 * (self.features[:, None] == np.arange(size // len(self.members)))
         )
 
-    def pins(self, cost: Cost) -> Array:
+    def constraint_rows(self, cost: NegativeLogLikelihood) -> Array:
         """Those rows, weighted to be about as stiff as the data."""
         curvature = cost.curvature()
         sums = self.sums(len(curvature))
         stiffness = sums @ curvature / len(self.members) ** 2
         return np.sqrt(np.where(stiffness > 0, stiffness, 1))[:, None] * sums
 
-    def among_tied(self, null: Array) -> "Gauge":
+    def among_tied(self, null: Array) -> "SumToZero":
         """Sum over the most classes that move as one along `null`, to keep contrasts finite."""
         table = null.reshape(len(null), len(self.members), -1)
         size = abs(table).max((0, 1))

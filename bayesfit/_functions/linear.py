@@ -8,14 +8,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from bayesfit._errors import check_size, listing
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.costs import Cost, Squares
-from bayesfit._kernels.links import OfLoss
-from bayesfit._kernels.rank import RowSpace, tolerance
-from bayesfit._kernels.results import Estimate, Flag, flag
-from bayesfit._kernels.row_cost import RowCost
+from bayesfit._functions.base import Regression
+from bayesfit._functions.costs import NegativeLogLikelihood, Squares
+from bayesfit._functions.links import OfLoss
+from bayesfit._functions.rank import RowSpace, tolerance
+from bayesfit._functions.results import Estimate, Flag, flag
+from bayesfit._functions.row_cost import RowCost
 from bayesfit._numeric import LOG_2PI, Array, apply, norm, triangle
-from bayesfit._statistics.factor import Factor
+from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.rows import Rows
 from bayesfit.losses import Squared
 
@@ -37,7 +37,7 @@ class LeastSquares(NamedTuple):
 class Linear(Regression):
     """The rows themselves are kept only for a sparse X, or for SGD."""
 
-    statistics: Factor | Rows
+    statistics: TriangularFactor | Rows
     intercept: bool
     log_jacobian: Array = 0.0
     gaussian = True
@@ -47,8 +47,8 @@ class Linear(Regression):
         return isinstance(self.statistics, Rows) and len(self.intercepts) > MOST_DENSE_COLUMNS
 
     @cached_property
-    def factor(self) -> Factor:
-        if isinstance(self.statistics, Factor):
+    def factor(self) -> TriangularFactor:
+        if isinstance(self.statistics, TriangularFactor):
             return self.statistics
         count = len(self.intercepts)
         check_size(
@@ -62,8 +62,8 @@ class Linear(Regression):
         jacobians = np.broadcast_to(self.log_jacobian, self.n.shape)
         return [replace(part, log_jacobian=j) for part, j in zip(super().split(), jacobians)]
 
-    def cost(self, centred: bool = True) -> Cost:
-        if isinstance(self.statistics, Factor):
+    def cost(self, centred: bool = True) -> NegativeLogLikelihood:
+        if isinstance(self.statistics, TriangularFactor):
             return Squares.of(self.statistics, self.intercept, centred)
         width = len(self.intercepts) - self.intercept
         return RowCost.of(self.statistics, OfLoss(Squared(), 0.5), width, self.intercept, centred)
@@ -163,4 +163,4 @@ class KnownNoise(Linear):
 class UnknownNoise(Linear):
     """Coefficients and the noise variance."""
 
-    domain = "location-variance"
+    support = "location-variance"

@@ -1,4 +1,4 @@
-"""The verbs that every law answers, on plain arrays."""
+"""The verbs that every distribution answers, on plain arrays."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -14,11 +14,12 @@ Generator = np.random.Generator
 
 
 @dataclass(frozen=True, eq=False)
-class Law:
+class ArrayDistribution:
     """A table of distributions of shape (groups, parameters).
 
     Every method works cell by cell, and its argument may have extra leading axes. The fields
-    of a plain law are arrays that broadcast to its shape. NaN fields mean "does not exist".
+    of a plain distribution are arrays that broadcast to its shape. NaN fields mean "does not
+    exist".
     """
 
     discrete: ClassVar[bool] = False
@@ -34,19 +35,19 @@ class Law:
         return np.broadcast(*self.parameters.values()).shape
 
     def map(self, function: Callable[[Array], Array]) -> Self:
-        """The law with `function` applied to each of its fields."""
+        """The distribution with `function` applied to each of its fields."""
         return replace(self, **{name: function(v) for name, v in self.parameters.items()})
 
-    def rows(self, index: Array) -> "Law":
-        """The law of the chosen groups."""
+    def rows(self, index: Array) -> "ArrayDistribution":
+        """The distribution of the chosen groups."""
         return self.map(lambda v: np.broadcast_to(v, self.shape)[index])
 
-    def columns(self, index: Array) -> "Law":
-        """The marginal law of the chosen parameters."""
+    def columns(self, index: Array) -> "ArrayDistribution":
+        """The marginal distribution of the chosen parameters."""
         return self.map(lambda v: np.broadcast_to(v, self.shape)[:, index])
 
     def squeezed(self) -> Self:
-        """The law without axes of length 1, as SciPy wants its arguments."""
+        """The distribution without axes of length 1, as SciPy wants its arguments."""
         return self.map(lambda v: np.squeeze(v)[()] if isinstance(v, np.ndarray) else v)
 
     def support(self) -> tuple[Array, Array]:
@@ -78,12 +79,12 @@ class Law:
         """The marginal log density, or log probability, of each cell."""
         raise NotImplementedError
 
-    def of_groups(self, index: Array) -> "Law":
-        """The rows of these groups. A law with only one row serves every group."""
+    def of_groups(self, index: Array) -> "ArrayDistribution":
+        """The rows of these groups. A distribution with only one row serves every group."""
         return self.rows(index) if self.shape[0] > 1 else self
 
     def log_mgf(self, t: Array) -> Array:
-        """log E[exp(t x)], for a law whose tails are light enough to have one."""
+        """log E[exp(t x)], for a distribution whose tails are light enough to have one."""
         raise NotImplementedError
 
     def joint_logpdf(self, x: Array) -> Array:
@@ -141,7 +142,7 @@ class Law:
         if not right.all():
             x, wrong = np.array(x), ~right
             suspects = self.map(lambda v: np.broadcast_to(v, x.shape)[wrong])
-            x[wrong] = Law.quantile(suspects, np.broadcast_to(q, x.shape)[wrong])
+            x[wrong] = ArrayDistribution.quantile(suspects, np.broadcast_to(q, x.shape)[wrong])
         return x
 
     def equal_tailed(self, level: float) -> tuple[Array, Array]:
@@ -197,11 +198,11 @@ def first_whole(holds: Callable[[Array], Array], low: Array, high: Array) -> Arr
 
 
 @dataclass(frozen=True, eq=False)
-class Joint(Law):
-    """A law of dependent parameters. Its fields are arrays with a leading group axis."""
+class Joint(ArrayDistribution):
+    """A distribution of dependent parameters. Its fields are arrays with a leading group axis."""
 
     @property
-    def marginals(self) -> Law:
+    def marginals(self) -> ArrayDistribution:
         raise NotImplementedError
 
     def each(self, verb: str, *arguments: Array) -> Array:
@@ -211,10 +212,10 @@ class Joint(Law):
     def shape(self) -> tuple[int, ...]:
         return self.marginals.shape
 
-    def rows(self, index: Array) -> Law:
+    def rows(self, index: Array) -> ArrayDistribution:
         return self.map(lambda v: np.broadcast_to(v, (self.shape[0], *v.shape[1:]))[index])
 
-    def columns(self, index: Array) -> Law:
+    def columns(self, index: Array) -> ArrayDistribution:
         return self.marginals.columns(index)
 
     def support(self) -> tuple[Array, Array]:
@@ -254,9 +255,11 @@ class Joint(Law):
 
 @dataclass(frozen=True, eq=False)
 class Stack(Joint):
-    """Independent laws laid end to end: as more parameters (axis -1) or more groups (axis -2)."""
+    """Independent distributions laid end to end: as more parameters (axis -1) or more groups
+    (axis -2).
+    """
 
-    parts: Sequence[Law]
+    parts: Sequence[ArrayDistribution]
     axis: int
 
     @property
@@ -279,7 +282,7 @@ class Stack(Joint):
         results = [getattr(part, verb)(*share) for part, *share in zip(self.parts, *shares)]
         return np.concatenate(results, axis=self.axis)
 
-    def _choose(self, verb: str, index: Array, axis: int) -> Law:
+    def _choose(self, verb: str, index: Array, axis: int) -> ArrayDistribution:
         if axis != self.axis:
             return Stack([getattr(part, verb)(index) for part in self.parts], self.axis)
         ends = self._ends
@@ -290,10 +293,10 @@ class Stack(Joint):
             chosen.append(getattr(part, verb)([position - ends[owner] + part.shape[axis]]))
         return chosen[0] if len(chosen) == 1 else Stack(chosen, axis)
 
-    def rows(self, index: Array) -> Law:
+    def rows(self, index: Array) -> ArrayDistribution:
         return self._choose("rows", index, -2)
 
-    def columns(self, index: Array) -> Law:
+    def columns(self, index: Array) -> ArrayDistribution:
         return self._choose("columns", index, -1)
 
     def support(self) -> tuple[Array, Array]:

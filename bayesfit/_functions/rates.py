@@ -5,15 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayesfit._kernels.base import Kernel
-from bayesfit._kernels.results import Estimate, flag
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.results import Estimate, flag
 from bayesfit._numeric import Array, pair
-from bayesfit._statistics.tally import Tally
+from bayesfit._statistics.counts import Counts
 
 
 @dataclass(frozen=True, eq=False)
-class Counted(Kernel):
-    statistics: Tally
+class Counted(LikelihoodFunction):
+    statistics: Counts
     jeffreys: tuple[float, ...]
     """The shapes of the Beta, Dirichlet or Gamma that is Jeffreys' prior for this sampling plan."""
 
@@ -35,7 +35,7 @@ class Counted(Kernel):
 class Proportion(Counted):
     """p^successes (1 - p)^failures."""
 
-    domain = "probability"
+    support = "probability"
 
     def mle(self) -> Estimate:
         rates = self.statistics.rates
@@ -53,7 +53,7 @@ class Proportion(Counted):
 class Shares(Counted):
     """The product of p_k^count_k."""
 
-    domain = "simplex"
+    support = "simplex"
 
     def mle(self) -> Estimate:
         p = self.statistics.rates
@@ -67,7 +67,7 @@ class Shares(Counted):
 class Rate(Counted):
     """rate^events exp(-rate exposure)."""
 
-    domain = "positive"
+    support = "positive"
 
     def mle(self) -> Estimate:
         rate = self.statistics.rates

@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from bayesfit._inference.gauge import Gauge
+from bayesfit._functions.base import Regression
+from bayesfit._functions.curve import CurveCost
+from bayesfit._functions.linear import Linear
+from bayesfit._functions.links import OfLoss, Softmax
+from bayesfit._functions.rank import RowSpace
+from bayesfit._functions.row_cost import Predictor, RowCost
 from bayesfit._inference.objective import Penalised
-from bayesfit._kernels.base import Regression
-from bayesfit._kernels.curve import CurveCost
-from bayesfit._kernels.linear import Linear
-from bayesfit._kernels.links import OfLoss, Softmax
-from bayesfit._kernels.rank import RowSpace
-from bayesfit._kernels.row_cost import Predictor, RowCost
+from bayesfit._inference.sum_to_zero import SumToZero
 from bayesfit._numeric import Array, triangle
 from bayesfit._statistics.rows import Block
 from bayesfit.losses import Squared
@@ -23,56 +23,58 @@ CERTAIN = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Limits:
+class Identifiability:
     """What is not identified, and for separation a direction in which the fit improves for ever."""
 
     code: str
     space: RowSpace
     direction: Array | None = None
-    gauge: Gauge | None = None
+    constraint: SumToZero | None = None
 
 
-def find_limits(
-    kernel: Regression, objective: Penalised, z: Array, converged: bool
-) -> Limits | None:
+def find_unidentified(
+    function: Regression, objective: Penalised, z: Array, converged: bool
+) -> Identifiability | None:
     """Look along the coefficients whose prior is flat, at the end `z` of a descent."""
     flat = objective.prior.flat
     cost: Any = getattr(objective.cost, "plain", objective.cost)
-    if surely_finite(kernel, objective):
+    if surely_finite(function, objective):
         return None
-    if isinstance(kernel, Linear):
-        space = kernel.row_space(flat)
+    if isinstance(function, Linear):
+        space = function.row_space(flat)
     elif isinstance(cost, CurveCost):
         space = RowSpace.of(np.nan_to_num(cost.jacobian(z))[None, :, flat], flat, least=1e-8)
     else:
-        separable = cost.predictor.link.separable and not objective.prior.jeffreys
+        separable = cost.predictor.family.separable and not objective.prior.jeffreys
         if not separable:  # only collinearity is left, and the squared loss shows that everywhere
-            cost = replace(cost, predictor=replace(cost.predictor, link=OfLoss(Squared())))
+            cost = replace(cost, predictor=replace(cost.predictor, family=OfLoss(Squared())))
         # At a finite optimum the curvature stays; along a separating direction it dies away.
-        pins = objective.gauge.pins(cost)[:, flat]
+        constraint_rows = objective.constraint.constraint_rows(cost)[:, flat]
         scale = np.sqrt(cost.curvature()[flat])
         scaled = np.nan_to_num(
-            (cost.hessian(z, flat) + pins.T @ pins) / scale / scale[:, None], posinf=0, neginf=0
+            (cost.hessian(z, flat) + constraint_rows.T @ constraint_rows) / scale / scale[:, None],
+            posinf=0,
+            neginf=0,
         )
         if converged and np.linalg.eigvalsh(scaled)[0] > 1e-8:
             return None
-        return _investigate(cost, objective.gauge, z, flat)
-    return Limits("rank_deficient", space) if len(space.groups) else None
+        return _investigate(cost, objective.constraint, z, flat)
+    return Identifiability("rank_deficient", space) if len(space.groups) else None
 
 
-def surely_finite(kernel: Regression, objective: Penalised) -> bool:
+def surely_finite(function: Regression, objective: Penalised) -> bool:
     """With nothing flat but intercepts, a response that varies is enough."""
     flat = objective.prior.flat
-    varies = getattr(objective.cost, "varies", True) and kernel.n[0] > 0
-    return not len(flat) or bool(varies and kernel.intercepts[flat].all())
+    varies = getattr(objective.cost, "varies", True) and function.n[0] > 0
+    return not len(flat) or bool(varies and function.intercepts[flat].all())
 
 
 def _constraints(predictor: Predictor, z: Array, flat: Array, certain: bool, block: Block) -> Array:
     """How each of the certain, or uncertain, rows' margins depends on the flat coefficients."""
-    rows, directions, left = predictor.link.escapes(predictor.eta(z, block), block)
+    rows, directions, left = predictor.family.recession_directions(predictor.eta(z, block), block)
     chosen = (left < CERTAIN) == certain
     frame = predictor if certain else replace(predictor, centre=np.zeros_like(predictor.centre))
-    output, feature = np.divmod(flat, len(z) // predictor.link.outputs)
+    output, feature = np.divmod(flat, len(z) // predictor.family.outputs)
     return directions[chosen][:, output] * frame.design(block[rows[chosen]], feature)
 
 
@@ -87,14 +89,16 @@ def _joined(first: Array, second: Array) -> Array:
     return triangle(np.vstack([first, second]))
 
 
-def _investigate(cost: RowCost, gauge: Gauge, z: Array, flat: Array) -> Limits | None:
+def _investigate(
+    cost: RowCost, constraint: SumToZero, z: Array, flat: Array
+) -> Identifiability | None:
     """The uncertain rows identify some directions. The rest separate, or make no difference."""
     root = cost.rows.total(partial(_uncertain_root, cost.predictor, z, flat), _joined)
-    if gauge.features.size:
-        gauge = gauge.among_tied(
+    if constraint.features.size:
+        constraint = constraint.among_tied(
             _embed(RowSpace.of(root[None], flat, least=1e-12).null(), flat, len(z))
         )
-        sums = gauge.sums(len(z))[:, flat]
+        sums = constraint.sums(len(z))[:, flat]
         root = _joined(
             root, sums * np.where((size := abs(sums) @ abs(root).max(0)) > 0, size, 1)[:, None]
         )
@@ -103,15 +107,15 @@ def _investigate(cost: RowCost, gauge: Gauge, z: Array, flat: Array) -> Limits |
         return None
     scale = np.sqrt(np.where(cost.curvature() > 0, cost.curvature(), 1))[flat]
     centred = (
-        cost.coordinates.lower(_embed(space.null(), flat, len(z))) - cost.coordinates.lower(0 * z)
+        cost.coordinates.centre(_embed(space.null(), flat, len(z))) - cost.coordinates.centre(0 * z)
     )[:, flat]
     basis = np.linalg.qr((centred * scale).T)[0]
     price = np.where(
-        cost.predictor.intercept & (flat % (len(z) // cost.predictor.link.outputs) == 0), 1e-3, 1
+        cost.predictor.intercept & (flat % (len(z) // cost.predictor.family.outputs) == 0), 1e-3, 1
     )
     found, step = _separating_step(cost, z, flat, basis, scale, price)
     if step is None:
-        return Limits("separation" if found else "rank_deficient", space, None, gauge)
+        return Identifiability("separation" if found else "rank_deficient", space, None, constraint)
     # Do without each coefficient in turn, so that one which merely helps is not called infinite.
     for j in np.argsort(abs(step)) if len(step) <= 30 else ():
         used = (abs(step) > 1e-7 * abs(step).max()) & (price >= 1)
@@ -120,9 +124,9 @@ def _investigate(cost: RowCost, gauge: Gauge, z: Array, flat: Array) -> Limits |
             other = _separating_step(cost, z, flat, basis, scale, dearer)[1]
             if other is not None and (abs(other[dearer > 1]) <= 1e-7 * abs(other).max()).all():
                 step = other
-    direction = cost.coordinates.lift_steps(_embed(step / scale, flat, len(z)))
+    direction = cost.coordinates.uncentre_steps(_embed(step / scale, flat, len(z)))
     direction[flat] *= abs(direction[flat] * scale) > 1e-7 * abs(step).max()
-    return Limits("separation", space, direction, gauge)
+    return Identifiability("separation", space, direction, constraint)
 
 
 def _embed(values: Array, columns: Array, size: int) -> Array:
@@ -185,11 +189,11 @@ def _separating_step(
     return True, basis @ u
 
 
-def find_ties(kernel: Regression, objective: Penalised, z: Array) -> Limits | None:
+def find_ties(function: Regression, objective: Penalised, z: Array) -> Identifiability | None:
     """A lasso has many minima if the columns that could be in its model are collinear."""
     penalty = objective.penalty
-    link: Any = getattr(kernel, "link", None)
-    if penalty is None or not kernel.convex or isinstance(link, OfLoss | Softmax):
+    family: Any = getattr(function, "family", None)
+    if penalty is None or not function.convex or isinstance(family, OfLoss | Softmax):
         return None
     gradient, (low, high) = objective.gradient(z), penalty.piece(z)
     free = (low < z) & (z < high)
@@ -208,8 +212,12 @@ def find_ties(kernel: Regression, objective: Penalised, z: Array) -> Limits | No
             -np.sign(gradient[columns, None])[tied[columns]] * null[tied[columns]]
         )
         if not stuck.any():
-            steps = objective.cost.coordinates.lift_steps(_embed(null.T / scale, columns, len(z)))
-            return Limits("no_unique_mode", RowSpace.without(steps[:, columns], columns, scale))
+            steps = objective.cost.coordinates.uncentre_steps(
+                _embed(null.T / scale, columns, len(z))
+            )
+            return Identifiability(
+                "no_unique_mode", RowSpace.without(steps[:, columns], columns, scale)
+            )
         tied[np.flatnonzero(tied)[stuck]] = False
     return None
 
