@@ -8,7 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-# NumPy hands back a scalar where a result has no axes, hence the union.
+FloatArray: TypeAlias = NDArray[np.float64]
+IntArray: TypeAlias = NDArray[np.intp]
+BoolArray: TypeAlias = NDArray[np.bool_]
+Floats: TypeAlias = FloatArray | float
+"""An array, or one number that stands for all its entries."""
 Array: TypeAlias = NDArray[Any] | Any
 
 EPS = float(np.finfo(float).eps)

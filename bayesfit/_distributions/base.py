@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -11,6 +12,11 @@ from bayesfit._errors import ModelError
 from bayesfit._numeric import Array, tanh_sinh
 
 Generator = np.random.Generator
+
+DIFFERENCE_STEP = 3e-4
+"""As a share of the spread. A five-point rule's own error and its round-off are then alike."""
+LEAST_ROOM = 1e-4
+"""As a share of the spread. Nearer to a bound than this, the step shrinks no further."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +30,20 @@ class ArrayDistribution:
 
     discrete: ClassVar[bool] = False
     bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+
+    # What solvers and samplers ask of a distribution that serves as a prior.
+    is_independent: ClassVar[bool] = True
+    """Whether its parameters are independent of each other."""
+    is_gaussian: ClassVar[bool] = False
+    """If so, it has a `precision_root`."""
+    is_scale_mixture: ClassVar[bool] = False
+    """Whether it is Gaussian given a random precision, which `sample_precision` draws."""
+    is_quadratic: ClassVar[bool] = False
+    """Whether -log density is, cell by cell, a quadratic plus `l1_weight * |x - centre|`."""
+    has_smooth_part: ClassVar[bool] = True
+    """False if -log density is `l1_weight * |x - centre|` and a constant."""
+    is_sampled: ClassVar[bool] = False
+    """Whether it is known only through draws."""
 
     @property
     def parameters(self) -> dict[str, Any]:
@@ -102,6 +122,65 @@ class ArrayDistribution:
             return self.quantile(levels)[:, 0], weights
         draws = self.sample(np.random.default_rng(0), 4000)[:, 0]
         return draws, np.full(len(draws), 1 / len(draws))
+
+    @property
+    def is_log_concave(self) -> bool:
+        return self.is_gaussian or self.is_quadratic
+
+    @property
+    def is_proper(self) -> bool:
+        """Whether its density has a finite integral."""
+        return True
+
+    @property
+    def is_uniform(self) -> bool:
+        return False
+
+    @property
+    def is_point(self) -> bool:
+        """Whether a parameter has all its mass on one value."""
+        return False
+
+    @property
+    def l1_weight(self) -> Array:
+        """The weight of `|x - centre|` in -log density."""
+        return 0.0
+
+    def centre(self) -> Array:
+        """The medians."""
+        return self.quantile(np.full((1, 1), 0.5))
+
+    def smooth(self, x: Array) -> tuple[Array, Array, Array]:
+        """-log density less its L1 part and a constant, with its first two derivatives.
+
+        By default they are five-point differences, which stay inside the support.
+        """
+        least, most = self.support()
+        spread = self._interquartile_range
+        room = np.minimum(x - least, most - x)
+        step = DIFFERENCE_STEP * np.clip(room, LEAST_ROOM * spread, spread)
+        middle = np.clip(x, least + 3 * step, most - 3 * step)
+        points = [middle + k * step for k in (-2, -1, 0, 1, 2)]
+        far_left, left, central, right, far_right, value = -self.logpdf(np.stack([*points, x]))
+        first = (far_left - 8 * left + 8 * right - far_right) / (12 * step)
+        second = (far_left - 2 * central + far_right) / (2 * step) ** 2
+        return value, first + second * (x - middle), second
+
+    @cached_property
+    def _interquartile_range(self) -> Array:
+        return self.quantile(0.75) - self.quantile(0.25)
+
+    def precision_root(self) -> Array:
+        """For a Gaussian, each group's matrix U that makes U @ (x - centre) standard normal."""
+        raise NotImplementedError
+
+    def sample_precision(self, x: Array, rng: Generator) -> Array:
+        """For a scale mixture, a draw of each cell's precision given its value."""
+        raise NotImplementedError
+
+    def as_inverse_gamma(self) -> tuple[Array, Array] | None:
+        """Its shape and scale, if it is an inverse gamma."""
+        return None
 
     def to_scipy(self, stats: Any) -> Any:
         raise ModelError(f"SciPy has no family for this distribution ({type(self).__name__}).")
@@ -200,6 +279,8 @@ def first_whole(holds: Callable[[Array], Array], low: Array, high: Array) -> Arr
 @dataclass(frozen=True, eq=False)
 class Joint(ArrayDistribution):
     """A distribution of dependent parameters. Its fields are arrays with a leading group axis."""
+
+    is_independent = False
 
     @property
     def marginals(self) -> ArrayDistribution:

@@ -21,6 +21,10 @@ class Beta(ArrayDistribution):
     b: Array
     bounds = (0.0, 1.0)
 
+    @property
+    def is_uniform(self) -> bool:
+        return bool(np.all(self.a == 1) and np.all(self.b == 1))
+
     def mean(self) -> Array:
         return self.a / (self.a + self.b)
 
@@ -128,6 +132,10 @@ class Dirichlet(Joint):
     """Density proportional to the product of x_k^(alpha_k - 1) on the simplex."""
 
     alpha: Array
+
+    @property
+    def is_uniform(self) -> bool:
+        return bool(np.all(self.alpha == 1))
 
     @property
     def marginals(self) -> Beta:

@@ -16,6 +16,7 @@ class Draws(ArrayDistribution):
     """One group's draws, of shape (chains, length, parameters)."""
 
     chains: Array
+    is_sampled = True
 
     @cached_property
     def _flat(self) -> Array:

@@ -76,6 +76,9 @@ class InverseGamma(ArrayDistribution):
     scale: Array
     bounds = (0.0, np.inf)
 
+    def as_inverse_gamma(self) -> tuple[Array, Array]:
+        return self.a, self.scale
+
     @property
     def _reciprocal(self) -> Gamma:
         return Gamma(self.a, self.scale)

@@ -18,6 +18,18 @@ class MultivariateNormal(Joint):
 
     loc: Array
     factor: Array
+    is_gaussian = True
+
+    def centre(self) -> Array:
+        return self.loc
+
+    def precision_root(self) -> Array:
+        return self.root
+
+    def smooth(self, x: Array) -> tuple[Array, Array, Array]:
+        """For one group. The curvature is no diagonal, so it is left to `precision_root`."""
+        whitened = (x - self.loc) @ self.root[0].T
+        return whitened**2 / 2, whitened @ self.root[0], np.zeros(x.shape)
 
     @cached_property
     def marginals(self) -> Normal:

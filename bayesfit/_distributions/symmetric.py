@@ -11,15 +11,17 @@ from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.tails import UNDERFLOW, mend
 from bayesfit._numeric import LOG_2PI, Array, log_gamma_ratio
 
+MIN_DISTANCE = 1e-7
+"""From `loc`, in scales. At `loc` itself a Laplace's precision has an infinite mean."""
+
 
 @dataclass(frozen=True, eq=False)
 class Symmetric(ArrayDistribution):
-    """`loc + scale * z`. As a prior, its -log density is a smooth part plus `l1_weight * |x -
-    loc|`.
-    """
+    """`loc + scale * z`, for a z that is symmetric about zero."""
 
     loc: Array
     scale: Array
+    is_scale_mixture = True
 
     def _z(self, x: Array) -> Array:
         return (x - self.loc) / self.scale
@@ -51,9 +53,8 @@ class Symmetric(ArrayDistribution):
     def hdi(self, level: float) -> tuple[Array, Array]:
         return self.equal_tailed(level)
 
-    @property
-    def l1_weight(self) -> Array:
-        return 0.0
+    def centre(self) -> Array:
+        return self.loc
 
     def smooth(self, x: Array) -> tuple[Array, Array, Array]:
         """The smooth part of -log density, zero at `loc`, and its first two derivatives."""
@@ -73,6 +74,22 @@ class Symmetric(ArrayDistribution):
 @dataclass(frozen=True, eq=False)
 class Normal(Symmetric):
     """The Gaussian, with `scale` its sd."""
+
+    is_gaussian = True
+    is_quadratic = True
+
+    @property
+    def is_point(self) -> bool:
+        return not np.all(self.scale)
+
+    def precision_root(self) -> Array:
+        groups, count = self.shape
+        root = np.zeros((groups, count, count))
+        root[:, np.arange(count), np.arange(count)] = 1 / self.sd()
+        return root
+
+    def sample_precision(self, x: Array, rng: Generator) -> Array:
+        return np.broadcast_to(self.scale**-2.0, x.shape)
 
     def sd(self) -> Array:
         return np.broadcast_to(self.scale, self.shape)
@@ -108,6 +125,11 @@ class StudentT(Symmetric):
     """Density proportional to (1 + z^2 / df)^(-(df + 1) / 2)."""
 
     df: Array
+
+    def sample_precision(self, x: Array, rng: Generator) -> Array:
+        """Given x, the precision is Gamma((df + 1) / 2, rate=(df scale^2 + (x - loc)^2) / 2)."""
+        rate = (self.df * self.scale**2 + (x - self.loc) ** 2) / 2
+        return rng.standard_gamma((self.df + 1) / 2, x.shape) / rate
 
     def mean(self) -> Array:
         return np.where(self.df > 1, self.mode(), np.nan)
@@ -151,6 +173,14 @@ class StudentT(Symmetric):
 class Laplace(Symmetric):
     """Density proportional to exp(-|z|)."""
 
+    is_quadratic = True
+    has_smooth_part = False
+
+    def sample_precision(self, x: Array, rng: Generator) -> Array:
+        """Given x, scale^2 times the precision is inverse Gaussian (Park and Casella, 2008)."""
+        distance = np.maximum(abs(self._z(x)), MIN_DISTANCE)
+        return rng.wald(1 / distance, 1.0) / self.scale**2
+
     def sd(self) -> Array:
         return np.broadcast_to(np.sqrt(2) * self.scale, self.shape)
 
@@ -180,6 +210,10 @@ class ElasticNet(Symmetric):
     """A Laplace density times a Gaussian one of sd `spread`: each half is a Gaussian's tail."""
 
     spread: Array
+    is_quadratic = True
+
+    def sample_precision(self, x: Array, rng: Generator) -> Array:
+        return Laplace(self.loc, self.scale).sample_precision(x, rng) + self.spread**-2.0
 
     @property
     def l1_weight(self) -> Array:

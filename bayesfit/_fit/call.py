@@ -152,7 +152,7 @@ def prepare(
     if formula is not None:
         check_kind(formula, str, "formula", "'y ~ a + b'")
         design = Design(formula, getattr(likelihood, "intercept", True))
-    response, success = likelihood._response(inputs), getattr(likelihood, "success", None)
+    response, success = likelihood.response(inputs), getattr(likelihood, "success", None)
     schema = Schema(response, success, missing, design=design, whole_frequency=whole_frequency)
     check_inputs(likelihood, inputs, schema, first=True)
     reduced, schema = read(Reader(likelihood, schema, inputs, keep_rows, k_fold), data)

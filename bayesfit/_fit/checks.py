@@ -37,19 +37,19 @@ def check_inputs(
             "frequency",
             "by",
             "folds",
-            *likelihood._accepts,
+            *likelihood.inputs,
         ):
             takers = [
                 kind.__name__
                 for kind in Likelihood._all()
-                if role in kind._accepts and kind.__name__[0] != "_"
+                if role in kind.inputs and kind.__name__[0] != "_"
             ]
             raise ModelError(f"{likelihood!r} takes no {role}=. That is for {', '.join(takers)}.")
-    if schema.design and "X" not in likelihood._accepts:
+    if schema.design and "X" not in likelihood.inputs:
         raise ModelError(
             f"{likelihood!r} is not a regression, so it takes y= and by=, not a formula."
         )
-    for role in ("y", *likelihood._requires) if first else ():
+    for role in ("y", *likelihood.required) if first else ():
         if inputs[role] is None and not (schema.design and role in ("y", "X")):
             raise ModelError(
                 f"{likelihood!r} needs {role}=: values, or a column's name beside data=."

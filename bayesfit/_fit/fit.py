@@ -251,7 +251,7 @@ class Fit:
                 f"The priors differ, {self.prior!r} and {other.prior!r}. Choose one with "
                 "with_prior, then merge."
             )
-        by_position = self.prior._goes_by_position or self.likelihood._goes_by_position
+        by_position = self.prior.goes_by_position or self.likelihood.goes_by_position
         own, theirs = Part(self._stored, self._schema), Part(other._stored, other._schema)
         both = merging.merge(own, theirs, by_position)
         return replace(self, _stored=both.reduced, _schema=both.schema)

@@ -62,7 +62,7 @@ def read_new(fit: "Fit", given: Mapping[str, Any], data: Any) -> tuple[NewData, 
 def _size_role(fit: "Fit", inputs: Mapping[str, Any]) -> str:
     """What a new count is out of: "trials" or "exposure"."""
     likelihood = fit.likelihood
-    accepted = {*likelihood._accepts, "by"}
+    accepted = {*likelihood.inputs, "by"}
     if isinstance(likelihood, Bernoulli | Categorical | Multinomial):
         accepted.add("trials")
     if extra := [role for role in inputs if role not in accepted]:

@@ -37,8 +37,8 @@ class Reader:
         checksum = _checksum(batch, self.schema.response == "binary")
         if self.k_fold or "folds" in batch.columns:
             batch = by_fold(batch, self.k_fold, seen)
-        statistics = self.likelihood._reduce(batch, self.keep_rows)
-        classes = self.likelihood._classes(batch)
+        statistics = self.likelihood.reduce(batch, self.keep_rows)
+        classes = self.likelihood.classes_of(batch)
         labels = batch.groups, classes, batch.features, batch.y.failures
         reduced = Reduced(statistics, batch.n, *labels, batch.dropped, batch.blank, checksum)
         if isinstance(slots := batch.groups, pd.RangeIndex):

@@ -60,7 +60,7 @@ def coded_for(prior: Prior, data: Reduced, schema: Schema) -> tuple[Reduced, Sch
         return data, schema
     declared = replace(schema.design, empty={})
     only_declared = set(declared.features) - set(schema.design.features)
-    if prior._goes_by_position or not only_declared.isdisjoint(prior._names):
+    if prior.goes_by_position or not only_declared.isdisjoint(prior.named_parameters):
         return data.coded(declared), schema.with_design(declared)
     return data, schema
 

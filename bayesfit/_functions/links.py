@@ -65,40 +65,42 @@ class Logit(Family):
 
     def value_and_slope(self, eta: Array, block: Block) -> tuple[Array, Array]:
         # Both count from the likelier outcome, which keeps the digits of a near certainty.
-        small, surprise = np.exp(-abs(eta)), block.size * ~np.signbit(eta) - block.y
-        value = block.size * np.log1p(small) + eta * surprise
-        return value, surprise - np.copysign(block.size * small / (1 + small), eta)
+        small, surprise = np.exp(-abs(eta)), block.inputs["trials"] * ~np.signbit(eta) - block.y
+        value = block.inputs["trials"] * np.log1p(small) + eta * surprise
+        return value, surprise - np.copysign(block.inputs["trials"] * small / (1 + small), eta)
 
     def value(self, eta: Array, block: Block) -> Array:
-        return block.size * np.log1p(np.exp(-abs(eta))) + eta * (block.size * (eta > 0) - block.y)
+        return block.inputs["trials"] * np.log1p(np.exp(-abs(eta))) + eta * (
+            block.inputs["trials"] * (eta > 0) - block.y
+        )
 
     def slope(self, eta: Array, block: Block) -> Array:
-        return block.size / (1 + np.exp(-eta)) - block.y
+        return block.inputs["trials"] / (1 + np.exp(-eta)) - block.y
 
     def terms(self, eta: Array, block: Block) -> Derivatives:
         small = np.exp(-abs(eta))
-        return *self.value_and_slope(eta, block), block.size * small / (1 + small) ** 2
+        return *self.value_and_slope(eta, block), block.inputs["trials"] * small / (1 + small) ** 2
 
     def skew(self, eta: Array) -> Array:
         """The third derivative over the second."""
         return -np.tanh(eta / 2)
 
     def totals(self, block: Block) -> Array:
-        return np.array([block.y, block.size - block.y]) @ block.weight
+        return np.array([block.y, block.inputs["trials"] - block.y]) @ block.weight
 
     def null(self, totals: Array) -> Array:
         return np.log(totals[:1] / totals[1:])
 
     def log_constant(self, block: Block) -> float:
-        counts = pair(block.y, block.size - block.y)[block.size > 1]
+        counts = pair(block.y, block.inputs["trials"] - block.y)[block.inputs["trials"] > 1]
         p = counts / counts.sum(-1, keepdims=True)
         log_choose = log_multinomial(counts, p) - special.xlogy(counts, p).sum(-1)
-        return float(log_choose @ block.weight[block.size > 1])
+        return float(log_choose @ block.weight[block.inputs["trials"] > 1])
 
     def recession_directions(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
-        rows = np.flatnonzero(block.size > 0)
+        rows = np.flatnonzero(block.inputs["trials"] > 0)
         y, sign = block.y[rows], np.where(block.y[rows] > 0, 1.0, -1.0)
-        mixed = (y > 0) & (y < block.size[rows])
+        mixed = (y > 0) & (y < block.inputs["trials"][rows])
         return rows, sign[:, None], np.where(mixed, 1, special.expit(-sign * eta[0, rows]))
 
 
@@ -107,15 +109,15 @@ class Log(Family):
     """y events in an exposure of `size`. The cost is half the deviance."""
 
     def terms(self, eta: Array, block: Block) -> Derivatives:
-        mean = block.size * np.exp(eta)
-        saturated = np.log(np.where(block.y > 0, block.y / block.size, 1))
+        mean = block.inputs["exposure"] * np.exp(eta)
+        saturated = np.log(np.where(block.y > 0, block.y / block.inputs["exposure"], 1))
         return mean - block.y * (1 + eta - saturated), mean - block.y, mean
 
     def skew(self, eta: Array) -> Array:
         return np.ones_like(eta)
 
     def totals(self, block: Block) -> Array:
-        return np.array([block.y, block.size]) @ block.weight
+        return np.array([block.y, block.inputs["exposure"]]) @ block.weight
 
     def null(self, totals: Array) -> Array:
         return np.log(totals[:1] / totals[1:])
@@ -124,8 +126,8 @@ class Log(Family):
         return float(log_poisson(block.y, block.y) @ block.weight)
 
     def recession_directions(self, eta: Array, block: Block) -> tuple[Array, Array, Array]:
-        rows = np.flatnonzero(block.size > 0)
-        left = np.where(block.y > 0, 1, -np.expm1(-block.size * np.exp(eta[0])))
+        rows = np.flatnonzero(block.inputs["exposure"] > 0)
+        left = np.where(block.y > 0, 1, -np.expm1(-block.inputs["exposure"] * np.exp(eta[0])))
         return rows, np.full((len(rows), 1), -1.0), left[rows]
 
 
@@ -216,7 +218,7 @@ class OfLoss(Family):
 
 @dataclass(frozen=True, eq=False)
 class SmoothedLoss(OfLoss):
-    """A kinked loss, rounded over `width` about the multipliers that `block.size` holds.
+    """A kinked loss, rounded over `width` about the multipliers that the block holds.
 
     Each term max(0, t) becomes the largest v t - width (v - multiplier)^2 / 2 over 0 <= v <= 1:
     the augmented Lagrangian, whose minimum is the kinked one's once the multipliers are right.
@@ -228,11 +230,16 @@ class SmoothedLoss(OfLoss):
         t, direction, weight = self.loss.argument(block.y, eta)
         signs, offsets = np.array(self.loss.hinges, float).T[..., None]
         excess = signs * t + offsets
-        return excess, np.clip(block.size.T + excess / self.width, 0, 1), signs * direction, weight
+        return (
+            excess,
+            np.clip(block.inputs["multipliers"].T + excess / self.width, 0, 1),
+            signs * direction,
+            weight,
+        )
 
     def terms(self, eta: Array, block: Block) -> Derivatives:
         excess, v, direction, weight = self._hinges(eta, block)
-        value = v * excess - self.width * (v - block.size.T) ** 2 / 2
+        value = v * excess - self.width * (v - block.inputs["multipliers"].T) ** 2 / 2
         parts = value, v * direction, ((v > 0) & (v < 1)) / self.width
         value, slope, second = (weight * part.sum(-2, keepdims=True) for part in parts)
         return value, slope, second

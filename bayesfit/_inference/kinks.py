@@ -70,12 +70,14 @@ def _weight(block: Block) -> float:
 
 
 def _start(hinges: int, block: Block) -> Block:
-    return replace(block, size=np.full((len(block), hinges), 0.5))
+    return replace(block, inputs={"multipliers": np.full((len(block), hinges), 0.5)})
 
 
 def _advance(predictor: Predictor, z: Array, block: Block) -> Block:
     assert isinstance(predictor.family, SmoothedLoss)
-    return replace(block, size=predictor.family.multipliers(predictor.eta(z, block), block))
+    return replace(
+        block, inputs={"multipliers": predictor.family.multipliers(predictor.eta(z, block), block)}
+    )
 
 
 def _gap(predictor: Predictor, z: Array, block: Block) -> float:

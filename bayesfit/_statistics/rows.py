@@ -1,6 +1,6 @@
 """The rows themselves, for models that have no sufficient statistic."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from typing import Any, ClassVar, Self
@@ -21,14 +21,14 @@ BLOCK_CELLS = 2**18
 class Block:
     """Rows held together. Row i of the design is `X[i] + origin`.
 
-    A dense X is stored about a typical row so that no digits are lost far from zero. `size` is
-    what the model needs beside y: each row's trials, exposure or Lagrange multipliers.
+    A dense X is stored about a typical row so that no digits are lost far from zero. `inputs`
+    holds what the model needs of each row beside y, such as its "trials" or "exposure".
     """
 
     X: Any
     origin: Array
     y: Array
-    size: Array
+    inputs: Mapping[str, Array]
     weight: Array
     codes: Array
 
@@ -36,8 +36,10 @@ class Block:
         return len(self.y)
 
     def __getitem__(self, rows: Any) -> "Block":
-        by_row = (self.y[rows], self.size[rows], self.weight[rows], self.codes[rows])
-        return Block(self.X[rows], self.origin, *by_row)
+        inputs = {name: values[rows] for name, values in self.inputs.items()}
+        return Block(
+            self.X[rows], self.origin, self.y[rows], inputs, self.weight[rows], self.codes[rows]
+        )
 
     @cached_property
     def pieces(self) -> list["Block"]:
@@ -68,7 +70,9 @@ class Rows(Statistics):
     is_local: ClassVar[bool] = True
 
     @classmethod
-    def of(cls, batch: Batch, size: Array | None = None, shift: bool = True) -> Self:
+    def of(
+        cls, batch: Batch, inputs: Mapping[str, Array] | None = None, shift: bool = True
+    ) -> Self:
         X = batch.get("X", np.empty((batch.size, 0)))
         origin = np.zeros(X.shape[1])
         if sparse.issparse(X):
@@ -93,7 +97,7 @@ class Rows(Statistics):
             own,
             origin,
             np.array(batch.y.values),
-            np.array(ones if size is None else size),
+            {name: np.array(values) for name, values in (inputs or {}).items()},
             weight,
             codes,
         )
@@ -181,9 +185,16 @@ def _concatenate(first: Block, second: Block) -> Block:
         X = sparse.vstack(parts, format="csr")
     else:
         X, origin = np.vstack([first.X, second.X + (second.origin - first.origin)]), first.origin
-    names = ("y", "size", "weight", "codes")
+    inputs = {
+        name: np.concatenate([own, second.inputs[name]]) for name, own in first.inputs.items()
+    }
     return Block(
-        X, origin, *(np.concatenate([getattr(b, n) for b in (first, second)]) for n in names)
+        X,
+        origin,
+        y=np.concatenate([first.y, second.y]),
+        inputs=inputs,
+        weight=np.concatenate([first.weight, second.weight]),
+        codes=np.concatenate([first.codes, second.codes]),
     )
 
 

@@ -78,7 +78,7 @@ def _check_counts_agree(found: Array, data: Reduced, field: str) -> None:
 def _check_schema(likelihood: Likelihood, data: Reduced, schema: Schema) -> None:
     _require(schema.missing in ("raise", "drop"), "schema.missing", "must be 'raise' or 'drop'")
     _require("y" in schema.roles and set(schema.roles) <= set(ROLES), "schema.roles", "is unknown")
-    responses = {likelihood._response(given) for given in ({}, {"trials": 1})}
+    responses = {likelihood.response(given) for given in ({}, {"trials": 1})}
     _require(schema.response in responses, "schema.response", "must be the likelihood's")
     keys = 0 if data.groups is None else data.groups.nlevels
     _require(len(schema.keys) == keys, "schema.keys", "must match data.groups")
@@ -120,7 +120,7 @@ def _check_tally(likelihood: Likelihood, tally: Counts, data: Reduced) -> None:
     _check_array(tally.counts, "data.statistics.counts", (groups, classes), least=0)
     _check_array(tally.exposure, "data.statistics.exposure", (groups,), least=0)
     _check_array(tally.peak, "data.statistics.peak", (groups,))
-    possible = likelihood._is_possible(tally, data.n) & ((data.n > 0) | ~tally.counts.any(1))
+    possible = likelihood.is_possible(tally, data.n) & ((data.n > 0) | ~tally.counts.any(1))
     _require(
         possible.all(),
         "data.statistics.counts",
@@ -164,7 +164,9 @@ def _check_block(block: Block, data: Reduced) -> None:
     _check_array(cells, f"{field}.X", (None,))
     _check_array(block.origin, f"{field}.origin", (width,))
     _check_array(block.y, f"{field}.y", (size,))
-    for name in ("size", "weight", "codes"):
+    for values in block.inputs.values():
+        _check_array(values, f"{field}.inputs", (size,), least=0)
+    for name in ("weight", "codes"):
         _check_array(getattr(block, name), f"{field}.{name}", (size,), least=0)
     _require((block.codes < len(data.n)).all(), f"{field}.codes", "must number the groups")
 
@@ -175,11 +177,13 @@ def _check_responses(likelihood: Likelihood, block: Block, data: Reduced, schema
     if data.classes is not None:
         _require(np.isin(block.y, range(len(data.classes))).all(), f"{field}.y", "must be classes")
     columns = {"y": Column(f"{field}.y", block.y, place)}
-    for role in {"trials", "exposure"} & set(likelihood._accepts):
-        columns[role] = Column(f"{field}.size", block.size, place)
+    roles = set(likelihood.inputs) - {"X"}
+    _require(set(block.inputs) == roles, f"{field}.inputs", "must be the likelihood's")
+    for role, values in block.inputs.items():
+        columns[role] = Column(f"{field}.inputs", values, place)
     if schema.response == "binary" and "trials" not in columns:
         _require(np.isin(block.y, (0, 1)).all(), f"{field}.y", "must be 0 or 1")
     try:
-        likelihood._reduce(Batch(len(block), place, columns), keep_rows=True)
+        likelihood.reduce(Batch(len(block), place, columns), keep_rows=True)
     except DataError as error:
         raise ValueError(str(error)) from None

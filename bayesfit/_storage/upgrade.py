@@ -24,6 +24,11 @@ from bayesfit._storage.formulas import check_storable
 from bayesfit._storage.values import decode, encode
 
 Document = dict[str, Any]
+_SIZE_WAS = {
+    "likelihoods.LogisticRegression": "trials",
+    "likelihoods.PoissonRegression": "exposure",
+}
+"""What the one `size` of a row stood for. Under any other likelihood it was all ones."""
 
 
 def from_version_1(document: Document) -> Document:
@@ -46,6 +51,10 @@ def from_version_1(document: Document) -> Document:
     if schema["design"] is not None:
         old = {key: decode(part, f"schema.design.{key}") for key, part in schema["design"].items()}
         schema["design"] = encode(_design(old, decode(schema["features"], "schema.features")))
+    role = _SIZE_WAS.get(document["likelihood"]["type"])
+    for block in data["statistics"].get("blocks", ()):
+        size = block.pop("size")
+        block["inputs"] = {"type": "dict", "items": [[role, size]] if role else []}
     return document | {"version": 2}
 
 

@@ -80,7 +80,7 @@ def _parts(value: Any) -> tuple[str, dict[str, Any]]:
         if hasattr(frozen, "dist") and type(frozen.dist) is type(_scipy_family(frozen.dist.name)):
             return "scipy", {"name": frozen.dist.name, "args": frozen.args, "kwds": frozen.kwds}
     elif isinstance(value, ProperPrior) and type(value) in _PUBLIC.values():
-        by_position = getattr(value, "_by_position", False)
+        by_position = getattr(value, "by_position", False)
         return "prior", {
             "law": value.unlabelled,
             "labels": value.labels,
@@ -151,8 +151,8 @@ def _prior(law: Any, labels: Labels, by_position: bool) -> Any:
     prior = labelled(law, labels)
     if not isinstance(prior, ProperPrior):
         raise ValueError("Its law is no prior's.")
-    prior._check_values()
-    vars(prior).update({"_by_position": True} if by_position else {})
+    prior.check_values()
+    vars(prior).update({"by_position": True} if by_position else {})
     return prior
 
 

@@ -73,7 +73,7 @@ def tune(
         check_kind(prior, Prior, "prior", "priors.Beta, without brackets")
         prior = prior_for(likelihood, prior)
     inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
-    regression, seed = "X" in likelihood._accepts, fixed_seed(seed)
+    regression, seed = "X" in likelihood.inputs, fixed_seed(seed)
     exact = not regression or (
         isinstance(likelihood, LinearRegression) and prior is priors.Gaussian
     )

@@ -59,7 +59,11 @@ class Scorer:
     data: Reduced
 
     def __call__(self, thetas: Array, block: Block) -> Array:
-        new = NewData(np.zeros(len(block), np.intp), block.size[:, None], block.unshifted)
+        new = NewData(
+            np.zeros(len(block), np.intp),
+            next(iter(block.inputs.values()), np.ones(len(block)))[:, None],
+            block.unshifted,
+        )
         return np.array([self._rows(t[None, None], new, block) @ block.weight for t in thetas])
 
     def _rows(self, theta: Array, new: NewData, block: Block) -> Array:
@@ -73,7 +77,7 @@ class Scorer:
             return loss.terms(np.ones(len(block)), own - rival)[0]
         eta = new.linear(theta, getattr(likelihood, "intercept", True))[0, :, 0]
         positive, negative = (loss.terms(np.full(len(block), y), eta)[0] for y in (1, 0))
-        return block.y * positive + (block.size - block.y) * negative
+        return block.y * positive + (block.inputs.get("trials", 1) - block.y) * negative
 
 
 def check_score(likelihood: Likelihood, score: losses.Loss) -> None:

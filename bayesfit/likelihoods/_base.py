@@ -52,9 +52,9 @@ class NewData:
 class Likelihood:
     """The base of all likelihoods."""
 
-    _accepts: ClassVar[tuple[str, ...]] = ()
+    inputs: ClassVar[tuple[str, ...]] = ()
     """The inputs that it takes beside y, frequency and by."""
-    _requires: ClassVar[tuple[str, ...]] = ()
+    required: ClassVar[tuple[str, ...]] = ()
     _forms: ClassVar[Mapping[str, type[LikelihoodFunction]]] = {}
     """How it is listed in the conjugacy table, for each likelihood function that it can make."""
 
@@ -66,7 +66,7 @@ class Likelihood:
         return sorted(below(Likelihood)[1:], key=lambda kind: kind.__name__)
 
     @property
-    def _goes_by_position(self) -> bool:
+    def goes_by_position(self) -> bool:
         """Whether it holds values for the columns of y without naming them."""
         return False
 
@@ -77,15 +77,15 @@ class Likelihood:
         """
         return None, ()
 
-    def _response(self, given: Mapping[str, Any]) -> Response:
+    def response(self, given: Mapping[str, Any]) -> Response:
         """How y is read, given the other inputs."""
         return "number"
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Statistics:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Statistics:
         """Check the rows and reduce them. `keep_rows` is set if the solver needs them."""
         raise NotImplementedError
 
-    def _is_possible(self, statistics: Any, n: Array) -> Array:
+    def is_possible(self, statistics: Any, n: Array) -> Array:
         """For each group, whether `n` rows could have given these statistics of a saved fit."""
         return np.ones(len(n), bool)
 
@@ -93,7 +93,7 @@ class Likelihood:
         """Each group's sample size. That is its rows, unless a row holds several trials."""
         return data.n
 
-    def _classes(self, batch: Batch) -> pd.Index | None:
+    def classes_of(self, batch: Batch) -> pd.Index | None:
         """The labels of the statistics' category axis, if they have one."""
         return None
 

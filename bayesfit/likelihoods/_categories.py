@@ -45,7 +45,7 @@ class _Categories(Likelihood):
         assert isinstance(data.statistics, Counts)
         return data.statistics.exposure
 
-    def _is_possible(self, statistics: Counts, n: Array) -> Array:
+    def is_possible(self, statistics: Counts, n: Array) -> Array:
         return statistics.counts_are_whole & statistics.counts_fill_exposure
 
     def _function(self, data: Reduced, prior: object) -> Shares:
@@ -87,14 +87,14 @@ class Categorical(_Categories):
 
     _forms = {"Categorical": Shares}  # noqa: RUF012
 
-    def _response(self, given: Mapping[str, Any]) -> Response:
+    def response(self, given: Mapping[str, Any]) -> Response:
         return "label"
 
-    def _classes(self, batch: Batch) -> pd.Index:
+    def classes_of(self, batch: Batch) -> pd.Index:
         return batch.y.levels
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
-        y, count = batch.y, len(self._classes(batch))
+    def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
+        y, count = batch.y, len(self.classes_of(batch))
         if self.categories is not None:
             known = positions(self._listed, y.levels) >= 0
             y.require(
@@ -119,10 +119,10 @@ class Multinomial(_Categories):
 
     _forms = {"Multinomial": Shares}  # noqa: RUF012
 
-    def _response(self, given: Mapping[str, Any]) -> Response:
+    def response(self, given: Mapping[str, Any]) -> Response:
         return "table"
 
-    def _classes(self, batch: Batch) -> pd.Index:
+    def classes_of(self, batch: Batch) -> pd.Index:
         headers, count = batch.y.headers, batch.y.values.shape[1]
         if not batch.size and headers is None:
             return pd.RangeIndex(0)
@@ -138,8 +138,10 @@ class Multinomial(_Categories):
             return classes
         return declared(classes, "y")
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
-        counts = np.asarray(batch.y.counts("a count"), dtype=float)[:, : len(self._classes(batch))]
+    def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
+        counts = np.asarray(batch.y.counts("a count"), dtype=float)[
+            :, : len(self.classes_of(batch))
+        ]
         totals = (
             np.array([batch.total(column) for column in counts.T])
             .reshape(counts.shape[1], batch.n_groups)

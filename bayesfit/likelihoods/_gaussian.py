@@ -80,7 +80,7 @@ class Gaussian(_Univariate):
 
     _forms = {"Gaussian(sd)": Mean, "Gaussian(mean)": Variance, "Gaussian": MeanVariance}  # noqa: RUF012
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Moments:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Moments:
         return Moments.of(batch, batch.y.values)
 
 
@@ -98,10 +98,10 @@ class LogNormal(_Univariate):
 
     _forms = {"LogNormal(sd)": Mean, "LogNormal(mean)": Variance, "LogNormal": MeanVariance}  # noqa: RUF012
 
-    def _response(self, given: Mapping[str, Any]) -> Response:
+    def response(self, given: Mapping[str, Any]) -> Response:
         return "positive"
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Moments:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Moments:
         batch.y.require(batch.y.values > 0, "a log-normal value must be above 0.")
         logs = np.log(batch.y.values)
         return Moments.of(batch, logs, -logs)
@@ -139,13 +139,13 @@ class MultivariateGaussian(Likelihood):
             object.__setattr__(self, "columns", names or self.columns)
 
     @property
-    def _goes_by_position(self) -> bool:
+    def goes_by_position(self) -> bool:
         return self.cov is not None and self.columns is None
 
-    def _response(self, given: Mapping[str, Any]) -> Response:
+    def response(self, given: Mapping[str, Any]) -> Response:
         return "table"
 
-    def _classes(self, batch: Batch) -> pd.Index:
+    def classes_of(self, batch: Batch) -> pd.Index:
         count = batch.y.values.shape[1]
         names = batch.y.headers or self.columns or tuple(f"y{j}" for j in range(count))
         size = count if self.cov is None else len(self.cov)
@@ -156,8 +156,8 @@ class MultivariateGaussian(Likelihood):
             )
         return declared(names, "y")
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> TriangularFactor:
-        table, count = batch.y.values[:], len(self._classes(batch))
+    def reduce(self, batch: Batch, keep_rows: bool) -> TriangularFactor:
+        table, count = batch.y.values[:], len(self.classes_of(batch))
         check_size(
             4 * batch.n_groups * count**2, f"A covariance of {count:,} columns", "Use fewer."
         )

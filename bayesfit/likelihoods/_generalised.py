@@ -30,17 +30,17 @@ MOST_CLASSES = 1000
 
 
 def _trials(groups: int, block: Block) -> Array:
-    return np.bincount(block.codes, block.size * block.weight, groups)
+    return np.bincount(block.codes, block.inputs["trials"] * block.weight, groups)
 
 
 class _Generalised(Likelihood):
     intercept: bool
-    _accepts: ClassVar[tuple[str, ...]] = ("X",)
+    inputs: ClassVar[tuple[str, ...]] = ("X",)
 
     def _family(self, data: Reduced) -> links.Family:
         raise NotImplementedError
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         return Rows.of(batch)
 
     def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
@@ -75,13 +75,16 @@ class LogisticRegression(_Generalised):
 
     success: Hashable | None = None
     intercept: bool = True
-    _accepts = ("X", "trials")
+    inputs = ("X", "trials")
 
-    def _response(self, given: Mapping[str, Any]) -> Response:
+    def response(self, given: Mapping[str, Any]) -> Response:
         return "binary" if given.get("trials") is None else "number"
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
-        return Rows.of(batch, trials_of(batch) if "trials" in batch.columns else None)
+    def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
+        return Rows.of(
+            batch,
+            {"trials": trials_of(batch) if "trials" in batch.columns else np.ones(batch.size)},
+        )
 
     def _observations(self, data: Reduced) -> Array:
         assert isinstance(data.statistics, Rows)
@@ -107,10 +110,10 @@ class PoissonRegression(_Generalised):
 
     _: KW_ONLY
     intercept: bool = True
-    _accepts = ("X", "exposure")
+    inputs = ("X", "exposure")
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
-        return Rows.of(batch, exposure_of(batch))
+    def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
+        return Rows.of(batch, {"exposure": exposure_of(batch)})
 
     def _family(self, data: Reduced) -> links.Family:
         return links.Log()
@@ -138,10 +141,10 @@ class SoftmaxRegression(_Generalised):
     reference: Hashable | None = None
     intercept: bool = True
 
-    def _response(self, given: Mapping[str, Any]) -> Response:
+    def response(self, given: Mapping[str, Any]) -> Response:
         return "label"
 
-    def _classes(self, batch: Batch) -> pd.Index:
+    def classes_of(self, batch: Batch) -> pd.Index:
         return batch.y.levels
 
     def _outputs(
@@ -205,7 +208,7 @@ class FromLoss(_Generalised):
                 "with it."
             )
 
-    def _response(self, given: Mapping[str, Any]) -> Response:
+    def response(self, given: Mapping[str, Any]) -> Response:
         return "binary" if self.loss.classifies else "number"
 
     def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:

@@ -35,7 +35,7 @@ class LinearRegression(Likelihood):
 
     sd: float | None = None
     intercept: bool = True
-    _accepts = ("X",)
+    inputs = ("X",)
     _forms = {"LinearRegression(sd)": KnownNoise, "LinearRegression": UnknownNoise}  # noqa: RUF012
 
     def __post_init__(self) -> None:
@@ -44,7 +44,7 @@ class LinearRegression(Likelihood):
     def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
         return self.sd and self.sd * self.sd, ()
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> TriangularFactor | Rows:
+    def reduce(self, batch: Batch, keep_rows: bool) -> TriangularFactor | Rows:
         X = batch.get("X", np.empty((batch.size, 0)))
         if keep_rows or sparse.issparse(X):
             return Rows.of(batch)

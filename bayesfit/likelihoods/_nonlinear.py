@@ -38,7 +38,7 @@ class NonlinearRegression(Likelihood):
     function: Callable[..., Any]
     start: Mapping[str, float]
     sd: float | None = None
-    _accepts = _requires = ("X",)
+    inputs = required = ("X",)
 
     def __post_init__(self) -> None:
         self._set_number("sd")
@@ -59,7 +59,7 @@ class NonlinearRegression(Likelihood):
     def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
         return self.sd and self.sd * self.sd, ()
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Rows:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         rows = Rows.of(batch, shift=False)
         X = np.asarray(dense(batch.columns["X"].values[:]), dtype=float)
         for row in np.flatnonzero(

@@ -20,7 +20,7 @@ from bayesfit.likelihoods._base import Likelihood, NewData, exposure_of
 class _Events(Likelihood):
     _jeffreys: ClassVar[float]
 
-    def _is_possible(self, statistics: Counts, n: Array) -> Array:
+    def is_possible(self, statistics: Counts, n: Array) -> Array:
         return statistics.counts_are_whole
 
     def _function(self, data: Reduced, prior: object) -> Rate:
@@ -39,11 +39,11 @@ class Poisson(_Events):
     Gamma(shape=9, rate=5)
     """
 
-    _accepts = ("exposure",)
+    inputs = ("exposure",)
     _forms = {"Poisson": Rate}  # noqa: RUF012
     _jeffreys = 0.5
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         exposure = exposure_of(batch)
         return Counts.of_rows(
             batch, [batch.y.values], exposure, lambda y, rate: log_poisson(y, rate * exposure)
@@ -70,11 +70,11 @@ class Exponential(_Events):
     Gamma(shape=2, rate=8)
     """
 
-    _accepts = ("censored",)
+    inputs = ("censored",)
     _forms = {"Exponential": Rate}  # noqa: RUF012
     _jeffreys = 0.0
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         batch.y.require(batch.y.values >= 0, "a waiting time cannot be negative.")
         events = batch.total(1 - batch.get("censored", np.zeros(batch.size)))
         return Counts.of_totals(events[:, None], batch.total(batch.y.values), -events)

@@ -34,7 +34,7 @@ class _FixedTrials(Likelihood):
         assert isinstance(data.statistics, Counts)
         return data.statistics.exposure
 
-    def _is_possible(self, statistics: Counts, n: Array) -> Array:
+    def is_possible(self, statistics: Counts, n: Array) -> Array:
         return statistics.counts_are_whole & statistics.counts_fill_exposure
 
     def _function(self, data: Reduced, prior: object) -> Proportion:
@@ -64,13 +64,13 @@ class Bernoulli(_FixedTrials):
     success: Hashable | None = None
     _forms = {"Bernoulli": Proportion}  # noqa: RUF012
 
-    def _response(self, given: Mapping[str, Any]) -> Response:
+    def response(self, given: Mapping[str, Any]) -> Response:
         return "binary"
 
-    def _is_possible(self, statistics: Counts, n: Array) -> Array:
-        return super()._is_possible(statistics, n) & np.isclose(statistics.exposure, n, 1e-12, 0)
+    def is_possible(self, statistics: Counts, n: Array) -> Array:
+        return super().is_possible(statistics, n) & np.isclose(statistics.exposure, n, 1e-12, 0)
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         successes = batch.count(batch.y.values)
         return _tally(successes, batch.n - successes)
 
@@ -86,10 +86,10 @@ class Binomial(_FixedTrials):
     Beta(a=8, b=14)
     """
 
-    _accepts = _requires = ("trials",)
+    inputs = required = ("trials",)
     _forms = {"Binomial": Proportion}  # noqa: RUF012
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         trials = trials_of(batch)
         return Counts.of_rows(
             batch, [batch.y.values, trials - batch.y.values], trials, _log_binomial
@@ -102,7 +102,7 @@ class _Waiting(Likelihood):
         """The successes waited for, and the least possible y."""
         raise NotImplementedError
 
-    def _is_possible(self, statistics: Counts, n: Array) -> Array:
+    def is_possible(self, statistics: Counts, n: Array) -> Array:
         failures = statistics.counts[:, 1]
         return (failures == np.floor(failures)) & statistics.counts_fill_exposure
 
@@ -136,7 +136,7 @@ class Geometric(_Waiting):
     """
 
     start: int = 1
-    _accepts = ("censored",)
+    inputs = ("censored",)
     _forms = {"Geometric": Proportion}  # noqa: RUF012
 
     def __post_init__(self) -> None:
@@ -147,7 +147,7 @@ class Geometric(_Waiting):
     def _plan(self) -> tuple[float, float]:
         return 1.0, float(self.start)
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         ended = 1 - batch.get("censored", np.zeros(batch.size))
         failures = batch.y.counts("a waiting time") - self.start * ended
         batch.y.require(
@@ -177,7 +177,7 @@ class NegativeBinomial(_Waiting):
     def _plan(self) -> tuple[float, float]:
         return self.successes, 0.0
 
-    def _reduce(self, batch: Batch, keep_rows: bool) -> Counts:
+    def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         failures = batch.y.counts("a count of failures")
 
         def log_probability(r: Array, k: Array, p: Array, q: Array) -> Array:

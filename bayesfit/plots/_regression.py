@@ -50,7 +50,7 @@ def _holds_labels(fit: Fit, name: Hashable) -> bool:
 
 def _observed(fit: Fit, data: Any, **given: Any) -> Any:
     """New rows, read as the fit read its own."""
-    roles = ("y", *fit.likelihood._accepts, *["by"] * (fit._data.groups is not None))
+    roles = ("y", *fit.likelihood.inputs, *["by"] * (fit._data.groups is not None))
     return fit._schema.read(dict.fromkeys(roles) | given, data, "fit")[0]
 
 
@@ -104,7 +104,7 @@ def curve(
     where: dict[str, Any] = (
         {"data": frame} if fit._schema.named or fit._schema.design else {"X": frame[needed].values}
     )
-    where |= {role: 1 for role in ("trials", "exposure") if role in fit.likelihood._accepts}
+    where |= {role: 1 for role in ("trials", "exposure") if role in fit.likelihood.inputs}
     ax = axes(ax)
     if fit._analysis.has_posterior and np.isfinite(fit.posterior.unlabelled.quantile(0.5)).all():
         _bands(ax, fit, along, where, level)

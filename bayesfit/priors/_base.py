@@ -56,7 +56,7 @@ class Prior:
         return False
 
     @property
-    def _names(self) -> Collection[Hashable]:
+    def named_parameters(self) -> Collection[Hashable]:
         """The parameters that it names."""
         return ()
 
@@ -65,7 +65,7 @@ class Prior:
         return False
 
     @property
-    def _goes_by_position(self) -> bool:
+    def goes_by_position(self) -> bool:
         """Whether it gives several parameters their own values without naming them."""
         return False
 
@@ -186,7 +186,7 @@ class ProperPrior(Prior, Distribution):
             )
         return self.unlabelled.rows(index)
 
-    def _check_values(self) -> None:
+    def check_values(self) -> None:
         """Make the constructor's checks, on a prior that was put together from a file."""
         for field, value in self.unlabelled.parameters.items():
             what = f"{type(self).__name__}'s {self._argument_name(field)}"
@@ -221,11 +221,11 @@ class ProperPrior(Prior, Distribution):
         return True
 
     @property
-    def _names(self) -> Collection[Hashable]:
+    def named_parameters(self) -> Collection[Hashable]:
         return (self.labels.names or ()) if self._named else ()
 
     @property
-    def _goes_by_position(self) -> bool:
+    def goes_by_position(self) -> bool:
         if self.labels.names is None or self._named:
             return False
         # Values that are all alike, as in Gaussian(sd=[1, 1]), mean the same in any order.

@@ -64,7 +64,7 @@ class ByName(Prior):
         return "intercept" not in self.priors and isinstance(self.default, ProperPrior)
 
     @property
-    def _names(self) -> Collection[Hashable]:
+    def named_parameters(self) -> Collection[Hashable]:
         return self.priors.keys()
 
     def _for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:

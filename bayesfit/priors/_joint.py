@@ -162,8 +162,8 @@ class NormalInverseWishart(WithMatrix):
         scaled.unlabelled = replace(scaled.unlabelled, df=least + k * (self.unlabelled.df - least))
         return scaled
 
-    def _check_values(self) -> None:
-        super()._check_values()
+    def check_values(self) -> None:
+        super().check_values()
         _proper(self.unlabelled)
 
     def _distribution_of(self, function: LikelihoodFunction) -> wishart.NormalInverseWishart:

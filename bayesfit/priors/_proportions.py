@@ -107,9 +107,9 @@ class Dirichlet(ProperPrior):
     @usage("Dirichlet({'a': 1, 'b': 2}), or Dirichlet(1) for one value for all.")
     def __init__(self, alpha: Any) -> None:
         self._set(beta.Dirichlet, alpha=alpha)
-        self._by_position = not hasattr(alpha, "keys")
+        self.by_position = not hasattr(alpha, "keys")
 
-    _by_position = False
+    by_position = False
 
     @property
     def alpha(self) -> Any:
@@ -124,15 +124,15 @@ class Dirichlet(ProperPrior):
         own, count = self.labels.name_index if self.labels.names else None, self.unlabelled.shape[1]
         if own is None:
             return seen
-        if self._by_position and count == len(seen):
-            if self._goes_by_position and not fixed and not has_stated_order(seen):
+        if self.by_position and count == len(seen):
+            if self.goes_by_position and not fixed and not has_stated_order(seen):
                 raise ModelError(
                     f"The prior's values go by position, but the categories {listing(seen)} have "
                     "no stated order. Give alpha as a mapping by label, or list them in order in "
                     "the likelihood's categories=."
                 )
             return seen
-        if not self._by_position:
+        if not self.by_position:
             if len(strangers := seen[~seen.isin(own)]):
                 raise DataError(
                     f"The data has the categories {listing(strangers)}, but the prior has only "
@@ -157,6 +157,6 @@ class Dirichlet(ProperPrior):
         """The concentrations in the order of a model's categories."""
         alpha = self._for_groups(labels.groups).parameters["alpha"]
         names: tuple[Hashable, ...] = labels.names or ()
-        if self._by_position:
+        if self.by_position:
             return np.broadcast_to(alpha, (len(alpha), len(names)))
         return alpha[:, self.labels.name_index.get_indexer(labels.name_index)]

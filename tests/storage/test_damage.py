@@ -42,7 +42,7 @@ CHANGES = [
     ("logistic", "data.statistics.blocks.codes", 7),
     ("logistic with trials", "data.statistics.blocks.y", 6),
     ("poisson", "data.statistics.blocks.y", -1),
-    ("poisson", "data.statistics.blocks.size", -1),
+    ("poisson", "data.statistics.blocks.inputs", -1),
     ("softmax", "data.statistics.blocks.y", 3),
     ("hinge", "data.statistics.blocks.y", 0.5),
     ("huber", "likelihood.loss.delta", 0),
@@ -57,7 +57,9 @@ def test_an_impossible_value_is_refused_by_file_and_field(name, field, value, tm
     *parents, last = field.split(".")
     for key in parents:
         owner = owner[key][0] if key == "blocks" else owner[key]
-    if isinstance(owner[last], dict):
+    if last == "inputs":
+        owner[last]["items"][0][1]["cells"][0] = value
+    elif isinstance(owner[last], dict):
         owner[last]["cells"][0] = value
     else:
         owner[last] = value

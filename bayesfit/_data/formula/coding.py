@@ -103,7 +103,7 @@ class Coding:
         return sorted(self.empty)
 
     def _among(self, reduced: bool) -> list[int]:
-        return np.setdiff1d(np.arange(len(self.labels)), self._apart(reduced)).tolist()  # type: ignore[no-any-return]
+        return np.setdiff1d(np.arange(len(self.labels)), self._apart(reduced)).tolist()
 
     def _contrast_labels(self, reduced: bool) -> list[Hashable]:
         levels = [self.labels[j] for j in self._among(reduced)]
@@ -124,7 +124,7 @@ class Coding:
             return list(range(len(labels)))
         position = {label: j for j, label in enumerate(self.labels)}
         places = [position.get(label, -1) for label in labels] + apart
-        return np.argsort(places, kind="stable").tolist()  # type: ignore[no-any-return]
+        return np.argsort(places, kind="stable").tolist()
 
 
 Block = dict[Factor, bool]
