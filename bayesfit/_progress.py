@@ -9,15 +9,14 @@ from typing import Any, TypeVar
 Item = TypeVar("Item")
 
 DELAY = 1.5
-"""Seconds."""
+"""Seconds of work before a bar appears, so that a quick fit shows none."""
 
 
 def progress_bar(label: str, total: int | None = None, show: bool = True) -> Any:
     """A tqdm bar, for a `with` block."""
-    # tqdm would draw in a log file, and fails without a standard error, as under pythonw.
-    isatty = getattr(sys.stderr, "isatty", lambda: False)
-    visible = show and ("ipykernel" in sys.modules or isatty())
-    return _tqdm()(desc=label, total=total, delay=DELAY, leave=False, disable=not visible)
+    is_visible = show and _has_display()
+    tqdm = _import_tqdm()
+    return tqdm(desc=label, total=total, delay=DELAY, leave=False, disable=not is_visible)
 
 
 def with_progress(label: str, items: Collection[Item]) -> Iterator[Item]:
@@ -28,8 +27,17 @@ def with_progress(label: str, items: Collection[Item]) -> Iterator[Item]:
             progress.update()
 
 
+def _has_display() -> bool:
+    """Whether this is a notebook or a terminal. Left to itself, tqdm would draw in a log file."""
+    if "ipykernel" in sys.modules:
+        return True
+    # Standard error is None under pythonw, and a program may replace it with any object.
+    return hasattr(sys.stderr, "isatty") and sys.stderr.isatty()
+
+
 @cache
-def _tqdm() -> Any:
-    with warnings.catch_warnings(action="ignore"):  # of a notebook without widgets
+def _import_tqdm() -> Any:
+    """The bar's class, imported without the warning that a notebook has no widgets."""
+    with warnings.catch_warnings(action="ignore"):
         from tqdm.auto import tqdm
     return tqdm

@@ -1,7 +1,7 @@
-"""Answering the calls and names that users of other libraries will try first."""
+"""Helpful errors for the calls and names that users of other libraries will try first."""
 
 import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
@@ -12,17 +12,25 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 _KEYWORDS = {
-    **dict.fromkeys(("weights", "sample_weight", "freq_weights"), "frequency"),
-    **dict.fromkeys(("group", "groups"), "by"),
-    **dict.fromkeys(("sigma", "std", "scale", "variance", "var"), "sd"),
-    **dict.fromkeys(("mu", "loc"), "mean"),
+    "weights": "frequency",
+    "sample_weight": "frequency",
+    "freq_weights": "frequency",
+    "group": "by",
+    "groups": "by",
+    "sigma": "sd",
+    "std": "sd",
+    "scale": "sd",
+    "variance": "sd",
+    "var": "sd",
+    "mu": "mean",
+    "loc": "mean",
     "offset": "exposure",
     "n": "trials",
     "x": "X",
     "random_state": "seed",
     "fit_intercept": "intercept",
 }
-"""Other libraries' keywords, and ours for the same thing or the nearest."""
+"""Other libraries' keywords, each with ours for the same thing or the nearest."""
 
 
 class CallError(ModelError, TypeError):
@@ -32,7 +40,10 @@ class CallError(ModelError, TypeError):
 def usage(
     example: str,
 ) -> Callable[[Callable[Arguments, Result]], Callable[Arguments, Result]]:
-    """Show `example` to a caller whose arguments do not fit the signature."""
+    """A decorator that shows `example` to a caller whose arguments do not fit the signature.
+
+    The signature is looked at only after a TypeError, so a correct call does not pay for it.
+    """
 
     def decorate(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
         @wraps(function)
@@ -40,9 +51,10 @@ def usage(
             try:
                 return function(*arguments, **keywords)
             except TypeError:
-                if problem := _mismatch(function, arguments, keywords):
-                    raise CallError(f"{problem} Write {example}") from None
-                raise
+                problem = _mismatch(function, arguments, keywords)
+                if problem is None:  # the error came from inside the function
+                    raise
+                raise CallError(f"{problem} Write {example}") from None
 
         return checked
 
@@ -50,7 +62,7 @@ def usage(
 
 
 def constructor_usage(example: str) -> Callable[[type[Result]], type[Result]]:
-    """`usage` for a dataclass, whose constructor is written for it."""
+    """`usage` as a class decorator, for a dataclass, whose `__init__` is generated."""
 
     def decorate(kind: type[Result]) -> type[Result]:
         kind.__init__ = usage(example)(kind.__init__)  # type: ignore[method-assign]
@@ -59,28 +71,43 @@ def constructor_usage(example: str) -> Callable[[type[Result]], type[Result]]:
     return decorate
 
 
-def _mismatch(function: Callable[..., Any], arguments: Any, keywords: Mapping[str, Any]) -> str:
-    """Why the arguments do not fit, or nothing if they do."""
-    signature, name = inspect.signature(function), function.__qualname__.removesuffix(".__init__")
+def _mismatch(
+    function: Callable[..., Any],
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any],
+) -> str | None:
+    """Why the arguments do not fit the function's signature, or None if they do."""
+    signature = inspect.signature(function)
+    name = function.__qualname__.removesuffix(".__init__")
     for keyword in keywords:
-        if keyword not in signature.parameters:
-            ours = _KEYWORDS.get(keyword)
-            nearest = f" The nearest is {ours}=." if ours in signature.parameters else ""
-            return f"{name} takes no {keyword}=.{nearest}"
+        if keyword in signature.parameters:
+            continue
+        problem = f"{name} takes no {keyword}=."
+        ours = _KEYWORDS.get(keyword)
+        if ours in signature.parameters:
+            return f"{problem} The nearest is {ours}=."
+        return problem
     try:
         signature.bind(*arguments, **keywords)
     except TypeError as error:
         return f"{name}: {error}."
-    return ""
+    return None
 
 
 def no_attribute(
-    owner: str, name: str, instead: Mapping[str, str], known: Iterable[str]
+    owner: str,
+    name: str,
+    instead: Mapping[str, str],
+    known: Iterable[str],
 ) -> AttributeError:
-    """The error for a missing attribute, with what to use `instead` or else the nearest name."""
+    """The error for a missing attribute, with what to use `instead` or the nearest `known` name."""
     message = f"{owner} has no {name}."
     if name in instead:
         return AttributeError(f"{message} Use {instead[name]}.")
+    if name.startswith("_"):
+        return AttributeError(message)
     public = [other for other in known if not other.startswith("_")]
-    nearest = [] if name.startswith("_") else get_close_matches(name, public, n=1)
-    return AttributeError(f"{message} Did you mean {nearest[0]}?" if nearest else message)
+    nearest = get_close_matches(name, public, n=1)
+    if nearest:
+        return AttributeError(f"{message} Did you mean {nearest[0]}?")
+    return AttributeError(message)
