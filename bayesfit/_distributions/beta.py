@@ -1,6 +1,7 @@
 """The Beta distribution and its generalisation, the Dirichlet."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,128 +11,205 @@ from scipy import special
 
 from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
 from bayesfit._distributions.tails import UNDERFLOW, log_tail, mend
-from bayesfit._numeric import Array, log_dirichlet, pair
+from bayesfit._numeric import FloatArray, Floats, log_dirichlet, pair
+
+HUGE_SHAPE = 1e7
+"""With both shapes above this, SciPy before 1.17 has only six digits in the tails."""
+FAR_TAIL = 2.9
+"""In sds from the mean. From here outwards a tail is near enough exponential for `log_tail`."""
+MANY_CELLS = 256
+"""A table larger than this repays the fixed cost of `_many_quantiles`."""
+HALLEY_MIN_SHAPE = 2
+"""With a smaller shape the logit is too skewed for Cornish and Fisher's start."""
+HALLEY_MAX_OFFSET = 0.4999
+"""Of q from a half. In a tail of less than 1e-4, that start is poor too."""
+HALLEY_STEPS = 4
+"""Each step triples the correct digits. A cell that needs more than these is left to SciPy."""
+HALLEY_LAST_STEP = 3e-5
+"""In sds of the logit. The error left after a step is about its cube, here 3e-14."""
+HALLEY_MAX_QUANTILE = 1 - 1e-6
+"""Above this, 1 - x has lost six digits to rounding, and so has the step."""
+SIMPLEX_TOLERANCE = 1e-9
+"""Shares whose sum is this close to 1 are taken to be off only by rounding."""
 
 
 @dataclass(frozen=True, eq=False)
 class Beta(ArrayDistribution):
-    """Density proportional to x^(a-1) (1-x)^(b-1)."""
+    """Density proportional to x^(a - 1) (1 - x)^(b - 1)."""
 
-    a: Array
-    b: Array
+    a: Floats
+    b: Floats
     bounds = (0.0, 1.0)
 
     @property
     def is_uniform(self) -> bool:
         return bool(np.all(self.a == 1) and np.all(self.b == 1))
 
-    def mean(self) -> Array:
-        return self.a / (self.a + self.b)
+    def mean(self) -> FloatArray:
+        return np.asarray(self.a / (self.a + self.b))
 
-    def sd(self) -> Array:
+    def sd(self) -> FloatArray:
         total = self.a + self.b
         return np.sqrt((self.a / total) * (self.b / total) / (total + 1))
 
-    def mode(self) -> Array:
-        a, b = self.a, self.b
-        rise, fall = np.maximum(a - 1, 0), np.maximum(b - 1, 0)
+    def mode(self) -> FloatArray:
+        """(a - 1) / (a + b - 2), or the end that the density rises towards."""
+        rise = np.maximum(self.a - 1, 0)
+        fall = np.maximum(self.b - 1, 0)
         mode = rise / (rise + fall)
-        # With neither above 1, a shape of exactly 1 leaves a slope towards the other end.
-        return mend(
-            mode, np.isnan(mode), lambda a, b: np.where((a == 1) != (b == 1), a == 1, np.nan), a, b
-        )
+        return mend(mode, np.isnan(mode), _mode_of_small_shapes, self.a, self.b)
 
-    def cdf(self, x: Array) -> Array:
-        return self._tail(special.betainc, np.minimum(np.maximum(x, 0), 1), -1)
+    def cdf(self, x: Floats) -> FloatArray:
+        inside = np.minimum(np.maximum(x, 0), 1)
+        return self._tail(special.betainc, inside, direction=-1)
 
-    def sf(self, x: Array) -> Array:
-        return self._tail(special.betaincc, np.clip(x, 0, 1), 1)
+    def sf(self, x: Floats) -> FloatArray:
+        inside = np.clip(x, 0, 1)
+        return self._tail(special.betaincc, inside, direction=1)
 
-    def _tail(self, function: Any, x: Array, side: int) -> Array:
-        tail, huge = function(self.a, self.b, x), np.minimum(self.a, self.b) > 1e7
-        if not np.count_nonzero(huge):
+    def _tail(self, by_scipy: Callable[..., FloatArray], x: Floats, direction: int) -> FloatArray:
+        """The mass below x (`direction` -1) or above it (1): SciPy's, where that is accurate."""
+        tail = by_scipy(self.a, self.b, x)
+        is_huge = np.minimum(self.a, self.b) > HUGE_SHAPE
+        if not np.count_nonzero(is_huge):
             return tail
-        # Before 1.17, SciPy has only six digits in the tails when both shapes are huge.
-        far = huge & (side * (x - self.mean()) > 2.9 * self.sd()) & (x > 0) & (x < 1)
-        return mend(tail, far, lambda *given: np.exp(_log_tail(*given)), self.a, self.b, x)
+        is_far = direction * (x - self.mean()) > FAR_TAIL * self.sd()
+        is_inexact = is_huge & is_far & (x > 0) & (x < 1)
+        return mend(tail, is_inexact, _far_tail, self.a, self.b, x)
 
-    def logcdf(self, x: Array) -> Array:
-        return self._log(self.cdf(x), x)
+    def logcdf(self, x: Floats) -> FloatArray:
+        return self._log_of_tail(self.cdf(x), x)
 
-    def logsf(self, x: Array) -> Array:
-        return self._log(self.sf(x), x)
+    def logsf(self, x: Floats) -> FloatArray:
+        return self._log_of_tail(self.sf(x), x)
 
-    def _log(self, tail: Array, x: Array) -> Array:
-        lost = (tail < UNDERFLOW) & (x > 0) & (x < 1)
-        return mend(np.log(tail), lost, _log_tail, self.a, self.b, x)
+    def _log_of_tail(self, tail: FloatArray, x: Floats) -> FloatArray:
+        underflows = (tail < UNDERFLOW) & (x > 0) & (x < 1)
+        return mend(np.log(tail), underflows, _log_far_tail, self.a, self.b, x)
 
-    def logpdf(self, x: Array) -> Array:
+    def logpdf(self, x: Floats) -> FloatArray:
         return log_dirichlet(pair(x, 1 - x), pair(self.a, self.b))
 
-    def quantile(self, q: Array) -> Array:
-        shape = self.shape
-        if math.prod(shape) > 256 and np.shape(q)[-2:] in ((), (1, 1)):
-            # Counts repeat, so many groups share few posteriors.
-            codes, distinct = pd.factorize((self.a + 1j * self.b).ravel(), use_na_sentinel=False)
-            levels = np.reshape(q, (*np.shape(q)[:-2], 1))
-            found = _many_quantiles(*np.broadcast_arrays(distinct.real, distinct.imag, levels))
-            return found.take(codes, axis=-1).reshape(*np.shape(q)[:-2], *shape)
-        return self._invert(q)
-
-    def _invert(self, q: Array) -> Array:
+    def quantile(self, q: Floats) -> FloatArray:
+        if math.prod(self.shape) > MANY_CELLS:
+            cells_share_q = np.shape(q)[-2:] in ((), (1, 1))
+            if cells_share_q:
+                return self._quantiles_of_distinct_cells(q)
         return self.checked_quantile(special.betaincinv(self.a, self.b, q), q)
 
-    def sample(self, rng: Generator, size: int) -> Array:
-        alpha = pair(self.a, self.b)
-        return _dirichlet_draws(rng, np.broadcast_to(alpha, (size, *alpha.shape)))[..., 0]
+    def _quantiles_of_distinct_cells(self, q: Floats) -> FloatArray:
+        """Solve once for each distinct (a, b). Counts repeat, so many groups share a few."""
+        pairs = np.ravel(self.a + 1j * self.b)  # one complex number each, for pandas to hash
+        codes, distinct = pd.factorize(pairs, use_na_sentinel=False)
+        leading = np.shape(q)[:-2]
+        levels = np.reshape(q, (*leading, 1))
+        a, b, levels = np.broadcast_arrays(distinct.real, distinct.imag, levels)
+        found = _many_quantiles(a.ravel(), b.ravel(), levels.ravel()).reshape(a.shape)
+        return found.take(codes, axis=-1).reshape(*leading, *self.shape)
+
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        return _dirichlet_draws(rng, pair(self.a, self.b), size)[..., 0]
 
     def to_scipy(self, stats: Any) -> Any:
         return stats.beta(self.a, self.b)
 
 
-def _many_quantiles(a: Array, b: Array, q: Array) -> Array:
-    """Halley steps on the logit from Cornish and Fisher's start: a few times faster than SciPy."""
-    shape, (a, b, q) = a.shape, (np.ravel(part) for part in (a, b, q))
-    x, rest = np.full(len(a), np.nan), np.flatnonzero((a > 2) & (b > 2) & (abs(q - 0.5) < 0.4999))
-    r, s, z = 1 / (a[rest] - 0.5), 1 / (b[rest] - 0.5), special.ndtri(q[rest])
+def _mode_of_small_shapes(a: FloatArray, b: FloatArray) -> FloatArray:
+    """The mode when neither shape is above 1.
+
+    If just one shape equals 1, the density is monotone: Beta(1, 0.5) peaks at 1, and Beta(0.5, 1)
+    at 0. Otherwise it is flat or U-shaped, and has no single mode.
+    """
+    is_monotone = (a == 1) != (b == 1)
+    end = np.where(a == 1, 1.0, 0.0)
+    return np.where(is_monotone, end, np.nan)
+
+
+def _many_quantiles(a: FloatArray, b: FloatArray, q: FloatArray) -> FloatArray:
+    """Beta quantiles for flat arrays, a few times faster than SciPy's.
+
+    The logit u of a Beta variable is nearly Gaussian, so a good start is at hand, and Halley's
+    method then solves cdf = q in a step or two. Cells in which it does not are left to SciPy.
+    """
+    quantiles = np.full(len(a), np.nan)
+    is_suited = (a > HALLEY_MIN_SHAPE) & (b > HALLEY_MIN_SHAPE) & (abs(q - 0.5) < HALLEY_MAX_OFFSET)
+    active = np.flatnonzero(is_suited)
+    u, sd = _cornish_fisher_logit(a[active], b[active], q[active])
+    for _ in range(HALLEY_STEPS):
+        beta = Beta(a[active], b[active])
+        x = special.expit(u)
+        logit_density = np.exp(beta.logpdf(x)) * x * (1 - x)
+        log_density_slope = beta.a * (1 - x) - beta.b * x
+        newton_step = (beta.cdf(x) - q[active]) / logit_density
+        u = u - newton_step / (1 - newton_step * log_density_slope / 2)
+
+        is_done = (abs(newton_step) < HALLEY_LAST_STEP * sd) & (x < HALLEY_MAX_QUANTILE)
+        quantiles[active[is_done]] = special.expit(u[is_done])
+        active = active[~is_done]
+        u = u[~is_done]
+        sd = sd[~is_done]
+    return mend(quantiles, np.isnan(quantiles), _scipy_quantiles, a, b, q)
+
+
+def _scipy_quantiles(a: FloatArray, b: FloatArray, q: FloatArray) -> FloatArray:
+    return Beta(a, b).checked_quantile(special.betaincinv(a, b, q), q)
+
+
+def _cornish_fisher_logit(
+    a: FloatArray, b: FloatArray, q: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """Roughly the quantile of the logit of a Beta variable, and that logit's sd.
+
+    The logit's cumulants are polygamma functions of a and b, which are close to powers of
+    r = 1 / (a - 1/2) and s = 1 / (b - 1/2). The expansion of Cornish and Fisher (1938) corrects
+    the Gaussian quantile for the skewness and excess kurtosis.
+    """
+    r = 1 / (a - 0.5)
+    s = 1 / (b - 0.5)
+    mean = np.log(s / r)
     sd = np.sqrt(r + s)
-    skew, excess = (s - r) / sd, 2 * (r * r - r * s + s * s) / (r + s)
-    z = (
-        z
-        + skew * (z * z - 1) / 6
-        + z * (excess * (z * z - 3) / 24 - skew**2 * (2 * z * z - 5) / 36)
-    )
-    u = np.log(s / r) + sd * z
-    for _ in range(4):
-        distribution, p = Beta(a[rest], b[rest]), special.expit(u)
-        step = (distribution.cdf(p) - q[rest]) / (np.exp(distribution.logpdf(p)) * p * (1 - p))
-        u = u - step / (1 - step * (distribution.a * (1 - p) - distribution.b * p) / 2)
-        done = (abs(step) < 3e-5 * sd) & (p < 1 - 1e-6)  # the error left is that step cubed
-        x[rest[done]] = special.expit(u[done])
-        rest, u, sd = rest[~done], u[~done], sd[~done]
-    return mend(x, np.isnan(x), lambda a, b, q: Beta(a, b)._invert(q), a, b, q).reshape(shape)
+    skewness = (s - r) / sd
+    kurtosis = 2 * (r * r - r * s + s * s) / (r + s)
+
+    z = special.ndtri(q)
+    first_order = skewness * (z * z - 1) / 6
+    second_order = z * (kurtosis * (z * z - 3) / 24 - skewness**2 * (2 * z * z - 5) / 36)
+    return mean + sd * (z + first_order + second_order), sd
 
 
-def _log_tail(a: Array, b: Array, x: Array) -> Array:
-    """The far tail, integrated on the logit scale."""
+def _far_tail(a: FloatArray, b: FloatArray, x: FloatArray) -> FloatArray:
+    return np.exp(_log_far_tail(a, b, x))
+
+
+def _log_far_tail(a: FloatArray, b: FloatArray, x: FloatArray) -> FloatArray:
+    """The log of the mass beyond a far x.
+
+    It is integrated over the logit of x, whose density x^a (1 - x)^b is always log-concave.
+    """
     return log_tail(
-        Beta(a, b).logpdf(x) + np.log(x) + np.log1p(-x),
-        a * (1 - x) - b * x,
-        lambda t: a * t - (a + b) * np.log1p(x * np.expm1(t)),
+        log_density=Beta(a, b).logpdf(x) + np.log(x) + np.log1p(-x),
+        slope=a * (1 - x) - b * x,
+        change=lambda t: a * t - (a + b) * np.log1p(x * np.expm1(t)),
     )
 
 
-def _dirichlet_draws(rng: Generator, alpha: Array) -> Array:
-    """Normalised Gamma draws, made as logs because a tiny shape rounds the draw itself to 0."""
-    logs = np.log(rng.standard_gamma(alpha + 1)) - rng.standard_exponential(alpha.shape) / alpha
-    return special.softmax(logs, axis=-1)
+def _dirichlet_draws(rng: Generator, alpha: FloatArray, size: int) -> FloatArray:
+    """Dirichlet draws along the last axis: independent Gamma(alpha) draws over their sum.
+
+    A Gamma draw of tiny shape would round to 0, so its log is drawn instead. That uses
+    Gamma(alpha) = Gamma(alpha + 1) U^(1 / alpha) for a uniform U, with -log U exponential.
+    """
+    alpha = np.broadcast_to(alpha, (size, *alpha.shape))
+    log_gammas = np.log(rng.standard_gamma(alpha + 1))
+    log_gammas -= rng.standard_exponential(alpha.shape) / alpha
+    return special.softmax(log_gammas, axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
 class Dirichlet(Joint):
     """Density proportional to the product of x_k^(alpha_k - 1) on the simplex."""
 
-    alpha: Array
+    alpha: FloatArray
 
     @property
     def is_uniform(self) -> bool:
@@ -139,25 +217,34 @@ class Dirichlet(Joint):
 
     @property
     def marginals(self) -> Beta:
+        """Share k is Beta(alpha_k, the sum of the other alphas)."""
         # Sum the others from both sides: total - alpha would cancel beside one huge alpha.
         zero = np.zeros_like(self.alpha[:, :1])
-        before = np.hstack([zero, np.cumsum(self.alpha[:, :-1], axis=1)])
-        after = np.hstack([np.cumsum(self.alpha[:, :0:-1], axis=1)[:, ::-1], zero])
-        return Beta(self.alpha, np.maximum(before + after, np.finfo(float).tiny))
+        from_left = np.cumsum(self.alpha[:, :-1], axis=1)
+        from_right = np.cumsum(self.alpha[:, :0:-1], axis=1)[:, ::-1]
+        others = np.hstack([zero, from_left]) + np.hstack([from_right, zero])
+        # A lone category has no others, but a Beta's shapes must be positive.
+        return Beta(self.alpha, np.maximum(others, np.finfo(float).tiny))
 
-    def mode(self) -> Array:
-        """Categories with alpha <= 1 sit at zero, and the others share the mass."""
+    def mode(self) -> FloatArray:
+        """Categories with alpha <= 1 sit at zero, and the others share the mass.
+
+        If no alpha is above 1, there is a single mode only when just one category is not pushed
+        towards zero, and that category then takes all the mass.
+        """
         excess = np.maximum(self.alpha - 1, 0)
         total = excess.sum(-1, keepdims=True)
-        level = (self.alpha == 1) | (self.alpha.shape[-1] == 1)
-        corner = np.where(level.sum(-1, keepdims=True) == 1, level, np.nan)
+        is_lone = self.alpha.shape[-1] == 1
+        is_free = (self.alpha == 1) | is_lone
+        corner = np.where(is_free.sum(-1, keepdims=True) == 1, is_free, np.nan)
         return np.where(total == 0, corner, excess / total)
 
-    def joint_logpdf(self, x: Array) -> Array:
-        return np.where(abs(x.sum(-1) - 1) > 1e-9, -np.inf, log_dirichlet(x, self.alpha))
+    def joint_logpdf(self, x: FloatArray) -> FloatArray:
+        is_off_simplex = abs(x.sum(-1) - 1) > SIMPLEX_TOLERANCE
+        return np.where(is_off_simplex, -np.inf, log_dirichlet(x, self.alpha))
 
-    def sample(self, rng: Generator, size: int) -> Array:
-        return _dirichlet_draws(rng, np.broadcast_to(self.alpha, (size, *self.alpha.shape)))
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        return _dirichlet_draws(rng, self.alpha, size)
 
     def to_scipy(self, stats: Any) -> Any:
         return stats.dirichlet(self.alpha)

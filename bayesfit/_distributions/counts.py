@@ -9,112 +9,147 @@ from scipy import special
 from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
 from bayesfit._distributions.beta import Beta, Dirichlet
 from bayesfit._distributions.tails import mend
-from bayesfit._numeric import Array, log_dirichlet_multinomial, pair, slices
+from bayesfit._numeric import FloatArray, Floats, log_dirichlet_multinomial, pair, slices
 
+MAX_POISSON_MEAN = 1e18
+"""NumPy's Poisson draws are 64-bit integers. Past this, a draw equals its mean to nine digits."""
 MOST_TERMS = 128
+"""The longest sum that `beta_exceeds` takes. Its quadrature costs the same at any length."""
+BLOCK_SIZE = 2**18
+"""The terms of those sums that are held at once: 2 MB in each array."""
+QUADRATURE_STEP = 1 / 24
+"""Of the trapezoid rule in t. At the peak that is 24 nodes to an sd."""
+QUADRATURE_RANGE = 5
+"""Of t, each way. It reaches sinh(5) = 74 sds, where even an exponential tail has died away."""
 
 
 @dataclass(frozen=True, eq=False)
 class Count(ArrayDistribution):
-    """A distribution on whole numbers."""
+    """A distribution on whole numbers.
 
-    discrete = True
+    A subclass gives its formulas for the whole numbers of its support, and this class answers for
+    every other x.
+    """
+
     bounds = (0.0, np.inf)
 
-    def _log_mass(self, k: Array) -> Array:
+    @property
+    def discrete(self) -> bool:
+        return True
+
+    def _log_mass(self, k: FloatArray) -> FloatArray:
+        """log P(K = k), for a whole k in the support."""
         raise NotImplementedError
 
-    def _tail(self, k: Array, upper: bool) -> Array:
+    def _tail(self, k: FloatArray, upper: bool) -> FloatArray:
         """P(K > k) if `upper`, else P(K <= k), for a whole k below the top of the support."""
         raise NotImplementedError
 
-    def logpdf(self, x: Array) -> Array:
+    def logpdf(self, x: Floats) -> FloatArray:
         least, most = self.support()
-        outside = (x < least) | (x > most) | (np.floor(x) < x) | (x == np.inf)
-        return np.where(outside, -np.inf, self._log_mass(np.where(outside, least, x)))
+        is_impossible = (x < least) | (x > most) | (np.floor(x) < x) | (x == np.inf)
+        k = np.where(is_impossible, least, x)
+        return np.where(is_impossible, -np.inf, self._log_mass(k))
 
-    def _clipped_tail(self, x: Array, upper: bool) -> Array:
+    def cdf(self, x: Floats) -> FloatArray:
+        return self._tail_anywhere(x, upper=False)
+
+    def sf(self, x: Floats) -> FloatArray:
+        return self._tail_anywhere(x, upper=True)
+
+    def _tail_anywhere(self, x: Floats, upper: bool) -> FloatArray:
         least, most = self.support()
-        tail = self._tail(np.where((x < least) | (x >= most), least, np.floor(x)), upper)
-        return np.where(x < least, upper, np.where(x >= most, not upper, np.minimum(tail, 1)))
-
-    def cdf(self, x: Array) -> Array:
-        return self._clipped_tail(x, upper=False)
-
-    def sf(self, x: Array) -> Array:
-        return self._clipped_tail(x, upper=True)
+        is_before = x < least
+        is_past = x >= most
+        k = np.where(is_before | is_past, least, np.floor(x))
+        tail = np.minimum(self._tail(k, upper), 1)
+        tail = np.where(is_past, 0.0 if upper else 1.0, tail)
+        return np.where(is_before, 1.0 if upper else 0.0, tail)
 
 
 @dataclass(frozen=True, eq=False)
 class BetaBinomial(Count):
     """Successes in `trials`, at a rate that is Beta(a, b)."""
 
-    trials: Array
-    a: Array
-    b: Array
+    trials: Floats
+    a: Floats
+    b: Floats
 
-    def support(self) -> tuple[Array, Array]:
+    def support(self) -> tuple[Floats, Floats]:
         return 0.0, self.trials
 
-    def mean(self) -> Array:
+    def mean(self) -> FloatArray:
         return self.trials * Beta(self.a, self.b).mean()
 
-    def sd(self) -> Array:
+    def sd(self) -> FloatArray:
         return Beta(self.a, self.b).sd() * np.sqrt(self.trials * (self.a + self.b + self.trials))
 
-    def _log_mass(self, k: Array) -> Array:
+    def _log_mass(self, k: FloatArray) -> FloatArray:
         return log_dirichlet_multinomial(pair(k, self.trials - k), pair(self.a, self.b))
 
-    def _tail(self, k: Array, upper: bool) -> Array:
-        # K <= k exactly when the (k + 1)th smallest of the trials' uniforms exceeds the rate.
-        below, above = k + 1, self.trials - k
-        if upper:
-            return beta_exceeds(above, below, self.b, self.a)
-        return beta_exceeds(below, above, self.a, self.b)
+    def _tail(self, k: FloatArray, upper: bool) -> FloatArray:
+        """A tail as the chance that one Beta variable exceeds another.
 
-    def sample(self, rng: Generator, size: int) -> Array:
+        Let a trial succeed if its own uniform draw is below the rate. Then K <= k exactly when the
+        (k + 1)th smallest of those draws, which is Beta(k + 1, trials - k), exceeds the rate.
+        """
+        failures = self.trials - k
+        if upper:
+            return beta_exceeds(failures, k + 1, self.b, self.a)
+        return beta_exceeds(k + 1, failures, self.a, self.b)
+
+    def sample(self, rng: Generator, size: int) -> FloatArray:
         a, b, trials = np.broadcast_arrays(self.a, self.b, self.trials)
-        return binomial_draws(rng, trials, Beta(a, b).sample(rng, size))
+        p = Beta(a, b).sample(rng, size)
+        return binomial_draws(rng, trials, p)
 
     def to_scipy(self, stats: Any) -> Any:
-        return stats.betabinom(np.asarray(self.trials).astype(np.int64), self.a, self.b)
+        trials = np.asarray(self.trials).astype(np.int64)
+        return stats.betabinom(trials, self.a, self.b)
 
 
 @dataclass(frozen=True, eq=False)
 class BetaNegativeBinomial(Count):
     """`start` plus the failures before `successes` successes, at a rate that is Beta(a, b)."""
 
-    successes: Array
-    a: Array
-    b: Array
-    start: Array
+    successes: Floats
+    a: Floats
+    b: Floats
+    start: Floats
 
-    def support(self) -> tuple[Array, Array]:
+    def support(self) -> tuple[Floats, Floats]:
         return self.start, np.inf
 
-    def mean(self) -> Array:
+    def mean(self) -> FloatArray:
         return self.start + self.successes * self.b / np.maximum(self.a - 1, 0)
 
-    def sd(self) -> Array:
-        r, a, b = self.successes, self.a, self.b
-        spread = np.sqrt(r * b * (r + a - 1) * (a + b - 1) / (a - 2)) / (a - 1)
-        return np.where(a <= 2, np.inf, spread)
+    def sd(self) -> FloatArray:
+        r = self.successes
+        a = self.a
+        b = self.b
+        sd = np.sqrt(r * b * (r + a - 1) * (a + b - 1) / (a - 2)) / (a - 1)
+        return np.where(a <= 2, np.inf, sd)
 
-    def _log_mass(self, k: Array) -> Array:
-        r, failures = self.successes, k - self.start
-        any_order = log_dirichlet_multinomial(pair(r, failures), pair(self.a, self.b))
-        return any_order + np.log(r / (r + failures))
+    def _log_mass(self, k: FloatArray) -> FloatArray:
+        """The chance of these counts in any order, times that of a success coming last."""
+        failures = k - self.start
+        any_order = log_dirichlet_multinomial(pair(self.successes, failures), pair(self.a, self.b))
+        success_last = np.log(self.successes / (self.successes + failures))
+        return any_order + success_last
 
-    def _tail(self, k: Array, upper: bool) -> Array:
-        r, failures = self.successes, k - self.start
+    def _tail(self, k: FloatArray, upper: bool) -> FloatArray:
+        """At a known rate p, P(K > k) is P(Beta(successes, failures + 1) > p). Here p is Beta."""
+        failures = k - self.start
         if upper:
-            return beta_exceeds(r, failures + 1, self.a, self.b)
-        return beta_exceeds(failures + 1, r, self.b, self.a)
+            return beta_exceeds(self.successes, failures + 1, self.a, self.b)
+        return beta_exceeds(failures + 1, self.successes, self.b, self.a)
 
-    def sample(self, rng: Generator, size: int) -> Array:
-        a, b, r = np.broadcast_arrays(self.a, self.b, self.successes)
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        """Given the rate, the failures are Poisson with a mean that is Gamma distributed."""
+        a, b, successes = np.broadcast_arrays(self.a, self.b, self.successes)
         p = Beta(a, b).sample(rng, size)
-        return self.start + poisson_draws(rng, rng.standard_gamma(r, p.shape) * (1 - p) / p)
+        mean = rng.standard_gamma(successes, p.shape) * (1 - p) / p
+        return self.start + poisson_draws(rng, mean)
 
     def to_scipy(self, stats: Any) -> Any:
         return stats.betanbinom(self.successes, self.a, self.b, loc=self.start)
@@ -124,77 +159,116 @@ class BetaNegativeBinomial(Count):
 class DirichletMultinomial(Joint):
     """Counts by category in `trials`, at rates that are Dirichlet(alpha)."""
 
-    trials: Array
-    alpha: Array
-    discrete = True
+    trials: FloatArray
+    alpha: FloatArray
+
+    @property
+    def discrete(self) -> bool:
+        return True
 
     @property
     def marginals(self) -> BetaBinomial:
         rates = Dirichlet(self.alpha).marginals
         return BetaBinomial(self.trials, rates.a, rates.b)
 
-    def joint_logpdf(self, x: Array) -> Array:
-        possible = (x.sum(-1) == self.trials[:, 0]) & ((x >= 0) & (x == np.floor(x))).all(-1)
-        return np.where(possible, log_dirichlet_multinomial(x, self.alpha), -np.inf)
+    def joint_logpdf(self, x: FloatArray) -> FloatArray:
+        are_counts = ((x >= 0) & (x == np.floor(x))).all(-1)
+        add_up = x.sum(-1) == self.trials[:, 0]
+        return np.where(are_counts & add_up, log_dirichlet_multinomial(x, self.alpha), -np.inf)
 
-    def sample(self, rng: Generator, size: int) -> Array:
-        p = Dirichlet(np.broadcast_to(self.alpha, self.shape)).sample(rng, size)
-        return rng.multinomial(self.trials[:, 0].astype(np.int64), np.nan_to_num(p)) + 0 * p
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        rates = Dirichlet(np.broadcast_to(self.alpha, self.shape))
+        return multinomial_draws(rng, self.trials[:, 0], rates.sample(rng, size))
 
     def to_scipy(self, stats: Any) -> Any:
         return stats.dirichlet_multinomial(self.alpha, int(self.trials))
 
 
-def binomial_draws(rng: Generator, trials: Array, p: Array) -> Array:
+def binomial_draws(rng: Generator, trials: Floats, p: FloatArray) -> FloatArray:
     """Binomial draws as floats, NaN where `p` is."""
-    return rng.binomial(np.asarray(trials).astype(np.int64), np.nan_to_num(p)) + 0 * p
+    counts = rng.binomial(np.asarray(trials).astype(np.int64), np.nan_to_num(p))
+    return counts + 0 * p  # NumPy refuses a NaN rate, so the zero brings it back
 
 
-def poisson_draws(rng: Generator, mean: Array) -> Array:
-    """Poisson draws as floats. Past NumPy's range a draw equals its mean to nine digits."""
-    usable = mean < 1e18
-    return np.where(usable, rng.poisson(np.where(usable, mean, 0)), np.floor(mean))
+def multinomial_draws(rng: Generator, trials: Floats, p: FloatArray) -> FloatArray:
+    """Multinomial draws along the last axis as floats, NaN where `p` is."""
+    counts = rng.multinomial(np.asarray(trials).astype(np.int64), np.nan_to_num(p))
+    return counts + 0 * p  # NumPy refuses a NaN rate, so the zero brings it back
 
 
-def beta_exceeds(a: Array, b: Array, c: Array, d: Array) -> Array:
+def poisson_draws(rng: Generator, mean: FloatArray) -> FloatArray:
+    """Poisson draws as floats. A mean that is NaN or out of NumPy's range is its own draw."""
+    is_in_range = mean < MAX_POISSON_MEAN
+    counts = rng.poisson(np.where(is_in_range, mean, 0))
+    return np.where(is_in_range, counts, np.floor(mean))
+
+
+def beta_exceeds(a: Floats, b: Floats, c: Floats, d: Floats) -> FloatArray:
     """P(Beta(a, b) > Beta(c, d)), to full relative precision however small it is."""
     a, b, c, d = np.broadcast_arrays(a, b, c, d)
-    short = (a <= MOST_TERMS) & (a == np.floor(a))
-    result = mend(np.zeros(a.shape), short & (b > 0), _by_sum, a, b, c, d)
-    return mend(result, ~short & (b > 0), _by_quadrature, a, b, c, d)
+    is_short_sum = (a <= MOST_TERMS) & (a == np.floor(a))
+    is_valid = b > 0
+    chance = np.zeros(np.shape(a))
+    chance = mend(chance, is_valid & is_short_sum, _exceeds_by_sum, a, b, c, d)
+    return mend(chance, is_valid & ~is_short_sum, _exceeds_by_quadrature, a, b, c, d)
 
 
-def _by_sum(a: Array, b: Array, c: Array, d: Array) -> Array:
-    """For a whole `a`: the chance of fewer than `a` successes before failure number `b`."""
+def _exceeds_by_sum(a: FloatArray, b: FloatArray, c: FloatArray, d: FloatArray) -> FloatArray:
+    """`beta_exceeds` for a whole `a`, as a sum of `a` positive terms.
+
+    Beta(a, b) exceeds p as often as trials at the rate p give fewer than `a` successes before
+    failure number `b`. With p ~ Beta(c, d), that number of successes is beta negative binomial.
+    """
     total = np.zeros(a.shape)
     k = np.arange(a.max())[:, None]
-    for part in slices(len(a), 2**18 / len(k)):
-        log_mass = BetaNegativeBinomial(b[part], d[part], c[part], 0.0)._log_mass(k)
-        total[part] = np.where(k < a[part], np.exp(log_mass), 0).sum(0)
+    for block in slices(len(a), BLOCK_SIZE / len(k)):
+        # Its own "successes" are the failures here, so its rate is 1 - p ~ Beta(d, c).
+        successes = BetaNegativeBinomial(b[block], d[block], c[block], start=0.0)
+        mass = np.exp(successes._log_mass(k))
+        total[block] = np.where(k < a[block], mass, 0).sum(0)
     return total
 
 
-def _by_quadrature(a: Array, b: Array, c: Array, d: Array) -> Array:
-    """The density of the narrower distribution against the tail of the wider, on the logit
-    scale.
+def _exceeds_by_quadrature(
+    a: FloatArray, b: FloatArray, c: FloatArray, d: FloatArray
+) -> FloatArray:
+    """`beta_exceeds` as the integral of one Beta's density times the other's cdf.
+
+    The narrower Beta supplies the density, so that the cdf varies slowly beside it. The integral
+    is over the logit u = centre + sd sinh(t), by the trapezoid rule in t, which converges
+    exponentially for a smooth integrand that dies away at both ends.
     """
-    # Beta(a, b) > Beta(c, d) exactly when Beta(d, c) > Beta(b, a).
-    swap = 1 / a + 1 / b > 1 / c + 1 / d
-    a, b, c, d = np.where(swap, [d, c, b, a], [a, b, c, d])
+    # A logit's variance is about 1 / a + 1 / b. Swapping is allowed because
+    # Beta(a, b) > Beta(c, d) exactly when their mirror images have Beta(d, c) > Beta(b, a).
+    is_wider = 1 / a + 1 / b > 1 / c + 1 / d
+    a, b, c, d = np.where(is_wider, [d, c, b, a], [a, b, c, d])
 
-    def log_integrand(u: Array) -> Array:
-        x, y = special.expit(u), special.expit(-u)
-        wide = Beta(np.where(u < 0, c, d), np.where(u < 0, d, c))
-        small = np.minimum(x, y)
-        tail = np.log(np.where(u < 0, wide.cdf(small), wide.sf(small)))
-        narrow = Beta(np.where(u < 0, a, b), np.where(u < 0, b, a)).logpdf(small)
-        return np.nan_to_num(narrow + np.log(x * y) + tail, nan=-np.inf, neginf=-np.inf)
+    # The integrand peaks near the density's own peak, unless the cdf is tiny there. The cdf then
+    # behaves like its density, and the peak is near that of the two densities' product.
+    own_peak = np.log(a / b)
+    product_peak = np.log((a + c) / (b + d))
+    centre = np.maximum(own_peak, product_peak)
+    sd = np.sqrt(1 / a + 1 / b)
 
-    # The peak lies between the narrow distribution's own and that of the two densities' product.
-    width = np.sqrt(1 / a + 1 / b)
-    own, shared = np.log(a / b), np.log((a + c) / (b + d))
-    centre = np.maximum(own, shared)
-    step = 1 / 24
-    t = np.arange(-5, 5 + step, step)[:, None]
-    values = np.exp(log_integrand(centre + width * np.sinh(t))) * np.cosh(t)
-    return values.sum(0) * width * step + 0 * (a + b + c + d)
+    t = np.arange(-QUADRATURE_RANGE, QUADRATURE_RANGE + QUADRATURE_STEP, QUADRATURE_STEP)[:, None]
+    u = centre + sd * np.sinh(t)
+    heights = np.exp(_log_density_times_cdf(u, a, b, c, d)) * np.cosh(t)
+    integral = heights.sum(0) * sd * QUADRATURE_STEP
+    return integral + 0 * (a + b + c + d)  # the zero makes it NaN where a shape is
+
+
+def _log_density_times_cdf(
+    u: FloatArray, a: FloatArray, b: FloatArray, c: FloatArray, d: FloatArray
+) -> FloatArray:
+    """At the logit u, the log of Beta(a, b)'s density on that scale times Beta(c, d)'s cdf."""
+    x = special.expit(u)
+    complement = special.expit(-u)
+    # Near 1, x has lost its digits. So above a half, use 1 - x and the mirrored distributions.
+    is_low = u < 0
+    smaller = np.minimum(x, complement)
+    narrow = Beta(np.where(is_low, a, b), np.where(is_low, b, a))
+    wide = Beta(np.where(is_low, c, d), np.where(is_low, d, c))
+
+    log_density = narrow.logpdf(smaller) + np.log(x * complement)
+    log_cdf = np.log(np.where(is_low, wide.cdf(smaller), wide.sf(smaller)))
+    return np.nan_to_num(log_density + log_cdf, nan=-np.inf, neginf=-np.inf)

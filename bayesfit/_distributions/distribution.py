@@ -1,4 +1,4 @@
-"""The public face of a distribution: the same verbs, with labelled results."""
+"""The public face of a distribution: it checks arguments and puts labels on results."""
 
 import math
 from collections.abc import Callable, Hashable, Mapping
@@ -7,13 +7,17 @@ from typing import TYPE_CHECKING, Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from bayesfit._distributions.base import ArrayDistribution, Joint
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import TABLE_COPIES, ModelError, check_size, listing, show
-from bayesfit._numeric import Array, quietly
+from bayesfit._numeric import FloatArray, Floats, quietly
 from bayesfit._usage import no_attribute
 
-_PUBLIC: dict[type[ArrayDistribution], type["Distribution"]] = {}
+MAX_SHOWN_VALUES = 6
+"""A repr lists up to this many values of an argument, which fit on a line, and counts more."""
+
+_PUBLIC_CLASSES: dict[type[ArrayDistribution], type["Distribution"]] = {}
+"""The prior class that presents each family, so that a Beta posterior is a `priors.Beta`."""
 _INSTEAD = {
     "ppf": "quantile(q)",
     "isf": "quantile(1 - q)",
@@ -27,11 +31,13 @@ _INSTEAD = {
     "mode": "the fit's map",
     "dist": "to_scipy()",
 }
-"""For the names of SciPy and its like."""
+"""What to suggest to someone who tries a method of SciPy or a similar library."""
 
 
 class Distribution:
     """A prior, a posterior or a predictive distribution.
+
+    It is not built directly: take one from `bayesfit.priors`, `Fit.posterior` or `Fit.predictive`.
 
     Results are floats for one ungrouped parameter, and otherwise Series with one entry for each
     group and parameter. `quantile`, `cdf`, `sf` and `interval` are marginal; `logpdf` and
@@ -48,24 +54,67 @@ class Distribution:
     unlabelled: ArrayDistribution
     labels: Labels
     _holds: ClassVar[tuple[type[ArrayDistribution], ...]] = ()
+    """The families that this class presents."""
 
-    def __init_subclass__(cls) -> None:
-        _PUBLIC.update(dict.fromkeys(vars(cls).get("_holds", ()), cls))
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        # The first class to name a family keeps it, so a user's subclass changes no posterior.
+        for family in cls._holds:
+            _PUBLIC_CLASSES.setdefault(family, cls)
 
     @quietly
     def mean(self) -> Any:
-        """The mean: inf where it diverges, NaN where it is undefined."""
+        """The mean.
+
+        Returns
+        -------
+        float or Series
+            It is inf where the mean diverges, and NaN where it is undefined.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> priors.Gamma(3, rate=2).mean()
+        1.5
+        """
         return self.labels.present(self.unlabelled.mean())
 
     @quietly
     def sd(self) -> Any:
-        """The standard deviation."""
+        """The standard deviation.
+
+        Returns
+        -------
+        float or Series
+            It is inf where the variance diverges.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> priors.Gamma(9, rate=2).sd()
+        1.5
+        """
         return self.labels.present(self.unlabelled.sd())
 
     def quantile(self, q: Any) -> Any:
         """The least value with probability `q` at or below it.
 
-        Several `q` give an array for one parameter, otherwise a DataFrame with a column each.
+        Parameters
+        ----------
+        q : float or array-like
+            Probabilities between 0 and 1.
+
+        Returns
+        -------
+        float, ndarray, Series or DataFrame
+            Several `q` give an array for one ungrouped parameter, and otherwise a DataFrame with
+            a column for each.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> priors.Gaussian(sd=1).quantile([0.5, 0.975]).round(2)
+        array([0.  , 1.96])
         """
         levels = np.asarray(q, dtype=float)
         if not ((levels >= 0) & (levels <= 1)).all():
@@ -73,79 +122,265 @@ class Distribution:
         return self._at(self.unlabelled.quantile, levels, by_cell=False)
 
     def cdf(self, x: Any) -> Any:
-        """P(value <= x). `x` is one number, or one for each entry of the result."""
+        """The probability of a value at or below `x`.
+
+        Parameters
+        ----------
+        x : float, array-like, mapping or Series
+            One number, or one for each group and parameter, in order or by label. An array of any
+            other size is a list of points at which to evaluate every entry.
+
+        Returns
+        -------
+        float, ndarray, Series or DataFrame
+            A list of points gives an array for one ungrouped parameter, and otherwise a DataFrame
+            with a column for each point.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> priors.Beta(1, 3).cdf(0.5)
+        0.875
+        """
         return self._at(self.unlabelled.cdf, x)
 
     def sf(self, x: Any) -> Any:
-        """P(value > x), with all its digits where `1 - cdf(x)` would have none."""
+        """The probability of a value above `x`, accurate even where `1 - cdf(x)` rounds to 0.
+
+        Parameters
+        ----------
+        x : float, array-like, mapping or Series
+            As for `cdf`.
+
+        Returns
+        -------
+        float, ndarray, Series or DataFrame
+            As for `cdf`.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> print(f"{priors.Gaussian(sd=1).sf(10):.3g}")
+        7.62e-24
+        """
         return self._at(self.unlabelled.sf, x)
 
     def logcdf(self, x: Any) -> Any:
-        """The log of `cdf`, which for closed forms stays finite where that underflows."""
+        """The log of `cdf`, which for closed forms stays finite where that underflows.
+
+        Parameters
+        ----------
+        x : float, array-like, mapping or Series
+            As for `cdf`.
+
+        Returns
+        -------
+        float, ndarray, Series or DataFrame
+            As for `cdf`.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> round(priors.Gaussian(sd=1).logcdf(-50), 1)
+        -1254.8
+        """
         return self._at(self.unlabelled.logcdf, x)
 
     def logsf(self, x: Any) -> Any:
-        """The log of `sf`, which for closed forms stays finite where that underflows."""
+        """The log of `sf`, which for closed forms stays finite where that underflows.
+
+        Parameters
+        ----------
+        x : float, array-like, mapping or Series
+            As for `cdf`.
+
+        Returns
+        -------
+        float, ndarray, Series or DataFrame
+            As for `cdf`.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> round(priors.Gamma(1, rate=1).logsf(1000), 6)
+        -1000.0
+        """
         return self._at(self.unlabelled.logsf, x)
 
     @quietly
     def logpdf(self, x: Any) -> Any:
-        """The joint log density. With several parameters, `x` holds a value for each."""
-        distribution, labels = self.unlabelled, self.labels
-        groups, count = distribution.shape
+        """The joint log density of each group's parameters.
+
+        Parameters
+        ----------
+        x : float, array-like, mapping, Series or DataFrame
+            With one parameter, as for `cdf`. With several, a value for each: along the last axis
+            of an array, by name, or as the DataFrame that `sample` returns.
+
+        Returns
+        -------
+        float, ndarray, Series or DataFrame
+            With one parameter, as for `cdf`. With several, one point gives a float, or a Series
+            by group, and many points give an array.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> belief = priors.Gaussian(sd={"age": 1, "dose": 10})
+        >>> round(belief.logpdf({"dose": 5, "age": 0}), 3)
+        -4.265
+        """
+        groups, count = self.unlabelled.shape
         if count == 1:
-            return self._at(distribution.logpdf, x)
-        if isinstance(x, pd.DataFrame):
-            x = x[list(labels.index)].to_numpy(float).reshape(-1, groups, count)
-        elif isinstance(x, Mapping | pd.Series):
-            by_cell = isinstance(x, pd.Series) and x.index.nlevels > 1
-            x = _by_label(x, labels.index if by_cell else labels.name_index).reshape(-1, count)
-        points = np.asarray(x, dtype=float)
-        if points.shape[-1:] != (count,):
-            raise ValueError(f"x needs one value for each of {listing(labels.name_index)}.")
-        values = distribution.joint_logpdf(points)
+            return self._at(self.unlabelled.logpdf, x)
+        values = self.unlabelled.joint_logpdf(self._joint_points(x))
         if values.size == groups:
-            return Labels(labels.groups).present(values)
-        return values.reshape(-1) if groups == 1 else values
+            return Labels(self.labels.groups).present(values)
+        if groups == 1:
+            return values.reshape(-1)
+        return values
 
     def logpmf(self, x: Any) -> Any:
-        """The log probability of a count, or of one observation of the category `x`."""
+        """The log probability of an outcome of a discrete distribution.
+
+        Parameters
+        ----------
+        x : int, label, array-like, mapping, Series or DataFrame
+            Counts, given as for `logpdf`. A category's label means one observation of it.
+
+        Returns
+        -------
+        float, ndarray, Series or DataFrame
+            As for `logpdf`.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> fit = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(1, 1), [1, 1])
+        >>> round(fit.predictive().logpmf(1), 4)  # the log of 3 / 4
+        -0.2877
+        """
         if not self.unlabelled.discrete:
             raise ModelError("This distribution is continuous: use logpdf.")
-        if isinstance(x, Hashable) and not isinstance(x, tuple) and self.unlabelled.shape[1] > 1:
-            x = np.eye(1, self.unlabelled.shape[1], self._position(x))[0]
+        count = self.unlabelled.shape[1]
+        is_one_label = isinstance(x, Hashable) and not isinstance(x, tuple)
+        if is_one_label and count > 1:
+            counts = np.zeros(count)
+            counts[self._position(x)] = 1
+            return self.logpdf(counts)
         return self.logpdf(x)
 
     @quietly
     def interval(self, level: float = 0.95, kind: str = "equal-tailed") -> tuple[Any, Any]:
-        """`(lower, upper)` around `level` of the mass: "equal-tailed", or the shortest, "hdi"."""
+        """A credible interval for each group and parameter.
+
+        Parameters
+        ----------
+        level : float, default 0.95
+            The probability inside the interval.
+        kind : {"equal-tailed", "hdi"}, default "equal-tailed"
+            Whether to leave equal probability on both sides, or to take the highest density
+            interval, which is the shortest.
+
+        Returns
+        -------
+        lower, upper : float or Series
+            The two ends.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> belief = priors.Beta(1, 3)
+        >>> [round(end, 3) for end in belief.interval(0.9)]
+        [0.017, 0.632]
+        >>> [round(end, 3) for end in belief.interval(0.9, "hdi")]
+        [0.0, 0.536]
+        """
         lower, upper = interval_of(self.unlabelled, level, kind)
         return self.labels.present(lower), self.labels.present(upper)
 
     @quietly
     def sample(self, size: int, seed: int | np.random.Generator | None = None) -> Any:
-        """Draws: an array for one ungrouped parameter, otherwise a DataFrame with a row each."""
+        """Random draws of all the groups and parameters together.
+
+        Parameters
+        ----------
+        size : int
+            The number of draws.
+        seed : int or numpy.random.Generator, optional
+            Makes the draws repeatable.
+
+        Returns
+        -------
+        ndarray or DataFrame
+            An array for one ungrouped parameter, otherwise a DataFrame with a row for each draw.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> draws = priors.Gaussian(sd={"age": 1, "dose": 10}).sample(1000, seed=0)
+        >>> draws.shape, list(draws.columns)
+        ((1000, 2), ['age', 'dose'])
+        """
         cells = int(np.prod(self.unlabelled.shape))
         check_size(size * cells, f"{size:,} draws of {cells:,} values", "Ask for fewer draws.")
-        draws = self.unlabelled.sample(np.random.default_rng(seed), size).reshape(size, cells)
-        return draws[:, 0] if self._is_scalar else pd.DataFrame(draws, columns=self.labels.index)
+        rng = np.random.default_rng(seed)
+        draws = self.unlabelled.sample(rng, size).reshape(size, cells)
+        if self._is_scalar:
+            return draws[:, 0]
+        return pd.DataFrame(draws, columns=self.labels.index)
 
     @quietly
     def marginal(self, name: Hashable) -> "Distribution":
-        """The distribution of one parameter, by group if there are groups."""
-        return labelled(self.unlabelled.columns([self._position(name)]), Labels(self.labels.groups))
+        """The distribution of one parameter.
+
+        Parameters
+        ----------
+        name : hashable
+            The parameter's name, or a category's label.
+
+        Returns
+        -------
+        Distribution
+            It has the same groups as this one.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> priors.Dirichlet({"a": 1, "b": 3, "c": 2}).marginal("a")
+        Beta(a=1, b=5)
+        """
+        column = self.unlabelled.columns([self._position(name)])
+        return labelled(column, Labels(self.labels.groups))
 
     def to_scipy(self) -> Any:
-        """The same distribution as a frozen `scipy.stats` one, where SciPy has the family."""
+        """The same distribution from `scipy.stats`.
+
+        Returns
+        -------
+        frozen SciPy distribution
+            With groups, its parameters are arrays by group.
+
+        Raises
+        ------
+        ModelError
+            If SciPy has no such family, or there are several groups and several parameters.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> float(priors.Gamma(3, rate=2).to_scipy().var())
+        0.75
+        """
         from scipy import stats
 
-        groups, count = self.unlabelled.shape
+        distribution = self.unlabelled
+        groups, count = distribution.shape
         if groups > 1 and count > 1:
             raise ModelError("SciPy has no joint distribution by group: take marginal(name) first.")
-        single = count == 1 and isinstance(self.unlabelled, Joint)
-        return (
-            (self.unlabelled.columns([0]) if single else self.unlabelled).squeezed().to_scipy(stats)
-        )
+        if count == 1 and not distribution.is_independent:
+            distribution = distribution.columns([0])  # SciPy's univariate family, that is
+        return distribution.squeezed().to_scipy(stats)
 
     if not TYPE_CHECKING:  # to a type checker it would make every name exist
 
@@ -154,6 +389,7 @@ class Distribution:
 
     @property
     def _is_scalar(self) -> bool:
+        """Whether it is the distribution of one ungrouped parameter."""
         return self.labels.groups is None and self.unlabelled.shape[1] == 1
 
     def _position(self, name: Hashable) -> int:
@@ -163,87 +399,136 @@ class Distribution:
         return names.index(name)
 
     @quietly
-    def _at(self, function: Callable[[Array], Array], x: Any, by_cell: bool = True) -> Any:
-        labels, shape = self.labels, self.unlabelled.shape
+    def _at(self, function: Callable[[Floats], FloatArray], x: Any, by_cell: bool = True) -> Any:
+        """A marginal `function`, such as the cdf, at a user's `x`, with labels on the result.
+
+        If `by_cell`, an array with as many values as there are cells gives each cell its own.
+        """
+        labels = self.labels
         if isinstance(x, Mapping | pd.Series) and not self._is_scalar:
             x = _by_label(x, labels.index)
         points = np.asarray(x, dtype=float)
         if points.ndim == 0:
             return labels.present(function(points.reshape(1, 1)))
-        if by_cell and not self._is_scalar and points.size == np.prod(shape):
-            return labels.present(function(points.reshape(shape)))
-        if not self._is_scalar:
-            what = f"{points.size:,} points for each of {math.prod(shape):,} values"
-            check_size(TABLE_COPIES * points.size * math.prod(shape), what, "Ask for fewer points.")
-        values = function(points.reshape(-1, 1, 1))
         if self._is_scalar:
-            return values.reshape(points.shape)
-        return pd.DataFrame(values.reshape(points.size, -1).T, labels.index, points.ravel())
+            return function(points.reshape(-1, 1, 1)).reshape(points.shape)
 
-    def _shown(self, values: Array) -> Any:
-        """A field of the distribution, labelled along the axes on which it varies."""
-        groups, names = self.labels.groups, self.labels.names
-        rows, count = self.unlabelled.shape[0], np.shape(values)[-1] if np.ndim(values) else 1
-        names = names[:count] if names and count > 1 else None
-        return Labels(groups, names).present(np.broadcast_to(values, (rows, count)))
+        shape = self.unlabelled.shape
+        cells = math.prod(shape)
+        if by_cell and points.size == cells:
+            return labels.present(function(points.reshape(shape)))
+        what = f"{points.size:,} points for each of {cells:,} values"
+        check_size(TABLE_COPIES * points.size * cells, what, "Ask for fewer points.")
+        by_point = function(points.reshape(-1, 1, 1)).reshape(points.size, -1)
+        return pd.DataFrame(by_point.T, index=labels.index, columns=points.ravel())
+
+    def _joint_points(self, x: Any) -> FloatArray:
+        """A user's `x` as an array whose last axis has the parameters in order."""
+        labels = self.labels
+        groups, count = self.unlabelled.shape
+        if isinstance(x, pd.DataFrame):
+            x = x[list(labels.index)].to_numpy(float).reshape(-1, groups, count)
+        elif isinstance(x, Mapping | pd.Series):
+            names_groups = isinstance(x, pd.Series) and x.index.nlevels > 1
+            index = labels.index if names_groups else labels.name_index
+            x = _by_label(x, index).reshape(-1, count)
+        points = np.asarray(x, dtype=float)
+        if points.shape[-1:] != (count,):
+            raise ValueError(f"x needs one value for each of {listing(labels.name_index)}.")
+        return points
+
+    def _shown(self, values: Floats) -> Any:
+        """A field of the distribution, labelled by group and, if it has several, by parameter."""
+        groups = self.unlabelled.shape[0]
+        count = np.shape(values)[-1] if np.ndim(values) else 1
+        names = None
+        if self.labels.names and count > 1:
+            names = self.labels.names[:count]
+        table = np.broadcast_to(values, (groups, count))
+        return Labels(self.labels.groups, names).present(table)
 
     def _arguments(self) -> dict[str, Any]:
-        """What the repr shows, under the constructor's names."""
+        """What the repr shows and `==` compares, under the constructor's names."""
         return {"mean": self.mean(), "sd": self.sd()}
 
     def __repr__(self) -> str:
+        # A distribution with no public class of its own goes by the name of its family.
         kind = type(self.unlabelled) if type(self) is Distribution else type(self)
         shown = ", ".join(f"{name}={_brief(value)}" for name, value in self._arguments().items())
         return f"{kind.__name__}({shown})"
 
     def __eq__(self, other: object) -> bool:
-        if self is other or type(self) is Distribution or type(other) is not type(self):
-            return self is other
-        assert isinstance(other, Distribution)
-        pairs = zip(self._arguments().items(), other._arguments().items())
-        return all(
-            k == j and (a.equals(b) if hasattr(a, "equals") else np.array_equal(a, b))
-            for (k, a), (j, b) in pairs
-        )
+        """Whether both are of one class and have the same arguments."""
+        if self is other:
+            return True
+        if not isinstance(other, Distribution) or type(other) is not type(self):
+            return False
+        if type(self) is Distribution:  # its mean and sd do not determine it
+            return False
+        ours = self._arguments()
+        theirs = other._arguments()
+        if ours.keys() != theirs.keys():
+            return False
+        return all(_are_equal(ours[name], theirs[name]) for name in ours)
 
     def __hash__(self) -> int:
         return hash(type(self))
 
 
 def labelled(distribution: ArrayDistribution, labels: Labels) -> Distribution:
-    """A distribution with labels, as an instance of the prior class of its family if there is
-    one.
-    """
-    result = object.__new__(_PUBLIC.get(type(distribution), Distribution))
-    result.unlabelled, result.labels = distribution, labels
+    """A distribution with labels: an instance of its family's prior class, if there is one."""
+    kind = _PUBLIC_CLASSES.get(type(distribution), Distribution)
+    result = object.__new__(kind)  # the constructor would refuse a posterior that is NaN
+    result.unlabelled = distribution
+    result.labels = labels
     return result
 
 
-def interval_of(distribution: ArrayDistribution, level: float, kind: str) -> tuple[Array, Array]:
+def interval_of(
+    distribution: ArrayDistribution, level: float, kind: str
+) -> tuple[FloatArray, FloatArray]:
+    """The interval that a user asks for by `level` and `kind`, without labels."""
     if not 0 < level < 1:
         raise ValueError(f"level must lie between 0 and 1, such as 0.95, not {show(level)}.")
-    if kind not in ("equal-tailed", "hdi"):
-        raise ValueError(f"An interval is 'equal-tailed' or 'hdi', not {show(kind)}.")
-    return distribution.hdi(level) if kind == "hdi" else distribution.equal_tailed(level)
+    if kind == "equal-tailed":
+        return distribution.equal_tailed(level)
+    if kind == "hdi":
+        return distribution.hdi(level)
+    raise ValueError(f"An interval is 'equal-tailed' or 'hdi', not {show(kind)}.")
 
 
-def _by_label(x: Any, index: pd.Index) -> Array:
-    x = pd.Series(x, dtype=float)
-    if x.index.equals(index):
-        return x.to_numpy()
-    wanted = index.droplevel(-1) if x.index.nlevels < index.nlevels else index
-    if len(absent := wanted[~wanted.isin(x.index)]):
+def _by_label(x: Any, index: pd.Index) -> FloatArray:
+    """A mapping's or Series' values in the order of `index`.
+
+    If `x` has fewer levels than the index, it is by group, and each value serves the whole group.
+    """
+    given = pd.Series(x, dtype=float)
+    if given.index.equals(index):
+        return given.to_numpy()
+    wanted = index.droplevel(-1) if given.index.nlevels < index.nlevels else index
+    absent = wanted[~wanted.isin(given.index)]
+    if len(absent):
         raise ValueError(f"x has no value for {listing(absent)}.")
-    return x.reindex(wanted).to_numpy()
+    return given.reindex(wanted).to_numpy()
+
+
+def _are_equal(first: Any, second: Any) -> bool:
+    """Whether two arguments have the same values, and the same labels if they have any."""
+    if isinstance(first, pd.Series | pd.DataFrame):
+        return first.equals(second)
+    return np.array_equal(first, second)
 
 
 def _brief(value: Any) -> str:
+    """A number, a Series or a matrix, short enough for a repr."""
     if np.ndim(value) == 0:
         return f"{value:.6g}"
     if np.ndim(value) > 1:
-        return "<{} x {} matrix>".format(*value.shape)
-    if len(value) > 6:
+        rows, columns = value.shape[:2]
+        return f"<{rows} x {columns} matrix>"
+    if len(value) > MAX_SHOWN_VALUES:
         return f"<{len(value):,} values>"
     if isinstance(value.index, pd.RangeIndex):
-        return f"[{', '.join(map(_brief, value))}]"
-    return "{" + ", ".join(f"{show(label)}: {v:.6g}" for label, v in value.items()) + "}"
+        return "[" + ", ".join(map(_brief, value)) + "]"
+    entries = [f"{show(label)}: {_brief(number)}" for label, number in value.items()]
+    return "{" + ", ".join(entries) + "}"

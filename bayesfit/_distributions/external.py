@@ -1,21 +1,21 @@
-"""A frozen SciPy distribution as a distribution."""
+"""A frozen SciPy distribution behind the interface of our own."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._numeric import Array
+from bayesfit._distributions.base import ArrayDistribution, Index
+from bayesfit._numeric import FloatArray, Floats
 
 ROUND_OFF = 1e-12
-"""Relative, with room for a location some thousands of times the median."""
+"""The relative error in an end of the support, even if `loc` is some thousands of medians."""
 
 
 @dataclass(frozen=True, eq=False)
 class External(ArrayDistribution):
-    """One continuous distribution, in every cell of a table of the given shape."""
+    """One continuous distribution, repeated in every cell of a table of shape `cells`."""
 
     frozen: Any
     cells: tuple[int, ...] = (1, 1)
@@ -24,45 +24,52 @@ class External(ArrayDistribution):
     def shape(self) -> tuple[int, ...]:
         return self.cells
 
-    def rows(self, index: Array) -> ArrayDistribution:
+    def rows(self, index: Index) -> ArrayDistribution:
         return self
 
-    def columns(self, index: Array) -> ArrayDistribution:
+    def columns(self, index: Index) -> ArrayDistribution:
         return External(self.frozen, (1, len(index)))
 
-    def squeezed(self) -> "External":
+    def squeezed(self) -> Self:
         return self
 
-    def support(self) -> tuple[Array, Array]:
+    def support(self) -> tuple[Floats, Floats]:
         return self._ends
 
     @cached_property
     def _ends(self) -> tuple[float, float]:
+        """SciPy's support, with an end that misses 0 or 1 only by rounding put back there.
+
+        SciPy works an end out as loc + scale * a. If that fell just outside [0, 1], the
+        distribution could not be the prior of a probability.
+        """
         lower, upper = map(float, self.frozen.support())
-        # SciPy works an end out as loc + scale * a, so a 0 or a 1 can fall just outside.
         if -np.inf < lower < 0 and -lower < ROUND_OFF * self.frozen.ppf(0.5):
             lower = 0.0
         if 1 < upper < 1 + ROUND_OFF:
             upper = 1.0
         return lower, upper
 
-    def mean(self) -> Array:
+    def mean(self) -> FloatArray:
         return np.full(self.cells, self.frozen.mean())
 
-    def sd(self) -> Array:
+    def sd(self) -> FloatArray:
         return np.full(self.cells, self.frozen.std())
 
-    def cdf(self, x: Array) -> Array:
+    def cdf(self, x: Floats) -> FloatArray:
         return self.frozen.cdf(x)
 
-    def sf(self, x: Array) -> Array:
+    def sf(self, x: Floats) -> FloatArray:
         return self.frozen.sf(x)
 
-    def logpdf(self, x: Array) -> Array:
+    def logpdf(self, x: Floats) -> FloatArray:
         return self.frozen.logpdf(x)
 
-    def quantile(self, q: Array) -> Array:
-        return np.clip(self.frozen.ppf(q), *self.support()) + np.zeros(self.cells)
+    def quantile(self, q: Floats) -> FloatArray:
+        least, most = self.support()
+        x = np.clip(self.frozen.ppf(q), least, most)
+        return x + np.zeros(self.cells)  # a writable value for every cell
 
     def to_scipy(self, stats: Any) -> Any:
+        # One of SciPy's newer random variables comes in an adapter, which holds it as `variable`.
         return getattr(self.frozen, "variable", self.frozen)

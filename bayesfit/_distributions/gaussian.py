@@ -6,74 +6,99 @@ from typing import Any
 
 import numpy as np
 
-from bayesfit._distributions.base import ArrayDistribution, Generator, Joint, Stack
+from bayesfit._distributions.base import (
+    EXPECTATION_DRAWS,
+    PARAMETER_AXIS,
+    ArrayDistribution,
+    Generator,
+    Joint,
+    Stack,
+)
 from bayesfit._distributions.gamma import InverseGamma
 from bayesfit._distributions.symmetric import Normal, StudentT
-from bayesfit._numeric import LOG_2PI, Array, apply, slices
+from bayesfit._numeric import LOG_2PI, FloatArray, Floats, IntArray, apply, slices
+
+BLOCK_SIZE = 2**22
+"""The numbers, 32 MB of them, that `project` holds when it copies a factor for each row."""
 
 
 @dataclass(frozen=True, eq=False)
 class MultivariateNormal(Joint):
     """`loc + factor @ z` for standard normal z, so the covariance is `factor @ factor.T`."""
 
-    loc: Array
-    factor: Array
+    loc: FloatArray
+    factor: FloatArray
     is_gaussian = True
-
-    def centre(self) -> Array:
-        return self.loc
-
-    def precision_root(self) -> Array:
-        return self.root
-
-    def smooth(self, x: Array) -> tuple[Array, Array, Array]:
-        """For one group. The curvature is no diagonal, so it is left to `precision_root`."""
-        whitened = (x - self.loc) @ self.root[0].T
-        return whitened**2 / 2, whitened @ self.root[0], np.zeros(x.shape)
 
     @cached_property
     def marginals(self) -> Normal:
         return Normal(self.loc, np.linalg.norm(self.factor, axis=-1))
 
     @cached_property
-    def root(self) -> Array:
+    def root(self) -> FloatArray:
         """A square root of the precision: `root @ (x - loc)` is standard normal."""
+        # A group whose factor is not finite gets NaN. It inverts the identity in the meantime.
         exists = np.isfinite(self.factor).all((-2, -1), keepdims=True)
-        identity = np.eye(self.factor.shape[-1])
-        return np.where(exists, np.linalg.inv(np.where(exists, self.factor, identity)), np.nan)
+        invertible = np.where(exists, self.factor, np.eye(self.factor.shape[-1]))
+        return np.where(exists, np.linalg.inv(invertible), np.nan)
 
     @property
-    def cov(self) -> Array:
+    def cov(self) -> FloatArray:
         return self.factor @ self.factor.mT
 
-    def mode(self) -> Array:
+    def mode(self) -> FloatArray:
         return self.marginals.mode()
 
-    def joint_logpdf(self, x: Array, variance: Array = 1.0) -> Array:
-        distance = (apply(self.root, x - self.loc) ** 2).sum(-1) / variance
-        log_volume = self.shape[1] * (LOG_2PI + np.log(variance)) / 2
-        return np.linalg.slogdet(self.root)[1] - log_volume - distance / 2
+    def centre(self) -> FloatArray:
+        return self.loc
 
-    def sample(self, rng: Generator, size: int) -> Array:
+    def precision_root(self) -> FloatArray:
+        return self.root
+
+    def smooth(self, x: FloatArray) -> tuple[FloatArray, FloatArray, Floats]:
+        """The terms of -log density and its gradient, for one group.
+
+        The curvature is a full matrix, so it is given as zero here and left to `precision_root`.
+        """
+        root = self.root[0]
+        whitened = (x - self.loc) @ root.T
+        return whitened**2 / 2, whitened @ root, np.zeros(x.shape)
+
+    def joint_logpdf(self, x: FloatArray, variance: Floats = 1.0) -> FloatArray:
+        """The log density, with the covariance multiplied by `variance`."""
+        whitened = apply(self.root, x - self.loc)
+        squared_distance = (whitened**2).sum(-1) / variance
+        log_determinant = np.linalg.slogdet(self.root).logabsdet
+        log_normaliser = self.shape[1] * (LOG_2PI + np.log(variance)) / 2
+        return log_determinant - log_normaliser - squared_distance / 2
+
+    def sample(self, rng: Generator, size: int) -> FloatArray:
         groups, count = self.shape
         z = rng.standard_normal((groups, size, count))
         return self.loc + (z @ self.factor.mT).swapaxes(0, 1)
 
-    def nodes(self) -> tuple[Array, Array]:
-        """Mirrored draws with exactly the right covariance, so odd and second moments are exact."""
-        count = self.shape[1]
-        half = max(2000, count)
-        z = np.linalg.qr(np.random.default_rng(0).standard_normal((half, count)))[0] * np.sqrt(half)
-        return self.loc + np.vstack([z, -z]) @ self.factor[0].T, np.full(2 * half, 0.5 / half)
+    def nodes(self) -> tuple[FloatArray, FloatArray]:
+        """Draws that have exactly the right odd moments and covariance.
 
-    def project(self, design: Array, groups: Array) -> Normal:
+        Each comes with its mirror image, which cancels the odd moments. Making their columns
+        orthogonal, for which there must be as many pairs as parameters, fixes the covariance.
+        """
+        count = self.shape[1]
+        pairs = max(EXPECTATION_DRAWS // 2, count)
+        draws = np.random.default_rng(0).standard_normal((pairs, count))
+        z = np.linalg.qr(draws).Q * np.sqrt(pairs)
+        points = self.loc + np.vstack([z, -z]) @ self.factor[0].T
+        return points, np.full(2 * pairs, 0.5 / pairs)
+
+    def project(self, design: FloatArray, groups: IntArray) -> Normal:
         """The distribution of `design[i] @ x`, with x from the group `groups[i]`."""
-        loc, sd = np.empty((2, len(design), 1))
-        for part in slices(len(design), 2**22 / self.factor[0].size):
-            own = groups[part] if len(self.loc) > 1 else 0
-            rows = design[part]
-            loc[part, 0] = (rows * self.loc[own]).sum(-1)
-            sd[part] = np.linalg.norm(rows[:, None, :] @ self.factor[own], axis=-1)
+        loc = np.empty((len(design), 1))
+        sd = np.empty((len(design), 1))
+        for block in slices(len(design), BLOCK_SIZE / self.factor[0].size):
+            own = groups[block] if len(self.loc) > 1 else 0
+            rows = design[block]
+            loc[block, 0] = (rows * self.loc[own]).sum(-1)
+            sd[block] = np.linalg.norm(rows[:, None, :] @ self.factor[own], axis=-1)
         return Normal(loc, sd)
 
     def to_scipy(self, stats: Any) -> Any:
@@ -82,12 +107,16 @@ class MultivariateNormal(Joint):
 
 @dataclass(frozen=True, eq=False)
 class NormalInverseGamma(Joint):
-    """Locations, then a variance v ~ InverseGamma(a, scale); their covariance is v times `cov`."""
+    """Locations that are Gaussian given a variance, followed by that variance.
 
-    loc: Array
-    factor: Array
-    a: Array
-    scale: Array
+    The variance is v ~ InverseGamma(a, scale). Given v, the locations have the mean `loc` and
+    the covariance `v * factor @ factor.T`.
+    """
+
+    loc: FloatArray
+    factor: FloatArray
+    a: FloatArray
+    scale: FloatArray
 
     @cached_property
     def normal(self) -> MultivariateNormal:
@@ -98,26 +127,33 @@ class NormalInverseGamma(Joint):
     def variance(self) -> InverseGamma:
         return InverseGamma(self.a, self.scale)
 
-    def student(self, unit: Normal, groups: Array = slice(None)) -> StudentT:
-        """What a distribution that is `unit` at variance 1 becomes once the variance is
-        integrated out.
+    def student(self, unit: Normal, groups: IntArray | slice = slice(None)) -> StudentT:
+        """Integrate the variance out of a quantity whose distribution at variance 1 is `unit`.
+
+        The result is a t with 2a degrees of freedom. `groups` gives the group of each row.
         """
-        a, scale = self.a[groups], self.scale[groups]
-        return StudentT(unit.loc, unit.scale * np.sqrt(scale / a), 2 * a)
+        a = self.a[groups]
+        scale = self.scale[groups]
+        return StudentT(unit.loc, unit.scale * np.sqrt(scale / a), df=2 * a)
 
     @cached_property
     def marginals(self) -> ArrayDistribution:
-        return Stack([self.student(self.normal.marginals), self.variance], -1)
+        locations = self.student(self.normal.marginals)
+        return Stack([locations, self.variance], PARAMETER_AXIS)
 
-    def mode(self) -> Array:
-        return np.hstack([self.loc, self.scale / (self.a + 1 + self.loc.shape[1] / 2)])
+    def mode(self) -> FloatArray:
+        count = self.loc.shape[1]
+        variance = self.scale / (self.a + 1 + count / 2)
+        return np.hstack([self.loc, variance])
 
-    def joint_logpdf(self, x: Array) -> Array:
+    def joint_logpdf(self, x: FloatArray) -> FloatArray:
         variance = x[..., -1]
-        value = self.normal.joint_logpdf(x[..., :-1], variance)
-        return np.where(variance <= 0, -np.inf, value + self.variance.joint_logpdf(x[..., -1:]))
+        of_locations = self.normal.joint_logpdf(x[..., :-1], variance)
+        of_variance = self.variance.joint_logpdf(x[..., -1:])
+        return np.where(variance <= 0, -np.inf, of_locations + of_variance)
 
-    def sample(self, rng: Generator, size: int) -> Array:
+    def sample(self, rng: Generator, size: int) -> FloatArray:
         variance = self.variance.sample(rng, size)
-        spread = MultivariateNormal(np.zeros_like(self.loc), self.factor).sample(rng, size)
-        return np.concatenate([self.loc + np.sqrt(variance) * spread, variance], axis=-1)
+        deviations = MultivariateNormal(np.zeros_like(self.loc), self.factor).sample(rng, size)
+        locations = self.loc + np.sqrt(variance) * deviations
+        return np.concatenate([locations, variance], axis=-1)

@@ -7,8 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-
-from bayesfit._numeric import Array
+from numpy.typing import ArrayLike, NDArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,32 +23,40 @@ class Labels:
 
     @cached_property
     def index(self) -> pd.Index:
-        """One entry a cell: (group levels..., parameter)."""
+        """One entry for each cell, group by group: (group levels..., parameter)."""
         groups = self.groups
         if self.names is None:
             return groups
         if groups is None:
             return self.name_index
-        if isinstance(groups, pd.MultiIndex):
-            levels, codes = list(groups.levels), list(groups.codes)
-        elif groups.is_unique:
-            levels, codes = [groups], [np.arange(len(groups))]
-        else:
-            code, level = groups.factorize()
-            levels, codes = [level], [code]
         count = len(self.names)
+        levels, codes = _levels_and_codes(groups)
+        group_codes = [np.repeat(level_codes, count) for level_codes in codes]
+        name_codes = np.tile(np.arange(count), len(groups))
         return pd.MultiIndex(
             levels=[*levels, self.name_index],
-            codes=[*(np.repeat(c, count) for c in codes), np.tile(np.arange(count), len(groups))],
+            codes=[*group_codes, name_codes],
             names=[*groups.names, "parameter"],
             verify_integrity=False,
         )
 
-    def series(self, values: Array, name: str | None = None) -> pd.Series:
+    def series(self, values: ArrayLike, name: str | None = None) -> pd.Series:
+        """A labelled copy of a value for each cell."""
         return pd.Series(np.ravel(values), index=self.index, name=name, dtype=float, copy=True)
 
-    def present(self, values: Array) -> Any:
+    def present(self, values: ArrayLike) -> Any:
         """A float for one ungrouped cell, otherwise a Series."""
-        if self.groups is None and (cells := np.asarray(values)).size == 1:
+        cells = np.asarray(values)
+        if self.groups is None and cells.size == 1:
             return float(cells.item())
-        return self.series(values)
+        return self.series(cells)
+
+
+def _levels_and_codes(index: pd.Index) -> tuple[list[pd.Index], list[NDArray[np.integer]]]:
+    """Any index as a MultiIndex holds it: each level's distinct labels, and positions in them."""
+    if isinstance(index, pd.MultiIndex):
+        return list(index.levels), list(index.codes)
+    if index.is_unique:
+        return [index], [np.arange(len(index))]
+    codes, level = index.factorize()
+    return [level], [codes]

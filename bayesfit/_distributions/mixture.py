@@ -7,150 +7,176 @@ from functools import partial
 import numpy as np
 from scipy import special
 
-from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
-from bayesfit._numeric import Array
+from bayesfit._distributions.base import (
+    GROUP_AXIS,
+    ArrayDistribution,
+    Generator,
+    Index,
+    Joint,
+    Question,
+)
+from bayesfit._distributions.searches import search_quantile
+from bayesfit._numeric import FloatArray, Floats, IntArray
+
+COMPONENT_AXIS = -3
+
+FEW_LEVELS = 4
+"""Up to this many quantiles, such as an interval's two ends, are searched for one at a time.
+
+One level needs only the cdf or only the sf at each step, where a mixed batch needs both.
+"""
 
 
 @dataclass(frozen=True, eq=False)
 class Mixture(ArrayDistribution):
-    """`component` has one more leading axis, which is averaged over with `weights`."""
+    """A weighted average of distributions of one family.
+
+    `component` has the shape (components, groups, parameters), and the `weights` sum to 1.
+    """
 
     component: ArrayDistribution
-    weights: Array
+    weights: FloatArray
 
     @property
-    def discrete(self) -> bool:  # type: ignore[override]
+    def discrete(self) -> bool:
         return self.component.discrete
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.component.shape[1:]
 
-    def _average(self, values: Array) -> Array:
-        return np.moveaxis(values, -3, -1) @ self.weights
-
-    def _lifted(self, x: Array) -> Array:
-        return np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))[..., None, :, :]
-
-    def rows(self, index: Array) -> ArrayDistribution:
+    def rows(self, index: Index) -> ArrayDistribution:
         shape = self.component.shape
-        return Mixture(
-            self.component.map(lambda v: np.broadcast_to(v, shape)[:, index]), self.weights
-        )
+        chosen = self.component.map(lambda field: np.broadcast_to(field, shape)[:, index])
+        return Mixture(chosen, self.weights)
 
-    def quantile(self, q: Array) -> Array:
-        """A level at a time, since each needs only one of the costly tails."""
-        if np.ndim(q) == 3 and 1 < len(q) <= 4:
-            return np.stack([ArrayDistribution.quantile(self, level) for level in q])
-        return super().quantile(q)
+    def columns(self, index: Index) -> ArrayDistribution:
+        return Mixture(self.component.select(np.s_[..., index]), self.weights)
 
-    def columns(self, index: Array) -> ArrayDistribution:
+    def support(self) -> tuple[Floats, Floats]:
+        """The first component's support, which all of them share."""
         shape = self.component.shape
-        distribution = (
-            self.component.marginals if isinstance(self.component, Joint) else self.component
-        )
-        return Mixture(
-            distribution.map(lambda v: np.broadcast_to(v, shape)[..., index]), self.weights
-        )
+        least, most = self.component.support()
+        return np.broadcast_to(least, shape)[0], np.broadcast_to(most, shape)[0]
 
-    def support(self) -> tuple[Array, Array]:
-        least, most = (
-            np.broadcast_to(end, self.component.shape)[0] for end in self.component.support()
-        )
-        return least, most
+    def _for_every_component(self, x: Floats) -> FloatArray:
+        return self._for_every_cell(x)[..., None, :, :]
 
-    def mean(self) -> Array:
+    def _average(self, values: FloatArray) -> FloatArray:
+        return np.moveaxis(values, COMPONENT_AXIS, -1) @ self.weights
+
+    def _log_average(self, logs: FloatArray) -> FloatArray:
+        log_weights = np.log(self.weights)[:, None, None]
+        return special.logsumexp(logs + log_weights, axis=COMPONENT_AXIS)
+
+    def mean(self) -> FloatArray:
         return self._average(self.component.mean())
 
-    def sd(self) -> Array:
+    def sd(self) -> FloatArray:
+        """By the law of total variance."""
         mean = self.mean()
-        variance = self._average(self.component.sd() ** 2 + (self.component.mean() - mean) ** 2)
+        within = self.component.sd() ** 2
+        between = (self.component.mean() - mean) ** 2
+        variance = self._average(within + between)
         return np.where(np.isinf(mean), np.inf, np.sqrt(variance))
 
-    def cdf(self, x: Array) -> Array:
-        return np.minimum(self._average(self.component.cdf(self._lifted(x))), 1)
-
-    def sf(self, x: Array) -> Array:
-        return np.minimum(self._average(self.component.sf(self._lifted(x))), 1)
-
-    def _log_average(self, logs: Array) -> Array:
-        return special.logsumexp(logs + np.log(self.weights)[:, None, None], axis=-3)
-
-    def logpdf(self, x: Array) -> Array:
-        return self._log_average(self.component.logpdf(self._lifted(x)))
-
-    def log_mgf(self, t: Array) -> Array:
+    def log_mgf(self, t: float) -> FloatArray:
         return self._log_average(self.component.log_mgf(t))
 
-    def joint_logpdf(self, x: Array) -> Array:
-        values = self.component.joint_logpdf(self._lifted(x))
-        return special.logsumexp(values + np.log(self.weights)[:, None], axis=-2)
+    def cdf(self, x: Floats) -> FloatArray:
+        by_component = self.component.cdf(self._for_every_component(x))
+        return np.minimum(self._average(by_component), 1)
 
-    def sample(self, rng: Generator, size: int, chooser: Generator | None = None) -> Array:
-        chosen = (chooser or rng).choice(len(self.weights), size, p=self.weights)
+    def sf(self, x: Floats) -> FloatArray:
+        by_component = self.component.sf(self._for_every_component(x))
+        return np.minimum(self._average(by_component), 1)
+
+    def logpdf(self, x: Floats) -> FloatArray:
+        return self._log_average(self.component.logpdf(self._for_every_component(x)))
+
+    def joint_logpdf(self, x: FloatArray) -> FloatArray:
+        by_component = self.component.joint_logpdf(self._for_every_component(x))
+        log_weights = np.log(self.weights)[:, None]
+        return special.logsumexp(by_component + log_weights, axis=-2)
+
+    def quantile(self, q: Floats) -> FloatArray:
+        levels = np.asarray(q)
+        if levels.ndim == 3 and 1 < len(levels) <= FEW_LEVELS:
+            return np.stack([search_quantile(self, level) for level in levels])
+        return search_quantile(self, q)
+
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        return self.coupled_sample(rng, size, chooser=rng)
+
+    def coupled_sample(self, rng: Generator, size: int, chooser: Generator) -> FloatArray:
+        """Pick a component for each draw, and then draw once from each one picked."""
+        index = chooser.choice(len(self.weights), size, p=self.weights)
         shape = self.component.shape
-        return self.component.map(lambda v: np.broadcast_to(v, shape)[chosen]).sample(rng, 1)[0]
+        picked = self.component.map(lambda field: np.broadcast_to(field, shape)[index])
+        return picked.sample(rng, 1)[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Piecewise(Joint):
     """A table whose rows are built when they are asked about, so that memory stays bounded."""
 
-    pieces: Sequence[Array]
-    build: Callable[[Array], ArrayDistribution]
+    pieces: Sequence[IntArray]
+    """The rows in each piece. Together the pieces hold every row once, in any order."""
+    build: Callable[[IntArray], ArrayDistribution]
+    """Gives the distribution of some rows of one piece."""
 
     @property
-    def _first(self) -> ArrayDistribution:
+    def _first_row(self) -> ArrayDistribution:
         return self.build(self.pieces[0][:1])
 
     @property
-    def discrete(self) -> bool:  # type: ignore[override]
-        return self._first.discrete
+    def discrete(self) -> bool:
+        return self._first_row.discrete
 
     @property
     def shape(self) -> tuple[int, ...]:
-        return sum(map(len, self.pieces)), self._first.shape[1]
+        rows = sum(map(len, self.pieces))
+        return rows, self._first_row.shape[1]
 
-    def _assemble(
-        self, function: Callable[[ArrayDistribution, Array], Array], axis: int = -2
-    ) -> Array:
-        parts = [np.asarray(function(self.build(rows), rows)) for rows in self.pieces]
-        return np.concatenate(parts, axis).take(np.argsort(np.concatenate(self.pieces)), axis)
+    def _assemble(self, by_piece: list[FloatArray], axis: int = GROUP_AXIS) -> FloatArray:
+        """Join the pieces' results, and put their rows back in the table's order."""
+        order = np.argsort(np.concatenate(self.pieces))
+        return np.concatenate(by_piece, axis).take(order, axis)
 
-    def each(self, verb: str, *arguments: Array, axis: int = -2) -> Array:
-        def share(x: Array, rows: Array) -> Array:
-            return x[..., rows, :] if np.ndim(x) > 1 and x.shape[-2] > 1 else x
+    def _ask_marginals(self, question: Question, *by_cell: Floats) -> FloatArray:
+        answers = []
+        for rows in self.pieces:
+            shares = [_share(x, rows) for x in by_cell]
+            answers.append(question(self.build(rows), *shares))
+        return self._assemble(answers)
 
-        def function(distribution: ArrayDistribution, rows: Array) -> Array:
-            return getattr(distribution, verb)(*(share(x, rows) for x in arguments))
+    def columns(self, index: Index) -> ArrayDistribution:
+        return Piecewise(self.pieces, partial(_build_columns, self.build, index))
 
-        return self._assemble(function, axis)
+    def joint_logpdf(self, x: FloatArray) -> FloatArray:
+        values = [self.build(rows).joint_logpdf(_share(x, rows)) for rows in self.pieces]
+        return self._assemble(values, axis=-1)
 
-    def columns(self, index: Array) -> ArrayDistribution:
-        return Piecewise(self.pieces, partial(_columns, self.build, index))
-
-    def joint_logpdf(self, x: Array) -> Array:
-        return self.each("joint_logpdf", x, axis=-1)
-
-    def sample(self, rng: Generator, size: int) -> Array:
-        # Every piece picks the same components, so that a draw has one value of the parameters.
-        shared = rng.integers(2**63)
-        return self._assemble(
-            lambda distribution, _: _sample(distribution, np.random.default_rng(shared), rng, size)
-        )
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        # A mixture's components are values of the model's parameters. Every piece picks them
+        # from the same seed, so that all the rows of one draw share one value.
+        seed = rng.integers(2**63)
+        draws = [
+            self.build(rows).coupled_sample(rng, size, chooser=np.random.default_rng(seed))
+            for rows in self.pieces
+        ]
+        return self._assemble(draws)
 
 
-def _columns(
-    build: Callable[[Array], ArrayDistribution], index: Array, rows: Array
+def _share(x: Floats, rows: IntArray) -> FloatArray:
+    """The values for some rows of a table, or all of `x` if it does not vary by row."""
+    x = np.asarray(x)
+    if x.ndim > 1 and x.shape[GROUP_AXIS] > 1:
+        return x[..., rows, :]
+    return x
+
+
+def _build_columns(
+    build: Callable[[IntArray], ArrayDistribution], index: Index, rows: IntArray
 ) -> ArrayDistribution:
     return build(rows).columns(index)
-
-
-def _sample(
-    distribution: ArrayDistribution, chooser: Generator, rng: Generator, size: int
-) -> Array:
-    return (
-        distribution.sample(rng, size, chooser)
-        if isinstance(distribution, Mixture)
-        else distribution.sample(rng, size)
-    )

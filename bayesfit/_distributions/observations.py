@@ -6,77 +6,86 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
+from bayesfit._distributions.base import ArrayDistribution, Generator, Index, Joint
 from bayesfit._distributions.beta import Beta
-from bayesfit._distributions.counts import Count, binomial_draws, poisson_draws
+from bayesfit._distributions.counts import Count, binomial_draws, multinomial_draws, poisson_draws
 from bayesfit._distributions.gamma import Gamma
-from bayesfit._distributions.symmetric import Normal
-from bayesfit._numeric import Array, log_multinomial, log_poisson, pair
+from bayesfit._numeric import FloatArray, Floats, log_multinomial, log_poisson, pair
 
 
 @dataclass(frozen=True, eq=False)
 class Binomial(Count):
-    trials: Array
-    p: Array
+    """Successes in `trials`, each with probability `p`."""
 
-    def support(self) -> tuple[Array, Array]:
+    trials: Floats
+    p: Floats
+
+    def support(self) -> tuple[Floats, Floats]:
         return 0.0, self.trials
 
-    def mean(self) -> Array:
-        return self.trials * self.p
+    def mean(self) -> FloatArray:
+        return np.asarray(self.trials * self.p)
 
-    def sd(self) -> Array:
+    def sd(self) -> FloatArray:
         return np.sqrt(self.mean() * (1 - self.p))
 
-    def _log_mass(self, k: Array) -> Array:
+    def _log_mass(self, k: FloatArray) -> FloatArray:
         return log_multinomial(pair(k, self.trials - k), pair(self.p, 1 - self.p))
 
-    def _tail(self, k: Array, upper: bool) -> Array:
+    def _tail(self, k: FloatArray, upper: bool) -> FloatArray:
+        """K > k exactly when the (k + 1)th smallest of `trials` uniform draws is below p."""
         order_statistic = Beta(k + 1, self.trials - k)
         return order_statistic.cdf(self.p) if upper else order_statistic.sf(self.p)
 
-    def sample(self, rng: Generator, size: int) -> Array:
-        return binomial_draws(rng, self.trials, np.broadcast_to(self.p, (size, *self.shape)))
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        p = np.broadcast_to(self.p, (size, *self.shape))
+        return binomial_draws(rng, self.trials, p)
 
 
 @dataclass(frozen=True, eq=False)
 class Categorical(Joint):
     """One observation of a category, as a row of zeros with a single one."""
 
-    p: Array
-    discrete = True
+    p: FloatArray
+
+    @property
+    def discrete(self) -> bool:
+        return True
 
     @property
     def marginals(self) -> Binomial:
         return Binomial(1.0, self.p)
 
-    def joint_logpdf(self, x: Array) -> Array:
-        possible = (x.sum(-1) == 1) & ((x == 0) | (x == 1)).all(-1)
-        return np.where(possible, special.xlogy(x, self.p).sum(-1), -np.inf)
+    def joint_logpdf(self, x: FloatArray) -> FloatArray:
+        is_one_hot = (x.sum(-1) == 1) & ((x == 0) | (x == 1)).all(-1)
+        return np.where(is_one_hot, special.xlogy(x, self.p).sum(-1), -np.inf)
 
-    def sample(self, rng: Generator, size: int) -> Array:
+    def sample(self, rng: Generator, size: int) -> FloatArray:
         p = np.broadcast_to(self.p, (size, *self.shape))
-        return rng.multinomial(1, np.nan_to_num(p)) + 0 * p
+        return multinomial_draws(rng, 1, p)
 
 
 @dataclass(frozen=True, eq=False)
 class Poisson(Count):
-    expected: Array
+    """A count of independent events, with the mean `expected`."""
 
-    def mean(self) -> Array:
-        return self.expected
+    expected: Floats
 
-    def sd(self) -> Array:
+    def mean(self) -> FloatArray:
+        return np.asarray(self.expected)
+
+    def sd(self) -> FloatArray:
         return np.sqrt(self.expected)
 
-    def _log_mass(self, k: Array) -> Array:
+    def _log_mass(self, k: FloatArray) -> FloatArray:
         return log_poisson(k, self.expected)
 
-    def _tail(self, k: Array, upper: bool) -> Array:
-        arrival = Gamma(k + 1, 1.0)
+    def _tail(self, k: FloatArray, upper: bool) -> FloatArray:
+        """K > k exactly when event k + 1 of a process of rate 1 arrives by the time `expected`."""
+        arrival = Gamma(k + 1, rate=1.0)
         return arrival.cdf(self.expected) if upper else arrival.sf(self.expected)
 
-    def sample(self, rng: Generator, size: int) -> Array:
+    def sample(self, rng: Generator, size: int) -> FloatArray:
         return poisson_draws(rng, np.broadcast_to(self.expected, (size, *self.shape)))
 
 
@@ -84,66 +93,87 @@ class Poisson(Count):
 class NegativeBinomial(Count):
     """`start` plus the failures before `successes` successes, given the `odds` of failure."""
 
-    successes: Array
-    odds: Array
-    start: Array
+    successes: Floats
+    odds: Floats
+    start: Floats
 
-    def support(self) -> tuple[Array, Array]:
+    @property
+    def _chances(self) -> tuple[Floats, Floats]:
+        """The chance p of a success and q of a failure. Even a tiny one keeps its digits."""
+        p = 1 / (1 + self.odds)
+        return p, self.odds * p
+
+    def support(self) -> tuple[Floats, Floats]:
         return self.start, np.inf
 
-    def mean(self) -> Array:
-        return self.start + self.successes * self.odds
+    def mean(self) -> FloatArray:
+        return np.asarray(self.start + self.successes * self.odds)
 
-    def sd(self) -> Array:
+    def sd(self) -> FloatArray:
         return np.sqrt(self.successes * self.odds * (1 + self.odds))
 
-    def _log_mass(self, k: Array) -> Array:
-        r, failures, p = self.successes, k - self.start, 1 / (1 + self.odds)
-        any_order = log_multinomial(pair(r, failures), pair(p, self.odds * p))
-        return any_order + np.log(r / (r + failures))
+    def _log_mass(self, k: FloatArray) -> FloatArray:
+        """The chance of these counts in any order, times that of a success coming last."""
+        p, q = self._chances
+        failures = k - self.start
+        any_order = log_multinomial(pair(self.successes, failures), pair(p, q))
+        success_last = np.log(self.successes / (self.successes + failures))
+        return any_order + success_last
 
-    def _tail(self, k: Array, upper: bool) -> Array:
-        r, failures, p = self.successes, k - self.start + 1, 1 / (1 + self.odds)
-        by_p, by_q, q = Beta(r, failures), Beta(failures, r), self.odds * p
+    def _tail(self, k: FloatArray, upper: bool) -> FloatArray:
+        """P(K <= k) is the cdf of Beta(successes, failures + 1) at p.
+
+        If q is the smaller chance, and so the more precise, the mirrored Beta is taken at q.
+        """
+        p, q = self._chances
+        failures = k - self.start
+        direct = Beta(self.successes, failures + 1)
+        mirrored = Beta(failures + 1, self.successes)
         if upper:
-            return np.where(p < q, by_p.sf(p), by_q.cdf(q))
-        return np.where(p < q, by_p.cdf(p), by_q.sf(q))
+            return np.where(p < q, direct.sf(p), mirrored.cdf(q))
+        return np.where(p < q, direct.cdf(p), mirrored.sf(q))
 
-    def sample(self, rng: Generator, size: int) -> Array:
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        """The failures are Poisson with a mean that is Gamma distributed."""
         mean = rng.standard_gamma(self.successes, (size, *self.shape)) * self.odds
         return self.start + poisson_draws(rng, mean)
 
     def to_scipy(self, stats: Any) -> Any:
-        return stats.nbinom(self.successes, 1 / (1 + self.odds), loc=self.start)
+        p, _ = self._chances
+        return stats.nbinom(self.successes, p, loc=self.start)
 
 
 @dataclass(frozen=True, eq=False)
 class Lomax(ArrayDistribution):
-    """An exponential waiting time whose rate is Gamma(a, rate=scale)."""
+    """An exponential waiting time whose rate is Gamma(a, rate=scale).
 
-    a: Array
-    scale: Array
+    The chance of waiting longer than x is (1 + x / scale)^(-a).
+    """
+
+    a: Floats
+    scale: Floats
     bounds = (0.0, np.inf)
 
-    def mean(self) -> Array:
+    def mean(self) -> FloatArray:
         return self.scale / np.maximum(self.a - 1, 0)
 
-    def sd(self) -> Array:
+    def sd(self) -> FloatArray:
         return self.mean() * np.sqrt(self.a / np.maximum(self.a - 2, 0))
 
-    def logsf(self, x: Array) -> Array:
+    def logsf(self, x: Floats) -> FloatArray:
         return -self.a * np.log1p(np.maximum(x, 0) / self.scale)
 
-    def sf(self, x: Array) -> Array:
+    def sf(self, x: Floats) -> FloatArray:
         return np.exp(self.logsf(x))
 
-    def cdf(self, x: Array) -> Array:
+    def cdf(self, x: Floats) -> FloatArray:
         return -np.expm1(self.logsf(x))
 
-    def logpdf(self, x: Array) -> Array:
-        return np.where(x < 0, -np.inf, np.log(self.a / (self.scale + x)) + self.logsf(x))
+    def logpdf(self, x: Floats) -> FloatArray:
+        hazard = self.a / (self.scale + x)
+        return np.where(x < 0, -np.inf, np.log(hazard) + self.logsf(x))
 
-    def quantile(self, q: Array) -> Array:
+    def quantile(self, q: Floats) -> FloatArray:
         return self.scale * np.expm1(-np.log1p(-q) / self.a)
 
     def to_scipy(self, stats: Any) -> Any:
@@ -152,51 +182,60 @@ class Lomax(ArrayDistribution):
 
 @dataclass(frozen=True, eq=False)
 class Exponentiated(ArrayDistribution):
-    """e^x. Its moments are finite only if x has `light` tails: is Gaussian of known variance."""
+    """The distribution of e^x, where x has the distribution `log`."""
 
     log: ArrayDistribution
     light: bool = True
+    """Whether x has tails as light as a Gaussian's. With a t's tails, e^x has no finite moment."""
     bounds = (0.0, np.inf)
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.log.shape
 
-    def rows(self, index: Array) -> ArrayDistribution:
+    def rows(self, index: Index) -> ArrayDistribution:
         return Exponentiated(self.log.rows(index), self.light)
 
-    def columns(self, index: Array) -> ArrayDistribution:
+    def columns(self, index: Index) -> ArrayDistribution:
         return Exponentiated(self.log.columns(index), self.light)
 
-    def _moment(self, power: int) -> Array:
-        """The log of E[e^(power x)]."""
-        return self.log.log_mgf(power) if self.light else np.inf + 0 * self.log.quantile(0.5)
-
-    def mean(self) -> Array:
-        return np.exp(self._moment(1))
-
-    def sd(self) -> Array:
+    def mean(self) -> FloatArray:
         if not self.light:
-            return self.mean()
-        return self.mean() * np.sqrt(np.expm1(self._moment(2) - 2 * self._moment(1)))
+            return self._infinite_moment()
+        return np.exp(self.log.log_mgf(1))
 
-    def cdf(self, x: Array) -> Array:
+    def sd(self) -> FloatArray:
+        """With M the moment generating function of x, (sd / mean)^2 is M(2) / M(1)^2 - 1."""
+        if not self.light:
+            return self._infinite_moment()
+        log_mean = self.log.log_mgf(1)
+        relative_variance = np.expm1(self.log.log_mgf(2) - 2 * log_mean)
+        return np.exp(log_mean) * np.sqrt(relative_variance)
+
+    def _infinite_moment(self) -> FloatArray:
+        """Inf in each cell whose distribution exists, and NaN in the others."""
+        exists = np.isfinite(self.log.quantile(0.5))
+        return np.where(exists, np.inf, np.nan)
+
+    def cdf(self, x: Floats) -> FloatArray:
         return self.log.cdf(np.log(np.maximum(x, 0)))
 
-    def sf(self, x: Array) -> Array:
+    def sf(self, x: Floats) -> FloatArray:
         return self.log.sf(np.log(np.maximum(x, 0)))
 
-    def logpdf(self, x: Array) -> Array:
-        return np.where(x <= 0, -np.inf, self.log.logpdf(np.log(x)) - np.log(x))
+    def logpdf(self, x: Floats) -> FloatArray:
+        log_x = np.log(x)
+        return np.where(x <= 0, -np.inf, self.log.logpdf(log_x) - log_x)
 
-    def quantile(self, q: Array) -> Array:
+    def quantile(self, q: Floats) -> FloatArray:
         return np.exp(self.log.quantile(q))
 
-    def sample(self, rng: Generator, size: int) -> Array:
+    def sample(self, rng: Generator, size: int) -> FloatArray:
         return np.exp(self.log.sample(rng, size))
 
     def to_scipy(self, stats: Any) -> Any:
-        if not isinstance(self.log, Normal):
+        is_log_normal = self.log.is_gaussian and self.log.is_independent
+        if not is_log_normal:
             return super().to_scipy(stats)
-        log = self.log.squeezed()
-        return stats.lognorm(log.scale, scale=np.exp(log.loc))
+        mean, sd = self.log.squeezed().parameters.values()
+        return stats.lognorm(sd, scale=np.exp(mean))

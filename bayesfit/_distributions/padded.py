@@ -4,58 +4,62 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
+from bayesfit._distributions.base import ArrayDistribution, Generator, Index, Joint, Question
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray, Floats, IntArray
 
 
 @dataclass(frozen=True, eq=False)
 class Padded(Joint):
-    """One group's `inner` distribution at `positions`. Elsewhere results are NaN, and draws are
-    `fill`.
+    """One group's parameters, of which only those at `positions` have a distribution.
+
+    Results for the others are NaN, and their draws are their entries in `fill`.
     """
 
     inner: ArrayDistribution
-    positions: Array
-    fill: Array
+    positions: IntArray
+    fill: FloatArray
+    """One value for every parameter. Those at `positions` are not used."""
 
     @property
     def shape(self) -> tuple[int, ...]:
         return 1, len(self.fill)
 
-    def _padded(self, values: Array, fill: Array = np.nan) -> Array:
+    def _pad(self, values: FloatArray, fill: Floats) -> FloatArray:
+        """The inner parameters' values at their positions, and `fill` elsewhere."""
         whole = np.full((*np.shape(values)[:-1], len(self.fill)), fill)
         whole[..., self.positions] = values
         return whole
 
-    def _own(self, x: Array) -> Array:
-        return np.broadcast_to(x, np.broadcast_shapes(np.shape(x), self.shape))[..., self.positions]
+    def _ask_marginals(self, question: Question, *by_cell: Floats) -> FloatArray:
+        shares = [self._for_every_cell(x)[..., self.positions] for x in by_cell]
+        return self._pad(question(self.inner, *shares), np.nan)
 
-    def each(self, verb: str, *arguments: Array) -> Array:
-        own = arguments if verb in ("hdi", "log_mgf") else map(self._own, arguments)
-        return self._padded(getattr(self.inner, verb)(*own))
-
-    def rows(self, index: Array) -> ArrayDistribution:
+    def rows(self, index: Index) -> ArrayDistribution:
         return self
 
-    def columns(self, index: Array) -> ArrayDistribution:
-        places = np.full(len(self.fill), -1)
-        places[self.positions] = np.arange(len(self.positions))
-        own = places[index] >= 0
-        if not own.any():
-            return Normal(np.full((1, len(own)), np.nan), np.nan)
-        inner = self.inner.columns(places[index][own])
-        return inner if own.all() else Padded(inner, np.flatnonzero(own), self.fill[index])
+    def columns(self, index: Index) -> ArrayDistribution:
+        inner_column = np.full(len(self.fill), -1)
+        inner_column[self.positions] = np.arange(len(self.positions))
+        chosen = inner_column[index]
+        is_inner = chosen >= 0
+        if not is_inner.any():
+            return Normal(np.full((1, len(chosen)), np.nan), np.nan)
+        inner = self.inner.columns(chosen[is_inner])
+        if is_inner.all():
+            return inner
+        return Padded(inner, np.flatnonzero(is_inner), self.fill[index])
 
-    def support(self) -> tuple[Array, Array]:
+    def support(self) -> tuple[Floats, Floats]:
         return self.bounds
 
-    def joint_logpdf(self, x: Array) -> Array:
-        return np.full(np.broadcast_shapes(np.shape(x), self.shape)[:-1], np.nan)
+    def joint_logpdf(self, x: FloatArray) -> FloatArray:
+        """NaN, since some of the parameters have no density."""
+        return np.full(self._for_every_cell(x).shape[:-1], np.nan)
 
-    def sample(self, rng: Generator, size: int) -> Array:
-        return self._padded(self.inner.sample(rng, size), self.fill)
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        return self._pad(self.inner.sample(rng, size), self.fill)
 
-    def nodes(self) -> tuple[Array, Array]:
+    def nodes(self) -> tuple[FloatArray, FloatArray]:
         points, weights = self.inner.nodes()
-        return self._padded(points, self.fill), weights
+        return self._pad(points, self.fill), weights

@@ -220,7 +220,7 @@ def ridge_posterior(function: Linear, prior: JointPrior) -> Posterior:
 
 def _thinned(noise: Grid) -> tuple[Array, Array]:
     """Few nodes that still integrate smooth functions: the trapezoid rule in log variance."""
-    x, mass = noise._points
+    x, mass = noise.points
     matters = x[np.maximum(mass, mass * x / np.median(noise.quantile(0.5))) > 1e-18]
     low, high = np.log([matters.min(), matters.max()])
     step = min(

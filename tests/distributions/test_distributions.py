@@ -46,14 +46,14 @@ DISCRETE = {
 
 
 @pytest.mark.parametrize("name", CONTINUOUS)
-def test_a_continuous_law_agrees_with_the_integrals_of_its_density(name):
-    law = CONTINUOUS[name]
+def test_a_continuous_distribution_agrees_with_the_integrals_of_its_density(name):
+    distribution = CONTINUOUS[name]
     levels = np.array([1e-13, 1e-6, 0.01, 0.2, 0.5, 0.8, 0.99, 1 - 1e-6, 1 - 1e-13])
-    points = law.quantile(levels)
+    points = distribution.quantile(levels)
 
     def pieces(function):
         def integrand(x):
-            return function(x) * np.exp(law.logpdf(x))
+            return function(x) * np.exp(distribution.logpdf(x))
 
         kinks = [[0] if a < 0 < b else None for a, b in pairwise(points)]
         return np.array(
@@ -65,29 +65,42 @@ def test_a_continuous_law_agrees_with_the_integrals_of_its_density(name):
 
     assert_allclose(pieces(lambda x: 1), np.diff(levels), rtol=1e-6)
     assert_allclose(
-        [law.cdf(points[:5]), law.sf(points[:3:-1])], [levels[:5], 1 - levels[:3:-1]], 1e-7
+        [distribution.cdf(points[:5]), distribution.sf(points[:3:-1])],
+        [levels[:5], 1 - levels[:3:-1]],
+        1e-7,
     )
-    assert pieces(lambda x: x).sum() == pytest.approx(law.mean(), abs=1e-7)
-    assert pieces(lambda x: (x - law.mean()) ** 2).sum() == pytest.approx(law.sd() ** 2, rel=1e-6)
-    assert stats.kstest(law.sample(1000, seed=0), law.cdf).pvalue > 0.001
-    lower, upper = law.interval(0.9, "hdi")
-    assert law.cdf(upper) - law.cdf(lower) == pytest.approx(0.9)
+    assert pieces(lambda x: x).sum() == pytest.approx(distribution.mean(), abs=1e-7)
+    assert pieces(lambda x: (x - distribution.mean()) ** 2).sum() == pytest.approx(
+        distribution.sd() ** 2, rel=1e-6
+    )
+    assert stats.kstest(distribution.sample(1000, seed=0), distribution.cdf).pvalue > 0.001
+    lower, upper = distribution.interval(0.9, "hdi")
+    assert distribution.cdf(upper) - distribution.cdf(lower) == pytest.approx(0.9)
     starts = np.linspace(0, 0.1, 21)[:-1]
-    assert upper - lower <= (law.quantile(starts + 0.9) - law.quantile(starts)).min() * (1 + 1e-9)
+    assert upper - lower <= (
+        distribution.quantile(starts + 0.9) - distribution.quantile(starts)
+    ).min() * (1 + 1e-9)
 
 
 @pytest.mark.parametrize("name", DISCRETE)
-def test_a_discrete_law_agrees_with_the_sums_of_its_masses(name):
-    law, k = DISCRETE[name], np.arange(600)
-    mass = np.exp(law.logpmf(k))
+def test_a_discrete_distribution_agrees_with_the_sums_of_its_masses(name):
+    distribution, k = DISCRETE[name], np.arange(600)
+    mass = np.exp(distribution.logpmf(k))
     assert mass.sum() == pytest.approx(1)
-    assert_allclose(law.cdf(k[:25]), np.cumsum(mass)[:25], 1e-9)
-    assert_allclose(law.sf(k[:25]), np.cumsum(mass[::-1])[::-1][1:26], 1e-7)
-    assert_allclose([law.mean(), law.sd() ** 2], [mass @ k, mass @ (k - mass @ k) ** 2], 1e-7)
+    assert_allclose(distribution.cdf(k[:25]), np.cumsum(mass)[:25], 1e-9)
+    assert_allclose(distribution.sf(k[:25]), np.cumsum(mass[::-1])[::-1][1:26], 1e-7)
+    assert_allclose(
+        [distribution.mean(), distribution.sd() ** 2], [mass @ k, mass @ (k - mass @ k) ** 2], 1e-7
+    )
     levels = [0.01, 0.5, 0.999]
-    assert law.quantile(levels).tolist() == np.searchsorted(np.cumsum(mass), levels).tolist()
-    assert abs(law.sample(4000, seed=0).mean() - law.mean()) < 0.06 * law.sd()
-    lower, upper = law.interval(0.9, "hdi")
+    assert (
+        distribution.quantile(levels).tolist() == np.searchsorted(np.cumsum(mass), levels).tolist()
+    )
+    assert (
+        abs(distribution.sample(4000, seed=0).mean() - distribution.mean())
+        < 0.06 * distribution.sd()
+    )
+    lower, upper = distribution.interval(0.9, "hdi")
     assert mass[int(lower) : int(upper) + 1].sum() >= 0.9
 
 
@@ -96,8 +109,10 @@ def test_a_discrete_law_agrees_with_the_sums_of_its_masses(name):
     ["Beta", "Gamma", "InverseGamma", "Gaussian", "Laplace", "StudentT", "Lomax", "log-normal"],
 )
 def test_scipy_gets_the_same_parametrisation(name):
-    law = CONTINUOUS[name]
-    assert_allclose(law.to_scipy().ppf([0.1, 0.7]), law.quantile([0.1, 0.7]), 1e-9)
+    distribution = CONTINUOUS[name]
+    assert_allclose(
+        distribution.to_scipy().ppf([0.1, 0.7]), distribution.quantile([0.1, 0.7]), 1e-9
+    )
 
 
 def _log_mass(log_density, start, scale, sign):
@@ -115,7 +130,7 @@ def _log_mass(log_density, start, scale, sign):
 @given(st.floats(3, 12), st.floats(3, 12), st.floats(3, 9))
 def test_beta_tails_are_right_at_extreme_shapes(log_a, log_b, z):
     a, b = 10**log_a, 10 ** max(log_a, log_b)
-    law = P.Beta(a, b)
+    distribution = P.Beta(a, b)
     with mpmath.workdps(40):
         a, b = mpmath.mpf(a), mpmath.mpf(b)
         constant = mpmath.loggamma(a + b) - mpmath.loggamma(a) - mpmath.loggamma(b)
@@ -123,25 +138,27 @@ def test_beta_tails_are_right_at_extreme_shapes(log_a, log_b, z):
         def log_density(x):
             return (a - 1) * mpmath.log(x) + (b - 1) * mpmath.log1p(-x) + constant
 
-        x = law.mean() + z * law.sd()
-        expected = float(_log_mass(log_density, mpmath.mpf(x), law.sd() / z, 1))
-        assert law.logsf(x) == pytest.approx(expected, rel=1e-8)
-        x = law.quantile(q := stats.norm.cdf(-z))
-        expected = float(_log_mass(log_density, mpmath.mpf(x), law.sd() / z / 2, -1))
+        x = distribution.mean() + z * distribution.sd()
+        expected = float(_log_mass(log_density, mpmath.mpf(x), distribution.sd() / z, 1))
+        assert distribution.logsf(x) == pytest.approx(expected, rel=1e-8)
+        x = distribution.quantile(q := stats.norm.cdf(-z))
+        expected = float(_log_mass(log_density, mpmath.mpf(x), distribution.sd() / z / 2, -1))
         assert np.log(q) == pytest.approx(expected, rel=1e-8)
 
 
 @given(st.floats(3.5, 12), st.floats(3, 45), st.sampled_from([-1, 1]))
 def test_gamma_tails_are_right_at_extreme_shapes(log_a, z, sign):
-    law = P.Gamma(10**log_a, rate=1)
-    x = law.mean() + sign * z * law.sd()
+    distribution = P.Gamma(10**log_a, rate=1)
+    x = distribution.mean() + sign * z * distribution.sd()
     with mpmath.workdps(40):
         a = mpmath.mpf(10**log_a)
         scale = min(abs(x / (x - a)), x / 101)
         expected = _log_mass(
             lambda t: (a - 1) * mpmath.log(t) - t - mpmath.loggamma(a), mpmath.mpf(x), scale, sign
         )
-    assert (law.logsf(x) if sign > 0 else law.logcdf(x)) == pytest.approx(float(expected), rel=1e-8)
+    assert (distribution.logsf(x) if sign > 0 else distribution.logcdf(x)) == pytest.approx(
+        float(expected), rel=1e-8
+    )
 
 
 def test_results_are_labelled_by_group_and_parameter():
@@ -162,3 +179,29 @@ def test_quantiles_of_many_betas_at_once_invert_scipys_cdf(seed, q):
     a, b = 10 ** np.random.default_rng(seed).uniform(-0.3, 6, (2, 400))
     found = P.Beta(pd.Series(a), pd.Series(a + b)).quantile(q)
     assert_allclose(stats.beta.cdf(found, a, a + b), q, 1e-8)
+
+
+def test_a_subclass_of_a_prior_behaves_as_its_parent():
+    class Mine(P.Beta):
+        pass
+
+    mine = Mine(2, 6)
+    assert repr(mine) == "Mine(a=2, b=6)"
+    assert mine == Mine(2, 6)
+    assert mine != Mine(2, 7)
+    assert hash(mine) == hash(Mine(2, 6))
+    assert mine.scaled(2) == Mine(4, 12)
+    assert mine.interval() == P.Beta(2, 6).interval()
+    assert bf.fit(L.Bernoulli(), mine, [1, 0, 1]).posterior.mean() == pytest.approx(4 / 11)
+
+
+def test_a_subclass_does_not_take_over_its_familys_posteriors():
+    class Mine(P.Beta):
+        _holds = P.Beta._holds
+
+    assert type(bf.fit(L.Bernoulli(), P.Beta(1, 1), [1, 0]).posterior) is P.Beta
+
+
+def test_equality_compares_every_argument_by_name():
+    assert P.from_scipy(stats.norm(0)) != P.from_scipy(stats.norm(0, scale=2))
+    assert P.from_scipy(stats.norm(loc=1, scale=2)) == P.from_scipy(stats.norm(scale=2, loc=1))
