@@ -9,73 +9,102 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.column import Column, Place
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray, IntArray
+
+_INT32_LIMIT = 2**31
+"""The first count that a 32-bit integer cannot hold."""
 
 
 @dataclass(frozen=True, eq=False)
 class Batch:
-    """Complete rows. Its arrays may be the user's own, so nothing keeps or changes them."""
+    """Rows that have been checked, and in which no value is missing.
+
+    The arrays may be the user's own, so a likelihood must copy what it keeps and change nothing.
+    Without `by=`, all the rows make one group.
+    """
 
     size: int
+    """The number of rows."""
     place: Place
     columns: dict[str, Column]
     """By role: y, X, trials, exposure, censored and frequency, where given."""
-    codes: Array | None = None
+    codes: IntArray | None = None
+    """Each row's position in `groups`."""
     groups: pd.Index | None = None
-    """A `RangeIndex` may have slots that no row uses, and which are no groups."""
+    """The groups' labels."""
     dropped: int = 0
+    """How many rows were left out because they lacked a value."""
     blank: int = 0
+    """How many rows were skipped because they were empty in every column."""
+    has_slots: bool = False
+    """Whether `groups` is a range of integers, of which only those that have rows are groups."""
 
     @property
     def y(self) -> Column:
+        """The response."""
         return self.columns["y"]
 
     def get(self, role: str, default: Any = None) -> Any:
+        """The values of an input such as "trials", or `default` if it was not given."""
         return self.columns[role].values if role in self.columns else default
 
     @property
     def n_groups(self) -> int:
+        """The length of the group axis, which counts unused slots too."""
         return 1 if self.groups is None else len(self.groups)
 
     @property
     def features(self) -> tuple[Hashable, ...]:
-        return (self.columns["X"].headers or ()) if "X" in self.columns else ()
+        """The names of the columns of X."""
+        if "X" not in self.columns:
+            return ()
+        return self.columns["X"].headers or ()
 
     @cached_property
-    def n(self) -> Array:
-        """The number of observations in each group."""
+    def n(self) -> FloatArray:
+        """The number of observations in each group, counting a row `frequency` times."""
         if "frequency" in self.columns:
             return self.total(np.ones(self.size))
         return self.sizes
 
     @cached_property
-    def sizes(self) -> Array:
+    def sizes(self) -> FloatArray:
         """The number of rows in each group."""
-        return np.array([float(self.size)]) if self.codes is None else self._tally(self.codes)
+        if self.codes is None:
+            return np.array([float(self.size)])
+        return self._count_codes(self.codes)
 
-    def _tally(self, codes: Array) -> Array:
-        """`bincount` in half the memory, which is what decides its speed."""
-        counts = np.zeros(self.n_groups, np.int32 if self.size < 2**31 else np.int64)
-        np.add.at(counts, codes, counts.dtype.type(1))
-        return counts.astype(float)
+    def total(self, values: FloatArray) -> FloatArray:
+        """Each group's sum of a value that is given by row, counting a row `frequency` times."""
+        if "frequency" in self.columns:
+            frequency = self.get("frequency")
+            # A row that occurs no times adds 0, even if its value is infinite.
+            values = np.where(frequency > 0, values * frequency, 0)
+        if self.codes is None:
+            return values.sum(keepdims=True, dtype=float)
+        totals = np.bincount(self.codes, weights=values, minlength=self.n_groups)
+        return totals.astype(float, copy=False)
 
-    def count(self, outcomes: Array) -> Array:
-        """The `total` of zeros and ones, for which only the ones need visiting."""
+    def count(self, outcomes: FloatArray) -> FloatArray:
+        """Each group's number of ones: a faster `total`, for values that are all 0 or 1."""
         if "frequency" in self.columns:
             return self.total(outcomes)
         if self.codes is None:
             return np.array([outcomes @ outcomes])
-        return self._tally(self.codes.take(np.flatnonzero(outcomes > 0)))
+        ones = np.flatnonzero(outcomes > 0)
+        return self._count_codes(self.codes.take(ones))
 
-    def total(self, values: Array) -> Array:
-        """Each group's sum of a value that is given by row, counting a row `frequency` times."""
-        if "frequency" in self.columns:
-            frequency = self.get("frequency")
-            values = np.where(frequency > 0, values * frequency, 0)
-        if self.codes is None:
-            return values.sum(keepdims=True, dtype=float)
-        return np.bincount(self.codes, values, self.n_groups).astype(float, copy=False)
-
-    def by_row(self, values: Array) -> Array:
-        """Each row's share of a value that is given by group."""
+    def by_row(self, values: FloatArray) -> FloatArray:
+        """Give each row the value of its group. A single group's value is left to broadcast."""
         return values if self.codes is None else values[self.codes]
+
+    def _count_codes(self, codes: IntArray) -> FloatArray:
+        """How often each group occurs among the codes.
+
+        This is `np.bincount` with 32-bit counters. With many groups the time goes on scattered
+        reads of memory, so halving the counters' size makes it faster.
+        """
+        dtype = np.int32 if self.size < _INT32_LIMIT else np.int64
+        counts = np.zeros(self.n_groups, dtype)
+        np.add.at(counts, codes, dtype(1))
+        return counts.astype(float)

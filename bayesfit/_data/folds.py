@@ -7,39 +7,48 @@ import pandas as pd
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column
-from bayesfit._data.labels import drop_vanished_levels
+from bayesfit._data.levels import drop_unused_levels
 from bayesfit._errors import ModelError, check_size
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray, IntArray
 
 MOST_FOLDS = 10_000
 """Enough to leave out one row at a time wherever that is affordable."""
 GROUP_CELLS = 20
-"""What one group of one fold costs at the least, counted in numbers."""
+"""The least memory that one group of one fold takes, counted in numbers."""
+_SHARING_COPIES = 4
+"""Arrays of rows by folds that sharing out the rows' frequencies takes."""
 
 
 @dataclass(frozen=True)
 class KFold:
-    """Observations are dealt out like cards, each round starting at a random fold.
+    """Random folds of equal size, for data whose length is not known in advance.
 
-    A fold then depends only on an observation's position, however the rows are split or counted.
+    Observations are dealt out like cards, one to each fold in a round, and each round starts at a
+    random fold. An observation's fold then depends only on its position. It is the same however
+    the rows are cut into chunks, and whether they are repeated or have a `frequency`.
     """
 
     count: int
     seed: int
 
-    def _first(self, rounds: Array) -> Array:
+    def fold(self, positions: IntArray) -> IntArray:
+        """The fold of the observation at each position."""
+        rounds, turns = np.divmod(positions, self.count)
+        return (self._first_fold(rounds) + turns) % self.count
+
+    def shares(self, ends: IntArray) -> IntArray:
+        """How many of the first `end` observations go to each fold, with a row for each end."""
+        full_rounds, left_over = np.divmod(ends, self.count)
+        first_fold = self._first_fold(full_rounds)
+        turn_of_fold = (np.arange(self.count) - first_fold[:, None]) % self.count
+        has_had_turn = turn_of_fold < left_over[:, None]
+        return full_rounds[:, None] + has_had_turn
+
+    def _first_fold(self, rounds: IntArray) -> IntArray:
+        """The fold at which each round starts: a hash of the round's number and the seed."""
         salt = pd.util.hash_array(np.array([self.seed % 2**64], np.uint64))
-        return (pd.util.hash_array(rounds.astype(np.uint64) ^ salt) % self.count).astype(np.intp)
-
-    def fold(self, positions: Array) -> Array:
-        rounds, turn = np.divmod(positions, self.count)
-        return (self._first(rounds) + turn) % self.count
-
-    def shares(self, ends: Array) -> Array:
-        """How many of the observations before each end went to each fold."""
-        rounds, turn = np.divmod(ends[:, None], self.count)
-        place = (np.arange(self.count) - self._first(rounds[:, 0])[:, None]) % self.count
-        return rounds + (place < turn)
+        hashes = pd.util.hash_array(rounds.astype(np.uint64) ^ salt)
+        return (hashes % self.count).astype(np.intp)
 
 
 def check_fold_count(count: int) -> None:
@@ -48,39 +57,73 @@ def check_fold_count(count: int) -> None:
 
 
 def by_fold(batch: Batch, k_fold: KFold | None, seen: float) -> Batch:
-    """The batch with the fold as its first key: dealt, or else as its `folds` column says."""
+    """The batch with the fold as its first group key.
+
+    `k_fold` deals the folds, going on from the `seen` observations of earlier chunks. Without it
+    they are in the batch's "folds" column.
+    """
     if k_fold is None:
-        folds, labels = batch.columns["folds"].values, batch.columns["folds"].levels
-        check_fold_count(len(labels if labels is not None else ()))
-    elif "frequency" in batch.columns:
-        what = f"Sharing {batch.size:,} rows' frequencies among {k_fold.count:,} folds"
-        check_size(4 * batch.size * k_fold.count, what, "Use fewer folds.")
-        ends = int(seen) + np.cumsum(np.append(0, batch.get("frequency")), dtype=np.int64)
-        shares = np.diff(k_fold.shares(ends), axis=0)
-        (rows, folds), labels = np.nonzero(shares), pd.RangeIndex(k_fold.count)
-        batch = _repeated(batch, rows, shares[rows, folds].astype(float))
+        folds = batch.columns["folds"]
+        assert folds.levels is not None
+        check_fold_count(len(folds.levels))
+        return _with_first_key(batch, folds)
+
+    if "frequency" in batch.columns:
+        batch, codes = _shared_among_folds(batch, k_fold, int(seen))
     else:
-        folds, labels = k_fold.fold(int(seen) + np.arange(batch.size)), pd.RangeIndex(k_fold.count)
-    assert labels is not None
-    if isinstance(batch.groups, pd.RangeIndex):
-        key = drop_vanished_levels(Column("by", batch.codes, batch.place, batch.groups))
-        batch = replace(batch, codes=key.values, groups=key.levels)
-    if batch.groups is None:
-        return replace(batch, codes=folds, groups=labels.rename("fold"))
-    keys, count = batch.groups, len(batch.groups)
-    what = f"{len(labels):,} folds of {count:,} groups"
-    check_size(GROUP_CELLS * len(labels) * count, what, "Use fewer folds.")
-    if not isinstance(keys, pd.MultiIndex):
-        keys = pd.MultiIndex([keys], [np.arange(count)], names=keys.names)
-    codes = [np.repeat(np.arange(len(labels)), count), *np.tile(keys.codes, len(labels))]
-    groups = pd.MultiIndex([labels, *keys.levels], codes, names=["fold", *keys.names])
-    return replace(batch, codes=folds * count + batch.codes, groups=groups)
+        codes = k_fold.fold(int(seen) + np.arange(batch.size))
+    # A short chunk may leave some of the folds without rows.
+    folds = Column("fold", codes, batch.place, pd.RangeIndex(k_fold.count), has_slots=True)
+    return _with_first_key(batch, folds)
 
 
-def _repeated(batch: Batch, rows: Array, frequency: Array) -> Batch:
+def _shared_among_folds(batch: Batch, k_fold: KFold, seen: int) -> tuple[Batch, IntArray]:
+    """A copy of each row for every fold that gets some of its frequency, and the copies' folds."""
+    what = f"Sharing {batch.size:,} rows' frequencies among {k_fold.count:,} folds"
+    check_size(_SHARING_COPIES * batch.size * k_fold.count, what, "Use fewer folds.")
+    # Row i stands for the observations from bounds[i] up to bounds[i + 1].
+    bounds = seen + np.cumsum(np.append(0, batch.get("frequency")), dtype=np.int64)
+    shares = np.diff(k_fold.shares(bounds), axis=0)
+    rows, folds = np.nonzero(shares)
+    return _repeated(batch, rows, shares[rows, folds].astype(float)), folds
+
+
+def _repeated(batch: Batch, rows: IntArray, frequency: FloatArray) -> Batch:
+    """The batch's rows at these positions, with a new frequency each."""
     kept = batch.place.kept
     place = replace(batch.place, kept=rows if kept is None else kept[rows])
     columns = {role: column.subset(place, rows) for role, column in batch.columns.items()}
     columns["frequency"] = Column("frequency", frequency, place)
     codes = None if batch.codes is None else batch.codes[rows]
     return replace(batch, size=len(rows), place=place, columns=columns, codes=codes)
+
+
+def _with_first_key(batch: Batch, folds: Column) -> Batch:
+    """The batch with a group for each pair of a fold and one of its present groups."""
+    assert folds.levels is not None
+    if batch.groups is None:
+        groups = folds.levels.rename("fold")
+        return replace(batch, codes=folds.values, groups=groups, has_slots=folds.has_slots)
+
+    key = Column("by", batch.codes, batch.place, batch.groups, has_slots=batch.has_slots)
+    if key.has_slots:
+        key = drop_unused_levels(key)
+    assert key.levels is not None
+    groups = _every_pair(folds.levels, key.levels)
+    codes = folds.values * len(key.levels) + key.values
+    return replace(batch, codes=codes, groups=groups, has_slots=False)
+
+
+def _every_pair(folds: pd.Index, groups: pd.Index) -> pd.MultiIndex:
+    """All the groups under the first fold, then all of them under the second, and so on."""
+    what = f"{len(folds):,} folds of {len(groups):,} groups"
+    check_size(GROUP_CELLS * len(folds) * len(groups), what, "Use fewer folds.")
+    if not isinstance(groups, pd.MultiIndex):
+        groups = pd.MultiIndex([groups], [np.arange(len(groups))], names=groups.names)
+    fold_codes = np.repeat(np.arange(len(folds)), len(groups))
+    key_codes = np.tile(groups.codes, len(folds))
+    return pd.MultiIndex(
+        levels=[folds, *groups.levels],
+        codes=[fold_codes, *key_codes],
+        names=["fold", *groups.names],
+    )

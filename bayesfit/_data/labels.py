@@ -1,304 +1,201 @@
-"""Inputs that are labels: categories, group keys and binary outcomes."""
+"""Labels, such as categories and group keys: reading them, and matching two sets of them.
 
-import math
-import warnings
+A set of labels is a pandas Index. It is a `CategoricalIndex` if the user declared the labels, as
+a pandas categorical does. Declared labels keep their order, and stay even if no row has them.
+"""
+
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
 from typing import Any
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from bayesfit._data.column import Column, Place, as_array, one_axis
-from bayesfit._data.text import as_number, spelling
-from bayesfit._errors import DataError, FitWarning, ModelError, listing, show
-from bayesfit._numeric import Array
+from bayesfit._data.groups import group_keys
+from bayesfit._data.levels import EXACT_INTEGERS, factorize, in_plain_type, keep_levels, sort_order
+from bayesfit._data.text import as_number
+from bayesfit._errors import DataError, ModelError, listing, show
+from bayesfit._numeric import BoolArray, IntArray
 
-MAX_EMPTY_GROUPS = 10_000_000
-"""Groups that only the unused levels of categoricals make. Their number is a product of sizes."""
-EXACT_INTEGERS = 2**53
-"""Floats skip whole numbers from here on."""
-_BINARY = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0, "-1": 0}
+_SEPARATE_KINDS = ("boolean", "date", "datetime64", "timedelta64", "period", "interval")
+"""Kinds of label that cannot be joined with another kind. pandas would take True for 1, or the
+text "2020-01-01" for a date."""
 
 
 def labels(raw: Any, name: Hashable, place: Place) -> Column:
-    """Codes into sorted levels. A pandas categorical keeps its order and its unused levels."""
+    """A column of labels, as codes into its levels. Blank text counts as missing.
+
+    The levels are sorted, except that a pandas categorical keeps its order and its unused levels.
+    """
     if isinstance(getattr(raw, "dtype", None), pd.CategoricalDtype):
-        given = pd.Categorical(raw)
-        codes, levels = given.codes.astype(np.intp), _plain(given.categories)
-        levels = pd.CategoricalIndex(levels, levels, ordered=given.ordered)
+        codes, levels = _of_categorical(pd.Categorical(raw))
     else:
-        codes, levels = _factorize(_exact(raw, name))
+        codes, levels = factorize(_without_rounding(raw, name))
     column = Column(name, codes, place, levels)
-    if levels.dtype.kind == "f" and np.isinf(levels).any():
-        column.require(~np.isinf(levels)[codes] | (codes < 0), "a label must be finite.")
-    if levels.dtype.kind == "f" and (rounded := abs(levels) >= EXACT_INTEGERS).any():
-        column.require(
-            ~rounded[codes] | (codes < 0),
+
+    if levels.dtype.kind == "f":
+        _refuse_levels(column, np.isinf(levels), "a label must be finite.")
+        _refuse_levels(
+            column,
+            abs(levels) >= EXACT_INTEGERS,
             "so large a float may stand for several ids. Read them with dtype='Int64' or str.",
         )
     if levels.dtype.kind == "O":
         blank = [isinstance(level, str) and not level.strip() for level in levels.tolist()]
         if any(blank):
-            column = _keep_levels(column, ~np.array(blank))
+            return keep_levels(column, ~np.array(blank))
     return column
 
 
+def _of_categorical(categorical: pd.Categorical) -> tuple[IntArray, pd.CategoricalIndex]:
+    categories = in_plain_type(categorical.categories)
+    levels = pd.CategoricalIndex(categories, categories, ordered=categorical.ordered)
+    return categorical.codes.astype(np.intp), levels
+
+
+def _without_rounding(raw: Any, name: Hashable) -> Any:
+    """One axis of labels, in a form in which a missing one does not turn large ids into floats."""
+    is_list = isinstance(raw, list | tuple)
+    if is_list and raw and isinstance(raw[0], tuple):
+        return pd.Series(raw)  # each tuple is one label, where NumPy would see a row
+    if isinstance(getattr(raw, "dtype", None), pd.api.extensions.ExtensionDtype):
+        return pd.Series(raw)
+    values = one_axis(as_array(raw, name), name)
+    if is_list and values.dtype.kind == "f" and (abs(values) >= EXACT_INTEGERS).any():
+        return np.array(raw, dtype=object).ravel()
+    return values
+
+
+def _refuse_levels(column: Column, is_wrong: BoolArray, problem: str) -> None:
+    """Refuse the first row that has one of the wrong levels."""
+    if is_wrong.any():
+        codes = column.values
+        is_missing = codes < 0
+        column.require(is_missing | ~is_wrong[codes], problem)
+
+
 def declared(levels: Iterable[Hashable], what: str) -> pd.CategoricalIndex:
-    """Levels that the user has listed, in that order."""
+    """Levels that the user has listed, in that order. `what` names the list in a message."""
     index = pd.Index(list(levels), tupleize_cols=False)
     if not index.is_unique or index.hasnans:
         raise ModelError(f"{what} must list each label once, not {listing(index)}.")
     return pd.CategoricalIndex(index, index, ordered=True)
 
 
+def unnamed_columns(count: int) -> pd.Index:
+    """The labels 0, 1, ... for the columns of a y that came without names.
+
+    These differ from categories that happen to be called 0, 1, ...: later data can bring a new
+    category, but a table without names must keep its width. The difference is carried by the
+    index's type, `RangeIndex`, which `union` and saved files preserve. Make such labels only here,
+    and recognise them only with `are_unnamed_columns`.
+    """
+    return pd.RangeIndex(count)
+
+
+def are_unnamed_columns(classes: pd.Index) -> bool:
+    """Whether these labels are the mere positions that `unnamed_columns` gives."""
+    return isinstance(classes, pd.RangeIndex)
+
+
 def has_stated_order(levels: pd.Index) -> bool:
     """Whether the order is the user's, or that of numbers, and not merely the alphabet's."""
-    if getattr(levels, "ordered", False) or _undeclared(levels).dtype.kind != "O":
+    are_text = _undeclared(levels).dtype.kind == "O"
+    if not are_text:
         return True
+    if not isinstance(levels, pd.CategoricalIndex):
+        return False
     # An unordered categorical whose levels are sorted is what astype("category") makes.
-    return isinstance(levels, pd.CategoricalIndex) and not _is_sorted(levels)
+    return bool(levels.ordered) or not _is_sorted(levels)
+
+
+def _undeclared(index: pd.Index) -> pd.Index:
+    """The same labels in an ordinary index."""
+    if isinstance(index, pd.CategoricalIndex):
+        return index.astype(index.categories.dtype)
+    return index
 
 
 def _is_sorted(levels: pd.Index) -> bool:
     return bool(_undeclared(levels).is_monotonic_increasing)
 
 
-def _exact(raw: Any, name: Hashable) -> Any:
-    """One axis of labels, in a form in which a gap does not turn large integers into floats."""
-    if isinstance(raw, list | tuple) and raw and isinstance(raw[0], tuple):
-        return pd.Series(raw)
-    if isinstance(getattr(raw, "dtype", None), pd.api.extensions.ExtensionDtype):
-        return pd.Series(raw)
-    values = one_axis(as_array(raw, name), name)
-    if (
-        isinstance(raw, list | tuple)
-        and values.dtype.kind == "f"
-        and (abs(values) >= EXACT_INTEGERS).any()
-    ):
-        return np.array(raw, dtype=object).ravel()
-    return values
+def levels_by_key(index: pd.Index) -> Sequence[pd.Index]:
+    """The levels of each key of a MultiIndex. Any other index is the levels of its one key."""
+    return index.levels if isinstance(index, pd.MultiIndex) else [index]
 
 
-def slots(raw: Any, name: Hashable, place: Place) -> Column:
-    """`labels`, but close integers are their own codes, with a level for each in between."""
-    if isinstance(dtype := getattr(raw, "dtype", None), np.dtype) and dtype.kind == "i":
-        keys = one_axis(np.asarray(raw), name)
-        if len(keys) > 1000 and (most := int(keys.max())) - (least := int(keys.min())) < len(keys):
-            keys = keys.astype(np.intp, copy=False)
-            return Column(
-                name, keys - least if least else keys, place, pd.RangeIndex(least, most + 1)
-            )
-    return labels(raw, name, place)
+def positions(labels: pd.Index, wanted: pd.Index) -> IntArray:
+    """Where each of `wanted` stands among `labels`, or -1. Named keys may be in any order."""
+    if labels.nlevels != wanted.nlevels:
+        raise DataError(f"by= must have the keys {listing(labels.names)}.")
+    if labels.nlevels > 1 and None not in labels.names and set(labels.names) == set(wanted.names):
+        wanted = wanted.reorder_levels(labels.names)
+    labels, wanted = _comparable(labels, wanted)
+    return labels.get_indexer(wanted)
 
 
-def _factorize(values: Any) -> tuple[Array, pd.Index]:
-    if isinstance(values, np.ndarray) and values.dtype.kind == "i" and len(values):
-        least, most = int(values.min()), int(values.max())
-        if most - least < 4 * len(values):  # dense keys need no hashing
-            keys = values.astype(np.intp, copy=False)
-            keys = keys - least if least else keys
-            seen = np.zeros(most - least + 1, bool)
-            seen[keys] = True
-            codes = keys if seen.all() else (np.cumsum(seen, dtype=np.int32) - 1).take(keys)
-            return codes.astype(np.intp, copy=False), pd.Index(np.flatnonzero(seen) + least)
-    codes, found = pd.factorize(values)
-    levels = _plain(pd.Index(found, tupleize_cols=False))
-    order = sort_order(levels)
-    rank = np.full(len(order) + 1, -1)
-    rank[order] = np.arange(len(order))
-    return rank[codes], levels[order]
-
-
-def _plain(levels: pd.Index) -> pd.Index:
-    """Levels in one type however they were stored: a gap turns a column of integers to floats."""
-    if (
-        levels.dtype.kind in "biuf"
-        or levels.dtype == object
-        or isinstance(levels.dtype, pd.ArrowDtype)
-    ):
-        given = levels.tolist()
-        inferred = pd.Index(given, tupleize_cols=False) if given else levels
-        levels = levels if inferred.dtype.kind == "f" and inferred.tolist() != given else inferred
-    elif isinstance(levels.dtype, pd.StringDtype):
-        levels = levels.astype(str)
-    if levels.dtype.kind == "f":
-        whole = (levels == np.floor(levels)) & (abs(levels) < EXACT_INTEGERS)
-        levels = levels.astype(np.int64) if whole.all() else levels
-    return levels.rename(None)
-
-
-def sort_order(levels: pd.Index) -> Array:
-    try:
-        return levels.argsort()
-    except TypeError:  # text among numbers
-        return levels.map(repr).argsort()
-
-
-def _keep_levels(column: Column, keep: Array) -> Column:
-    assert column.levels is not None
-    renumbered = np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1)
-    return replace(column, values=renumbered[column.values], levels=column.levels[keep])
-
-
-def drop_vanished_levels(column: Column) -> Column:
-    """Forget levels whose rows were all dropped, unless a categorical declared them."""
-    if column.levels is None or isinstance(column.levels, pd.CategoricalIndex):
-        return column
-    return _keep_levels(column, np.bincount(column.values, minlength=len(column.levels)) > 0)
-
-
-def _look(label: Hashable) -> str:
-    """A label's spelling, without a last full stop, and with wide letters as plain ones."""
-    plain = spelling(label).removesuffix(".")
-    return plain if plain.isascii() else normalize("NFKC", plain)
-
-
-def warn_of_lookalikes(levels: pd.Index) -> None:
-    for index in levels.levels if isinstance(levels, pd.MultiIndex) else [levels]:
-        if index.dtype.kind != "O":
-            continue
-        spellings = pd.Index([_look(label) for label in index.tolist()], dtype=object)
-        if not spellings.is_unique:
-            alike = np.flatnonzero(spellings.duplicated(keep=False))
-            warnings.warn(
-                f"The labels {listing(index[alike[spellings[alike].argsort()]])} differ only by "
-                "case, spaces, punctuation or type, and are kept apart. If they mean the same, "
-                "make them equal.",
-                FitWarning,
-                stacklevel=2,
-            )
-
-
-def binary(raw: Any, name: Hashable, place: Place, success: Hashable | None = None) -> Column:
-    """Outcomes as 1.0 and 0.0."""
-    if success is None:
-        values = raw if hasattr(raw, "dtype") else as_array(raw, name)
-        if isinstance(values.dtype, np.dtype) and values.dtype.kind in "biuf":
-            values = one_axis(as_array(values, name), name)
-            if values.dtype.kind in "biu":
-                plain = np.bitwise_or.reduce(values) in (0, 1)
-            else:
-                plain = values.dtype.kind != "O" and ((values == 0) | (values == 1)).all()
-            if plain:
-                counted = True if values.dtype.kind == "b" else None
-                zero = ("0",) if np.count_nonzero(values) < len(values) else ()
-                outcomes = values.astype(float, copy=False)
-                return Column(name, outcomes, place, success=counted, failures=zero)
-    column = labels(raw, name, place)
-    assert column.levels is not None
-    spelt = [spelling(level).lstrip("+").removesuffix(".0") for level in column.levels]
-    first_rows = np.sort(np.unique(column.values, return_index=True)[1])
-    used = [(row, spelt[code]) for row in first_rows if (code := column.values[row]) >= 0]
-    if success is None:
-        advice = (
-            "an outcome must be 0/1, -1/+1, yes/no or true/false. "
-            "For two other labels, name the one that counts with success=."
-        )
-        seen: set[str] = set()
-        for row, label in used:
-            seen.add(label)
-            if label not in _BINARY or {"0", "-1"} <= seen:
-                column.refuse(row, advice)
-        codings, failures = [_BINARY.get(label, np.nan) for label in spelt], [*seen & {"0", "-1"}]
-    else:
-        wanted = spelling(success).lstrip("+").removesuffix(".0")
-        same = _BINARY.get(wanted) if wanted != "-1" and "-1" not in spelt else None
-        codings = [label == wanted or _BINARY.get(label, 2) == same for label in spelt]
-        failures = list({s: None for _, s in used if not codings[spelt.index(s)]})
-        if len(failures) > 1:
-            column.refuse(
-                next(row for row, label in used if label == failures[1]),
-                f"with success={show(success)} there can be one other label, and "
-                f"{show(failures[0])} came first. Mend the labels or success=.",
-            )
-    values = np.array([*codings, np.nan], float)[column.values]
-    ones = [level for level, outcome in zip(column.levels.tolist(), codings) if outcome == 1]
-    counted = ones[0] if ones and success is None else None
-    return Column(name, values, place, success=counted, failures=tuple(failures))
-
-
-def group_keys(keys: Sequence[Column]) -> tuple[Array, pd.Index]:
-    """Each row's group, and the groups: the combinations seen, and every declared level."""
-    levels: list[pd.Index] = [key.levels for key in keys]
-    if len(keys) == 1:
-        return keys[0].values, levels[0].rename(keys[0].name)
-    codes, parts = keys[0].values, [np.arange(len(levels[0]))]
-    for key, level in zip(keys[1:], levels[1:]):
-        size = max(len(level), 1)
-        codes, seen = _factorize(codes * size + key.values)
-        pairs = seen.to_numpy(np.intp)
-        parts = [*(part[pairs // size] for part in parts), pairs % size]
-    combinations = np.column_stack(parts)
-    count = len(combinations)
-    unused = [np.setdiff1d(np.arange(len(level)), part) for level, part in zip(levels, parts)]
-    _check_empty_groups(count, levels, unused)
-    for j, absent in enumerate(unused):
-        if len(absent):
-            others = np.unique(np.delete(combinations, j, axis=1), axis=0)
-            tiled = np.tile(others, (len(absent), 1))
-            added = np.insert(tiled, j, np.repeat(absent, len(others)), axis=1)
-            combinations = np.vstack([combinations, added])
-    if len(combinations) > count:
-        order = np.lexsort(combinations.T[::-1])
-        combinations, codes = combinations[order], np.argsort(order)[codes]
-    names = [key.name for key in keys]
-    return codes, pd.MultiIndex(levels, list(combinations.T), names=names, verify_integrity=False)
-
-
-def _check_empty_groups(seen: int, levels: Sequence[pd.Index], unused: Sequence[Array]) -> None:
-    """An unused level makes a group with each combination of the other keys."""
-    most = min(math.prod(map(len, levels)), seen * math.prod(1 + len(part) for part in unused))
-    if most - seen > MAX_EMPTY_GROUPS:
-        raise ModelError(
-            f"The unused levels of the keys would make up to {most - seen:,} empty groups, over "
-            f"the limit of {MAX_EMPTY_GROUPS:,}. Drop them with .cat.remove_unused_categories()."
-        )
+def _comparable(first: pd.Index, second: pd.Index) -> tuple[pd.Index, pd.Index]:
+    """Both as ordinary indexes, and as objects if a common numeric type would round integers."""
+    first = _undeclared(first)
+    second = _undeclared(second)
+    kinds = {first.dtype.kind, second.dtype.kind}
+    if len(kinds) > 1 and kinds <= set("iuf"):
+        return first.astype(object), second.astype(object)
+    return first, second
 
 
 def union(first: pd.Index, second: pd.Index) -> pd.Index:
-    """The labels that one reading of both inputs would have found, in its order."""
+    """The labels of two parts of the data, as one reading of all the rows would give them."""
     if not len(second):
         return first
     if not len(first):
         return second.set_names(first.names)
     if first.nlevels == second.nlevels:
-        for pair in zip(*(getattr(index, "levels", [index]) for index in (first, second))):
-            _require_one_kind(*map(_undeclared, pair))
+        for own, theirs in zip(levels_by_key(first), levels_by_key(second)):
+            _require_one_kind(_undeclared(own), _undeclared(theirs))
     if first.dtype == second.dtype and first.equals(second):
         return first
     if isinstance(first, pd.MultiIndex):
-        levels = [union(a, b) for a, b in zip(first.levels, second.levels)]
-        codes = [
-            np.concatenate([positions(level, i.levels[j])[i.codes[j]] for i in (first, second)])
-            for j, level in enumerate(levels)
-        ]
-        keys = [Column(n, c, Place(), level) for n, c, level in zip(first.names, codes, levels)]
-        return group_keys(keys)[1]
-    known, new = _alike(_undeclared(first), _undeclared(second))
-    new = new[positions(known, new) < 0]
-    if known.dtype == object:  # append would infer a type, and round large integers
-        both = _plain(pd.Index(np.append(known, new.astype(object)), dtype=object))
+        return _union_of_several_keys(first, second)
+    return _union_of_one_key(first, second)
+
+
+def _union_of_several_keys(first: pd.MultiIndex, second: pd.MultiIndex) -> pd.MultiIndex:
+    """Take the groups of both as if they were rows, and group those."""
+    keys = []
+    for j, (own, theirs) in enumerate(zip(first.levels, second.levels)):
+        levels = union(own, theirs)
+        own_codes = positions(levels, own)[first.codes[j]]
+        their_codes = positions(levels, theirs)[second.codes[j]]
+        codes = np.concatenate([own_codes, their_codes])
+        keys.append(Column(first.names[j], codes, Place(), levels))
+    _, groups = group_keys(keys)
+    return groups
+
+
+def _union_of_one_key(first: pd.Index, second: pd.Index) -> pd.Index:
+    """Sorted, unless the user declared another order. New labels then come last."""
+    known, offered = _comparable(first, second)
+    new = offered[positions(known, offered) < 0]
+    if known.dtype == object:  # Index.append would infer a type, and round large integers
+        objects = np.append(known, new.astype(object))
+        both = in_plain_type(pd.Index(objects, dtype=object))
     else:
         both = known.append(new)
-    listed = [index for index in (first, second) if isinstance(index, pd.CategoricalIndex)]
-    if all(map(_is_sorted, listed)):
+
+    categoricals = [index for index in (first, second) if isinstance(index, pd.CategoricalIndex)]
+    if all(map(_is_sorted, categoricals)):
         both = both[sort_order(both)]
-    if listed:
-        both = pd.CategoricalIndex(both, both, ordered=any(index.ordered for index in listed))
+    if categoricals:
+        ordered = any(index.ordered for index in categoricals)
+        both = pd.CategoricalIndex(both, both, ordered=ordered)
     return both.rename(first.name)
 
 
 def _require_one_kind(first: pd.Index, second: pd.Index) -> None:
-    """Numbers and text can share a column. Pandas would take other kinds for each other."""
-
-    def kind(index: pd.Index) -> str:
-        found: str = index.inferred_type
-        special = found in ("boolean", "date", "datetime64", "timedelta64", "period", "interval")
-        return found + " with a time zone" * bool(getattr(index, "tz", None)) if special else ""
-
-    if len(first) and len(second) and kind(first) != kind(second):
+    """Refuse labels whose type changes from one part of the data to another."""
+    if len(first) and len(second) and _kind(first) != _kind(second):
         raise DataError(
             f"Labels such as {show(first[0])} cannot be joined with labels such as "
             f"{show(second[0])}. Give them the same type in all the data, as with dtype=."
@@ -308,10 +205,25 @@ def _require_one_kind(first: pd.Index, second: pd.Index) -> None:
         _refuse_numbers_as_text(second, first)
 
 
+def _kind(index: pd.Index) -> str:
+    """A name that is the same for labels that can share a column."""
+    kind: str = index.inferred_type
+    if kind not in _SEPARATE_KINDS:
+        return "numbers or text"
+    if getattr(index, "tz", None):
+        return f"{kind} with a time zone"
+    return kind
+
+
 def _refuse_numbers_as_text(first: pd.Index, second: pd.Index) -> None:
-    """A CSV reader makes 01 a number in one chunk, and leaves it text in a chunk that has an x."""
+    """Refuse labels that are numbers in `first` if `second` has text that spells a number.
+
+    A CSV reader takes 01 for the number 1 in one chunk, and leaves it as the text "01" in a chunk
+    that also has an "x". One group would then silently become two.
+    """
     numbers = (label for label in first if isinstance(label, int | float | np.number))
-    if (number := next(numbers, None)) is None or second.dtype.kind != "O":
+    number = next(numbers, None)
+    if number is None or second.dtype.kind != "O":
         return
     for label in second[~second.isin(first)]:
         if isinstance(label, str) and as_number(label) is not None:
@@ -320,27 +232,3 @@ def _refuse_numbers_as_text(first: pd.Index, second: pd.Index) -> None:
                 f"another, such as {show(label)}. Give them the same type in all of it: "
                 "read_csv takes dtype=, as in dtype={'key': str}."
             )
-
-
-def _alike(first: pd.Index, second: pd.Index) -> tuple[pd.Index, pd.Index]:
-    """As objects, where their common numeric type would round large integers."""
-    kinds = {first.dtype.kind, second.dtype.kind}
-    if len(kinds) > 1 and kinds <= set("iuf"):
-        return first.astype(object), second.astype(object)
-    return first, second
-
-
-def _undeclared(index: pd.Index) -> pd.Index:
-    if isinstance(index, pd.CategoricalIndex):
-        return index.astype(index.categories.dtype)
-    return index
-
-
-def positions(labels: pd.Index, wanted: pd.Index) -> Array:
-    """Where each of `wanted` stands among `labels`, or -1."""
-    if labels.nlevels != wanted.nlevels:
-        raise DataError(f"by= must have the keys {listing(labels.names)}.")
-    if labels.nlevels > 1 and None not in labels.names and set(labels.names) == set(wanted.names):
-        wanted = wanted.reorder_levels(labels.names)
-    labels, wanted = _alike(_undeclared(labels), _undeclared(wanted))
-    return labels.get_indexer(wanted)

@@ -1,6 +1,6 @@
 """How a fit reads rows. The first reading fixes the names, and later ones follow it."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -9,44 +9,57 @@ import pandas as pd
 
 from bayesfit._data import tables
 from bayesfit._data.batch import Batch
-from bayesfit._data.column import LARGEST, Column, Place, numbers, table
+from bayesfit._data.column import LARGEST, Column
+from bayesfit._data.converting import Converted, convert, convert_inputs
+from bayesfit._data.finding import Found, find_beside_formula, find_inputs
 from bayesfit._data.formula.design import Design
 from bayesfit._data.formula.values import Basis, Category
-from bayesfit._data.frames import Frame, as_frame, is_frame
-from bayesfit._data.inputs import Input, Keys, align, key_order, remembered, resolve
-from bayesfit._data.labels import binary, drop_vanished_levels, group_keys, labels, slots
+from bayesfit._data.frames import Frame, as_frame
+from bayesfit._data.groups import group_keys
+from bayesfit._data.inputs import Keys, formula_data
+from bayesfit._data.missing import complete_rows
 from bayesfit._errors import DataError, ModelError, listing
 
 Response = Literal["number", "positive", "binary", "label", "table"]
-"""A "positive" y is only ever used through its log, so it may be of any size."""
+"""What y holds. A "positive" y is only ever used through its log, so it may be of any size."""
 MEASURED = ("number", "table")
 """The responses to which the limits on a value's size apply."""
 Purpose = Literal["fit", "fit a part", "predict"]
-_MISSING = "the value is missing. Fill it in, or pass missing='drop' to leave such rows out."
+"""Why rows are read. A part is a chunk or a Dask partition, and the others may bring new levels."""
 
 
 @dataclass(frozen=True, eq=False)
 class Schema:
-    """What a likelihood expects of y, and what the first fit learnt about its inputs."""
+    """What a likelihood expects of y, and what the first fit learnt about its inputs.
+
+    Saved files hold these fields under these names.
+    """
 
     response: Response
     success: Hashable | None = None
+    """The label that the user named as a binary y's success."""
     missing: str = "raise"
+    """Whether to "raise" an error at an incomplete row, or to "drop" it."""
     roles: Mapping[str, Any] = field(default_factory=dict)
     """For each input that was given, its column's name or names, or None if it was values."""
     keys: Keys = ()
+    """The names of the keys of by=, in order."""
     series: Mapping[str, str] = field(default_factory=dict)
     """By role, the name of the one column or Series that was given. `merge` compares them."""
     design: Design | None = None
+    """The formula, if there is one."""
     features: tuple[Hashable, ...] | None = None
+    """The names of the columns of X."""
     named: bool = False
     """Whether X came with column names."""
     whole_frequency: bool = True
+    """False if `frequency` holds weights, which need not be whole numbers."""
     counted: Hashable | None = None
     """The label that was taken for success without being named."""
 
     @property
     def is_learnt(self) -> bool:
+        """Whether any data has been read."""
         return bool(self.roles)
 
     @property
@@ -54,237 +67,133 @@ class Schema:
         """The column or expression that y is, if it was named."""
         return self.design.response.name if self.design else self.roles.get("y")
 
-    def bound_to(self, inputs: Mapping[str, Any], data: Frame | None) -> "Schema":
-        """The schema whose formula has been matched to this frame's columns."""
-        if self.design is None or self.design.dot is not None or data is None:
-            return self
-        found, _ = self._find_inputs(_beside_formula(inputs), data)
-        taken = [name for given in found for name in given.sources]
-        return replace(self, design=self.design.bound_to(data.headers, taken))
+    def is_table(self, role: str) -> bool:
+        """Whether this input has several columns."""
+        return role == "X" or (role == "y" and self.response == "table")
 
-    def columns_needed(self, inputs: Mapping[str, Any], data: Frame) -> list[Hashable]:
-        names = [name for found in self._find(inputs, data)[0] for name in found.sources]
-        return list(dict.fromkeys(map(data.headers.find, names)))
+    def size_limit(self, role: str) -> float:
+        """The largest value that this input may have."""
+        if role == "variable":  # the limit is on what the formula makes of it, such as its log
+            return np.inf
+        if role == "y" and self.response == "positive":
+            return np.inf
+        return LARGEST
 
     def read(
         self, inputs: Mapping[str, Any], data: Any, purpose: Purpose, start: int = 0
     ) -> tuple[Batch, "Schema"]:
-        """Check and convert the inputs. A role that maps to None is taken as remembered.
+        """Check and convert the inputs, and give the schema that has learnt from them.
 
-        The schema that comes back has learnt from them. `start` rows came before these.
+        `inputs` holds the user's arguments by role. One that is None is taken as the first fit
+        had it, and one that is absent is not read. `start` rows came before these.
         """
-        if self.design and data is None and is_frame(inputs.get("X")):
-            data, inputs = inputs["X"], {**inputs, "X": None}
+        if self.design is not None:
+            inputs, data = formula_data(inputs, data)
         frame = None if data is None else as_frame(data)
         schema = self.bound_to(inputs, frame)
-        found, roles = schema._find(inputs, frame)
-        size, index = align(found)
-        if size is None:
-            size, index = (0, None) if frame is None else (len(frame), frame.index)
-        place = Place(index, start)
-        columns = schema._converted(found, size, place)
-        columns, place, dropped, blank = schema._complete(columns, place, frame, size, purpose)
-        size = size if place.kept is None else len(place.kept)
 
-        by_role = {role: column for role, column in columns if role not in ("by", "variable")}
-        if "frequency" in by_role:
-            schema._check_frequency(by_role["frequency"])
-        if schema.design:
-            variables = {str(c.name): c for role, c in columns if role == "variable"}
-            schema = schema._apply_formula(variables, by_role, size, place, purpose, "y" in inputs)
-        elif "X" in by_role:
-            schema, by_role["X"] = schema._name_features(by_role["X"])
-        keys = [column for role, column in columns if role == "by"]
-        codes, groups = group_keys(keys) if keys else (None, None)
-        batch = Batch(size, place, by_role, codes, groups, dropped, blank)
-        if self.is_learnt:
-            return batch, replace(schema, roles={**roles, **self.roles})
-        if purpose == "fit":
-            self._require_sizes(by_role)
-        return batch, schema._remembering(found, roles, batch)
+        found = find_inputs(schema, inputs, frame)
+        rows = convert_inputs(schema, found.inputs, frame, start)
+        rows = complete_rows(schema, rows, frame, predicting=purpose == "predict")
+        schema, columns = schema._model_columns(rows, purpose, with_response="y" in inputs)
+        batch = _grouped(rows, columns)
 
-    def _require_sizes(self, by_role: Mapping[str, Column]) -> None:
-        measured = ("X", "exposure", "y") if self.response in MEASURED else ("X", "exposure")
-        for role in measured:
-            if role in by_role:
-                by_role[role].require_size()
+        if purpose == "fit" and not self.is_learnt:
+            self._require_sizes(batch)
+        return batch, schema._remembering(found, batch)
 
-    def _remembering(
-        self, found: Sequence[Input], roles: Mapping[str, Any], batch: Batch
-    ) -> "Schema":
-        """With the names that the first data came under."""
-        keys = tuple(key.source for key in found if key.role == "by")
-        series = {
-            role: str(name)
-            for role, name, _, sources in found
-            if sources == (name,) and role in roles and role != "by"
-        }
-        return replace(self, roles=roles, keys=keys, series=series, counted=batch.y.success)
+    def bound_to(self, inputs: Mapping[str, Any], data: Frame | None) -> "Schema":
+        """The schema whose formula has been matched to this frame's columns.
 
-    def _find(
-        self, inputs: Mapping[str, Any], data: Frame | None
-    ) -> tuple[list[Input], dict[str, Any]]:
-        """Each input's values, and what to remember of each role."""
-        if self.design is None:
-            return self._find_inputs(inputs, data)
-        if data is None or inputs.get("X") is not None or inputs.get("y") is not None:
-            raise ModelError("A formula reads its columns from data=, in place of y and X.")
-        wanted = [("variable", name) for name in self.design.variables("y" in inputs)]
-        if "y" in inputs and self.design.response.column is not None:
-            wanted.append(("y", self.design.response.column))
-        found, roles = self._find_inputs(_beside_formula(inputs), data)
-        variables = [Input(role, name, data.column(name), (name,)) for role, name in wanted]
-        return variables + found, {"y": None, **roles}
+        That settles what the `.` in "y ~ ." stands for, which leaves out the other inputs' columns.
+        """
+        if self.design is None or self.design.dot is not None or data is None:
+            return self
+        others = find_beside_formula(self, inputs, data).inputs
+        taken = [name for given in others for name in given.sources]
+        return replace(self, design=self.design.bound_to(data.headers, taken))
 
-    def _find_inputs(
-        self, inputs: Mapping[str, Any], data: Frame | None
-    ) -> tuple[list[Input], dict[str, Any]]:
-        found: list[Input] = []
-        roles: dict[str, Any] = {}
-        for role, value in inputs.items():
-            if value is None:
-                # Named columns are looked for in the data, even if they first came as a frame.
-                known = {"X": list(self.features or ())} if self.named else {}
-                value = remembered(role, {**self.roles, **known}, data)
-            elif self.is_learnt and role in ("by", "X") and role not in self.roles:
-                raise ModelError(f"The first fit had no {role}=, so this call cannot have one.")
-            if value is None:
-                continue
-            roles[role], own = resolve(role, value, data, self._is_table(role))
-            if self._is_table(role):
-                own = [tables.as_table(own[0], self.features, self.named)]
-            found += self._in_key_order(own) if role == "by" else own
-        if not self.is_learnt:
-            tables.refuse_response_in_X(found)
-        return found, roles
+    def columns_needed(self, inputs: Mapping[str, Any], data: Frame) -> list[Hashable]:
+        """The headers of the columns that `read` would use, each once."""
+        found = find_inputs(self, inputs, data)
+        headers = [data.headers.find(name) for given in found.inputs for name in given.sources]
+        return list(dict.fromkeys(headers))
 
-    def _in_key_order(self, keys: list[Input]) -> list[Input]:
-        names = [key.name for key in keys]
-        if len(set(names)) < len(names):
-            raise DataError(f"Two keys of by= have the same name: {listing(names)}. Rename one.")
-        if not self.is_learnt:
-            return keys
-        order = key_order(self.keys, [key.source for key in keys])
-        # Under the first fit's names, so that nothing later can pair them in another way.
-        return [
-            keys[j]._replace(name=keys[j].name if name is None else name)
-            for j, name in zip(order, self.keys)
-        ]
+    def with_design(self, design: Design) -> "Schema":
+        """The schema with its formula in a later state.
 
-    def _is_table(self, role: str) -> bool:
-        return role == "X" or (role == "y" and self.response == "table")
+        The features keep their names, unless a level had no rows so far: its first row can change
+        the baseline, and the coefficients' names with it.
+        """
+        had_empty_levels = self.design is not None and bool(self.design.empty)
+        if self.features is None or had_empty_levels:
+            return replace(self, design=design, features=design.features)
+        return replace(self, design=design)
 
-    def _converted(
-        self, found: Sequence[Input], size: int, place: Place
-    ) -> list[tuple[str, Column]]:
-        roles = [role for role, *_ in found]
-        # Where a group costs only a few numbers, spare ones cost less than renumbering the rows.
-        wide_y = self.response in ("label", "table")
-        light = not wide_y and {"X", "variable", "folds"}.isdisjoint(roles)
-        columns = []
-        for role, name, raw, _ in found:
-            if role == "by" and light and roles.count("by") == 1:
-                columns.append((role, slots(raw, name, place)))
-            else:
-                values = np.full(size, raw) if isinstance(raw, float) else raw
-                columns.append((role, self._convert(role, name, values, place)))
-        return columns
+    def _model_columns(
+        self, rows: Converted, purpose: Purpose, with_response: bool
+    ) -> tuple["Schema", dict[str, Column]]:
+        """The columns that a likelihood takes, by role, and the schema that knows those of X."""
+        schema = self
+        columns = rows.by_role()
+        if "frequency" in columns:
+            self._check_frequency(columns["frequency"])
 
-    def _convert(self, role: str, name: Hashable, raw: Any, place: Place) -> Column:
-        if role == "variable":
-            assert self.design
-            return self.design.read_variable(raw, str(name), place)
-        if self._is_table(role):
-            return table(raw, name, place, predictor=role == "X" and not self.is_learnt)
-        if role == "y" and self.response == "label":
-            tables.refuse_counts(raw)
-            return labels(raw, name, place)
-        if role in ("by", "folds"):
-            return labels(raw, name, place)
-        if role == "censored" or (role == "y" and self.response == "binary"):
-            return binary(raw, name, place, self.success if role == "y" else None)
-        return numbers(raw, name, place)
-
-    def _complete(
-        self, columns: list[tuple[str, Column]], place: Place, data: Frame | None, size: int,
-        purpose: Purpose,
-    ) -> tuple[list[tuple[str, Column]], Place, int, int]:  # fmt: skip
-        """The columns without incomplete rows, and how many were dropped or wholly blank."""
-        by_column = (column.gaps(None, self._size_limit(role)) for role, column in columns)
-        gaps = [rows for rows in by_column if rows is not None]
-        # A row that occurs no times must not give a formula a level or a knot.
-        absent = [c.values == 0 for role, c in columns if role == "frequency" and self.design]
-        if not gaps and not absent:
-            return columns, place, 0, 0
-        incomplete = np.any([np.zeros(size, bool), *gaps], axis=0)
-        predicting = purpose == "predict"
-        blank = np.zeros(size, bool) if data is None or predicting else data.blank_rows(incomplete)
-        if (predicting or self.missing != "drop") and (incomplete != blank).any():
-            filled = replace(place, kept=np.flatnonzero(~blank))
-            advice = "the value is missing." if predicting else _MISSING
-            for role, column in columns:
-                column.subset(filled, ~blank).gaps(advice, self._size_limit(role))
-        keep = ~np.any([incomplete, *absent], axis=0)
-        place = replace(place, kept=np.flatnonzero(keep))
-        columns = [(role, drop_vanished_levels(c.subset(place, keep))) for role, c in columns]
-        return columns, place, int(incomplete.sum() - blank.sum()), int(blank.sum())
-
-    def _size_limit(self, role: str) -> float:
-        """A formula's variables are judged by what it makes of them, such as their logs."""
-        unlimited = role == "variable" or (role, self.response) == ("y", "positive")
-        return np.inf if unlimited else LARGEST
+        if self.design is not None:
+            design = self.design if self.is_learnt else _learn(self.design, rows, purpose)
+            schema, columns["X"] = self._formula_X(design, rows, purpose)
+            if with_response and "y" not in columns:
+                columns["y"] = self._computed_response(design, rows)
+        elif "X" in columns:
+            schema, columns["X"] = self._named_X(columns["X"])
+        return schema, columns
 
     def _check_frequency(self, frequency: Column) -> None:
         if self.whole_frequency:
             frequency.counts("a frequency")
         frequency.require(frequency.values >= 0, "a weight cannot be negative.")
 
-    def _apply_formula(
-        self, variables: Mapping[str, Column], by_role: dict[str, Column], size: int, place: Place,
-        purpose: Purpose, with_response: bool,
-    ) -> "Schema":  # fmt: skip
-        """Put the formula's X, and its y if that is computed, into `by_role`."""
-        design = self.design
-        assert design is not None
-        growing = purpose == "fit a part" and not self.is_learnt
-        if not self.is_learnt:
-            frequency = by_role["frequency"].values if "frequency" in by_role else None
-            design = design.learn(variables, size, frequency)
-        if growing and design.state:
-            raise ModelError(
-                f"The formula's {listing(design.transforms)} depends on all the data, which is "
-                "never in one place. Compute it as a column, or fit a first part and update "
-                "with the rest."
-            )
-        values, seen = design.read(variables, size, place)
-        if purpose == "predict":
-            by_role["X"] = design.matrix(values, size, place, as_cells=False)
-            seen = design
-        elif growing or design.empty or seen.empty:
-            by_role["X"] = seen.matrix(values, size, place, as_cells=True)
-        else:
-            X = seen.matrix(values, size, place, as_cells=False)
-            by_role["X"] = replace(X, headers=self.features or X.headers)
-        if with_response and "y" not in by_role:
-            y = design.evaluate(design.response, variables)
-            y = y.values if isinstance(y, Basis | Category) else y
-            y = y.array if isinstance(y, pd.Series) else y
-            by_role["y"] = self._convert("y", design.response.name, y, place)
-            by_role["y"].gaps("the formula gives no value there.", self._size_limit("y"))
-        return replace(self, design=seen) if growing else self.with_design(seen)
+    def _formula_X(
+        self, design: Design, rows: Converted, purpose: Purpose
+    ) -> tuple["Schema", Column]:
+        """The X that a formula makes of these rows, and the schema that has seen their levels.
 
-    def with_design(self, design: Design) -> "Schema":
-        """Its coefficients' names can change when an empty level gets rows."""
-        renamed = self.features is None or (self.design is not None and self.design.empty)
-        return replace(self, design=design, features=design.features if renamed else self.features)
+        While the levels may still change, X has cells: a column for every level, and no baseline.
+        """
+        values, updated = design.read(rows.variables(), rows.size, rows.place)
+        if purpose == "predict":  # which must teach the design nothing
+            X = design.matrix(values, rows.size, rows.place, as_cells=False)
+            return self.with_design(design), X
+        if purpose == "fit a part" and not self.is_learnt:
+            X = updated.matrix(values, rows.size, rows.place, as_cells=True)
+            return replace(self, design=updated), X  # the features wait for the last part
 
-    def _name_features(self, X: Column) -> tuple["Schema", Column]:
-        width = X.values.shape[1]
+        has_empty_levels = bool(design.empty or updated.empty)
+        X = updated.matrix(values, rows.size, rows.place, as_cells=has_empty_levels)
+        if not has_empty_levels:
+            X = replace(X, headers=self.features or X.headers)
+        return self.with_design(updated), X
+
+    def _computed_response(self, design: Design, rows: Converted) -> Column:
+        """The y of a formula whose left side is an expression, such as log(price)."""
+        values = design.evaluate(design.response, rows.variables())
+        if isinstance(values, Basis | Category):
+            values = values.values
+        if isinstance(values, pd.Series):
+            values = values.array
+        y = convert(self, "y", design.response.name, values, rows.place)
+        y.gaps("the formula gives no value there.", self.size_limit("y"))
+        return y
+
+    def _named_X(self, X: Column) -> tuple["Schema", Column]:
+        """X under the names of the fit's features, which the first X fixes."""
         if self.features is None:
             features = tables.feature_names(X)
             schema = replace(self, features=features, named=X.headers is not None)
             return schema, replace(X, headers=features)
-        if X.values.shape[0] == 0:
+
+        size, width = X.values.shape
+        if size == 0:  # an empty list has no width to check
             X = replace(X, values=np.empty((0, len(self.features))))
         elif width != len(self.features):
             raise DataError(
@@ -293,7 +202,53 @@ class Schema:
             )
         return self, replace(X, headers=self.features)
 
+    def _require_sizes(self, batch: Batch) -> None:
+        """Refuse a column whose values are all tiny. Only the whole of the data can show that."""
+        measured = ["X", "exposure"]
+        if self.response in MEASURED:
+            measured.append("y")
+        for role in measured:
+            if role in batch.columns:
+                batch.columns[role].require_size()
 
-def _beside_formula(inputs: Mapping[str, Any]) -> dict[str, Any]:
-    """The inputs that a formula does not supply."""
-    return {role: value for role, value in inputs.items() if role not in ("y", "X")}
+    def _remembering(self, found: Found, batch: Batch) -> "Schema":
+        """The schema with the names that the inputs came under. The first fit's names stay."""
+        if self.is_learnt:
+            return replace(self, roles={**found.roles, **self.roles})
+        keys = tuple(given.source for given in found.inputs if given.role == "by")
+        series = {
+            given.role: str(given.name)
+            for given in found.inputs
+            if given.role not in ("by", "variable") and given.sources == (given.name,)
+        }
+        return replace(self, roles=found.roles, keys=keys, series=series, counted=batch.y.success)
+
+
+def _learn(design: Design, rows: Converted, purpose: Purpose) -> Design:
+    """The design that has learnt from the first data, such as the mean that center() takes off."""
+    frequency = rows.by_role().get("frequency")
+    repeats = None if frequency is None else frequency.values
+    design = design.learn(rows.variables(), rows.size, repeats)
+    if purpose == "fit a part" and design.state:
+        raise ModelError(
+            f"The formula's {listing(design.transforms)} depends on all the data, which is "
+            "never in one place. Compute it as a column, or fit a first part and update "
+            "with the rest."
+        )
+    return design
+
+
+def _grouped(rows: Converted, columns: dict[str, Column]) -> Batch:
+    """The batch of these columns, with the rows in the groups that the keys of by= make."""
+    keys = rows.key_columns()
+    codes, groups = group_keys(keys) if keys else (None, None)
+    return Batch(
+        size=rows.size,
+        place=rows.place,
+        columns=columns,
+        codes=codes,
+        groups=groups,
+        dropped=rows.dropped,
+        blank=rows.blank,
+        has_slots=len(keys) == 1 and keys[0].has_slots,
+    )

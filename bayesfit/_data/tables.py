@@ -8,50 +8,66 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesfit._data.column import Column
+from bayesfit._data.column import NUMERIC_KINDS, Column, Place, as_array, numbers, one_axis
 from bayesfit._data.frames import as_column, as_frame, is_frame
 from bayesfit._data.inputs import Input, name_of
+from bayesfit._data.matrices import SideBySide
 from bayesfit._errors import DataError, ModelError, listing, show
 
 TALLY = "value_counts()"
 """The name of a y whose columns pandas ordered by their counts, and not the user."""
+_NAMES_OF_TALLIES = ("count", "proportion")
+"""What pandas calls the result of `value_counts()`, without and with `normalize=True`."""
+_NAMES_OF_COUNTS = (None, "n", "size", "counts", "frequency")
+"""What other Series of counts tend to be called. That of `groupby().size()` has no name."""
 
 
 def as_table(given: Input, features: Sequence[Hashable] | None, named: bool) -> Input:
-    """A table as rows by columns, even if it is one row or one column.
+    """The input as rows by columns, even if it came as one number, one row or one column.
 
-    X has the fit's `features`, which are picked by name if they were `named`.
+    `features` are the columns of the fit's X, once it has any. If they were `named`, they are
+    picked from a frame by name, and its other columns are ignored.
     """
-    role, value = given.role, given.values
-    if role == "y" and sparse.issparse(value):
-        raise DataError("Only X may be sparse. Pass y.toarray().")
-    if not is_frame(value) and not sparse.issparse(value):
-        if np.isscalar(value):
-            return given._replace(values=[[value]])
-        if _is_one_row(value, role, features or ()):
-            if not (isinstance(value, pd.Series) and (role == "y" or named)):
-                return given._replace(values=[list(as_column(value))])
-            given = given._replace(name=TALLY) if _is_tally(value) else given
-            value = _row_by_name(value)
-        elif (name := name_of(value)) is not None:
-            value = {name: value}
-    if not is_frame(value):
-        return given._replace(values=as_column(value))
-    if isinstance(value, Mapping):
-        value = {name: [cell] if np.isscalar(cell) else cell for name, cell in value.items()}
-    frame = as_frame(value)
-    if role == "X" and named and features:
-        headers = {str(header): header for header in frame.headers}
-        return given._replace(values={n: frame.column(headers.get(str(n), n)) for n in features})
-    is_pandas = isinstance(value, pd.DataFrame) and value.columns.is_unique
-    return given._replace(values=value if is_pandas else frame.columns())
+    if sparse.issparse(given.values):
+        if given.role == "y":
+            raise DataError("Only X may be sparse. Pass y.toarray().")
+        return given._replace(values=given.values.tocsr())
+    if not is_frame(given.values):
+        given = _with_two_axes(given, features or (), named)
+    if is_frame(given.values):
+        wanted = features if given.role == "X" and named else None
+        given = given._replace(values=_columns_of(given.values, wanted))
+    return given
+
+
+def _with_two_axes(given: Input, features: Sequence[Hashable], named: bool) -> Input:
+    """An array-like as a dict of columns if it has names for them, and otherwise as rows."""
+    value = given.values
+    if np.isscalar(value):
+        return given._replace(values=[[value]])
+    if not _is_one_row(value, given.role, features):
+        name = name_of(value)
+        return given._replace(values=as_column(value) if name is None else {name: value})
+
+    index_names_columns = isinstance(value, pd.Series) and (given.role == "y" or named)
+    if not index_names_columns:
+        return given._replace(values=[list(as_column(value))])
+    name = TALLY if _is_tally(value) else given.name
+    return given._replace(name=name, values=_row_by_name(value))
 
 
 def _is_one_row(value: Any, role: str, features: Sequence[Hashable]) -> bool:
-    if not hasattr(value, "__len__") or getattr(value, "ndim", 1) != 1 or not len(value):
+    """Whether a vector is one row of a table, and not one column.
+
+    It is for y, and for an X that has an entry for each of a fit's several features.
+    """
+    is_vector = hasattr(value, "__len__") and getattr(value, "ndim", 1) == 1
+    if not is_vector or not len(value):
         return False
-    may_be_row = role == "y" or 1 < len(features) == len(value)
-    return may_be_row and np.isscalar(next(iter(as_column(value))))
+    if role != "y" and not 1 < len(features) == len(value):
+        return False
+    first = next(iter(as_column(value)))
+    return np.isscalar(first)
 
 
 def _row_by_name(row: pd.Series) -> dict[Hashable, Any]:
@@ -60,40 +76,100 @@ def _row_by_name(row: pd.Series) -> dict[Hashable, Any]:
     return dict(row.items())
 
 
+def _columns_of(value: Any, wanted: Sequence[Hashable] | None) -> Any:
+    """A frame's `wanted` columns, or all of them, as a dict or a pandas DataFrame."""
+    if isinstance(value, Mapping):  # it may be one row, such as {"a": 1, "b": 3}
+        value = {name: [cell] if np.isscalar(cell) else cell for name, cell in value.items()}
+    frame = as_frame(value)
+    if wanted:
+        # A fit holds its features' names as text, even if the headers were numbers.
+        by_text = {str(header): header for header in frame.headers}
+        return {name: frame.column(by_text.get(str(name), name)) for name in wanted}
+    if isinstance(value, pd.DataFrame) and value.columns.is_unique:
+        return value
+    return frame.columns()
+
+
+def table(raw: Any, name: Hashable, place: Place, predictor: bool) -> Column:
+    """What `as_table` gave, as a matrix of numbers. Numbers are not copied.
+
+    Narrow types such as int8 are kept, and widened to float64 a block of rows at a time when they
+    are used. For `predictor`, see `numbers`.
+    """
+    if sparse.issparse(raw):
+        return Column(name, raw.astype(float, copy=False), place)
+    if isinstance(raw, dict | pd.DataFrame):
+        return Column(name, _side_by_side(raw, place, predictor), place, headers=tuple(raw))
+
+    values = as_array(raw, name)
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim != 2:
+        raise DataError(f"{show(name)} must be rows by columns, but has shape {values.shape}.")
+    if values.dtype.kind in NUMERIC_KINDS:
+        return Column(name, values, place)
+    columns = {f"x{j}": column for j, column in enumerate(values.T)}
+    return Column(name, _side_by_side(columns, place, predictor), place)
+
+
+def _side_by_side(columns: Any, place: Place, predictor: bool) -> Any:
+    """A dict or DataFrame of columns as a matrix, with those that are not yet numbers parsed."""
+    arrays = []
+    for header, column in columns.items():
+        values = one_axis(as_array(column, header), header)
+        if values.dtype.kind not in NUMERIC_KINDS:
+            values = numbers(values, header, place, predictor).values
+        arrays.append(values)
+    if not arrays:
+        return np.empty((len(columns), 0))
+    return SideBySide(arrays)
+
+
+def feature_names(X: Column) -> tuple[str, ...]:
+    """The headers as text, or x0, x1, ... if there are none."""
+    if X.headers:
+        return tuple(map(str, X.headers))
+    return _numbered(X.values.shape[1])
+
+
+@lru_cache(maxsize=1)  # a wide sparse X can have a million columns
+def _numbered(width: int) -> tuple[str, ...]:
+    return tuple(f"x{j}" for j in range(width))
+
+
 def _is_tally(values: pd.Series) -> bool:
     """Whether a Series is what `value_counts()` makes."""
-    plain_rows = isinstance(values.index, pd.RangeIndex) and not values.is_monotonic_decreasing
-    return values.name in ("count", "proportion") and values.index.is_unique and not plain_rows
+    if values.name not in _NAMES_OF_TALLIES or not values.index.is_unique:
+        return False
+    # Under the index 0, 1, ... it could as well be a frame's column named "count". A tally would
+    # have its largest count first.
+    if isinstance(values.index, pd.RangeIndex):
+        return bool(values.is_monotonic_decreasing)
+    return True
 
 
 def refuse_counts(y: Any) -> None:
     """Where each row is to hold a label, refuse counts that have the labels as their index."""
     if not isinstance(y, pd.Series) or y.dtype.kind not in "iuf":
         return
-    # As groupby().size() or a dict gives.
-    labelled = y.index.is_unique and (y.index.dtype.kind == "O" or y.index.name is not None)
-    by_label = labelled and y.name in (None, "n", "size", "counts", "frequency")
-    if _is_tally(y) or by_label:
+    index = y.index
+    indexed_by_label = index.is_unique and (index.dtype.kind == "O" or index.name is not None)
+    if _is_tally(y) or (indexed_by_label and y.name in _NAMES_OF_COUNTS):
         raise DataError(
-            f"y looks like counts of the categories {listing(y.index, 3)}. For counts, use "
+            f"y looks like counts of the categories {listing(index, most=3)}. For counts, use "
             "Multinomial. If its values are the labels, pass y.to_numpy()."
         )
 
 
 def refuse_response_in_X(found: Sequence[Input]) -> None:
+    """Refuse an X that has a column with both the name and the values of y."""
     by_role = {given.role: given for given in found}
-    if "y" not in by_role or not isinstance(X := by_role.get("X"), Input):
+    if "y" not in by_role or "X" not in by_role:
         return
     y = by_role["y"]
-    for name in y.sources if isinstance(X.values, dict | pd.DataFrame) else ():
-        if name in X.values and np.array_equal(X.values[name], y.values):
+    columns = by_role["X"].values
+    if not isinstance(columns, dict | pd.DataFrame):
+        return
+    for name in y.sources:
+        if name in columns and np.array_equal(columns[name], y.values):
             raise ModelError(f"The response {show(name)} is also a column of X. Leave it out.")
-
-
-def feature_names(X: Column) -> tuple[str, ...]:
-    return tuple(map(str, X.headers)) if X.headers else _numbered(X.values.shape[1])
-
-
-@lru_cache(maxsize=1)
-def _numbered(width: int) -> tuple[str, ...]:
-    return tuple(f"x{j}" for j in range(width))

@@ -1,7 +1,10 @@
 """Lining two fits up by name, so that their data can be merged."""
 
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
+
+import pandas as pd
 
 from bayesfit._data.inputs import key_order
 from bayesfit._data.schema import Schema
@@ -9,34 +12,64 @@ from bayesfit._data.text import spelling
 from bayesfit._errors import DataError, ModelError, listing, show
 from bayesfit._fit.reading import Part
 from bayesfit._fit.sources import merged
-from bayesfit._statistics.reduced import Reduced
+
+_NEEDED_IN_BOTH = {"by": "", "exposure": " If each of its rows is one unit, give it exposure=1."}
+"""The inputs that one fit cannot have without the other, each with any hint for the one without."""
+_SAME_NAME_IN_BOTH = ("y", "trials", "exposure", "censored", "frequency")
+"""The inputs that must have come from columns of one name, if both fits know the name."""
 
 
 def merge(first: Part, second: Part, by_position: bool) -> Part:
-    """The data of both. `by_position` says that the model gives its columns values in order."""
-    _check_columns(first.schema, second.schema)
-    second = replace(second, reduced=_keyed_like(first.schema, second))
+    """The data of two fits as one.
+
+    `by_position` says that the model has values, such as a prior's means, that go with the
+    columns by their order. Both fits must then have the columns in the same order.
+    """
+    _require_same_inputs(first.schema, second.schema)
+    _require_same_response(first.schema, second.schema)
+    second = _with_keys_of(first.schema, second)
     first, second = _with_one_design(first, second)
-    _check_features(first, second, by_position)
+    _require_same_features(first.schema, second.schema)
+    if by_position:
+        _require_same_order(first, second)
+
     roles = {**second.schema.roles, **first.schema.roles}
     series = {**second.schema.series, **first.schema.series}
     schema = replace(first.schema, roles=roles, series=series)
     return Part(merged(first.reduced, second.reduced), schema)
 
 
-def _check_columns(own: Schema, theirs: Schema) -> None:
-    for role in ("by", "exposure"):
+def _require_same_inputs(own: Schema, theirs: Schema) -> None:
+    for role, hint in _NEEDED_IN_BOTH.items():
         if (role in own.roles) != (role in theirs.roles):
-            mend = " If each of its rows is one unit, give it exposure=1." if role != "by" else ""
-            raise ModelError(f"A fit with {role}= cannot be merged with one without.{mend}")
-    for role in ("y", "trials", "exposure", "censored", "frequency"):
-        names = [_column_names(schema, role) for schema in (own, theirs)]
-        if None not in names and spelling(names[0]) != spelling(names[1]):
+            raise ModelError(f"A fit with {role}= cannot be merged with one without.{hint}")
+    for role in _SAME_NAME_IN_BOTH:
+        own_name = _column_name(own, role)
+        their_name = _column_name(theirs, role)
+        if own_name is None or their_name is None:
+            continue
+        if spelling(own_name) != spelling(their_name):
             raise ModelError(
-                f"The fits took {role} from different columns, {show(names[0])} and "
-                f"{show(names[1])}. If they mean the same, give them one name before fitting."
+                f"The fits took {role} from different columns, {show(own_name)} and "
+                f"{show(their_name)}. If they mean the same, give them one name before fitting."
             )
-    computed = [s for s in (own, theirs) if s.design and s.design.response.column is None]
+
+
+def _column_name(schema: Schema, role: str) -> Any:
+    """The name of the column or Series that an input came from, or None if it had none."""
+    if schema.is_table(role):  # its columns are matched by their labels
+        return None
+    name = schema.response_name if role == "y" else schema.roles.get(role)
+    return schema.series.get(role) if name is None else name
+
+
+def _require_same_response(own: Schema, theirs: Schema) -> None:
+    """Refuse a computed response, such as log(y), beside one that was given as it is."""
+    computed = [
+        schema
+        for schema in (own, theirs)
+        if schema.design is not None and schema.design.response.column is None
+    ]
     if len(computed) == 1:
         raise ModelError(
             f"Only one of the fits has the response {show(computed[0].response_name)}. Fit both "
@@ -44,58 +77,70 @@ def _check_columns(own: Schema, theirs: Schema) -> None:
         )
 
 
-def _column_names(schema: Schema, role: str) -> Any:
-    """None for values without a name, and for counts by category, which go by their labels."""
-    if role == "y" and schema.response == "table":
-        return None
-    given = schema.response_name if role == "y" else schema.roles.get(role)
-    return schema.series.get(role) if given is None else given
-
-
-def _keyed_like(own: Schema, other: Part) -> Reduced:
-    """The other's data, with its keys in this fit's order."""
-    groups, keys = other.reduced.groups, other.schema.keys
+def _with_keys_of(schema: Schema, part: Part) -> Part:
+    """The part with the keys of its groups in the schema's order."""
+    groups = part.reduced.groups
     if groups is None:
-        return other.reduced
-    if len(keys) > 1 and set(keys) != set(own.keys) and None in (*keys, *own.keys):
+        return part
+    keys = part.schema.keys
+    some_unnamed = None in keys or None in schema.keys
+    if len(keys) > 1 and some_unnamed and set(keys) != set(schema.keys):
         raise DataError(
             "The keys of by= have no names in one of the fits, so they cannot be matched. Name "
             "them, as in by={'shop': ..., 'day': ...}."
         )
-    order = key_order(own.keys, keys)
-    return replace(other.reduced, groups=groups.reorder_levels(order) if len(order) > 1 else groups)
+    order = key_order(schema.keys, keys)
+    if len(order) > 1:
+        groups = groups.reorder_levels(order)
+    return Part(replace(part.reduced, groups=groups), part.schema)
 
 
 def _with_one_design(first: Part, second: Part) -> tuple[Part, Part]:
-    """A level that is empty in one fit may have rows in the other, and so change its baseline."""
-    own, theirs = first.schema.design, second.schema.design
-    if own and theirs and not own.agrees_with(theirs):
-        raise ModelError(
-            "The formulas learnt different levels or transforms, such as center(), from their "
-            "data, so their coefficients differ in meaning. Use update, or give both the same "
-            "levels."
-        )
-    empty = own.joined(theirs).empty if own and theirs else {}
-
-    def lined_up(part: Part) -> Part:
-        design = part.schema.design
-        if design is None or not design.empty:
-            return part
-        design = replace(design, empty=empty)
-        return Part(part.reduced.settled(design), part.schema.with_design(design))
-
-    return lined_up(first), lined_up(second)
+    """The parts with the same baselines. A level that one lacks may have rows in the other."""
+    own = first.schema.design
+    theirs = second.schema.design
+    empty_in_both: Mapping[str, pd.Index] = {}
+    if own is not None and theirs is not None:
+        if not own.agrees_with(theirs):
+            raise ModelError(
+                "The formulas learnt different levels or transforms, such as center(), from their "
+                "data, so their coefficients differ in meaning. Use update, or give both the same "
+                "levels."
+            )
+        empty_in_both = own.joined(theirs).empty
+    return _with_empty_levels(first, empty_in_both), _with_empty_levels(second, empty_in_both)
 
 
-def _check_features(first: Part, second: Part, by_position: bool) -> None:
-    own, theirs = first.schema.features or (), second.schema.features or ()
+def _with_empty_levels(part: Part, empty: Mapping[str, pd.Index]) -> Part:
+    """The part, once it is known that of its empty levels only these are still empty."""
+    design = part.schema.design
+    if design is None or not design.empty:
+        return part
+    design = replace(design, empty=empty)
+    return Part(part.reduced.settled(design), part.schema.with_design(design))
+
+
+def _require_same_features(first: Schema, second: Schema) -> None:
+    own = first.features or ()
+    theirs = second.features or ()
     if set(own) != set(theirs):
         raise ModelError(f"The fits have different columns: {listing(own)} and {listing(theirs)}.")
-    if first.schema.response == "table":
-        own, theirs = (tuple(part.reduced.classes) for part in (first, second))  # type: ignore[arg-type]
-    if by_position and own != theirs and set(own) == set(theirs):
+
+
+def _require_same_order(first: Part, second: Part) -> None:
+    own = _columns(first)
+    theirs = _columns(second)
+    if own != theirs and set(own) == set(theirs):
         raise ModelError(
             f"The fits have their columns in different orders, {listing(own)} and "
             f"{listing(theirs)}, so values that go by position mean something else in each. "
             "Give those by name."
         )
+
+
+def _columns(part: Part) -> tuple[Hashable, ...]:
+    """The columns that values by position go with: those of y if it is a table, or else of X."""
+    if part.schema.is_table("y"):
+        assert part.reduced.classes is not None
+        return tuple(part.reduced.classes)
+    return part.schema.features or ()

@@ -6,104 +6,126 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from bayesfit._data.checksum import CHECKSUM_MODULUS
 from bayesfit._data.formula.design import Design
-from bayesfit._data.labels import positions, union
+from bayesfit._data.labels import are_unnamed_columns, positions, union
 from bayesfit._errors import SOLVER_COPIES, TABLE_COPIES, DataError, check_size, listing
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._statistics.base import Statistics, take
+from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.rows import Rows
+
+_TOTAL_RTOL = 1e-12
+"""How far round-off can part two totals of the same weights that were added in different orders."""
 
 
 @dataclass(frozen=True, eq=False)
 class Reduced:
-    """All that a fit knows of its data."""
+    """All that a fit knows of its data.
+
+    The statistics are arrays, with axes for the groups, the classes of y and the columns of X. The
+    labels here say what each position on those axes is, so that two parts of the data can be
+    brought to the same labels and merged. Saved files hold these fields under these names.
+    """
 
     statistics: Statistics
-    n: Array
+    n: FloatArray
+    """The number of observations in each group."""
     groups: pd.Index | None = None
+    """The labels of the groups of by=."""
     classes: pd.Index | None = None
     """The response's categories or columns."""
     features: tuple[Hashable, ...] = ()
+    """The names of the columns of X."""
     failures: tuple[Hashable, ...] = ()
     """The label that counted as failure, of which all the parts may have only one."""
     dropped: int = 0
+    """How many rows were left out because they lacked a value."""
     blank: int = 0
+    """How many rows were skipped because they were empty in every column."""
     checksum: int = 0
     """Of the responses, whatever their order: it tells whether two fits saw the same data."""
 
-    def with_groups(self, groups: pd.Index) -> "Reduced":
-        return self if groups is self.groups else self.at(positions(self.groups, groups), groups)
+    @property
+    def rows(self) -> Rows | None:
+        """The rows themselves, if they were kept in place of a sufficient statistic."""
+        return self.statistics if isinstance(self.statistics, Rows) else None
 
-    def at(self, index: Array, groups: pd.Index) -> "Reduced":
-        """The groups at `index`, with -1 for a new one, under the labels `groups`."""
+    @property
+    def has_fixed_classes(self) -> bool:
+        """Whether later data must have exactly these columns of y.
+
+        A category that some data lacks has a count of zero there. That will not do for a
+        measurement that is lacking, or for columns that can be matched only by position.
+        """
+        if self.classes is None:
+            return False
+        are_measurements = isinstance(self.statistics, TriangularFactor)
+        return are_measurements or are_unnamed_columns(self.classes)
+
+    @property
+    def has_cells(self) -> bool:
+        """Whether X has a column for every level of a formula, and no baseline yet.
+
+        Such a column is called a cell, and its name is a tuple where a feature's is text.
+        """
+        return bool(self.features) and isinstance(self.features[0], tuple)
+
+    def at(self, index: IntArray, groups: pd.Index) -> "Reduced":
+        """The groups at `index`, with -1 for a new, empty one, under the labels `groups`."""
         statistics = self.statistics.regroup(index)
         return replace(self, statistics=statistics, n=take(self.n, index, 0), groups=groups)
 
+    def with_groups(self, groups: pd.Index) -> "Reduced":
+        """These groups, in this order. One that the data lacks is empty."""
+        if groups is self.groups:
+            return self
+        return self.at(positions(self.groups, groups), groups)
+
     def with_classes(self, classes: pd.Index) -> "Reduced":
+        """These classes, in this order. One that the data lacks was seen no times."""
         if classes is self.classes:
             return self
         statistics = self.statistics.reclass(positions(self.classes, classes))
         return replace(self, statistics=statistics, classes=classes)
 
     def with_features(self, features: tuple[Hashable, ...]) -> "Reduced":
+        """These columns of X, in this order. One that the data lacks is all zeros."""
         if features == self.features:
             return self
-        own = {name: j for j, name in enumerate(self.features)}
-        index = np.array([own.get(name, -1) for name in features], np.intp)
+        position = {name: j for j, name in enumerate(self.features)}
+        index = np.array([position.get(name, -1) for name in features], np.intp)
         return replace(self, statistics=self.statistics.refeature(index), features=features)
 
-    @property
-    def has_cells(self) -> bool:
-        """Whether X has a column for every level of a formula, and no baseline yet."""
-        return bool(self.features) and isinstance(self.features[0], tuple)
+    def like(self, other: "Reduced") -> "Reduced":
+        """With the groups, classes and columns of `other`."""
+        reduced = self
+        if other.groups is not None:
+            reduced = reduced.with_groups(other.groups)
+        if other.classes is not None:
+            reduced = reduced.with_classes(other.classes)
+        return reduced.with_features(other.features)
 
     def coded(self, design: Design | None) -> "Reduced":
-        """With the model's own columns in place of cells."""
+        """With the model's own columns in place of cells, of which they are a linear map."""
         if design is None or not self.has_cells:
             return self
         layout = design.layout
-        statistics = self.with_features(layout.cells()).statistics
-        statistics = statistics.recoded(layout.cells_to_features())
+        by_cell = self.with_features(layout.cells()).statistics
+        statistics = by_cell.recoded(layout.cells_to_features())
         return replace(self, statistics=statistics, features=design.features)
 
     def settled(self, design: Design | None) -> "Reduced":
         """Coded, unless a level is still empty: its first row could change the baseline."""
-        return self if design and design.empty else self.coded(design)
-
-    def like(self, other: "Reduced") -> "Reduced":
-        """With the groups, classes and columns of `other`."""
-        own = self if other.groups is None else self.with_groups(other.groups)
-        own = own if other.classes is None else own.with_classes(other.classes)
-        return own.with_features(other.features)
-
-    def _check_merged_size(self, other: "Reduced", both: "Reduced") -> None:
-        """Parts that are each small can still make a large table, of all their labels."""
-        groups, classes = (
-            1 if labels is None else len(labels) for labels in (both.groups, both.classes)
-        )
-        if not isinstance(self.statistics, Rows):
-            check_categories(groups, classes)
-        if (width := len(both.features)) > max(len(self.features), len(other.features)):
-            check_columns(self.n.sum() + other.n.sum(), width, groups)
+        if design is not None and design.empty:
+            return self
+        return self.coded(design)
 
     def merge(self, other: "Reduced") -> "Reduced":
-        both = replace(
-            self,
-            groups=None if self.groups is None else union(self.groups, other.groups),
-            classes=None if self.classes is None else union(self.classes, other.classes),
-            features=tuple(dict.fromkeys(self.features + other.features)),
-        )
-        self._check_merged_size(other, both)
-        first, second = self.like(both), other.like(both)
-        if not np.isclose(first.n.sum() + second.n.sum(), self.n.sum() + other.n.sum(), 1e-12, 0):
-            raise DataError(
-                "The groups cannot be matched. Give their keys one type in all the data."
-            )
-        own, theirs = first.statistics, second.statistics
-        if isinstance(own, Rows) != isinstance(theirs, Rows):  # only one linear fit kept its rows
-            own, theirs = (
-                s.factor(len(first.n)) if isinstance(s, Rows) else s for s in (own, theirs)
-            )
+        """What reading the rows of both at once would have given."""
+        first, second = self._lined_up_with(other)
+        own = first._statistics_for(second)
+        theirs = second._statistics_for(first)
         failures = tuple(dict.fromkeys(self.failures + other.failures))
         if len(failures) > 1:
             raise DataError(
@@ -117,19 +139,62 @@ class Reduced:
             failures=failures,
             dropped=self.dropped + other.dropped,
             blank=self.blank + other.blank,
-            checksum=(self.checksum + other.checksum) % 2**64,
+            checksum=(self.checksum + other.checksum) % CHECKSUM_MODULUS,
         )
+
+    def _lined_up_with(self, other: "Reduced") -> tuple["Reduced", "Reduced"]:
+        """Each of the two, with all the groups, classes and columns that either has."""
+        all_labels = replace(
+            self,
+            groups=None if self.groups is None else union(self.groups, other.groups),
+            classes=None if self.classes is None else union(self.classes, other.classes),
+            features=tuple(dict.fromkeys(self.features + other.features)),
+        )
+        self._check_merged_size(other, all_labels)
+        first = self.like(all_labels)
+        second = other.like(all_labels)
+
+        # A group whose label found no match would have lost its observations.
+        n_before = self.n.sum() + other.n.sum()
+        n_after = first.n.sum() + second.n.sum()
+        if not np.isclose(n_after, n_before, rtol=_TOTAL_RTOL, atol=0):
+            raise DataError(
+                "The groups cannot be matched. Give their keys one type in all the data."
+            )
+        return first, second
+
+    def _check_merged_size(self, other: "Reduced", all_labels: "Reduced") -> None:
+        """Parts that are each small can still make a large table, of all their labels."""
+        n_groups = 1 if all_labels.groups is None else len(all_labels.groups)
+        n_classes = 1 if all_labels.classes is None else len(all_labels.classes)
+        width = len(all_labels.features)
+        if self.rows is None:
+            check_categories(n_groups, n_classes)
+        if width > max(len(self.features), len(other.features)):
+            check_columns(self.n.sum() + other.n.sum(), width, n_groups)
+
+    def _statistics_for(self, other: "Reduced") -> Statistics:
+        """The statistics in a form that merges with the other's.
+
+        Of two linear regressions, only one may have kept its rows, as a solver such as SGD does.
+        Those are then reduced to the triangular factor that the other has.
+        """
+        if self.rows is not None and other.rows is None:
+            return self.rows.factor(len(self.n))
+        return self.statistics
 
 
 def check_categories(groups: int, categories: int) -> None:
+    """Refuse a table of counts that is too large to hold."""
     what = f"A table of {groups:,} groups by {categories:,} categories"
     check_size(TABLE_COPIES * groups * categories, what, "Is y an id?")
 
 
 def check_columns(rows: float, width: int, groups: int = 1) -> None:
     """Refuse parts of the data whose levels, taken together, make too many columns."""
+    reduced_rows = min(rows, groups * width)  # a group's factor has at most `width` rows
     check_size(
-        SOLVER_COPIES * min(rows, groups * width) * width,
+        SOLVER_COPIES * reduced_rows * width,
         f"Solving for the {width:,} columns of the levels so far",
         "If a category is an id, use by= or leave it out.",
     )

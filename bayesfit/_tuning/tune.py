@@ -1,6 +1,5 @@
 """The call that learns a prior."""
 
-from collections.abc import Hashable
 from dataclasses import replace
 from typing import Any
 
@@ -8,8 +7,8 @@ import numpy as np
 
 from bayesfit import losses, priors
 from bayesfit._data.folds import MOST_FOLDS, KFold
-from bayesfit._data.frames import as_frame
-from bayesfit._data.inputs import ROLES, Names, name_of, several_keys
+from bayesfit._data.inputs import ROLES
+from bayesfit._data.strata import with_strata
 from bayesfit._errors import DataError, ModelError, real, show
 from bayesfit._fit.call import fixed_seed, prepare
 from bayesfit._fit.checks import check_kind, prior_for
@@ -90,7 +89,7 @@ def tune(
             )
         if for_cv:
             raise ModelError("folds=, grid=, score= and one_se= belong to method='cv'.")
-        inputs["by"], keys = _with_strata(by, prior_by, data)
+        inputs["by"], keys = with_strata(inputs, prior_by, data, has_formula=formula is not None)
         likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, False)
         base = Fit(likelihood, priors.Flat(), reduced, schema, None, seed)
         if (family := learnable(base._analysis.function)) is not prior:
@@ -147,33 +146,3 @@ def _k_fold(folds: Any, seed: int) -> KFold | None:
     if not 2 <= folds <= MOST_FOLDS or folds != int(folds):
         raise ModelError(f"folds must be from 2 to {MOST_FOLDS:,}, not {show(folds)}.")
     return KFold(int(folds), seed)
-
-
-def _with_strata(by: Any, prior_by: Any, data: Any) -> tuple[Any, list[Hashable]]:
-    """`by` with the strata's keys in front where it lacks them, and those keys' names."""
-    if prior_by is None:
-        return by, []
-    if by is None:
-        raise ModelError("prior_by= names strata of groups, so name the groups with by= too.")
-    strata, groups = _keys(prior_by, "stratum", data), _keys(by, "group", data)
-    keys = {name: key for name, key in strata.items() if name not in groups} | groups
-    named = [key is None for key in keys.values()]
-    if any(named) and not all(named):
-        frame = as_frame(data)
-        keys = {n: frame.column(n) if key is None else key for n, key in keys.items()}
-    return Names(keys) if all(named) else keys, list(strata)
-
-
-def _keys(given: Any, default: str, data: Any) -> dict[Hashable, Any]:
-    """Keys by name, with None for one that is a column of the data."""
-    if isinstance(given, str):
-        return {given: None}
-    if keys := several_keys(given):
-        return {f"{default}{j}" if n is None else n: key for j, (n, key) in enumerate(keys)}
-    if isinstance(given, list | tuple) and len(given):
-        headers = (
-            data.column_names if hasattr(data, "column_names") else getattr(data, "columns", data)
-        )
-        if data is not None and (not hasattr(headers, "__len__") or given[0] in list(headers)):
-            return dict.fromkeys(given)
-    return {name_of(given) or default: given}
