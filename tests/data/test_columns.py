@@ -33,11 +33,16 @@ libraries = pytest.mark.parametrize("convert", LIBRARIES.values(), ids=LIBRARIES
 
 
 def ridge(data, formula="y ~ x", **options):
+    """A regression that has an answer however few rows there are."""
     return bf.fit(L.LinearRegression(sd=1), P.Gaussian(sd=1), formula=formula, data=data, **options)
 
 
 def counts(fit):
+    """The number of observations by group."""
     return fit.summary()["n"].droplevel(-1).to_dict()
+
+
+# Numbers and labels that come as text
 
 
 @pytest.mark.parametrize(
@@ -97,11 +102,15 @@ def test_later_rows_are_read_as_the_first_were():
     )
 
 
+# Frames and Series of each library
+
+
 @libraries
 def test_a_categorical_of_digits_is_levels(convert):
     data = pd.DataFrame({"y": Y, "x": pd.Categorical(["40", "10", "20"] * 2)})
     found = ridge(convert(data)).map
-    assert found.to_dict() == pytest.approx(ridge(data).map.to_dict()) and len(found) == 3
+    assert len(found) == 3
+    assert found.to_dict() == pytest.approx(ridge(data).map.to_dict())
 
 
 def test_an_enum_keeps_its_order_and_unused_levels():
@@ -122,7 +131,8 @@ def test_a_series_keeps_large_ids_and_time_zones(series):
     assert counts(fit) == {BIG: 2, BIG + 1: 1}
     days = pd.date_range("2026-01-01", periods=3, tz="Asia/Tokyo")
     keys = [*counts(bf.fit(*RATE, [1, 2, 3], by=series([*days.to_pydatetime()])))]
-    assert keys == [*days] and str(keys[0].tz) == "Asia/Tokyo"
+    assert keys == [*days]
+    assert str(keys[0].tz) == "Asia/Tokyo"
 
 
 def test_ids_that_floats_have_rounded_are_refused():
@@ -143,11 +153,13 @@ def test_columns_that_are_not_needed_are_not_converted():
 
 
 def test_dask_reads_only_the_columns_needed():
-    frame, asked = pd.DataFrame({"junk": "a", "y": Y, "X": Y[::-1], "g": 1}), set()
+    frame = pd.DataFrame({"junk": "a", "y": Y, "X": Y[::-1], "g": 1})
+    asked = set()
 
     def partition(start, columns=None):
-        asked.update(frame if columns is None else columns)
-        return frame[start : start + 3][frame.columns if columns is None else columns]
+        columns = frame.columns if columns is None else columns
+        asked.update(columns)
+        return frame[start : start + 3][columns]
 
     data = dd.from_map(partition, [0, 3], meta=frame[:0])
     assert_allclose(ridge(data, by="g").map, ridge(frame, by="g").map)
@@ -157,7 +169,9 @@ def test_dask_reads_only_the_columns_needed():
 @libraries
 def test_a_blank_row_is_skipped_and_an_incomplete_one_is_not(convert):
     data = pd.DataFrame({"y": [*Y, None], "x": [*Y[::-1], None], "note": [*"abcdef", " "]})
-    assert "blank_rows" in codes(ridge(convert(data))) and ridge(convert(data)).n == 6
+    fit = ridge(convert(data))
+    assert "blank_rows" in codes(fit)
+    assert fit.n == 6
     assert bf.fit(*RATE, "y", data=convert(data)).n == 6
     with pytest.raises(bf.DataError, match="row 6"):
         ridge(convert(data.assign(note="kept")))
@@ -173,6 +187,29 @@ def test_any_frame_can_be_predicted_for_or_be_X(name):
     for fit in (ridge(data, "y ~ x + g"), ridge(data, by="g"), by_frame):
         assert_allclose(fit.predict(other), fit.predict(data=data))
         assert_allclose(fit.predictive(data=other).sd(), fit.predictive(data=data).sd())
+
+
+@pytest.mark.parametrize("form", ["csr", "csc", "coo", "lil", "dok", "bsr", "dia"])
+def test_X_may_be_sparse_in_any_format(form):
+    X = np.column_stack([Y[::-1], [1, 0, 0, 2, 0, 1]])
+    stored = sparse.csr_array(X).asformat(form)
+    model = L.LinearRegression(sd=1), P.Gaussian(sd=1)
+    named = bf.fit(*model, Y, X=pd.DataFrame(X, columns=["a", "b"]))
+    assert_allclose(bf.fit(*model, Y, X=stored).map, named.map)
+    assert_allclose(named.predict(stored), named.predict(X))
+
+
+# Keys that are integers
+
+
+@pytest.mark.parametrize("with_gap", [False, True])
+def test_integers_between_the_ids_are_no_groups(with_gap):
+    ids = np.tile([5, 8, 11], 500)  # enough rows for the ids to be read as slots
+    y = np.ones(len(ids))
+    if with_gap:
+        y[ids == 11] = np.nan
+    fit = bf.fit(*RATE, y, by=ids, missing="drop")
+    assert counts(fit) == ({5: 500, 8: 500} if with_gap else {5: 500, 8: 500, 11: 500})
 
 
 @pytest.mark.parametrize("keys", ["01 02 01 x", "01 x 01 02", "1.10 2 1.10 x", "7 8 09 x"])
@@ -193,6 +230,9 @@ def test_keys_whose_type_changes_between_chunks_ask_for_dtype(keys):
         assert call(chunks(dtype={"g": str})).n == 4
 
 
+# The order of categories, and counts in place of labels
+
+
 LEVELS = ["low", "high", "mid", "low"]
 
 
@@ -209,7 +249,8 @@ def test_a_prior_by_position_needs_a_stated_order(y):
 
 
 def test_a_stated_order_decides():
-    order, prior = ["low", "mid", "high"], P.Dirichlet([1, 5, 10])
+    order = ["low", "mid", "high"]
+    prior = P.Dirichlet([1, 5, 10])
     for fit in (
         bf.fit(L.Categorical(order), prior, LEVELS),
         bf.fit(L.Categorical(), prior, pd.Categorical(LEVELS, order)),
@@ -244,18 +285,33 @@ def test_labels_with_an_index_of_their_own_are_labels():
     assert bf.fit(L.Categorical(), P.Dirichlet(1), stars).posterior.alpha.to_dict() == {4: 2, 5: 3}
 
 
+def test_counts_without_names_keep_their_width_and_numbered_categories_need_not(tmp_path):
+    model = L.Multinomial(), P.Dirichlet(1)
+    unnamed = bf.fit(*model, [3, 1]).update([1, 1])
+    unnamed.save(tmp_path / "fit.json")
+    for fit in (unnamed, bf.load(tmp_path / "fit.json")):
+        with pytest.raises(bf.DataError, match="y had the columns 0, 1, but now has 0, 1, 2"):
+            fit.update([1, 1, 1])
+    numbered = bf.fit(*model, {0: 3, 1: 1}).update({0: 1, 1: 1, 2: 1})
+    assert numbered.posterior.alpha.to_dict() == {0: 5, 1: 3, 2: 2}
+
+
+# The limits on a value's size
+
+
 @pytest.mark.parametrize("unit", [1e160, 1e-170, 1e71, 1e-72])
 def test_values_past_the_limit_are_refused(unit):
-    values, ones = np.array([1, -2, 1, 0, 3, -3]) * unit, np.arange(6.0)
+    values = np.array([1, -2, 1, 0, 3, -3]) * unit
+    ordinary = np.arange(6.0)
     line = L.LinearRegression(), P.Flat()
     for call in (
         lambda: bf.fit(L.Gaussian(), P.Flat(), values),
         lambda: bf.fit(L.Exponential(), P.Flat(), abs(values)),
         lambda: bf.fit(L.Poisson(), P.Flat(), [0] * 6, exposure=abs(values)),
-        lambda: bf.fit(L.MultivariateGaussian(), P.Flat(), {"a": ones, "b": values}),
-        lambda: bf.fit(*line, values, X=ones),
-        lambda: bf.fit(*line, Y, X=np.column_stack([ones, values])),
-        lambda: bf.fit(*line, Y, X=sparse.csr_array(np.column_stack([ones, values]))),
+        lambda: bf.fit(L.MultivariateGaussian(), P.Flat(), {"a": ordinary, "b": values}),
+        lambda: bf.fit(*line, values, X=ordinary),
+        lambda: bf.fit(*line, Y, X=np.column_stack([ordinary, values])),
+        lambda: bf.fit(*line, Y, X=sparse.csr_array(np.column_stack([ordinary, values]))),
         lambda: bf.fit(*line, formula="y ~ x", data={"y": Y, "x": values}),
         lambda: bf.fit(*line, formula="I(x * 1) ~ y", data={"y": Y, "x": values}),
     ):
@@ -265,15 +321,15 @@ def test_values_past_the_limit_are_refused(unit):
 
 @pytest.mark.parametrize("unit", [1e69, 1e-69])
 def test_values_within_the_limit_are_right(unit):
-    found, expected = (
-        bf.fit(L.Gaussian(), P.Flat(), np.multiply(Y, u)).summary() for u in (unit, 1)
-    )
-    assert_allclose(found.to_numpy() / [[unit], [unit**2]], expected)
-    found, expected = (
-        bf.fit(L.LinearRegression(), P.Flat(), np.multiply(Y, u), X=np.arange(6) / u).summary()
-        for u in (unit, 1)
-    )
-    assert_allclose(found.to_numpy() / [[unit], [unit**2], [unit**2]], expected)
+    def gaussian(unit):
+        return bf.fit(L.Gaussian(), P.Flat(), np.multiply(Y, unit)).summary().to_numpy()
+
+    def line(unit):
+        fit = bf.fit(L.LinearRegression(), P.Flat(), np.multiply(Y, unit), X=np.arange(6) / unit)
+        return fit.summary().to_numpy()
+
+    assert_allclose(gaussian(unit) / [[unit], [unit**2]], gaussian(1))
+    assert_allclose(line(unit) / [[unit], [unit**2], [unit**2]], line(1))
 
 
 def test_logs_and_single_tiny_values_have_no_limit():
@@ -284,7 +340,8 @@ def test_logs_and_single_tiny_values_have_no_limit():
 
 
 def test_the_limit_on_small_values_is_for_each_group_of_all_the_data():
-    model, tiny = (L.Gaussian(), P.Flat()), [1e-170, 2e-170]
+    model = L.Gaussian(), P.Flat()
+    tiny = [1e-170, 2e-170]
     for call in (
         lambda: bf.fit(*model, []).update(tiny),
         lambda: bf.fit(*model, [*tiny, 1, 2], by=list("aabb")),
