@@ -1,259 +1,254 @@
-"""Computing a factor. Its tree is walked here, so only what is listed can happen."""
+"""Step 4: computing a factor from the rows.
+
+A factor is a tree of Python syntax, such as `log(Q('x') + 1)`. It is never run as Python.
+`Evaluator` walks it from the leaves up, so only what is written out here can happen. A leaf is a
+column or a constant. Any other node has its operands computed, and is then passed to `operations`
+or `transforms`. The types of the results are in `values`.
+
+>>> from bayesfit._data.column import Place
+>>> from bayesfit._data.formula.terms import parse
+>>> evaluate = Evaluator({"x": Column("x", np.array([1.0, 2.0, 6.0]), Place())}, state={})
+>>> factor = parse("I(2 * center(x)) ~ 1", dot=(), synonyms=()).response
+>>> evaluate(factor).tolist()
+[-4.0, -2.0, 6.0]
+>>> float(evaluate.state["center(Q('x'))"]["center"])
+3.0
+"""
 
 import ast
-import inspect
 import operator
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayesfit._data.column import Column
-from bayesfit._data.formula import functions, operations, values
-from bayesfit._data.formula.operations import Unlisted, other_rows
-from bayesfit._data.formula.syntax import CASTS, CONTRASTS, MODULES, Factor, column_of, function_of
-from bayesfit._data.formula.values import Basis, apply, as_flags, as_numbers, is_by_row
-from bayesfit._errors import DataError, ModelError, check_size, show
+from bayesfit._data.formula import functions, operations, transforms
+from bayesfit._data.formula.functions import Unlisted, may_read_other_rows
+from bayesfit._data.formula.operations import Options
+from bayesfit._data.formula.syntax import Factor, column_of, function_of, starts_with_module
+from bayesfit._data.formula.values import Value, apply, as_flags, as_numbers, as_series, is_by_row
+from bayesfit._errors import DataError, ModelError, show
 
-SPLINE_COPIES = 4
-"""A spline's recursion holds two sets of its columns, and the result is then stacked and used."""
-
-
-@contextmanager
-def _named_errors(factor: Factor) -> Iterator[None]:
-    where = f"The formula's {show(factor.name)}"
-    try:
-        yield
-    except Unlisted as error:
-        raise ModelError(f"{where} cannot be used. {error}") from None
-    except ModelError:
-        raise
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
-        raise DataError(f"{where} cannot be computed: {error}") from error
+_UNKNOWN_SYNTAX = "It could run code or read other rows. Compute it as a column."
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluator:
-    """Computes factors from complete columns."""
+    """Computes factors from columns that have no gaps."""
 
     columns: Mapping[str, Column]
     state: dict[str, Any]
-    """What each call of a transform has learnt. A call that is not yet here adds itself."""
+    """What each call of a transform has learnt. A call that is not here yet adds itself."""
     may_summarise: bool = False
+    """Whether `x.mean()` and the like are allowed, as they are in a remembered option."""
 
-    def __call__(self, factor: Factor) -> Any:
-        with _named_errors(factor):
+    def __call__(self, factor: Factor) -> Value:
+        """The factor's value for each row, or one number for the 2 of `2:x`."""
+        with _errors_naming(factor):
             value = self._value(factor.tree)
             if not is_by_row(value) and not isinstance(factor.tree, ast.Constant):
                 raise Unlisted("It reads no column. Put its values in the data as a column.")
         return value
 
-    def _value(self, node: ast.expr) -> Any:
-        if (name := column_of(node)) is not None:
-            return values.as_series(self.columns[name])
+    def transform_widths(self, factor: Factor) -> list[int]:
+        """About how many columns each transform in the factor will make, without making them."""
+        widths = []
+        with _errors_naming(factor):
+            for name, call in transforms.calls_in(factor):
+                _, option_nodes = transforms.split_arguments(name, call)
+                options = self._transform_options(name, option_nodes, is_learnt=False)
+                widths.append(transforms.width(name, options))
+        return widths
+
+    def _value(self, node: ast.expr) -> Value:
+        """The value of any node."""
+        name = column_of(node)
+        if name is not None:
+            return as_series(self.columns[name])
+        match node:
+            case ast.Name() | ast.Attribute(ast.Name()):  # Sum, np.pi
+                return operations.named_constant(ast.unparse(node))
+            case ast.Constant() | ast.List() | ast.Tuple() | ast.Set() | ast.Dict():
+                return self._literal(node)
+            case ast.Attribute() | ast.Subscript():
+                return self._accessor(node)
+            case ast.Call(ast.Attribute(ast.Attribute(owner, "str"), method)) if _is_data(owner):
+                return self._text_method(owner, method, node)
+            case ast.Call(ast.Attribute(owner, method)) if _is_data(owner):
+                return self._method(owner, method, node)
+            case ast.Call():
+                return self._function(node)
+        return self._operator(node)
+
+    def _constant(self, node: ast.expr) -> Value:
+        """The value of a node that must be the same for all rows."""
+        value = self._value(node)
+        if is_by_row(value):
+            raise may_read_other_rows("A column in a list or an option")
+        return value
+
+    def _options(self, call: ast.Call) -> Options:
+        return {str(option.arg): self._constant(option.value) for option in call.keywords}
+
+    def _literal(self, node: ast.expr) -> Value:
+        """A number, a string, or a list or dict of constants. A tuple or a set becomes a list."""
         match node:
             case ast.Constant(constant):
                 return constant
             case ast.List(items) | ast.Tuple(items) | ast.Set(items):
                 return [self._constant(item) for item in items]
-            case ast.Dict(keys, items) if None not in keys:
-                return {self._constant(k): self._constant(v) for k, v in zip(keys, items) if k}
-            case ast.Name(name) | ast.Attribute(ast.Name(name)):
-                return _named(ast.unparse(node))
+            case ast.Dict(keys, items) if None not in keys:  # The key of **other is None.
+                return {
+                    self._constant(key): self._constant(item)
+                    for key, item in zip(keys, items)
+                    if key is not None
+                }
+        raise Unlisted(_UNKNOWN_SYNTAX)
+
+    def _accessor(self, node: ast.expr) -> Value:
+        """`g.cat.codes`, `x.values`, `g.str[1:3]` or `g.str[0]`."""
+        match node:
             case ast.Attribute(ast.Attribute(column, "cat"), "codes"):
-                return operations.ranks(self._value(column))
+                return operations.level_codes(self._value(column))
             case ast.Attribute(column, "values"):
                 return self._value(column)
-            case ast.Subscript(ast.Attribute(column, "str"), ast.Slice() as part):
-                ends = (end and self._constant(end) for end in (part.lower, part.upper, part.step))
-                return self._value(column).str.slice(*ends)
+            case ast.Subscript(ast.Attribute(column, "str"), ast.Slice(start, stop, step)):
+                text = self._value(column).str
+                bounds = [self._slice_bound(bound) for bound in (start, stop, step)]
+                return text.slice(*bounds)
             case ast.Subscript(ast.Attribute(column, "str"), position):
                 return self._value(column).str.get(self._constant(position))
+        raise Unlisted(_UNKNOWN_SYNTAX)
+
+    def _slice_bound(self, node: ast.expr | None) -> Value:
+        return None if node is None else self._constant(node)
+
+    def _operator(self, node: ast.expr) -> Value:
+        """Arithmetic, logic or a comparison."""
+        match node:
             case ast.UnaryOp(symbol, operand):
                 return operations.operation(symbol, self._value(operand))
             case ast.BinOp(left, symbol, right):
                 return operations.operation(symbol, self._value(left), self._value(right))
-            case ast.Compare(first, symbols, rest):
+            case ast.Compare(first, symbols, rest):  # a < b < c is (a < b) & (b < c).
                 sides = [self._value(side) for side in (first, *rest)]
-                return reduce(operator.and_, map(operations.comparison, symbols, sides, sides[1:]))
+                links = (
+                    operations.comparison(symbol, *pair)
+                    for symbol, pair in zip(symbols, pairwise(sides))
+                )
+                return reduce(operator.and_, links)
             case ast.BoolOp() | ast.IfExp():
                 raise Unlisted("Join conditions with & and |, and choose with np.where.")
-            case ast.Call(ast.Attribute(owner, method)) if not _is_module(owner):
-                return self._method(owner, method, node)
-            case ast.Call():
-                return self._call(function_of(node) or "", node)
-        raise Unlisted("It could run code or read other rows. Compute it as a column.")
+        raise Unlisted(_UNKNOWN_SYNTAX)
 
-    def _constant(self, node: ast.expr) -> Any:
-        if is_by_row(value := self._value(node)):
-            raise Unlisted(other_rows("A column in a list or an option"))
-        return value
-
-    def _options(self, call: ast.Call) -> dict[str, Any]:
-        return {str(given.arg): self._constant(given.value) for given in call.keywords}
-
-    def _call(self, name: str, call: ast.Call) -> Any:
+    def _function(self, call: ast.Call) -> Value:
+        """A call such as `log(x)` or `np.clip(x, 0, 1)`."""
+        name = function_of(call) or ""
         if name in functions.TRANSFORMS:
             return self._transform(name, call)
         if name == "np.select":
             return self._select(call)
         arguments = [self._value(argument) for argument in call.args]
         options = self._options(call)
-        if name == "I" and len(arguments) == 1:
-            operations.refuse_options(name, options)
-            return arguments[0]
-        if name == "np.where" and len(arguments) == 3:
-            operations.refuse_options(name, options)
-            return apply(np.where, [as_numbers(arguments[0]), *arguments[1:]])
-        if found := functions.elementwise(name):
-            function, counts = found
-            if len(arguments) not in counts:
-                raise TypeError(f"{name} takes {counts[-1]} argument(s), not {len(arguments)}.")
-            operations.require_safe(options)
-            return apply(partial(function, **options), [*map(as_numbers, arguments)])
-        if name == "C":
-            return operations.category(*arguments, **options)
-        if name == "hashed":
-            return operations.hashed(*arguments, **options)
-        if name in functions.LOOKUPS:
-            return operations.lookup(name, arguments, options)
         if self.may_summarise and name.removeprefix("np.") in functions.SUMMARIES:
-            column = np.array(arguments[0])  # a copy, which overwrite_input= may sort
-            return getattr(np, name.removeprefix("np."))(column, *arguments[1:], **options)
-        if not any(map(is_by_row, arguments)):
-            if name in functions.SEQUENCES:
-                return functions.sequence(name, arguments, options)
-            if name in CONTRASTS or name.startswith("contr."):
-                return _named(name)(*arguments, **options)
-        raise Unlisted(functions.ADVICE.get(name) or other_rows(f"{name}()"))
+            return operations.summary(name, arguments, options)
+        return operations.call(name, arguments, options)
 
-    def _select(self, call: ast.Call) -> Any:
-        """np.select(conditions, choices, default), as one np.where inside another."""
+    def _select(self, call: ast.Call) -> Value:
+        """`np.select(conditions, choices, default)`, the one call whose lists may hold columns."""
         given = dict(zip(("condlist", "choicelist", "default"), call.args))
         given |= {str(option.arg): option.value for option in call.keywords}
-        conditions, choices = given.pop("condlist"), given.pop("choicelist")
+        conditions = given.pop("condlist")
+        choices = given.pop("choicelist")
         default = given.pop("default", ast.Constant(0))
         operations.refuse_options("np.select", given)
         if not isinstance(conditions, ast.List) or not isinstance(choices, ast.List):
             raise TypeError("np.select takes a list of conditions and a list of choices.")
+
+        # The first condition that holds must win, so it is applied last.
         result = self._value(default)
         for condition, choice in zip(conditions.elts[::-1], choices.elts[::-1], strict=True):
-            result = apply(
-                np.where, [as_flags(self._value(condition)), self._value(choice), result]
-            )
+            holds = as_flags(self._value(condition))
+            result = apply(np.where, [holds, self._value(choice), result])
         return result
 
-    def _method(self, owner: ast.expr, name: str, call: ast.Call) -> Any:
-        if isinstance(owner, ast.Attribute) and owner.attr == "str":
-            if name not in functions.TEXT_METHODS:
-                raise Unlisted(other_rows(f".str.{name}()"))
-            text = self._value(owner.value).astype(str).str
-            return getattr(text, name)(*map(self._constant, call.args), **self._options(call))
+    def _method(self, owner: ast.expr, name: str, call: ast.Call) -> Value:
+        """A call such as `x.clip(0, 1)`."""
         column = self._value(owner)
         if not isinstance(column, pd.Series):
-            raise Unlisted(other_rows(f".{name}()"))
+            raise may_read_other_rows(f".{name}()")
         options = self._options(call)
         if name in functions.METHODS:
-            return operations.method(column, name, [*map(self._value, call.args)], options)
-        constants = [*map(self._constant, call.args)]
-        if name == "to_numpy":
-            if constants or options:
-                raise TypeError("to_numpy takes no arguments. To convert, write .astype(...).")
-            return column
-        if name == "astype":
-            operations.refuse_options(name, options)
-            return operations.cast(column, *constants)
-        if name in functions.LOOKUP_METHODS:
-            operations.refuse_options(name, options)
-            return operations.lookup_method(column, name, constants)
+            arguments = [self._value(argument) for argument in call.args]
+        else:
+            arguments = [self._constant(argument) for argument in call.args]
         if self.may_summarise and name in functions.SUMMARIES:
-            return np.asarray(getattr(column, name)(*constants, **options)).tolist()
-        raise Unlisted(other_rows(f".{name}()"))
+            return operations.summary_method(column, name, arguments, options)
+        return operations.method(column, name, arguments, options)
 
-    def basis_widths(self, factor: Factor) -> list[int]:
-        """About how many columns each transform in the factor will make, without making them."""
-        calls = [node for node in ast.walk(factor.tree) if isinstance(node, ast.Call)]
-        with _named_errors(factor):
-            return [
-                functions.width(name, self._arguments(name, call, is_learnt=False)[1])
-                for call in calls
-                if (name := function_of(call)) in functions.TRANSFORMS
-            ]
+    def _text_method(self, owner: ast.expr, name: str, call: ast.Call) -> Value:
+        """A call such as `g.str.lower()`."""
+        if name not in functions.TEXT_METHODS:
+            raise may_read_other_rows(f".str.{name}()")
+        text = self._value(owner).astype(str).str
+        arguments = [self._constant(argument) for argument in call.args]
+        return getattr(text, name)(*arguments, **self._options(call))
 
-    def _arguments(
-        self, name: str, call: ast.Call, is_learnt: bool
-    ) -> tuple[ast.expr, dict[str, Any]]:
-        """A transform's column, and its options but for those that it remembers already."""
-        from formulaic.transforms import TRANSFORMS
+    def _transform(self, name: str, call: ast.Call) -> Value:
+        """A call such as `center(x)`, which learns from these rows unless it has a state."""
+        key = transforms.state_key(call)
+        state = deepcopy(self.state.get(key, {}))  # formulaic writes to the dict that it is given
+        column, option_nodes = transforms.split_arguments(name, call)
+        options = self._transform_options(name, option_nodes, is_learnt=bool(state))
+        x = as_numbers(self._value(column))
+        if not is_by_row(x):
+            raise TypeError(f"{name} takes a column.")
+        result = transforms.run(name, x, options, state)
+        if state:
+            self.state[key] = state
+        return result
 
-        keywords = {str(given.arg): given.value for given in call.keywords}
-        bound = inspect.signature(TRANSFORMS[name]).bind(*call.args, **keywords)
-        (_, column), *rest = bound.arguments.items()
+    def _transform_options(
+        self, name: str, nodes: Mapping[str, ast.expr], is_learnt: bool
+    ) -> Options:
+        """A transform's options, without those that its state holds already.
+
+        An option such as `knots=np.quantile(x, [0.5])` may read all the rows, since it is computed
+        only while the transform learns.
+        """
         options = {}
-        for option, node in rest:
-            if option.startswith("_"):
+        for option, node in nodes.items():
+            if option.startswith("_"):  # formulaic's own, such as _state
                 raise TypeError(f"{name} has no option {option}.")
             if option not in functions.REMEMBERED_OPTIONS:
                 options[option] = self._constant(node)
             elif not is_learnt:
-                options[option] = replace(self, may_summarise=True)._constant(node)
-        return column, options
-
-    def _transform(self, name: str, call: ast.Call) -> Any:
-        from formulaic.transforms import TRANSFORMS
-
-        key = ast.unparse(call)
-        state = deepcopy(self.state.get(key, {}))
-        column, options = self._arguments(name, call, is_learnt=bool(state))
-        x = as_numbers(self._value(column))
-        if not is_by_row(x):
-            raise TypeError(f"{name} takes a column.")
-        if not state and not len(x.values) and not options.get("raw"):
-            raise ValueError("there are no complete rows for it to learn from.")
-        cells = SPLINE_COPIES * x.values.size * functions.width(name, options)
-        check_size(cells, f"The formula's {name}()", "Ask for fewer columns, or fit in parts.")
-        result = TRANSFORMS[name](np.asarray(x.values), **options, _state=state)
-        if state:
-            self.state[key] = state
-        return _transformed(result, x)
+                summarising = replace(self, may_summarise=True)
+                options[option] = summarising._constant(node)
+        return options
 
 
-def _transformed(result: Any, given: pd.Series | Basis) -> pd.Series | Basis:
-    """What a transform of formulaic's returns: an array, or columns by label, with metadata."""
-    metadata = getattr(result, "__formulaic_metadata__", None)
-    if isinstance(result, dict):
-        stacked = np.column_stack(list(result.values()))
-        return Basis(stacked, tuple(result), bool(metadata and metadata.spans_intercept))
-    array = np.asarray(result)
-    if array.ndim == 1:
-        return pd.Series(array)
-    if isinstance(given, Basis):
-        return Basis(array, given.labels)
-    return Basis(array, metadata.column_names if metadata else tuple(range(array.shape[1])))
+def _is_data(owner: ast.expr) -> bool:
+    """Whether a call after `owner` and a dot is a method, unlike the function `np.log`."""
+    return not starts_with_module(owner)
 
 
-def _is_module(node: ast.expr) -> bool:
-    while isinstance(node, ast.Attribute):
-        node = node.value
-    return isinstance(node, ast.Name) and node.id in MODULES
-
-
-def _named(name: str) -> Any:
-    """A name that is no column: a contrast, a type, or a number of NumPy's."""
-    from formulaic.transforms import TRANSFORMS, ContrastsRegistry
-
-    module, _, attribute = name.partition(".")
-    if name in CONTRASTS:
-        return TRANSFORMS[name]
-    if name in CASTS or name in ("np.float64", "np.int64"):
-        return attribute or name
-    if module == "np" and attribute in ("pi", "e", "inf", "nan"):
-        return getattr(np, attribute)
-    if module == "contr" and attribute in vars(ContrastsRegistry) and attribute[0] != "_":
-        return getattr(ContrastsRegistry, attribute)
-    raise Unlisted(f"It knows no {name}.")
+@contextmanager
+def _errors_naming(factor: Factor) -> Iterator[None]:
+    """Turn whatever goes wrong in a factor into a ModelError or DataError that names it."""
+    subject = f"The formula's {show(factor.name)}"
+    try:
+        yield
+    except Unlisted as error:
+        raise ModelError(f"{subject} cannot be used. {error}") from None
+    except ModelError:  # It is a ValueError, but has its whole message already.
+        raise
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise DataError(f"{subject} cannot be computed: {error}") from error

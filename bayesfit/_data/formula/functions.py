@@ -1,57 +1,89 @@
-"""What a formula may call. A function is listed only if each row's result is that row's alone.
+"""The lists of what a factor may call. `expressions` refuses whatever is not on them.
 
-Trying a few rows cannot show that: x > x.median() can agree on any rows that are tried.
+A function is listed only if its result for a row depends on that row alone. Otherwise a row would
+get one value in the fit and another in `predict` or `update`, where other rows surround it. This
+takes a list, since no trial can show it: `x > x.median()` can agree on any few rows that are tried.
+
+The `TRANSFORMS` do read all the rows, but only the first data's, and remember what they learnt.
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 MAX_BASIS = 1000
-"""Columns from one spline, or constants from one call. Real splines have some tens."""
+"""The most columns from one spline, or constants from one call. Real splines have some tens."""
 MAX_DEGREE = 100
-"""Of a polynomial or a spline, whose cost grows as its square. Powers overflow not far beyond."""
+"""The highest degree of a polynomial or a spline.
 
-_SHORT_NAMES = ("abs", "exp", "exp2", "log", "log2", "log10", "sqrt")
-_ELEMENTWISE: dict[str, tuple[Callable[..., Any], tuple[int, ...]]] = {
-    "exp10": (lambda x: np.power(10.0, x), (1,)),
-    "pow": (np.power, (2,)),
-    "round": (np.round, (1, 2)),
-    "np.round": (np.round, (1, 2)),
-    "np.around": (np.round, (1, 2)),
-    "np.clip": (np.clip, (1, 2, 3)),
-    **dict.fromkeys(("np.fix", "np.int32", "np.int64"), (np.trunc, (1,))),
-    "np.sinc": (np.sinc, (1,)),
-    "np.nan_to_num": (np.nan_to_num, (1,)),
-    **dict.fromkeys(("np.float32", "np.float64", "np.array", "np.asarray"), (np.asarray, (1,))),
+The cost grows as the square of the degree, and powers overflow not far beyond this one.
+"""
+_LINSPACE_DEFAULT_NUM = 50
+"""The number of values that `np.linspace` makes unless it is told otherwise."""
+
+
+class Elementwise(NamedTuple):
+    """A function of single numbers, which NumPy applies to each row."""
+
+    function: Callable[..., Any]
+    argument_counts: tuple[int, ...]
+    """How many arguments it may be given by position. A ufunc would take one more as `out`."""
+
+
+_UFUNCS_WITHOUT_PREFIX = ("abs", "exp", "exp2", "log", "log2", "log10", "sqrt")
+"""NumPy's ufuncs that may be written without `np.`."""
+
+_OTHER_ELEMENTWISE = {
+    "exp10": Elementwise(lambda x: np.power(10.0, x), (1,)),
+    "pow": Elementwise(np.power, (2,)),
+    "round": Elementwise(np.round, (1, 2)),
+    "np.round": Elementwise(np.round, (1, 2)),
+    "np.around": Elementwise(np.round, (1, 2)),
+    "np.clip": Elementwise(np.clip, (1, 2, 3)),
+    "np.sinc": Elementwise(np.sinc, (1,)),
+    "np.nan_to_num": Elementwise(np.nan_to_num, (1,)),
+    # Columns stay in float64, so a conversion to integers truncates, and any other does nothing.
+    "np.fix": Elementwise(np.trunc, (1,)),
+    "np.int32": Elementwise(np.trunc, (1,)),
+    "np.int64": Elementwise(np.trunc, (1,)),
+    "np.float32": Elementwise(np.asarray, (1,)),
+    "np.float64": Elementwise(np.asarray, (1,)),
+    "np.array": Elementwise(np.asarray, (1,)),
+    "np.asarray": Elementwise(np.asarray, (1,)),
 }
+"""Elementwise functions whose names are not those of ufuncs."""
 
 LOOKUPS = {"np.isin": 0, "np.digitize": 0, "np.interp": 0, "np.polyval": 1, "np.searchsorted": 1}
-"""Functions that take a table of constants, and the position of the one column beside it."""
+"""Functions of one column and a table of constants, each with the position of the column."""
+
+SEQUENCES = ("range", "np.arange", "np.linspace")
+"""Functions that make a list of constants, such as a spline's knots."""
 
 TRANSFORMS = ("center", "scale", "standardize", "poly", "bs", "cc", "cr", "cs")
-"""They learn from the first data and remember, so that later rows are treated one by one."""
+"""Functions that learn from the first data, and then treat later rows one by one."""
 REMEMBERED_OPTIONS = ("center", "scale", "knots", "lower_bound", "upper_bound")
+"""Options that a transform stores with what it learns, so they are computed only once."""
 SUMMARIES = ("min", "max", "mean", "median", "std", "quantile", "percentile")
-"""They read all the rows, so they serve only in an option that its transform remembers."""
+"""Functions and methods that read all the rows. They serve only in `REMEMBERED_OPTIONS`."""
 
 METHODS = (
     *("abs", "round", "clip", "between", "where", "mask", "fillna"),
     *("add", "sub", "mul", "div", "pow", "mod", "eq", "ne", "lt", "le", "gt", "ge"),
 )
-"""Of a column. Their arguments are columns or single values."""
+"""A column's methods whose arguments are columns or single values: `x.clip(0, z)`."""
 LOOKUP_METHODS = ("isin", "map", "replace")
-"""Of a column. Their argument is a table of constants."""
+"""A column's methods whose argument is a table of constants: `g.isin(['a', 'b'])`."""
 TEXT_METHODS = (
     *("lower", "upper", "title", "casefold", "strip", "lstrip", "rstrip", "slice", "replace"),
     *("len", "startswith", "endswith", "contains", "match", "fullmatch"),
 )
+"""The methods of a column's `.str`: `g.str.lower()`."""
 SAFE_KEYWORDS = ("decimals", "a_min", "a_max", "min", "max", "lower", "upper", "inclusive", "other")
-"""Others, such as out=, inplace= and method=, write to a column or read other rows."""
+"""The options of elementwise functions and of `METHODS`.
 
-SEQUENCES = ("range", "np.arange", "np.linspace")
-"""They make constants, such as a spline's knots."""
+Others, such as out=, inplace= and method=, write to a column or read other rows.
+"""
 
 ADVICE = {
     "offset": "A formula takes no offset(). For counts, pass exposure= the column itself, not "
@@ -63,41 +95,53 @@ ADVICE = {
     "ln": "For the natural logarithm, write log(...).",
     "ns": "For a natural spline, write cr(x, df=..., constraints='center').",
 }
-"""For what users of other libraries will try."""
+"""What to write in place of the functions that users of R and other libraries will try."""
 
 
-def elementwise(name: str) -> tuple[Callable[..., Any], tuple[int, ...]] | None:
-    """A function of single numbers, and how many arguments it takes by position."""
-    if name in _ELEMENTWISE:
-        return _ELEMENTWISE[name]
-    if name in _SHORT_NAMES or name.startswith("np."):
-        function = vars(np).get(name.removeprefix("np."))
-        # One with a signature, such as matmul, works along an axis.
-        if isinstance(function, np.ufunc) and function.signature is None and function.nout == 1:
-            return function, (function.nin,)
+class Unlisted(Exception):
+    """A factor does something that is not listed here. `expressions` adds the factor's name."""
+
+
+def may_read_other_rows(what: str) -> Unlisted:
+    """The error for something unlisted, when there is no more specific advice."""
+    return Unlisted(
+        f"{what} is not known to work row by row. If it reads other rows, it would change in "
+        "predict and update. Use center(), scale(), poly() or bs(), which remember the first "
+        "data, or compute it as a column."
+    )
+
+
+def elementwise(name: str) -> Elementwise | None:
+    """The elementwise function of this name, if there is one."""
+    if name in _OTHER_ELEMENTWISE:
+        return _OTHER_ELEMENTWISE[name]
+    if name not in _UFUNCS_WITHOUT_PREFIX and not name.startswith("np."):
+        return None
+    # Unlike getattr, this neither imports a submodule nor warns of a deprecated name.
+    function = vars(np).get(name.removeprefix("np."))
+    # A ufunc with a signature, such as matmul, works along an axis.
+    if isinstance(function, np.ufunc) and function.signature is None and function.nout == 1:
+        return Elementwise(function, (function.nin,))
     return None
 
 
 def sequence(name: str, arguments: list[Any], options: dict[str, Any]) -> list[Any]:
-    """range, np.arange or np.linspace, refused before it is made if it is long."""
-    if name == "np.linspace":
-        count = arguments[2] if len(arguments) > 2 else options.get("num", 50)
-    else:
-        given = dict(zip(("start", "stop", "step") if arguments[1:] else ("stop",), arguments))
-        given |= options
-        count = (given["stop"] - given.get("start", 0)) / given.get("step", 1)
-    if not count <= MAX_BASIS:
-        raise ValueError(f"{name} would make {count:,.0f} values, over the limit of {MAX_BASIS:,}.")
-    values = (np.linspace if name == "np.linspace" else np.arange)(*arguments, **options)
-    return list(values.tolist())
-
-
-def width(name: str, options: dict[str, Any]) -> int:
-    """About how many columns a transform will make. Past the limits it is refused."""
-    degree = options.get("degree", 3 if name == "bs" else 1)
-    count = options.get("df") or np.size(options.get("knots", ())) + degree
-    if not (count <= MAX_BASIS and degree <= MAX_DEGREE):
+    """The values of one of `SEQUENCES`. A long one is refused before it is made."""
+    length = _sequence_length(name, arguments, options)
+    if not length <= MAX_BASIS:  # which refuses NaN too
         raise ValueError(
-            f"the limits are {MAX_BASIS:,} columns and a degree of {MAX_DEGREE}. Ask for fewer."
+            f"{name} would make {length:,.0f} values, over the limit of {MAX_BASIS:,}."
         )
-    return int(count)
+    if name == "np.linspace":
+        return list(np.linspace(*arguments, **options).tolist())
+    return list(np.arange(*arguments, **options).tolist())
+
+
+def _sequence_length(name: str, arguments: list[Any], options: dict[str, Any]) -> float:
+    if name == "np.linspace":
+        if len(arguments) > 2:
+            return arguments[2]
+        return options.get("num", _LINSPACE_DEFAULT_NUM)
+    parameters = ("start", "stop", "step") if len(arguments) > 1 else ("stop",)
+    given = dict(zip(parameters, arguments)) | options
+    return (given["stop"] - given.get("start", 0)) / given.get("step", 1)

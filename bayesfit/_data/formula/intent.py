@@ -1,109 +1,197 @@
-"""Matching a formula to the first data's columns, and refusing what is likely to be a slip."""
+"""Step 3: matching a formula to the first data's columns, and refusing likely slips.
 
+`terms` can expand a formula without data, but two things depend on the data's headers: which
+columns `.` stands for, and whether names such as `share` and `SHARE` are one column. `bind` settles
+both.
+
+It also refuses formulas that are well formed but hardly what was meant. `y ~ x ** 2` would fit
+plain x, and `y ~ pay-net` would not use the column named "pay-net". Each message gives the mend.
+"""
+
+import ast
 import re
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from itertools import pairwise
 
-from bayesfit._data.formula.syntax import without_quotes
-from bayesfit._data.formula.terms import Formula, Term, parse
+from bayesfit._data.formula.syntax import Factor, column_of, without_quotes
+from bayesfit._data.formula.terms import Formula, parse, term_name
 from bayesfit._data.frames import Headers
 from bayesfit._data.text import spelling
 from bayesfit._errors import DataError, ModelError, show
 
-_TERMS_AND_OPERATORS = re.compile(r"[\w.]+(\s*[-+*/:^]+\s*[\w.]+)+")
+_NAMES_JOINED_BY_OPERATORS = re.compile(r"[\w.]+(\s*[-+*/:^]+\s*[\w.]+)+")
 
 
 def bind(
     text: str, headers: Headers, inputs: Collection[Hashable]
 ) -> tuple[tuple[str, ...], dict[str, str]]:
-    """The columns that `.` stands for, and one name for each column that is typed in two ways.
+    """The columns that `.` stands for, and the synonyms: see `Design.dot` and `Design.synonyms`.
 
-    `.` leaves out the response's columns, and the `inputs` that are given as by= and the like.
+    `.` leaves out the response's columns, and the `inputs`, which are given as by= and the like.
     """
-    unquoted = _unquoted_headers(text, headers)
-    for header in unquoted:
-        if _TERMS_AND_OPERATORS.fullmatch(header) and header.casefold() in _outside_calls(text):
-            raise ModelError(
-                f"In the formula, {header} is read as several terms, but it is also a column's "
-                f"name. Write the column in backticks, `{header}`, or else each of the terms."
-            )
+    as_typed, header_of = _find_columns(text, headers)
+
+    taken = {header_of[name] for name in as_typed.response.columns}
+    taken |= {headers.find(name) for name in inputs if headers.has(name)}
+    dot_headers = []
+    if as_typed.has_dot:
+        dot_headers = [header for header in headers if header not in taken]
+    dot = _distinct_names(dot_headers)
+    synonyms = _synonyms(header_of, dot_headers)
+
+    left_out_of_dot = set()
+    if as_typed.has_dot:
+        left_out_of_dot = {
+            synonyms.get(name, name) for name, header in header_of.items() if header in taken
+        }
+    formula = parse(text, dot, tuple(synonyms.items()))
+    _refuse_idle_operators(formula, left_out_of_dot)
+    if (formula.response,) in formula.terms:
+        raise ModelError(f"The response {show(formula.response.name)} is also a term. Remove it.")
+    return dot, synonyms
+
+
+def columns_used_as_labels(factors: Iterable[Factor]) -> set[str]:
+    """The columns that the factors mark with `C()` or treat as text.
+
+    These are read as labels even if they hold digits, so that `k == '2'` can be true.
+    """
+    names = set()
+    for factor in factors:
+        for node in ast.walk(factor.tree):
+            name = _column_used_as_labels(node)
+            if name is not None:
+                names.add(name)
+    return names
+
+
+def _column_used_as_labels(node: ast.AST) -> str | None:
+    match node:
+        case ast.Call(ast.Name("C"), [operand, *_]):  # C(k)
+            return column_of(operand)
+        case ast.Attribute(operand, "str"):  # k.str
+            return column_of(operand)
+        case ast.Call(ast.Attribute(operand, "astype"), [ast.Name("str") | ast.Constant("str")]):
+            return column_of(operand)
+        case ast.Compare(operand, _, [ast.Constant(str())]):  # k == '2'
+            return column_of(operand)
+        case ast.Call(ast.Attribute(operand, "isin"), [ast.List([ast.Constant(str()), *_])]):
+            return column_of(operand)
+    return None
+
+
+def _find_columns(text: str, headers: Headers) -> tuple[Formula, dict[str, Hashable]]:
+    """The formula with `.` left empty, and the header that each name in it refers to."""
+    unquoted = _headers_lacking_backticks(text, headers)
+    _refuse_headers_read_as_terms(text, unquoted)
     try:
-        typed = parse(text, (), ())
-        meant = {name: headers.find(name) for factor in typed.mentioned for name in factor.columns}
+        formula = parse(text, (), ())
+        names = [name for factor in formula.mentioned for name in factor.columns]
+        return formula, {name: headers.find(name) for name in names}
     except (DataError, ModelError) as error:
-        if ".dt." in without_quotes(text):
-            raise type(error)(f"{error} Compute the parts of a date as columns.") from None
-        if not unquoted:
+        mend = _likely_mend(text, unquoted)
+        if mend is None:
             raise
-        mend = f"To use the column {show(unquoted[0])}, write it in backticks: `{unquoted[0]}`."
         raise type(error)(f"{error} {mend}") from None
 
-    taken = {meant[name] for name in typed.response.columns}
-    taken |= {headers.find(name) for name in inputs if headers.has(name)}
-    dot = [header for header in headers if header not in taken] if typed.has_dot else []
-    names = {header: str(header) for header in dot}
-    if len(set(names.values())) < len(dot):
+
+def _likely_mend(text: str, unquoted: Sequence[str]) -> str | None:
+    """Advice for a formula that cannot be read or names no known column, if there is any."""
+    if ".dt." in without_quotes(text):
+        return "Compute the parts of a date as columns."
+    if unquoted:
+        return f"To use the column {show(unquoted[0])}, write it in backticks: `{unquoted[0]}`."
+    return None
+
+
+def _distinct_names(dot_headers: Sequence[Hashable]) -> tuple[str, ...]:
+    """The headers as text. Two that then coincide, such as 1 and "1", are refused."""
+    names = tuple(map(str, dot_headers))
+    if len(set(names)) < len(names):
+        repeated = next(name for name, following in pairwise(sorted(names)) if name == following)
         raise DataError(
-            f"Two of the columns that . stands for are named {show(_repeated(dot))}. Rename one."
+            f"Two of the columns that . stands for are named {show(repeated)}. Rename one."
         )
-    synonyms = {name: names.setdefault(header, name) for name, header in meant.items()}
-    synonyms = {name: usual for name, usual in synonyms.items() if name != usual}
-    columns = tuple(map(str, dot))
-    left_out = {synonyms.get(name, name) for name, header in meant.items() if header in taken}
-    formula = parse(text, columns, tuple(synonyms.items()))
-    _check_terms(formula, left_out if typed.has_dot else set())
-    return columns, synonyms
+    return names
 
 
-def _repeated(headers: Sequence[Hashable]) -> str:
-    names = sorted(map(str, headers))
-    return next(name for name, following in pairwise(names) if name == following)
+def _synonyms(header_of: Mapping[str, Hashable], dot_headers: Sequence[Hashable]) -> dict[str, str]:
+    """A map from each other spelling of a column to its usual one.
+
+    The usual spelling is the header's own if `.` holds the column, and else the first one typed.
+    """
+    usual_names = {header: str(header) for header in dot_headers}
+    synonyms = {}
+    for name, header in header_of.items():
+        usual_name = usual_names.setdefault(header, name)
+        if name != usual_name:
+            synonyms[name] = usual_name
+    return synonyms
 
 
-def _unquoted_headers(text: str, headers: Headers) -> list[str]:
-    """The columns whose names need backticks, and stand in the formula without them."""
-    bare = spelling(without_quotes(text))
+def _headers_lacking_backticks(text: str, headers: Headers) -> list[str]:
+    """The headers that need backticks, and stand in the formula without them."""
+    unquoted_text = spelling(without_quotes(text))
     found = []
     for header in headers:
         name = spelling(header)
-        unusual = re.search(r"[^\w.]", name) and re.search(r"\w", name)
-        if unusual and name in bare and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", bare):
+        if _needs_backticks(name) and _stands_alone_in(name, unquoted_text):
             found.append(str(header).strip())
     return found
 
 
+def _needs_backticks(name: str) -> bool:
+    """Whether a name mixes letters or digits with spaces or punctuation other than dots."""
+    return bool(re.search(r"[^\w.]", name) and re.search(r"\w", name))
+
+
+def _stands_alone_in(name: str, text: str) -> bool:
+    """Whether the name is in the text, and not just as a part of a longer name."""
+    if name not in text:  # which saves compiling a pattern for each header
+        return False
+    return re.search(rf"(?<![\w.]){re.escape(name)}(?![\w.])", text) is not None
+
+
+def _refuse_headers_read_as_terms(text: str, unquoted: Sequence[str]) -> None:
+    """Refuse `pay-net` between terms if a column has that name: it could mean either."""
+    for header in unquoted:
+        reads_as_terms = _NAMES_JOINED_BY_OPERATORS.fullmatch(header)
+        if reads_as_terms and header.casefold() in _outside_calls(text).casefold():
+            raise ModelError(
+                f"In the formula, {header} is read as several terms, but it is also a column's "
+                f"name. Write the column in backticks, `{header}`, or else each of the terms."
+            )
+
+
 def _outside_calls(text: str) -> str:
-    """The formula without what is inside I(...) and the like, where a - b is plainly arithmetic."""
-    kept: list[str] = []
-    in_call = [False]
-    previous = " "
-    for letter in without_quotes(text):
+    """The formula with calls and braces blanked out. Inside those, a - b is plainly arithmetic."""
+    letters = []
+    in_call = [False]  # for the top level, and then for each bracket that is open
+    for previous, letter in pairwise(" " + without_quotes(text)):
         if letter in "({":
-            in_call.append(in_call[-1] or letter == "{" or previous.isalnum())
+            opens_call = letter == "{" or previous.isalnum()
+            in_call.append(in_call[-1] or opens_call)
         elif letter in ")}" and len(in_call) > 1:
             in_call.pop()
-        kept.append("`" if in_call[-1] else letter)
-        previous = letter
-    return "".join(kept).casefold()
+        letters.append("`" if in_call[-1] else letter)
+    return "".join(letters)
 
 
-def _check_terms(formula: Formula, left_out_of_dot: Collection[str]) -> None:
-    """Between terms, operators do no arithmetic. One that changes nothing was meant to."""
-    for term in formula.squared_in_vain:
-        name = _name(term)
+def _refuse_idle_operators(formula: Formula, left_out_of_dot: Collection[str]) -> None:
+    """Refuse an operator between terms that changes nothing: it was probably meant as arithmetic.
+
+    The exception is `. - w` where `.` has left w out already, say because it is the frequency.
+    """
+    if formula.squared_in_vain:
+        name = term_name(formula.squared_in_vain[0])
         raise ModelError(
             f"Between terms, * and ** make interactions, so {name} times itself is just {name}. "
             f"For a power, write I({name} ** 2)."
         )
     for term in formula.removed_in_vain:
-        if not (term and all(factor.column in left_out_of_dot for factor in term)):
+        is_intercept = not term
+        if is_intercept or any(factor.column not in left_out_of_dot for factor in term):
             raise ModelError(
-                f"Between terms, - removes a term, and there is no {_name(term)} to remove. For "
-                "a difference, write it inside I(...), as in I(a - b)."
+                f"Between terms, - removes a term, and there is no {term_name(term)} to remove. "
+                "For a difference, write it inside I(...), as in I(a - b)."
             )
-    if (formula.response,) in formula.terms:
-        raise ModelError(f"The response {show(formula.response.name)} is also a term. Remove it.")
-
-
-def _name(term: Term) -> str:
-    return ":".join(factor.name for factor in term) or "1"
