@@ -93,6 +93,14 @@ def test_columns_with_like_names_stay_apart_in_one_expression():
     assert_allclose(coefficients(fit), least_squares(DATA.y, DATA.z / DATA.x))
 
 
+@pytest.mark.parametrize("name", ["_q0", "_q_0", "_q__0"])
+@pytest.mark.parametrize("terms", ["{} + `a b`", "I({}) + I(`a b`)"])
+def test_a_column_is_not_taken_for_the_placeholder_of_a_quoted_name(terms, name):
+    data = {"y": DATA.y, name: DATA.x, "a b": DATA.z}
+    fit = ols("y ~ " + terms.format(name), data)
+    assert_allclose(coefficients(fit), least_squares(DATA.y, DATA.x, DATA.z))
+
+
 @pytest.mark.parametrize(
     "term",
     [

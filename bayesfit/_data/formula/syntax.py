@@ -173,7 +173,9 @@ def _mask_quotes(text: str) -> tuple[str, dict[str, str]]:
 
     formulaic's tokenizer counts brackets even inside quotes, so it must not see what they hold.
     """
-    prefix = "_q" + "_" * max(map(len, re.findall("_+", text)), default=0)
+    prefix = "_q"
+    while prefix in text:  # so that no column's name can be a placeholder
+        prefix += "_"
     quoted: dict[str, str] = {}
 
     def mask(match: re.Match[str]) -> str:
