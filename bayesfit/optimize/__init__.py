@@ -1,4 +1,7 @@
-"""The descent core. It knows nothing of Bayes, and works on any function with a gradient.
+"""Minimising any function that has a gradient, with or without an `L1` penalty.
+
+`minimize` runs one of the solvers `GD`, `SGD` and `Newton` on an `Objective`, and returns a
+`Result`. The same solvers can be passed to `bayesfit.fit`, but nothing here knows of models.
 
 Examples
 --------
@@ -12,8 +15,10 @@ Examples
 from bayesfit.optimize._gd import GD
 from bayesfit.optimize._minimize import Result, minimize
 from bayesfit.optimize._newton import Newton
+from bayesfit.optimize._objective import Objective
 from bayesfit.optimize._penalty import L1
-from bayesfit.optimize._problem import Objective, Solver, Step
+from bayesfit.optimize._problem import Step
 from bayesfit.optimize._sgd import SGD
+from bayesfit.optimize._solver import Solver
 
 __all__ = ["GD", "L1", "SGD", "Newton", "Objective", "Result", "Solver", "Step", "minimize"]

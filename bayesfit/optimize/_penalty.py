@@ -1,68 +1,171 @@
-"""The part of a cost that has no gradient."""
+"""The part of a cost that has no gradient: kinks and bounds."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bayesfit._numeric import Array
+from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class L1:
-    """`sum(weight * abs(x - centre))`, with x held between `lower` and `upper`.
+    """The penalty `sum(weight * abs(x - centre))`, with x held between `lower` and `upper`.
 
     Each argument is one number, or one for each coordinate.
 
+    Parameters
+    ----------
+    weight
+        The slope on either side of the kink: 0 or more. With 0, only the bounds apply.
+    centre
+        Where the kink is.
+    lower, upper
+        The bounds on x.
+
     Examples
     --------
-    >>> import numpy as np
-    >>> L1(1.0).prox(np.array([3.0, 0.5]), step=1.0)
-    array([2., 0.])
+    The least of (x + 2)² for x >= 0:
+
+    >>> from bayesfit.optimize import minimize
+    >>> minimize(lambda x: (x[0] + 2) ** 2, [1.0], gradient=lambda x: 2 * (x + 2),
+    ...          penalty=L1(0, lower=0)).x
+    array([0.])
     """
 
-    weight: Array
-    centre: Array = 0.0
-    lower: Array = -np.inf
-    upper: Array = np.inf
+    weight: FloatArray
+    centre: FloatArray
+    lower: FloatArray
+    upper: FloatArray
 
-    def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            object.__setattr__(self, name, np.asarray(value, dtype=float))
+    def __init__(
+        self,
+        weight: ArrayLike,
+        centre: ArrayLike = 0.0,
+        lower: ArrayLike = -np.inf,
+        upper: ArrayLike = np.inf,
+    ) -> None:
+        object.__setattr__(self, "weight", np.asarray(weight, dtype=float))
+        object.__setattr__(self, "centre", np.asarray(centre, dtype=float))
+        object.__setattr__(self, "lower", np.asarray(lower, dtype=float))
+        object.__setattr__(self, "upper", np.asarray(upper, dtype=float))
         if not (self.weight >= 0).all():
             raise ValueError("An L1 weight cannot be negative.")
 
-    def value(self, x: Array) -> float:
+    def value(self, x: FloatArray) -> float:
+        """The penalty at `x`.
+
+        Parameters
+        ----------
+        x
+            Coordinates within the bounds, which are not checked.
+
+        Returns
+        -------
+        float
+            `sum(weight * abs(x - centre))`.
+
+        Examples
+        --------
+        >>> L1(2.0).value(np.array([3.0, -0.5]))
+        7.0
+        """
         return float((self.weight * abs(x - self.centre)).sum())
 
-    def prox(self, x: Array, step: Array) -> Array:
-        """The z that minimises `value(z) + (z - x)**2 / (2 * step)`: soft thresholding."""
+    def prox(self, x: FloatArray, step: Floats) -> FloatArray:
+        """The proximal step: the z that minimises `value(z) + (z - x)**2 / (2 * step)`.
+
+        This is soft thresholding. Each coordinate moves towards the centre by `step * weight`,
+        stops there if it arrives, and is then clipped to its bounds.
+
+        Parameters
+        ----------
+        x
+            The coordinates after a gradient step.
+        step
+            That step's rate: one number, or one for each coordinate. With 0, x is only clipped.
+
+        Returns
+        -------
+        numpy.ndarray
+            The new coordinates.
+
+        Examples
+        --------
+        >>> L1(1.0).prox(np.array([3.0, 0.5]), step=1.0)
+        array([2., 0.])
+        """
         reach = step * self.weight
+        # On short vectors, a minimum and a maximum are faster than np.clip.
         moved = np.minimum(np.maximum(self.centre, x - reach), x + reach)
-        return np.minimum(np.maximum(moved, self.lower), self.upper) if self._bounded else moved
+        if not self._is_bounded:
+            return moved
+        return np.minimum(np.maximum(moved, self.lower), self.upper)
 
-    def optimality(self, x: Array, gradient: Array) -> Array:
-        """The smallest subgradient of a smooth cost plus this penalty: all zero at a minimum."""
+    def optimality(self, x: FloatArray, gradient: FloatArray) -> FloatArray:
+        """The smallest subgradient of a smooth cost plus this penalty.
+
+        At its kink, the penalty can have any slope between -weight and weight, and so cancels that
+        much of the gradient. A bound cancels any slope that pushes against it.
+
+        Parameters
+        ----------
+        x
+            The coordinates.
+        gradient
+            The smooth cost's gradient at `x`.
+
+        Returns
+        -------
+        numpy.ndarray
+            A slope for each coordinate. At a minimum they are all zero.
+
+        Examples
+        --------
+        >>> L1(1.0).optimality(np.array([0.0, 0.0, 2.0]), np.array([0.5, 3.0, -1.0]))
+        array([0., 2., 0.])
+        """
         side = np.sign(x - self.centre)
-        slope, slack = gradient + side * self.weight, self.weight * (side == 0)
-        least = slope - np.minimum(np.maximum(slope, -slack), slack)
-        return (
-            least * np.where(least > 0, x > self.lower, x < self.upper) if self._bounded else least
-        )
+        slope = gradient + side * self.weight
+        leeway = self.weight * (side == 0)
+        cancelled = np.minimum(np.maximum(slope, -leeway), leeway)
+        smallest = slope - cancelled
+        if not self._is_bounded:
+            return smallest
+        can_descend = np.where(smallest > 0, x > self.lower, x < self.upper)
+        return smallest * can_descend
 
-    @cached_property
-    def _bounded(self) -> bool:
-        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())
+    def piece(self, x: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The interval around each coordinate on which the penalty is linear.
 
-    def piece(self, x: Array) -> tuple[Array, Array]:
-        """The interval around each x on which the penalty is linear. At a kink, x is an end."""
-        kinked = self.weight > 0
-        low = np.where(kinked & (x >= self.centre), np.maximum(self.centre, self.lower), self.lower)
-        high = np.where(
-            kinked & (x <= self.centre), np.minimum(self.centre, self.upper), self.upper
-        )
+        Parameters
+        ----------
+        x
+            The coordinates.
+
+        Returns
+        -------
+        low, high : numpy.ndarray
+            The nearest kink or bound on each side. At a kink both are x, and at a bound one is.
+
+        Examples
+        --------
+        >>> L1(1.0, upper=5).piece(np.array([-2.0, 0.0, 2.0]))
+        (array([-inf,   0.,   0.]), array([0., 0., 5.]))
+        """
+        has_kink = self.weight > 0
+        kink_below = has_kink & (x >= self.centre)
+        kink_above = has_kink & (x <= self.centre)
+        low = np.where(kink_below, np.maximum(self.centre, self.lower), self.lower)
+        high = np.where(kink_above, np.minimum(self.centre, self.upper), self.upper)
         return low, high
 
-    def __getitem__(self, index: Array) -> "L1":
+    def __getitem__(self, index: IntArray | BoolArray | slice) -> "L1":
+        """The penalty on the coordinates at `index`."""
         parts = self.weight, self.centre, self.lower, self.upper
-        return L1(*(value[index] if value.ndim else value for value in parts))
+        return L1(*(part[index] if part.ndim else part for part in parts))
+
+    @cached_property
+    def _is_bounded(self) -> bool:
+        return bool(np.isfinite(self.lower).any() or np.isfinite(self.upper).any())

@@ -1,38 +1,69 @@
 """What solvers are given, and what they yield."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, ClassVar, NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesfit._errors import ModelError, show
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray, Floats, IntArray
+from bayesfit.optimize._objective import Abilities, Objective, VectorFunction
 from bayesfit.optimize._penalty import L1
 
+COST_ROUND_OFF = 1e-13
+"""The relative error allowed in a cost: some 500 roundings, since it is often a long sum."""
 
-class Objective(Protocol):
-    """A smooth cost. Solvers also use these members where it has them:
+DIFFERENCE_STEP = 1e-5
+"""The relative step of a central difference. Its error is least near the cube root of epsilon."""
+LEAST_DIFFERENCE = 1e-9
+"""Two gradients that differ by less than this share have under seven digits in their difference."""
+DIFFERENCE_GROWTH = 1000
+"""How much longer the next step is, when a difference was too small."""
+MOST_DIFFERENCE_TRIES = 8
+"""Enough for a step of 1e16 times the coordinate. A linear cost would otherwise never stop."""
 
-    - `value_and_gradient(x)`, if that is cheaper than the two apart;
-    - `hessian(x)`, for `Newton`; `hessian_block(x, columns)` and `hessian_operator(x)`, a function
-      that multiplies by it, for many coordinates;
-    - `n_rows` and `batch_gradient(x, rows)`, the mean gradient of those rows, for `SGD`;
-      `batch(rows)`, the same as a function of x, which saves gathering the rows twice;
-      `subset(rows)`, the objective of those rows, for validation and warm starts;
-    - `curvature(x)`, the Hessian's diagonal, and `unit`, a typical size of the cost, for scaling.
-    """
+MOST_HESSIAN_FOR_METRIC = 1000
+"""Beyond this many coordinates, a whole Hessian costs too much to compute for its diagonal."""
 
-    def value(self, x: Array) -> float: ...
 
-    def gradient(self, x: Array) -> Array: ...
+class Point(NamedTuple):
+    """Coordinates, with the value and gradient of the smooth part there."""
+
+    x: FloatArray
+    value: float
+    gradient: FloatArray
 
 
 class Step(NamedTuple):
-    """One iterate. `optimality` is what the solver's `tol` is compared with."""
+    """One iterate, as a solver's `callback` receives it.
 
-    x: Array
+    Parameters
+    ----------
+    x
+        The coordinates. `Result.steps` has None here, unless the solver had `keep_iterates=True`.
+    cost
+        The objective plus the penalty.
+    gradient_norm
+        The length of the gradient, or with a penalty of the smallest subgradient.
+    optimality
+        The solver's measure of how far the minimum is, which is compared with its `tol`.
+    validation
+        The loss of the held-out rows, if `SGD` holds some out.
+    iteration
+        The number of steps so far: 0 at the start.
+
+    Examples
+    --------
+    >>> from bayesfit.optimize import GD, minimize
+    >>> seen = []
+    >>> solver = GD(learning_rate=0.25, max_iter=1, callback=seen.append)
+    >>> result = minimize(lambda x: x @ x, [8.0], gradient=lambda x: 2 * x, solver=solver)
+    >>> seen[-1]
+    Step(x=array([4.]), cost=16.0, gradient_norm=8.0, optimality=8.0, validation=None, iteration=1)
+    """
+
+    x: FloatArray
     cost: float
     gradient_norm: float
     optimality: float
@@ -42,143 +73,195 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """An objective and a penalty, with the scales that make a solver blind to units."""
+    """An objective, a penalty and a start: all that a solver may ask about.
 
-    objective: Any
+    Where the objective lacks an optional member, the problem supplies a default or says that it
+    has none. Its `metric` and `unit` are the scales that make a solver independent of units.
+    """
+
+    objective: Objective
     penalty: L1 | None
-    start: Array
+    start: FloatArray
 
-    def evaluate(self, x: Array) -> tuple[float, Array]:
+    @cached_property
+    def _abilities(self) -> Abilities:
+        return Abilities(self.objective)
+
+    @property
+    def size(self) -> int:
+        """The number of coordinates."""
+        return len(self.start)
+
+    # Values and gradients
+
+    def evaluate(self, x: FloatArray) -> tuple[float, FloatArray]:
         """The smooth part's value and gradient."""
-        if hasattr(self.objective, "value_and_gradient"):
-            value, gradient = self.objective.value_and_gradient(x)
-            return value, gradient
+        both = self._abilities.value_and_gradient
+        if both is not None:
+            return both(x)
         gradient = np.asarray(self.objective.gradient(x), dtype=float)
         if gradient.size != x.size:
             raise ValueError(f"The gradient has {gradient.size} entries, but x has {x.size}.")
-        return np.asarray(self.objective.value(x), dtype=float).item(), gradient.reshape(x.shape)
+        value = np.asarray(self.objective.value(x), dtype=float).item()
+        return value, gradient.reshape(x.shape)
 
-    def batch(self, rows: Array) -> Callable[[Array], Array]:
-        """The mean gradient of some rows, as a function of x."""
-        if hasattr(self.objective, "batch"):
-            gradient: Callable[[Array], Array] = self.objective.batch(rows)
-            return gradient
-        return lambda x: self.objective.batch_gradient(x, rows)
+    def point(self, x: FloatArray) -> Point:
+        """`x`, with the smooth part's value and gradient there."""
+        value, gradient = self.evaluate(x)
+        return Point(x, value, gradient)
 
-    def prox(self, x: Array, step: Array) -> Array:
+    def prox(self, x: FloatArray, step: Floats) -> FloatArray:
+        """The penalty's proximal step, which without a penalty stays at `x`."""
         return x if self.penalty is None else self.penalty.prox(x, step)
 
-    def subgradient(self, x: Array, gradient: Array) -> Array:
+    def project(self, x: FloatArray) -> FloatArray:
+        """The nearest point within the penalty's bounds."""
+        return self.prox(x, 0.0)
+
+    def subgradient(self, x: FloatArray, gradient: FloatArray) -> FloatArray:
+        """The smallest subgradient of the whole cost, given the smooth part's gradient."""
         return gradient if self.penalty is None else self.penalty.optimality(x, gradient)
 
-    def hessian(self, x: Array, columns: Array | None = None) -> Array:
-        """The objective's Hessian, or else differences of its gradient."""
-        if columns is not None and hasattr(self.objective, "hessian_block"):
-            return self.objective.hessian_block(x, columns)
-        if hasattr(self.objective, "hessian"):
-            full = np.reshape(self.objective.hessian(x), (len(x), len(x))).astype(float, copy=False)
-        else:
-            full = np.array([self._gradient_change(x, j) for j in range(len(x))])
-            full = (full + full.T) / 2
-        return full if columns is None else full[np.ix_(columns, columns)]
+    # Second derivatives
 
-    def _gradient_change(self, x: Array, j: int) -> Array:
-        step = 1e-5 * (abs(x[j]) or 1.0) * (np.arange(len(x)) == j)
-        for _ in range(8):  # lengthen a step whose effect is lost in round-off
-            ahead, behind = self.evaluate(x + step)[1], self.evaluate(x - step)[1]
-            change = (ahead - behind) / (2 * step[j])
-            if not abs(ahead[j] - behind[j]) < 1e-9 * abs(ahead[j]):
+    @property
+    def has_hessian(self) -> bool:
+        """Whether the objective has a Hessian of its own, so that no differences are needed."""
+        return self._abilities.hessian is not None
+
+    @property
+    def has_hessian_operator(self) -> bool:
+        return self._abilities.hessian_operator is not None
+
+    def hessian(self, x: FloatArray) -> FloatArray:
+        """The objective's Hessian, or else central differences of its gradient."""
+        own = self._abilities.hessian
+        if own is not None:
+            return np.reshape(own(x), (len(x), len(x))).astype(float, copy=False)
+        differences = np.array([self._gradient_difference(x, j) for j in range(len(x))])
+        return (differences + differences.T) / 2
+
+    def hessian_block(self, x: FloatArray, columns: IntArray) -> FloatArray:
+        """The Hessian of the coordinates at `columns` alone."""
+        own = self._abilities.hessian_block
+        if own is not None:
+            return own(x, columns)
+        return self.hessian(x)[np.ix_(columns, columns)]
+
+    def hessian_operator(self, x: FloatArray) -> VectorFunction:
+        """A function that multiplies by the Hessian, if the problem `has_hessian_operator`."""
+        own = self._abilities.hessian_operator
+        assert own is not None
+        return own(x)
+
+    def _gradient_difference(self, x: FloatArray, j: int) -> FloatArray:
+        """Row j of the Hessian, as (g(x + h) - g(x - h)) / 2h for a step h in coordinate j.
+
+        A coordinate at or near zero says nothing of its own scale, so a step whose effect is lost
+        in round-off is lengthened.
+        """
+        step = np.zeros(len(x))
+        step[j] = DIFFERENCE_STEP * (1.0 if x[j] == 0 else abs(x[j]))
+        for _ in range(MOST_DIFFERENCE_TRIES):
+            ahead = self.point(x + step).gradient
+            behind = self.point(x - step).gradient
+            row = (ahead - behind) / (2 * step[j])
+            is_lost = abs(ahead[j] - behind[j]) < LEAST_DIFFERENCE * abs(ahead[j])
+            if not is_lost:
                 break
-            step *= 1000
-        return change
+            step *= DIFFERENCE_GROWTH
+        return row
+
+    # Rows
+
+    @property
+    def has_batches(self) -> bool:
+        """Whether the objective has rows, and gives the gradient of any batch of them."""
+        return self._abilities.batch_gradient is not None and self._abilities.n_rows is not None
+
+    @property
+    def has_subsets(self) -> bool:
+        return self._abilities.subset is not None
+
+    @property
+    def n_rows(self) -> int:
+        """The number of rows that the objective is a mean of, or 0 if it does not say."""
+        n_rows = self._abilities.n_rows
+        return 0 if n_rows is None else n_rows
+
+    def batch(self, rows: IntArray) -> VectorFunction:
+        """The mean gradient of some rows as a function of x, if the problem `has_batches`."""
+        own = self._abilities.batch
+        if own is not None:
+            return own(rows)
+        batch_gradient = self._abilities.batch_gradient
+        assert batch_gradient is not None
+        return lambda x: batch_gradient(x, rows)
+
+    def subset(self, rows: IntArray) -> "Problem":
+        """The same problem on some of its rows, if it `has_subsets`."""
+        own = self._abilities.subset
+        assert own is not None
+        return replace(self, objective=own(rows))
+
+    @property
+    def loss(self) -> Callable[[FloatArray], float]:
+        """The function that scores these rows, when they are held out for validation."""
+        own = self._abilities.loss
+        return self.objective.value if own is None else own
+
+    # Scales
 
     @cached_property
-    def metric(self) -> Array:
-        """Each coordinate's curvature at the start."""
-        if hasattr(self.objective, "curvature"):
-            curvature = abs(self.objective.curvature(self.start))
-        elif len(self.start) <= 1000:
+    def metric(self) -> FloatArray:
+        """Each coordinate's curvature at the start, or the median where that is 0 or not finite."""
+        own = self._abilities.curvature
+        if own is not None:
+            curvature = abs(own(self.start))
+        elif self.size <= MOST_HESSIAN_FOR_METRIC:
             curvature = abs(np.diagonal(self.hessian(self.start)))
         else:
-            curvature = np.ones(len(self.start))
+            curvature = np.ones(self.size)
         usable = np.isfinite(curvature) & (curvature > 0)
-        return np.where(usable, curvature, np.median(curvature[usable]) if usable.any() else 1.0)
+        typical = np.median(curvature[usable]) if usable.any() else 1.0
+        return np.where(usable, curvature, typical)
 
     @cached_property
     def unit(self) -> float:
-        """A typical size of the cost: by default, what a first step could gain."""
-        if hasattr(self.objective, "unit"):
-            return float(self.objective.unit)
+        """A typical size of the cost.
+
+        Unless the objective gives one, it is about what a first step could gain,
+        sum(gradient² / curvature), but no more than the cost itself and never 0.
+        """
+        if self._abilities.unit is not None:
+            return float(self._abilities.unit)
         value, gradient = self.evaluate(self.start)
         gain = float((gradient**2 / self.metric).sum())
-        return min(gain, abs(value) or gain) or 1.0
+        unit = gain if value == 0 else min(gain, abs(value))
+        return 1.0 if unit == 0 else unit
 
     def slack(self, value: float) -> float:
-        """A change of cost that may be round-off."""
-        return 1e-13 * (abs(value) + self.unit)
+        """The largest change in a cost of `value` that may be mere round-off."""
+        return COST_ROUND_OFF * (abs(value) + self.unit)
+
+    # Reporting
 
     def step(
-        self, x: Array, value: float, gradient: Array, optimality: float | None = None
+        self, x: FloatArray, value: float, gradient: FloatArray, optimality: float | None = None
     ) -> Step:
-        """An iterate; by default its optimality is the largest subgradient, free of units."""
-        least = self.subgradient(x, gradient)
+        """An iterate to yield.
+
+        By default its optimality is the largest |subgradient| / sqrt(metric * unit), which has
+        neither the units of the coordinates nor those of the cost.
+        """
+        subgradient = self.subgradient(x, gradient)
         if optimality is None:
-            optimality = float(np.max(abs(least) / np.sqrt(self.metric * self.unit), initial=0))
+            scaled = abs(subgradient) / np.sqrt(self.metric * self.unit)
+            optimality = float(np.max(scaled, initial=0))
         cost = value if self.penalty is None else value + self.penalty.value(x)
-        return Step(x, float(cost), float(np.linalg.norm(least)), optimality)
+        return Step(x, float(cost), float(np.linalg.norm(subgradient)), optimality)
 
-
-@dataclass(frozen=True)
-class Solver:
-    """A method that yields steps. `minimize` applies the options here, which all solvers share.
-
-    Parameters
-    ----------
-    max_iter
-        The most steps, or for `SGD` epochs.
-    tol
-        Stop once `optimality` is at or below this.
-    callback
-        Called with each `Step`. Returning True stops the descent.
-    keep_iterates
-        Add a column for each coordinate to the history.
-    progress
-        Show a bar once the work has taken a second or two.
-    """
-
-    _: KW_ONLY
-    max_iter: int | None = None
-    tol: float | None = None
-    callback: Callable[[Step], object] | None = None
-    keep_iterates: bool = False
-    progress: bool = True
-
-    needs_rows: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        self.require("max_iter", self.max_iter is None or is_whole(self.max_iter, 0), "0 or more")
-        self.require("tol", self.tol is None or self.tol >= 0, "0 or more")
-        rate = getattr(self, "learning_rate", None)
-        self.require("learning_rate", rate is None or 0 < rate < np.inf, "above 0")
-
-    def require(self, name: str, holds: bool, wanted: str) -> None:
-        if not holds:
-            given = show(getattr(self, name))
-            raise ModelError(f"{type(self).__name__}'s {name} must be {wanted}, not {given}.")
-
-    @property
-    def scales(self) -> bool:
-        """Whether the solver finds its own steps, and so is free to choose coordinates."""
-        return getattr(self, "learning_rate", None) is None
-
-    def defaults(self) -> tuple[int, float]:
-        """`max_iter` and `tol`, where the user gave none."""
-        raise NotImplementedError
-
-    def steps(self, problem: Problem, rng: np.random.Generator) -> Iterator[Step]:
-        """The start, then each iterate. It ends only if round-off stops all progress."""
-        raise NotImplementedError
-
-
-def is_whole(value: object, least: int) -> bool:
-    return isinstance(value, int | np.integer) and bool(value >= least)
+    def unscaled_step(self, point: Point) -> Step:
+        """An iterate of a textbook method, whose optimality is simply the gradient's norm."""
+        step = self.step(*point, optimality=np.nan)
+        return step._replace(optimality=step.gradient_norm)

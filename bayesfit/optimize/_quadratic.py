@@ -1,138 +1,93 @@
-"""Minimising Newton's quadratic model: plain, matrix-free, and with a penalty."""
+"""The linear algebra of a Newton step without a penalty."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
-from bayesfit._numeric import Array
-from bayesfit.optimize._penalty import L1
+from bayesfit._numeric import FloatArray
+from bayesfit.optimize._objective import VectorFunction
 
 DAMPING = 1e-13
 """Added to a scaled Hessian, so that a singular one gives a long step and not an error."""
+LEAST_PIVOT = 1e-6
+"""A smaller Cholesky pivot of a matrix with unit diagonal means a condition number over 1e12."""
+MOST_CONJUGATE_STEPS = 2000
+"""Bounds the work of one solve. Any iterate points downhill, so Newton can go on from there."""
 
 
-def solve(hessian: Array, right: Array, metric: Callable[[], Array]) -> Array:
-    """`hessian^-1 @ right`, with the eigenvalues made positive if they are not."""
+def solve(hessian: FloatArray, right: FloatArray, metric: Callable[[], FloatArray]) -> FloatArray:
+    """`hessian^-1 @ right`, with the eigenvalues made positive if they are not.
+
+    The matrix is scaled to a unit diagonal, so that units cost no digits, and its Cholesky factor
+    tells whether it is safely positive definite. If not, each eigenvalue is replaced by its
+    absolute value plus a little, which makes the Newton step go downhill (Nocedal and Wright,
+    2006, section 3.4). `metric` gives positive scales for that case, and is called only then.
+    """
     scale = np.sqrt(np.diagonal(hessian))
+    scaled = hessian / scale / scale[:, None]
     try:
-        scaled = hessian / scale / scale[:, None]
-        if np.diagonal(np.linalg.cholesky(scaled)).min(initial=1) > 1e-6:
+        pivots = np.diagonal(np.linalg.cholesky(scaled))
+        if pivots.min(initial=1) > LEAST_PIVOT:
             return np.linalg.solve(scaled, right / scale) / scale
     except np.linalg.LinAlgError:
         pass
-    scale = np.sqrt(metric())
-    values, vectors = np.linalg.eigh(np.nan_to_num(hessian / scale / scale[:, None]))
-    floor = DAMPING * max(1, abs(values).max())
-    return vectors @ (vectors.T @ (right / scale) / (abs(values) + floor)) / scale
+    return _solve_with_positive_eigenvalues(hessian, right, np.sqrt(metric()))
+
+
+def _solve_with_positive_eigenvalues(
+    hessian: FloatArray, right: FloatArray, scale: FloatArray
+) -> FloatArray:
+    scaled = np.nan_to_num(hessian / scale / scale[:, None])
+    values, vectors = np.linalg.eigh(scaled)
+    positive = abs(values) + DAMPING * max(1, abs(values).max())
+    components = vectors.T @ (right / scale)
+    return vectors @ (components / positive) / scale
 
 
 def conjugate_gradients(
-    times: Callable[[Array], Array], right: Array, metric: Array, accuracy: float
-) -> Array:
-    """Solve `times(x) = right`, stopping at a direction of no curvature as SciPy's does not."""
-    x, residual = np.zeros(len(right)), right
+    times: VectorFunction, right: FloatArray, metric: FloatArray, accuracy: float
+) -> FloatArray:
+    """Solve `times(x) = right`, until the residual has shrunk by the factor `accuracy`.
+
+    This is the method of Hestenes and Stiefel (1952), preconditioned by the diagonal `metric`.
+    Each step minimises the quadratic along a direction that is conjugate to all earlier ones, and
+    so undoes none of them. Unlike SciPy's, it stops at a direction without positive curvature,
+    where the quadratic has no minimum, and returns what it has: that still points downhill.
+    """
+    x = np.zeros(len(right))
+    residual = right
     direction = residual / metric
-    size = first = residual @ direction
-    for _ in range(2000):
+    squared_norm = residual @ direction
+    small_enough = accuracy**2 * squared_norm
+    for _ in range(MOST_CONJUGATE_STEPS):
         product = times(direction)
         curvature = direction @ product
         if not curvature > DAMPING * (direction**2 @ metric):
             return x if x.any() else direction
-        x, residual = x + size / curvature * direction, residual - size / curvature * product
-        size, before = residual @ (residual / metric), size
-        if size <= accuracy**2 * first:
+        length = squared_norm / curvature
+        x = x + length * direction
+        residual = residual - length * product
+
+        preconditioned = residual / metric
+        previous_squared_norm = squared_norm
+        squared_norm = residual @ preconditioned
+        if squared_norm <= small_enough:
             break
-        direction = residual / metric + size / before * direction
+        direction = preconditioned + squared_norm / previous_squared_norm * direction
     return x
 
 
-def penalised_minimum(
-    hessian: Array, gradient: Array, x: Array, penalty: L1, metric: Array, tolerance: float
-) -> Array:
-    """Minimise `gradient @ d + d @ hessian @ d / 2 + penalty(x + d)`, and return `x + d`.
+def bfgs_update(hessian: FloatArray, move: FloatArray, change: FloatArray) -> FloatArray:
+    """The Hessian, corrected so that it predicts the gradient's `change` over the last `move`.
 
-    Accelerated proximal steps find the support, and Newton steps on it finish exactly.
-    `hessian` is a matrix, or a function that multiplies by one.
+    For a move s and a change y this is H + yy' / y's - Hss'H / s'Hs (Nocedal and Wright, 2006,
+    section 6.1). It is skipped unless both curvatures are positive, which keeps H definite.
     """
-    dense = not callable(hessian)
-    if dense:
-        hessian = hessian.copy()
-        hessian.flat[:: len(x) + 1] += DAMPING * metric
-    times: Any = hessian.__matmul__ if dense else hessian
-    scale = np.sqrt(metric)
-    v = np.cos(np.arange(len(x))) + 0.5
-    for _ in range(6):
-        v = times(v / np.linalg.norm(v) / scale) / scale
-    largest, z, slope = 1.1 * float(np.linalg.norm(v)), x, gradient
-    # A solve on the support costs as much as this many rounds of steps, so it waits its turn.
-    patience, waited, worst = len(x) // 50, 0, np.inf
-    for _ in range(100 * (1 + patience * dense)):
-        before = np.sign(z - penalty.centre)
-        z, slope, largest = _proximal_steps(times, z, slope, penalty, metric, largest)
-        if np.max(abs(penalty.optimality(z, slope)) / scale) <= tolerance:
-            break
-        waited += 1
-        if dense and (waited > patience or (np.sign(z - penalty.centre) == before).all()):
-            (z, slope), waited = _on_support(hessian, z, slope, penalty), 0
-            settled = (np.sign(z - penalty.centre) == before).all()
-            last, worst = worst, np.max(abs(penalty.optimality(z, slope)) / scale)
-            # With the signs settled, a solve that gains nothing has reached round-off.
-            if worst <= tolerance or (settled and (worst <= 1e4 * tolerance or worst >= last)):
-                break
-    return z
-
-
-def _proximal_steps(
-    times: Callable[[Array], Array],
-    z: Array,
-    slope: Array,
-    penalty: L1,
-    metric: Array,
-    largest: float,
-) -> tuple[Array, Array, float]:
-    """FISTA from z, where the model's gradient is `slope`. `largest` bounds its curvature."""
-    ahead, ahead_slope, run = z, slope, 0
-    for _ in range(15):
-        step = 1 / (largest * metric)
-        new = penalty.prox(ahead - step * ahead_slope, step)
-        move = new - ahead
-        change = times(move)
-        if move @ change > largest * (move**2 @ metric):
-            largest *= 2
-            continue
-        new_slope, advance = ahead_slope + change, new - z
-        run = 0 if move @ (metric * advance) < 0 else run + 1
-        share = run / (run + 3)
-        ahead, ahead_slope = new + share * advance, new_slope + share * (new_slope - slope)
-        z, slope = new, new_slope
-    return z, slope, largest
-
-
-def _on_support(hessian: Array, z: Array, slope: Array, penalty: L1) -> tuple[Array, Array]:
-    """The model's minimum with the signs held; a coordinate that reaches a kink stays there."""
-    low, high = penalty.piece(z)
-    pull = penalty.weight * np.sign(z - penalty.centre)
-    z = z.copy()
-    while len(free := np.flatnonzero((low < z) & (z < high))):
-        block, total = hessian.take(free, 0).take(free, 1), (slope + pull)[free]
-        scale = np.sqrt(abs(np.diagonal(block)))
-        try:  # pivoting is blind to the scale of the columns, so only the rows need it
-            step = -np.linalg.solve((block / scale).T, total / scale)
-        except np.linalg.LinAlgError:
-            break
-        if not total @ step < 0:
-            break
-        end = np.where(step > 0, high[free], low[free])
-        room = np.where(step != 0, (end - z[free]) / step, np.inf)
-        # Go as far along the clipped path as pays: that can drop many coordinates at once.
-        lengths = np.geomspace(np.clip(room.min(), 1e-300, 1), 1, 8)[:, None]
-        lengths[0] = min(room.min(), 1)
-        points = np.where(lengths >= room, end, z[free] + lengths * step)
-        moves = points - z[free]
-        best = np.argmin(moves @ total + ((moves @ block) * moves).sum(1) / 2)
-        slope = slope + hessian @ np.bincount(free, moves[best], len(z))
-        z[free] = points[best]
-        if room.min() > 1:
-            break
-    return z, slope
+    predicted = hessian @ move
+    observed_curvature = change @ move
+    predicted_curvature = predicted @ move
+    if not (observed_curvature > 0 and predicted_curvature > 0):
+        return hessian
+    gained = np.outer(change, change) / observed_curvature
+    lost = np.outer(predicted, predicted) / predicted_curvature
+    return hessian + gained - lost
