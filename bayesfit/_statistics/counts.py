@@ -8,75 +8,100 @@ import numpy as np
 from scipy import special
 
 from bayesfit._data.batch import Batch
-from bayesfit._numeric import Array, deviance
+from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray, deviance
 from bayesfit._statistics.base import Statistics, ratio, take
+
+LEAST_RATE = 1e-300
+"""Stands in for a rate of zero, whose count is zero too, so that 0 log 0 comes out as 0."""
+TOTAL_ROUND_OFF = 1e-9
+"""The relative difference allowed between two totals of the same weights, added in other orders."""
 
 
 @dataclass(frozen=True, eq=False)
 class Counts(Statistics):
     """Counts by category, and the trials or time that they arose in.
 
-    The likelihood's constant is kept as `peak`, its value at the MLE. The bare constant would
-    be as large as the counts, and cancel against the rest of the evidence.
+    The log likelihood is a constant plus sum(counts * log(rates) - exposure * rates). For
+    proportions the rates sum to 1, so the last term is constant too. It is computed as `peak`
+    minus a deviance. The bare constant would be as large as the counts, and would lose its digits
+    by cancelling against the rest of the evidence.
     """
 
-    counts: Array
-    exposure: Array
-    peak: Array
+    counts: FloatArray
+    """By group and category."""
+    exposure: FloatArray
+    """By group."""
+    peak: FloatArray
+    """Each group's log likelihood at its MLE, counts / exposure."""
 
     @classmethod
-    def of_totals(cls, counts: Array, exposure: Array, constant: Array = 0.0) -> Self:
-        """For the log likelihood `constant + sum(counts * log(rates))`."""
+    def of_totals(cls, counts: FloatArray, exposure: FloatArray, constant: Floats = 0.0) -> Self:
+        """From totals whose log likelihood at the MLE is `constant + sum(counts * log(rates))`."""
         rates = counts / np.where(exposure > 0, exposure, 1)[:, None]
-        np.maximum(rates, 1e-300, out=rates)  # so that 0 log 0 is 0
-        peak = np.einsum("gk,gk->g", counts, np.log(rates, out=rates))
-        return cls(counts, exposure, peak + constant)
+        np.maximum(rates, LEAST_RATE, out=rates)
+        log_rates = np.log(rates, out=rates)
+        peak = np.einsum("gk,gk->g", counts, log_rates) + constant
+        return cls(counts, exposure, peak)
 
     @classmethod
     def of_rows(
         cls,
         batch: Batch,
-        counts: Sequence[Array],
-        exposure: Array,
-        log_probability: Callable[..., Array],
+        counts: Sequence[FloatArray],
+        exposure: FloatArray,
+        log_probability: Callable[..., FloatArray],
     ) -> Self:
-        """For rows whose log probability is `log_probability(*counts, *rates)`."""
-        totals = np.column_stack([batch.total(column) for column in counts])
-        whole = batch.total(exposure)
-        rates = [batch.by_row(ratio(total, whole)) for total in totals.T]
-        return cls(totals, whole, batch.total(log_probability(*counts, *rates)))
+        """From rows whose log probability is `log_probability(*counts, *rates)`.
+
+        `counts` has an array for each category, and so has `rates`: the MLE of each row's group.
+        """
+        total_counts = np.column_stack([batch.total(category) for category in counts])
+        total_exposure = batch.total(exposure)
+        rates = [batch.by_row(ratio(total, total_exposure)) for total in total_counts.T]
+        peak = batch.total(log_probability(*counts, *rates))
+        return cls(total_counts, total_exposure, peak)
 
     @property
-    def rates(self) -> Array:
+    def rates(self) -> FloatArray:
+        """The MLE, by group and category."""
         return self.counts / self.exposure[:, None]
 
     @property
-    def counts_are_whole(self) -> Array:
+    def counts_are_whole(self) -> BoolArray:
+        """For each group, whether all its counts are whole numbers."""
         return (self.counts == np.floor(self.counts)).all(1)
 
     @property
-    def counts_fill_exposure(self) -> Array:
-        """Whether each trial is counted in one category."""
-        return np.isclose(self.counts.sum(1), self.exposure, rtol=1e-9, atol=0)
+    def counts_fill_exposure(self) -> BoolArray:
+        """For each group, whether every trial is counted in one category."""
+        return np.isclose(self.counts.sum(1), self.exposure, rtol=TOTAL_ROUND_OFF, atol=0)
 
-    def log_likelihood(self, rates: Array) -> Array:
+    def log_likelihood(self, rates: FloatArray) -> FloatArray:
+        """Each group's log likelihood, for rates whose last axes are group and category."""
         exposure = self.exposure[:, None]
-        loss = deviance(self.counts, exposure * rates)
-        if not exposure.all():  # waiting times of zero: events without exposure, and no MLE
-            loss = np.where(exposure > 0, loss, -self.counts - special.xlogy(self.counts, rates))
-        return self.peak - loss.sum(-1)
+        drop = deviance(self.counts, exposure * rates)
+        if not exposure.all():
+            # Waiting times of zero are events without exposure, and have no MLE. Their log
+            # likelihood is counts * log(rates), and their `peak` holds only the constant -counts.
+            unexposed = -self.counts - special.xlogy(self.counts, rates)
+            drop = np.where(exposure > 0, drop, unexposed)
+        return self.peak - drop.sum(-1)
 
     def merge(self, other: Self) -> Self:
-        counts, exposure = self.counts + other.counts, self.exposure + other.exposure
-        rates = np.where(exposure[:, None] > 0, counts / exposure[:, None], 1)
-        peak = self.log_likelihood(rates) + other.log_likelihood(rates)
-        return type(self)(counts, exposure, np.where(exposure > 0, peak, self.peak + other.peak))
+        """Totals add, and the new peak is both parts' log likelihood at the pooled MLE."""
+        counts = self.counts + other.counts
+        exposure = self.exposure + other.exposure
+        is_exposed = exposure > 0
+        rates = np.where(is_exposed[:, None], counts / exposure[:, None], 1)
+        at_pooled_mle = self.log_likelihood(rates) + other.log_likelihood(rates)
+        peak = np.where(is_exposed, at_pooled_mle, self.peak + other.peak)
+        return type(self)(counts, exposure, peak)
 
-    def sizes(self) -> Array:
-        return self.exposure
+    def reclass(self, index: IntArray) -> Self:
+        return replace(self, counts=take(self.counts, index, 1))
 
     def weighted(self, weight: float) -> Self:
         return type(self)(weight * self.counts, weight * self.exposure, weight * self.peak)
 
-    def reclass(self, index: Array) -> Self:
-        return replace(self, counts=take(self.counts, index, 1))
+    def sizes(self) -> FloatArray:
+        return self.exposure

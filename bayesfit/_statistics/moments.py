@@ -6,52 +6,70 @@ from typing import Self
 import numpy as np
 
 from bayesfit._data.batch import Batch
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray, Floats
 from bayesfit._statistics.base import Statistics, ratio
 
 
 @dataclass(frozen=True, eq=False)
 class Moments(Statistics):
-    """The mean is `origin + offset`: two floats, so that a merge far from zero keeps its digits."""
+    """The sufficient statistic of a Gaussian sample, by group.
 
-    n: Array
-    origin: Array
-    offset: Array
-    squares: Array
-    log_jacobian: Array
+    The mean is kept as two floats, `origin + offset`. A merge needs the difference of two means,
+    and near 1e9 one float for each would leave that only seven decimals.
+    """
+
+    n: FloatArray
+    origin: FloatArray
+    """A number close to the mean."""
+    offset: FloatArray
+    """The mean minus `origin`."""
+    squares: FloatArray
+    """The sum of squares about the mean."""
+    log_jacobian: FloatArray
+    """What the log likelihood gains if the variable is a transform of the data, such as its log."""
 
     @classmethod
-    def of(cls, batch: Batch, y: Array, log_jacobian: Array | None = None) -> Self:
-        """The corrected two-pass algorithm. `log_jacobian` is each row's, if y is a transform."""
+    def of(cls, batch: Batch, y: FloatArray, log_jacobian: FloatArray | None = None) -> Self:
+        """The moments of `y`. If it is a transform of the data, `log_jacobian` is each row's.
+
+        The mean of the deviations from a first mean is that mean's round-off, and corrects it
+        (the corrected two-pass algorithm; Chan, Golub and LeVeque, 1983).
+        """
         n = batch.n
         origin = ratio(batch.total(y), n)
-        shifted = y - batch.by_row(origin)
-        offset = ratio(batch.total(shifted), n)
-        shifted -= batch.by_row(offset)
-        squares = batch.total(np.square(shifted, out=shifted))
-        jacobian = np.zeros_like(n) if log_jacobian is None else batch.total(log_jacobian)
-        return cls(n, origin, offset, squares, jacobian)
+        deviations = y - batch.by_row(origin)
+        offset = ratio(batch.total(deviations), n)
+        deviations -= batch.by_row(offset)
+        squares = batch.total(np.square(deviations, out=deviations))
+        total_log_jacobian = np.zeros_like(n) if log_jacobian is None else batch.total(log_jacobian)
+        return cls(n, origin, offset, squares, total_log_jacobian)
 
     @property
-    def mean(self) -> Array:
+    def mean(self) -> FloatArray:
         return self.origin + self.offset
 
-    def distance(self, point: Array) -> Array:
-        """The mean minus `point`."""
+    def distance(self, point: Floats) -> FloatArray:
+        """The mean minus `point`, with the digits that `self.mean - point` would lose."""
         return (self.origin - point) + self.offset
 
-    def sizes(self) -> Array:
-        return np.maximum(abs(self.mean), np.sqrt(self.squares))
-
-    def weighted(self, weight: float) -> Self:
-        sums = {"squares": weight * self.squares, "log_jacobian": weight * self.log_jacobian}
-        return replace(self, n=weight * self.n, **sums)
-
     def merge(self, other: Self) -> Self:
+        """The squares within each part, plus n₁ n₂ / n (mean₁ - mean₂)² for those between."""
         n = self.n + other.n
         origin = np.where(self.n >= other.n, self.origin, other.origin)
-        own, theirs = self.distance(origin), other.distance(origin)
-        between = ratio(self.n * other.n, n) * (theirs - own) ** 2
-        offset = ratio(self.n * own + other.n * theirs, n)
+        own_offset = self.distance(origin)
+        other_offset = other.distance(origin)
+        offset = ratio(self.n * own_offset + other.n * other_offset, n)
+        between = ratio(self.n * other.n, n) * (other_offset - own_offset) ** 2
         squares = self.squares + other.squares + between
         return type(self)(n, origin, offset, squares, self.log_jacobian + other.log_jacobian)
+
+    def weighted(self, weight: float) -> Self:
+        return replace(
+            self,
+            n=weight * self.n,
+            squares=weight * self.squares,
+            log_jacobian=weight * self.log_jacobian,
+        )
+
+    def sizes(self) -> FloatArray:
+        return np.maximum(abs(self.mean), np.sqrt(self.squares))

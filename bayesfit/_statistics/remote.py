@@ -3,67 +3,66 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
-from typing import Any, Self
+from typing import Any, Self, TypeAlias
 
 import dask
+import numpy as np
 
 from bayesfit._errors import ModelError
 from bayesfit._numeric import quietly, slices
-from bayesfit._statistics.rows import Block, Rows, add_terms
+from bayesfit._statistics.rows import Add, Block, Rows, add_terms
+
+Task: TypeAlias = Any
+"""A `dask.delayed` value."""
 
 FAN_IN = 8
+"""How many results one task adds: enough for a shallow tree, and few to hold at one time."""
 
 
-def later(function: Callable[..., Any], *tasks: Any) -> Any:
+def later(function: Callable[..., Any], *tasks: Task) -> Task:
     """`function` of the results of some tasks, as a task."""
-    # The wrapper keeps Dask from searching, and rebuilding, what the function holds.
     return dask.delayed(_Opaque(function), pure=False)(*tasks)
 
 
 class _Opaque:
+    """Hides a function from Dask, which would search and rebuild whatever the function holds."""
+
     def __init__(self, function: Callable[..., Any]) -> None:
-        self.function, self.__name__ = function, "bayesfit"  # the tasks' name in the dashboard
+        self.function = function
+        self.__name__ = "bayesfit"  # the tasks' name in the dashboard
 
     def __call__(self, *arguments: Any) -> Any:
         return quietly(self.function)(*arguments)
 
 
-def tree_total(tasks: Sequence[Any], add: Callable[[Any, Any], Any]) -> Any:
-    """Add the tasks' results, in order, on the workers."""
+def tree_total(tasks: Sequence[Task], add: Add) -> Any:
+    """The sum of the tasks' results. The workers add them, in order, and send back only that."""
+    add_all = partial(_add_all, add)
     while len(tasks) > 1:
-        tasks = [later(partial(_add, add), *tasks[part]) for part in slices(len(tasks), FAN_IN)]
+        tasks = [later(add_all, *tasks[part]) for part in slices(len(tasks), FAN_IN)]
     return tasks[0].compute()
 
 
-def _add(add: Callable[[Any, Any], Any], *terms: Any) -> Any:
+def _add_all(add: Add, *terms: Any) -> Any:
     return reduce(add, terms)
 
 
 @dataclass(frozen=True, eq=False)
 class Remote(Rows):
-    """Each block is a task. The recipe is kept, so a fit outlives a worker, or its cluster."""
+    """Rows whose blocks are Dask tasks.
+
+    `blocks` holds the tasks that make the blocks, and not their results. So a fit can make them
+    again after it loses a worker, or its whole cluster.
+    """
 
     is_local = False
-
-    @cached_property
-    def _kept(self) -> dict[Any, Sequence[Any]]:
-        return {}
-
-    def _persisted(self) -> Sequence[Any]:
-        """The blocks, held in the memory of whichever scheduler is active now."""
-        scheduler = dask.base.get_scheduler()
-        if scheduler not in self._kept:
-            self._kept.clear()
-            self._kept[scheduler] = dask.persist(*self.blocks)
-        return self._kept[scheduler]
 
     def map(self, function: Callable[[Block], Block]) -> Self:
         return replace(self, blocks=[later(function, block) for block in self.blocks])
 
-    def total(
-        self, function: Callable[[Block], Any], add: Callable[[Any, Any], Any] | None = None
-    ) -> Any:
-        return tree_total([later(function, block) for block in self._persisted()], add or add_terms)
+    def total(self, function: Callable[[Block], Any], add: Add | None = None) -> Any:
+        terms = [later(function, block) for block in self._persisted()]
+        return tree_total(terms, add_terms if add is None else add)
 
     def local_blocks(self, purpose: str) -> Sequence[Block]:
         raise ModelError(
@@ -71,11 +70,26 @@ class Remote(Rows):
             "If they fit in memory, pass data.compute()."
         )
 
-    def split(self, groups: int) -> list[Any]:
-        return [self] if groups == 1 else [self.regroup([g]) for g in range(groups)]
+    def split(self, groups: int) -> list[Self]:
+        if groups == 1:
+            return [self]
+        return [self.regroup(np.array([group])) for group in range(groups)]
 
     def merge(self, other: Rows) -> Self:
-        theirs = other.blocks
+        other_blocks = other.blocks
         if other.is_local:
-            theirs = [dask.delayed(block, traverse=False) for block in theirs]
-        return replace(self, blocks=[*self.blocks, *theirs])
+            other_blocks = [dask.delayed(block, traverse=False) for block in other_blocks]
+        return replace(self, blocks=[*self.blocks, *other_blocks])
+
+    def _persisted(self) -> Sequence[Task]:
+        """The blocks, held in the memory of whichever scheduler is active now."""
+        scheduler = dask.base.get_scheduler()
+        if scheduler not in self._blocks_by_scheduler:
+            self._blocks_by_scheduler.clear()
+            self._blocks_by_scheduler[scheduler] = dask.persist(*self.blocks)
+        return self._blocks_by_scheduler[scheduler]
+
+    @cached_property
+    def _blocks_by_scheduler(self) -> dict[Any, Sequence[Task]]:
+        """A cache for the latest scheduler. It is no field, so copies and pickles leave it out."""
+        return {}
