@@ -180,7 +180,7 @@ def _newton_step(hessian: FloatArray, gradient: FloatArray) -> FloatArray | None
     # Partial pivoting is unaffected by the scale of the columns, so only the rows are scaled.
     scale = np.sqrt(abs(np.diagonal(hessian)))
     try:
-        step = -np.linalg.solve((hessian / scale).T, gradient / scale)
+        step = -np.linalg.solve((hessian / scale).T, gradient / scale).astype(float, copy=False)
     except np.linalg.LinAlgError:
         return None
     return step if gradient @ step < 0 else None

@@ -41,7 +41,7 @@ def line_search(problem: Problem, start: Point, target: FloatArray) -> Point | N
     """
     direction = target - start.x
     chord_slope = _penalty_change(problem.penalty, start.x, target)
-    first_slope = start.gradient @ direction + chord_slope
+    first_slope = float(start.gradient @ direction) + chord_slope
     if not first_slope < 0:
         return None
     highest = start.value + problem.slack(start.value)
@@ -51,7 +51,7 @@ def line_search(problem: Problem, start: Point, target: FloatArray) -> Point | N
     for _ in range(MOST_TRIALS):
         # The full step is `target` itself, since x + (target - x) could miss a kink by round-off.
         trial = problem.point(target if length == 1 else start.x + length * direction)
-        slope = trial.gradient @ direction + chord_slope
+        slope = float(trial.gradient @ direction) + chord_slope
         is_lower = trial.value + length * chord_slope <= highest
         if is_lower and abs(slope) <= -first_slope / 2:
             return trial

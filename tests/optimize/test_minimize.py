@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.optimize import rosen, rosen_der, rosen_hess
+from scipy.optimize import nnls, rosen, rosen_der, rosen_hess
 
 import bayesfit as bf
 from bayesfit import _progress
@@ -21,6 +21,8 @@ BEST = np.linalg.lstsq(X, Y)[0]
 
 @dataclass
 class Squares:
+    """Half the mean squared residual. It records the batches that it is asked for."""
+
     X: np.ndarray
     y: np.ndarray
     batches: list = field(default_factory=list)
@@ -61,7 +63,9 @@ def test_units_do_not_change_the_answer(solver, unit):
 
 
 def test_gd_with_a_rate_is_the_textbook_update():
-    objective, w, expected = Squares(X, Y), np.zeros(3), []
+    objective = Squares(X, Y)
+    w = np.zeros(3)
+    expected = []
     for _ in range(21):
         expected.append(w)
         w = w - 0.1 * objective.gradient(w)
@@ -90,21 +94,21 @@ def test_divergence_is_never_an_estimate(max_iter):
     assert result.status == "diverged" and np.isnan(result.x).all()
 
 
-def test_a_cost_without_a_floor_does_not_converge():
-    for solver in (GD(), Newton()):
-        assert not minimize(
-            lambda x: -x[0], [0.0], gradient=lambda x: [-1.0], solver=solver
-        ).converged
+@pytest.mark.parametrize("solver", [GD(), Newton()])
+def test_a_cost_without_a_floor_does_not_converge(solver):
+    result = minimize(lambda x: -x[0], [0.0], gradient=lambda x: [-1.0], solver=solver)
+    assert not result.converged
 
 
 @pytest.mark.parametrize("size", [1, 16, 50, 80])
 def test_sgd_visits_every_row_once_an_epoch_in_a_fresh_order(size):
     objective = Squares(X, Y)
     result = minimize(objective, np.zeros(3), solver=SGD(0.02, batch_size=size, max_iter=2))
-    batches, w = list(objective.batches), np.zeros(3)
+    batches = list(objective.batches)
     first, second = np.concatenate(batches).reshape(2, 50)
     assert sorted(first) == sorted(second) == list(range(50)) and list(first) != list(second)
     assert len(batches[-1]) == (50 % size or size)
+    w = np.zeros(3)
     for rows in batches:
         w = w - 0.02 * X[rows].T @ (X[rows] @ w - Y[rows]) / len(rows)
     assert_allclose(result.x, w, rtol=1e-12)
@@ -116,10 +120,8 @@ def test_momentum_and_adam_follow_their_textbook_updates():
     for t in range(1, 6):
         velocity = 0.8 * velocity + gradient(heavy)
         heavy = heavy - 0.1 * velocity
-        first, second = (
-            0.9 * first + 0.1 * gradient(adam),
-            0.999 * second + 0.001 * gradient(adam) ** 2,
-        )
+        first = 0.9 * first + 0.1 * gradient(adam)
+        second = 0.999 * second + 0.001 * gradient(adam) ** 2
         adam = adam - 0.1 * first / (1 - 0.9**t) / (np.sqrt(second / (1 - 0.999**t)) + 1e-8)
     for options, expected in [({"momentum": 0.8}, heavy), ({"adam": True}, adam)]:
         result = minimize(
@@ -139,15 +141,8 @@ def test_momentum_and_adam_follow_their_textbook_updates():
 )
 def test_decay_and_averaging_calm_the_noise_of_a_constant_rate(options):
     def error(**options):
-        runs = [
-            minimize(
-                Squares(X, Y),
-                np.zeros(3),
-                solver=SGD(0.1, batch_size=2, max_iter=40, **options),
-                seed=s,
-            )
-            for s in range(4)
-        ]
+        solver = SGD(0.1, batch_size=2, max_iter=40, **options)
+        runs = [minimize(Squares(X, Y), np.zeros(3), solver=solver, seed=s) for s in range(4)]
         return np.mean([np.linalg.norm(run.x - BEST) for run in runs])
 
     assert error(**options) < error() / 3
@@ -174,9 +169,8 @@ def test_early_stopping_returns_the_best_epoch():
 
 def test_the_seed_alone_decides_the_shuffling():
     def run(seed):
-        return minimize(
-            Squares(X, Y), np.zeros(3), solver=SGD(0.1, batch_size=5, max_iter=2), seed=seed
-        ).x
+        solver = SGD(0.1, batch_size=5, max_iter=2)
+        return minimize(Squares(X, Y), np.zeros(3), solver=solver, seed=seed).x
 
     assert_array_equal(run(1), run(1))
     assert (run(1) != run(2)).all()
@@ -184,15 +178,18 @@ def test_the_seed_alone_decides_the_shuffling():
 
 def test_a_callback_sees_each_step_and_can_stop():
     seen = []
-    solver = GD(0.1, callback=lambda step: seen.append(step.iteration) or step.iteration == 3)
+
+    def stop_at_the_third(step):
+        seen.append(step.iteration)
+        return step.iteration == 3
+
+    solver = GD(0.1, callback=stop_at_the_third)
     assert minimize(Squares(X, Y), np.zeros(3), solver=solver).status == "stopped"
     assert seen == [0, 1, 2, 3]
 
 
 @pytest.mark.parametrize("solver", [GD(), Newton()])
 def test_bounds_are_kept(solver):
-    from scipy.optimize import nnls
-
     result = minimize(Squares(X, Y), np.ones(3), penalty=L1(0, lower=0), solver=solver)
     assert_allclose(result.x, nnls(X, Y)[0], rtol=1e-8)
 
@@ -225,6 +222,31 @@ def test_the_bar_shows_only_in_a_terminal(monkeypatch, terminal):
 def test_bad_options_are_refused(call):
     with pytest.raises(bf.ModelError, match=r"must be|needs"):
         call()
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [
+        (GD, {}),
+        (GD, {"learning_rate": 0.1}),
+        (SGD, {"learning_rate": 0.05, "validation": 0.25, "patience": 2}),
+        (Newton, {}),
+    ],
+)
+def test_a_subclass_of_a_solver_behaves_as_its_parent(kind, options):
+    class Own(kind):
+        pass
+
+    own = minimize(Squares(X, Y), np.zeros(3), solver=Own(**options))
+    parent = minimize(Squares(X, Y), np.zeros(3), solver=kind(**options))
+    assert own.status == parent.status
+    assert_array_equal(own.history, parent.history)
+
+
+@pytest.mark.parametrize("n_rows", [50, 20_000])
+def test_newton_reports_a_cost_of_nan_as_diverged_however_many_rows(n_rows):
+    objective = Squares(np.ones((n_rows, 8)), np.full(n_rows, np.nan))
+    assert minimize(objective, np.zeros(8), solver=Newton()).status == "diverged"
 
 
 def test_a_long_run_needs_no_standard_error(monkeypatch):
