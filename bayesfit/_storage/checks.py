@@ -1,4 +1,7 @@
-"""What is read from a file must be what some data could have given."""
+"""What is read from a file must be what some data could have given.
+
+The checks look at objects that have been built, but each message names the field of the file.
+"""
 
 from collections.abc import Mapping
 from typing import Any
@@ -8,144 +11,192 @@ from scipy import sparse
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column, Place
+from bayesfit._data.formula.design import Design
 from bayesfit._data.inputs import ROLES
 from bayesfit._data.schema import Schema
 from bayesfit._errors import DataError, show
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray
 from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
+from bayesfit._storage.codec import stored_fields
 from bayesfit._storage.formulas import check_storable
 from bayesfit.likelihoods import Likelihood
 
 ROUND_OFF = 1e-9
-"""Between two totals of the same weights that were added in different orders."""
+"""The relative gap allowed between two totals of the same weights, added in different orders."""
+
+STATISTICS = "data.statistics"
+BLOCKS = "data.statistics.blocks"
+TRANSFORM_STATE = "schema.formula.transform_state"
 
 
 def check_loaded(likelihood: Likelihood, data: Reduced, schema: Schema, seed: int) -> None:
     """Raise a ValueError that names the first impossible field."""
-    for field, count in (
-        ("seed", seed),
-        ("data.dropped", data.dropped),
-        ("data.blank", data.blank),
-    ):
-        _require(isinstance(count, int) and count >= 0, field, "must be a whole number, 0 or more")
-    for field, labels in (("data.groups", data.groups), ("data.classes", data.classes)):
-        _require(labels is None or labels.is_unique, field, "must list each label once")
-    groups = 1 if data.groups is None else len(data.groups)
-    _check_array(data.n, "data.n", (groups,), least=0)
-    _require(not schema.whole_frequency or (data.n % 1 == 0).all(), "data.n", "must be whole")
+    _check_count(seed, "seed")
+    _check_sizes_and_labels(data, schema)
     _check_schema(likelihood, data, schema)
-    statistics = data.statistics
-    if isinstance(statistics, Rows):
-        _check_rows(likelihood, statistics, data, schema)
-    elif isinstance(statistics, Counts):
-        _check_tally(likelihood, statistics, data)
-    elif isinstance(statistics, Moments):
-        _check_moments(statistics, data)
-    else:
-        _require(
-            isinstance(statistics, TriangularFactor), "data.statistics", "is of the wrong type"
-        )
-        _check_factor(statistics, data)
+    match data.statistics:
+        case Rows() as rows:
+            _check_rows(likelihood, rows, data, schema)
+        case Counts() as counts:
+            _check_counts(likelihood, counts, data)
+        case Moments() as moments:
+            _check_moments(moments, data)
+        case TriangularFactor() as factor:
+            _check_triangular_factor(factor, data)
+        case _:
+            raise ValueError(f"{STATISTICS} is of the wrong type.")
 
 
-def _require(holds: Any, field: str, problem: str) -> None:
+def _require(holds: bool | np.bool_, field: str, problem: str) -> None:
     if not holds:
         raise ValueError(f"{field} {problem}.")
 
 
+def _check_count(count: object, field: str) -> None:
+    _require(isinstance(count, int) and count >= 0, field, "must be a whole number, 0 or more")
+
+
 def _check_array(
-    array: Any, field: str, shape: tuple[int | None, ...], least: float = -np.inf,
-    finite: bool = True,
-) -> None:  # fmt: skip
-    """None in `shape` stands for any length."""
-    fits = isinstance(array, np.ndarray) and array.ndim == len(shape)
-    fits = fits and all(wanted in (None, found) for wanted, found in zip(shape, array.shape))
-    _require(fits, field, f"must be an array of shape {shape}".replace("None", "any"))
-    wrong = ~(array >= least) | (np.isinf(array) & finite)
+    array: object,
+    field: str,
+    shape: tuple[int | None, ...],
+    least: float = -np.inf,
+    may_be_infinite: bool = False,
+) -> None:
+    """Require numbers from `least` up, and no NaN. None in `shape` stands for any length."""
+    if not isinstance(array, np.ndarray) or not _shape_matches(array.shape, shape):
+        shown = str(shape).replace("None", "any")
+        raise ValueError(f"{field} must be an array of shape {shown}.")
+    wrong = ~(array >= least)  # Unlike `array < least`, this is true of NaN.
+    if not may_be_infinite:
+        wrong |= np.isinf(array)
     if wrong.any():
         wanted = "finite" if least == -np.inf else f"finite and {show(least)} or more"
         raise ValueError(f"{field} must be {wanted}, not {show(array[wrong][0])}.")
 
 
-def _check_counts_agree(found: Array, data: Reduced, field: str) -> None:
-    _require(np.allclose(found, data.n, ROUND_OFF, 0), field, "must agree with data.n")
+def _shape_matches(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> bool:
+    if len(shape) != len(wanted):
+        return False
+    return all(length in (None, found) for found, length in zip(shape, wanted))
+
+
+def _check_agrees_with_n(n: FloatArray, data: Reduced, field: str) -> None:
+    _require(np.allclose(n, data.n, rtol=ROUND_OFF, atol=0), field, "must agree with data.n")
+
+
+def _check_sizes_and_labels(data: Reduced, schema: Schema) -> None:
+    _check_count(data.dropped, "data.dropped_rows")
+    _check_count(data.blank, "data.blank_rows")
+    for field, labels in (("data.groups", data.groups), ("data.classes", data.classes)):
+        _require(labels is None or labels.is_unique, field, "must list each label once")
+    n_groups = 1 if data.groups is None else len(data.groups)
+    _check_array(data.n, "data.n", (n_groups,), least=0)
+    if schema.whole_frequency:
+        _require((data.n % 1 == 0).all(), "data.n", "must be whole")
 
 
 def _check_schema(likelihood: Likelihood, data: Reduced, schema: Schema) -> None:
     _require(schema.missing in ("raise", "drop"), "schema.missing", "must be 'raise' or 'drop'")
-    _require("y" in schema.roles and set(schema.roles) <= set(ROLES), "schema.roles", "is unknown")
-    responses = {likelihood.response(given) for given in ({}, {"trials": 1})}
+    _require("y" in schema.roles and set(schema.roles) <= set(ROLES), "schema.inputs", "is unknown")
+
+    # Logistic regression reads y as 0 or 1, or as a count if it is given trials.
+    responses = {likelihood.response({}), likelihood.response({"trials": 1})}
     _require(schema.response in responses, "schema.response", "must be the likelihood's")
-    keys = 0 if data.groups is None else data.groups.nlevels
-    _require(len(schema.keys) == keys, "schema.keys", "must match data.groups")
-    intercept = getattr(likelihood, "intercept", True)
+
+    n_keys = 0 if data.groups is None else data.groups.nlevels
+    _require(len(schema.keys) == n_keys, "schema.by_names", "must match data.groups")
+
+    intercept = stored_fields(likelihood).get("intercept", True)
     _require(intercept in (True, False), "likelihood.intercept", "must be true or false")
-    features, design = schema.features or (), schema.design
-    if design is not None:
-        check_storable(design)
-        for call, state in design.state.items():
-            _check_state(call, state)
-        design.check_size(0, as_cells=False)
-        made = design.layout.features()
-        if design.kept is None:
-            agree = made == features
-        else:
-            agree = set(design.kept) <= set(made) and len(design.kept) == len(features)
-        _require(agree, "schema.design", "must make the columns of schema.features")
-    if not (design and data.has_cells):
+
+    features = schema.features or ()
+    if schema.design is not None:
+        _check_formula(schema.design, features)
+    # While a formula has an empty level, the data has a column for every level instead.
+    if schema.design is None or not data.has_cells:
         _require(data.features == features, "data.features", "must be those of the schema")
 
 
-def _check_state(call: str, state: Mapping[str, Any]) -> None:
-    """What a transform learnt from data. A scale that the formula gives is the user's affair."""
-    field = "schema.design.state"
+def _check_formula(design: Design, features: tuple[object, ...]) -> None:
+    check_storable(design)  # This comes first, since naming the columns evaluates the formula.
+    for call, state in design.state.items():
+        _check_transform_state(call, state)
+    design.check_size(0, as_cells=False)
+    made = design.layout.features()
+    if design.kept is None:
+        agree = made == features
+    else:
+        agree = set(design.kept) <= set(made) and len(design.kept) == len(features)
+    _require(agree, "schema.formula", "must make the columns of schema.features")
+
+
+def _check_transform_state(call: str, state: Mapping[str, Any]) -> None:
+    """Check what a call such as `scale(x)` or `bs(x, df=4)` learnt from the first data.
+
+    A scale or knots that the call itself gives were not learnt, and may be anything.
+    """
     scale = state.get("scale")
-    learnt = scale is not None and "scale=" not in call
-    _require(not (learnt and np.any(np.asarray(scale) <= 0)), f"{field}'s scale", "must be above 0")
-    norms = np.array(list(state.get("norms2", {}).values()), float)
-    _require(not (norms < 0).any(), f"{field}'s norms2", "must be 0 or more")
-    ends = [state.get("lower_bound", 0), state.get("upper_bound", 0)]
-    _require(not ends[0] > ends[1], f"{field}'s upper_bound", "must not be below its lower_bound")
+    if scale is not None and "scale=" not in call:
+        _require(
+            not np.any(np.asarray(scale) <= 0), f"{TRANSFORM_STATE}'s scale", "must be above 0"
+        )
+
+    squared_norms = np.array(list(state.get("norms2", {}).values()), float)
+    _require(not (squared_norms < 0).any(), f"{TRANSFORM_STATE}'s norms2", "must be 0 or more")
+
+    if state.get("lower_bound", 0) > state.get("upper_bound", 0):
+        raise ValueError(f"{TRANSFORM_STATE}'s upper_bound must not be below its lower_bound.")
+
     knots = np.asarray(state.get("knots", ()), float)
-    in_order = "knots=" in call or not (np.diff(knots) < 0).any()
-    _require(in_order, f"{field}'s knots", "must be in order")
+    if "knots=" not in call:
+        _require(not (np.diff(knots) < 0).any(), f"{TRANSFORM_STATE}'s knots", "must be in order")
 
 
-def _check_tally(likelihood: Likelihood, tally: Counts, data: Reduced) -> None:
-    groups, classes = len(data.n), None if data.classes is None else len(data.classes)
-    _check_array(tally.counts, "data.statistics.counts", (groups, classes), least=0)
-    _check_array(tally.exposure, "data.statistics.exposure", (groups,), least=0)
-    _check_array(tally.peak, "data.statistics.peak", (groups,))
-    possible = likelihood.is_possible(tally, data.n) & ((data.n > 0) | ~tally.counts.any(1))
+def _check_counts(likelihood: Likelihood, counts: Counts, data: Reduced) -> None:
+    n_groups = len(data.n)
+    n_classes = None if data.classes is None else len(data.classes)
+    _check_array(counts.counts, f"{STATISTICS}.counts", (n_groups, n_classes), least=0)
+    _check_array(counts.exposure, f"{STATISTICS}.exposure", (n_groups,), least=0)
+    _check_array(counts.peak, f"{STATISTICS}.max_log_likelihood", (n_groups,))
+    counted_without_rows = (data.n == 0) & counts.counts.any(axis=1)
+    possible = likelihood.is_possible(counts, data.n) & ~counted_without_rows
     _require(
         possible.all(),
-        "data.statistics.counts",
-        "must be whole, and agree with data.statistics.exposure and data.n",
+        f"{STATISTICS}.counts",
+        f"must be whole, and agree with {STATISTICS}.exposure and data.n",
     )
 
 
 def _check_moments(moments: Moments, data: Reduced) -> None:
-    for field in ("n", "origin", "offset", "log_jacobian"):
-        _check_array(getattr(moments, field), f"data.statistics.{field}", data.n.shape)
+    shape = data.n.shape
+    _check_array(moments.n, f"{STATISTICS}.n", shape)
+    _check_array(moments.origin, f"{STATISTICS}.origin", shape)
+    _check_array(moments.offset, f"{STATISTICS}.offset", shape)
+    _check_array(moments.log_jacobian, f"{STATISTICS}.log_jacobian", shape)
     # Format 1 took values of any size, whose squares could overflow.
-    _check_array(moments.squares, "data.statistics.squares", data.n.shape, least=0, finite=False)
-    _check_counts_agree(moments.n, data, "data.statistics.n")
+    _check_array(
+        moments.squares, f"{STATISTICS}.sum_of_squares", shape, least=0, may_be_infinite=True
+    )
+    _check_agrees_with_n(moments.n, data, f"{STATISTICS}.n")
 
 
-def _check_factor(factor: Any, data: Reduced) -> None:
-    groups = len(data.n)
+def _check_triangular_factor(factor: TriangularFactor, data: Reduced) -> None:
+    n_groups = len(data.n)
+    # The columns are X and y for a regression, and those of y for a multivariate Gaussian.
     width = len(data.features) + 1 if data.classes is None else len(data.classes)
-    _check_array(factor.n, "data.statistics.n", (groups,))
-    _check_array(factor.origin, "data.statistics.origin", (groups, width))
-    _check_array(factor.offset, "data.statistics.offset", (groups, width))
-    _check_array(factor.root, "data.statistics.root", (groups, None, width))
-    _check_array(factor.solution, "data.statistics.solution", (groups, width + 1))
-    _check_array(factor.solution[:, -1], "data.statistics.solution's RSS", (groups,), least=0)
-    _check_counts_agree(factor.n, data, "data.statistics.n")
+    _check_array(factor.n, f"{STATISTICS}.n", (n_groups,))
+    _check_array(factor.origin, f"{STATISTICS}.origin", (n_groups, width))
+    _check_array(factor.offset, f"{STATISTICS}.offset", (n_groups, width))
+    _check_array(factor.root, f"{STATISTICS}.root", (n_groups, None, width))
+    _check_array(factor.solution, f"{STATISTICS}.least_squares", (n_groups, width + 1))
+    rss = factor.solution[:, -1]
+    _check_array(rss, f"The RSS in {STATISTICS}.least_squares", (n_groups,), least=0)
+    _check_agrees_with_n(factor.n, data, f"{STATISTICS}.n")
 
 
 def _check_rows(likelihood: Likelihood, rows: Rows, data: Reduced, schema: Schema) -> None:
@@ -153,36 +204,39 @@ def _check_rows(likelihood: Likelihood, rows: Rows, data: Reduced, schema: Schem
     for block in rows.blocks:
         _check_block(block, data)
         _check_responses(likelihood, block, data, schema)
-        n += np.bincount(block.codes, block.weight, len(n))
-    _check_counts_agree(n, data, "data.statistics.blocks.weight")
+        n += np.bincount(block.codes, weights=block.weight, minlength=len(n))
+    _check_agrees_with_n(n, data, f"{BLOCKS}.frequency")
 
 
 def _check_block(block: Block, data: Reduced) -> None:
-    field, size, width = "data.statistics.blocks", len(block), len(data.features)
-    _require(block.X.shape == (size, width), f"{field}.X", "must match y and data.features")
+    n_rows = len(block)
+    width = len(data.features)
+    _require(block.X.shape == (n_rows, width), f"{BLOCKS}.X", "must match y and data.features")
     cells = block.X.data if sparse.issparse(block.X) else block.X.ravel()
-    _check_array(cells, f"{field}.X", (None,))
-    _check_array(block.origin, f"{field}.origin", (width,))
-    _check_array(block.y, f"{field}.y", (size,))
+    _check_array(cells, f"{BLOCKS}.X", (None,))
+    _check_array(block.origin, f"{BLOCKS}.origin", (width,))
+    _check_array(block.y, f"{BLOCKS}.y", (n_rows,))
     for values in block.inputs.values():
-        _check_array(values, f"{field}.inputs", (size,), least=0)
-    for name in ("weight", "codes"):
-        _check_array(getattr(block, name), f"{field}.{name}", (size,), least=0)
-    _require((block.codes < len(data.n)).all(), f"{field}.codes", "must number the groups")
+        _check_array(values, f"{BLOCKS}.inputs", (n_rows,), least=0)
+    _check_array(block.weight, f"{BLOCKS}.frequency", (n_rows,), least=0)
+    _check_array(block.codes, f"{BLOCKS}.group", (n_rows,), least=0)
+    _require((block.codes < len(data.n)).all(), f"{BLOCKS}.group", "must number the groups")
 
 
 def _check_responses(likelihood: Likelihood, block: Block, data: Reduced, schema: Schema) -> None:
-    """By the likelihood's own checks of the rows that it is given."""
-    field, place = "data.statistics.blocks", Place()
+    """Put the stored rows through the checks that the likelihood makes of new ones."""
     if data.classes is not None:
-        _require(np.isin(block.y, range(len(data.classes))).all(), f"{field}.y", "must be classes")
-    columns = {"y": Column(f"{field}.y", block.y, place)}
-    roles = set(likelihood.inputs) - {"X"}
-    _require(set(block.inputs) == roles, f"{field}.inputs", "must be the likelihood's")
+        class_codes = range(len(data.classes))
+        _require(np.isin(block.y, class_codes).all(), f"{BLOCKS}.y", "must be classes")
+    inputs_beside_x = set(likelihood.inputs) - {"X"}
+    _require(set(block.inputs) == inputs_beside_x, f"{BLOCKS}.inputs", "must be the likelihood's")
+    if schema.response == "binary" and "trials" not in block.inputs:
+        _require(np.isin(block.y, (0, 1)).all(), f"{BLOCKS}.y", "must be 0 or 1")
+
+    place = Place()
+    columns = {"y": Column(f"{BLOCKS}.y", block.y, place)}
     for role, values in block.inputs.items():
-        columns[role] = Column(f"{field}.inputs", values, place)
-    if schema.response == "binary" and "trials" not in columns:
-        _require(np.isin(block.y, (0, 1)).all(), f"{field}.y", "must be 0 or 1")
+        columns[role] = Column(f"{BLOCKS}.inputs", values, place)
     try:
         likelihood.reduce(Batch(len(block), place, columns), keep_rows=True)
     except DataError as error:

@@ -54,7 +54,8 @@ FIXTURES = Path(__file__).parent / "version_1"
 
 def file_name(kind):
     name = "".join(c if c.isalnum() else "_" for c in kind).strip("_").lower()
-    return f"{name}{'_regression' * (kind in ITERATIVE)}.json"
+    suffix = "_regression" if kind in ITERATIVE else ""
+    return f"{name}{suffix}.json"
 
 
 @pytest.fixture
@@ -165,7 +166,7 @@ def test_statistics_give_away_no_row(columns, path):
     ids=["model", "solver"],
 )
 def test_a_function_of_the_users_is_refused(fit, path):
-    with pytest.raises(bf.ModelError, match="function of your own"):
+    with pytest.raises(bf.ModelError, match=r"function of your own, (decay|<lambda>), and"):
         fit.save(path, include_rows=True)
 
 
@@ -193,7 +194,7 @@ def test_a_formula_that_was_put_into_a_file_is_refused_at_load(terms, path, monk
     monkeypatch.chdir(path.parent)
     _formula("a").save(path)
     document = json.loads(path.read_text())
-    document["schema"]["design"]["text"] = f"y ~ {terms}"
+    document["schema"]["formula"]["text"] = f"y ~ {terms}"
     path.write_text(json.dumps(document))
     with pytest.raises(ValueError, match=r"fit\.json is damaged or unsafe"):
         bf.load(path)
@@ -210,6 +211,12 @@ def test_a_formula_that_was_put_into_a_file_is_refused_at_load(terms, path, monk
         (lambda text: text.replace('"version": 2', '"version": 3'), "version 3"),
         (lambda text: text.replace("likelihoods.LinearRegression", "os.system"), "damaged"),
         (lambda text: text.replace('"shape": [1, 3]', '"shape": [3, 1]'), "damaged"),
+        (lambda text: text.replace('"sd": 1.2, ', ""), r"likelihood\.sd is missing"),
+        (
+            lambda text: text.replace('"sd": 1.2', '"sd": 1.2, "df": 3'),
+            r"likelihood\.df is no field",
+        ),
+        (lambda text: text.replace('"type": "data", ', ""), "data: 'type' is missing"),
     ],
 )
 def test_a_bad_file_is_named_with_the_cause(damage, cause, path):
