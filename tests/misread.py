@@ -1,7 +1,11 @@
 """Calls that release 0.1.0 read otherwise than they are read now.
 
-`version_1/misread` has the file that it saved for each, and in `results.json` what it computed.
+For each of `CASES`, `storage/version_1/misread` has the file that it saved, and in `results.json`
+what it computed. `storage/version_1_nested` has the same for each of `NESTED`.
 """
+
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -25,9 +29,19 @@ DATA = pd.DataFrame(
 )
 
 
+class Case(NamedTuple):
+    fit: Callable[[], bf.Fit]
+    more: dict
+    """The arguments of `update`."""
+    new: dict
+    """The arguments of `predict`."""
+
+
 def _formula(text, data=DATA):
-    model = L.LinearRegression(sd=1), P.Gaussian(sd=1)
-    return lambda: bf.fit(*model, formula=text, data=data), {"data": data[:7]}, {"data": data[:4]}
+    def fit():
+        return bf.fit(L.LinearRegression(sd=1), P.Gaussian(sd=1), formula=text, data=data)
+
+    return Case(fit, more={"data": data[:7]}, new={"data": data[:4]})
 
 
 CASES = {
@@ -49,19 +63,28 @@ CASES = {
     "codes_as_numbers": _formula("y ~ zip", DATA.assign(zip=["007", "020", "041"] * 6)),
     "idle_operators": _formula("y ~ x ** 2 - Share"),
     "no_slopes": _formula("y ~ 1"),
-    "alphabetical_prior": (
+    "alphabetical_prior": Case(
         lambda: bf.fit(L.Categorical(), P.Dirichlet([1, 5, 10]), ["low", "mid", "high"]),
         {"y": ["mid"]},
         {},
     ),
-    "one_frequency": (
+    "one_frequency": Case(
         lambda: bf.fit(L.Bernoulli(), P.Beta(2, 2), [1, 0], by=["a", "b"], frequency=30),
         {"y": [0], "by": pd.Series(["a"], name="shop"), "frequency": 2},
         {},
     ),
-    "huge_values": (
+    "huge_values": Case(
         lambda: bf.fit(L.Gaussian(sd=1e190), P.Flat(), [1e200, 3e200]),
         {"y": [3]},
         {},
     ),
 }
+
+NESTED = {
+    "scaled_polynomial": _formula("y ~ scale(poly(x, 2)) + poly(Share, 2)"),
+    "centred_polynomial": _formula("y ~ center(I(poly(x, 2))):e"),
+    "scaled_powers": _formula("y ~ standardize(poly(x, 2, raw=True))"),
+    "polynomial_in_arithmetic": _formula("y ~ center(poly(x, 2) * 2) + scale(center(poly(x, 3)))"),
+    "polynomials_at_two_depths": _formula("y ~ I(center(poly(Share, 2) * 2) * scale(poly(x, 2)))"),
+}
+"""Transforms within other calls."""

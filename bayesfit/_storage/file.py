@@ -120,7 +120,7 @@ def read(path: str | os.PathLike[str], build: Callable[..., Built]) -> Built:
     except Exception as error:  # A damaged file can trip over anything.
         cause = str(error) if isinstance(error, ValueError) else repr(error)
         if is_old:
-            cause += f" (Fields go by their names in format {VERSION}, to which it is upgraded.)"
+            cause += f" (The file is of an older format. Fields are named as in format {VERSION}.)"
         raise ValueError(f"{path} is damaged or unsafe: {cause}") from error
 
 

@@ -88,7 +88,14 @@ def _transform_state(old: Json, old_names: Mapping[Factor, str]) -> Json:
 
 
 def _transform_calls(tree: ast.AST) -> Iterator[str]:
-    return (ast.unparse(node) for node in ast.walk(tree) if function_of(node) in TRANSFORMS)
+    """The calls of transforms from left to right.
+
+    Rewriting a formula keeps that order. It can change the order of `ast.walk`, which is by depth.
+    """
+    if function_of(tree) in TRANSFORMS:
+        yield ast.unparse(tree)
+    for child in ast.iter_child_nodes(tree):
+        yield from _transform_calls(child)
 
 
 def _old_calls(expression: str) -> Iterator[str]:

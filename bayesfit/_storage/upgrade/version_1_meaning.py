@@ -8,8 +8,10 @@ Format 1 left a formula's meaning to formulaic and NumPy, which read these other
     (a > 0) * (b > 0)            both conditions       (a > 0) & (b > 0)
     -(a > 0)                     its opposite          ~(a > 0)
     after - before ~ x           a model of `after`    after ~ x
+    scale(poly(x, 2))            columns [0] and [1]   scale(1 * poly(x, 2))
 
-Of two conditions, `np.maximum` and `np.minimum` were conditions too: either, and both.
+Of two conditions, `np.maximum` and `np.minimum` were conditions too: either, and both. A scaled
+polynomial now keeps its columns' numbers, [1] and [2], but arithmetic numbers them from 0 again.
 """
 
 import ast
@@ -19,6 +21,9 @@ from copy import deepcopy
 
 from bayesfit._data.formula.syntax import Factor, column_of, function_of, tokenize
 from bayesfit._data.formula.terms import parse
+
+SCALINGS = ("center", "scale", "standardize")
+"""The transforms that could be applied to the columns of a polynomial."""
 
 
 def with_old_meaning(text: str) -> tuple[str, dict[Factor, Factor]]:
@@ -97,6 +102,8 @@ class _OldMeaning(ast.NodeTransformer):
         if function in ("np.maximum", "np.minimum") and all(map(_is_condition, node.args)):
             operator = ast.BitOr() if function == "np.maximum" else ast.BitAnd()
             return ast.BinOp(node.args[0], operator, node.args[1])
+        if function in SCALINGS and node.args and _is_orthogonal_polynomial(node.args[0]):
+            node.args[0] = ast.BinOp(ast.Constant(1), ast.Mult(), node.args[0])
         return node
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
@@ -110,6 +117,17 @@ class _OldMeaning(ast.NodeTransformer):
         if isinstance(node.op, ast.USub) and _is_condition(node.operand):
             node.op = ast.Invert()
         return node
+
+
+def _is_orthogonal_polynomial(node: ast.AST) -> bool:
+    """Whether it is a call of `poly` without `raw=True`. Raw powers are still numbered from 0."""
+    match node:
+        case ast.Call(ast.Name("I"), [inner]):
+            return _is_orthogonal_polynomial(inner)
+        case ast.Call(ast.Name("poly"), arguments, keywords):
+            raw = [*arguments[2:], *(given.value for given in keywords if given.arg == "raw")]
+            return not any(isinstance(flag, ast.Constant) and flag.value for flag in raw)
+    return False
 
 
 def _is_condition(node: ast.AST) -> bool:
