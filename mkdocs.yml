@@ -2,8 +2,8 @@ site_name: bayesfit
 nav:
   - Tutorial: index.md
   - Formulas and columns: formulas.md
-  - Guide: [estimates.md, models.md, choosing.md, solvers.md, scale.md, gallery.md, moving.md]
-  - Reference: [api.md, notes.md, limits.md, performance.md, changelog.md]
+  - Guide: [estimates.md, models.md, choosing.md, solvers.md, scale.md, gallery.md, extending.md, moving.md]
+  - Reference: [api.md, notes.md, limits.md, files.md, performance.md, changelog.md]
   - Development: [architecture.md, contributing.md]
 theme:
   name: mkdocs

@@ -1,6 +1,6 @@
 """The MLE, the MAP and the posterior side by side, from one call."""
 
-from bayesfit import conjugacy, likelihoods, losses, optimize, plots, priors
+from bayesfit import conjugacy, families, likelihoods, losses, optimize, parameters, plots, priors
 from bayesfit._arviz import to_arviz
 from bayesfit._comparison.groups import contrast, rank_groups
 from bayesfit._comparison.models import bayes_factors, compare
@@ -26,11 +26,13 @@ __all__ = [
     "compare",
     "conjugacy",
     "contrast",
+    "families",
     "fit",
     "likelihoods",
     "load",
     "losses",
     "optimize",
+    "parameters",
     "path",
     "plots",
     "priors",

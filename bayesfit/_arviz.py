@@ -8,7 +8,7 @@ import numpy as np
 from bayesfit._distributions.draws import Draws
 from bayesfit._errors import ModelError, optional, show
 from bayesfit._fit.checks import check_kind
-from bayesfit._fit.fit import Fit
+from bayesfit._fit.fit import Fit, estimation_of
 
 _RESERVED = frozenset({"chain", "draw"})
 
@@ -38,7 +38,11 @@ def to_arviz(fit: Fit, draws: int = 1000, *, seed: int | None = 0) -> Any:
     if not isinstance(draws, int | np.integer) or draws < 1:
         raise ModelError(f"draws must be a whole number, 1 or more, not {show(draws)}.")
     arviz = optional("arviz", extra="arviz")
-    posterior, groups, names = fit.posterior, fit._data.groups, fit._analysis.function.names
+    posterior, groups, names = (
+        fit.posterior,
+        estimation_of(fit).data.groups,
+        estimation_of(fit).model.function.names,
+    )
     if isinstance(posterior.unlabelled, Draws):
         values = posterior.unlabelled.chains[:, :, None].copy()
     else:

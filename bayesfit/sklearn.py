@@ -10,9 +10,10 @@ from scipy import sparse
 
 from bayesfit import likelihoods, priors
 from bayesfit._errors import optional
+from bayesfit._estimation.estimation import Estimation
 from bayesfit._fit.call import fixed_seed, prepare
 from bayesfit._fit.checks import check_kind, prior_for
-from bayesfit._fit.fit import Fit
+from bayesfit._fit.fit import Fit, estimation_of
 from bayesfit._numeric import Array, quietly
 from bayesfit._statistics.rows import Rows
 from bayesfit._tuning.evidence import by_evidence
@@ -64,16 +65,24 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
             if sample_weight is not None and not sample_weight.any():
                 raise ValueError("Every sample weight is zero, so there is nothing to fit.")
             _, data, schema = prepare(likelihood, inputs, None, None, "raise", keep_rows, False)
-            return Fit(likelihood, prior, data, schema, self.solver, seed)
+            return Fit(Estimation(likelihood, prior, data, schema, self.solver, seed))
         earlier: Fit = self._all_rows
-        if keep_rows and not isinstance(earlier._data.statistics, Rows):
+        if keep_rows and not isinstance(estimation_of(earlier).data.statistics, Rows):
             raise ValueError("The earlier rows were not kept, and this solver needs them. Use fit.")
         if self.fit_intercept != self._has_intercept:
             raise ValueError("fit_intercept has changed since the first partial_fit. Use fit.")
-        weighted = "frequency" in earlier._schema.roles
+        weighted = "frequency" in estimation_of(earlier).schema.roles
         weights = 1 if sample_weight is None and weighted else sample_weight
         updated = earlier.update(y, X=inputs["X"], frequency=weights)
-        return replace(updated, likelihood=likelihood, prior=prior, _solver=self.solver, _seed=seed)
+        return Fit(
+            replace(
+                estimation_of(updated),
+                likelihood=likelihood,
+                prior=prior,
+                solver=self.solver,
+                seed=seed,
+            )
+        )
 
     def _keep(self, fit: Fit, outputs: int) -> None:
         self.fit_, self._has_intercept = fit, bool(self.fit_intercept)
@@ -126,14 +135,16 @@ class BayesianRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
         )  # fmt: skip
         likelihood = likelihoods.LinearRegression(self.sd, self.fit_intercept)
         fit = all_rows = self._learn(likelihood, X, y, sample_weight, first)
-        if self.sd is None and (total := fit._data.n.sum()) < 3:
+        if self.sd is None and (total := estimation_of(fit).data.n.sum()) < 3:
             raise ValueError(
                 f"A weight counts a row that many times, and {total:.3g} rows cannot show the "
                 "noise. Scale the weights to a mean of 1, or give sd=."
             )
-        if any(f.code == "exact_fit" and f.warn for f in fit._analysis.map.flags):
-            tuned = by_evidence(replace(fit, prior=priors.Flat(), _solver=None), ()).fit
-            fit = replace(fit, likelihood=tuned.likelihood)
+        if any(f.code == "exact_fit" and f.warn for f in estimation_of(fit).inference.map.flags):
+            tuned = by_evidence(
+                replace(estimation_of(fit), prior=priors.Flat(), solver=None), ()
+            ).fit
+            fit = Fit(replace(estimation_of(fit), likelihood=tuned.likelihood))
         self._all_rows = all_rows
         self._keep(fit, 1)
         self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
@@ -204,7 +215,7 @@ class BayesianClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     def decision_function(self, X: Any) -> Array:
         """The log odds of the second class, or a score for each of more."""
         X = self._new(X)
-        theta = self.fit_._analysis.map.best.reshape(len(self.coef_), -1)
+        theta = estimation_of(self.fit_).inference.map.best.reshape(len(self.coef_), -1)
         X = X.to_numpy() if isinstance(X, pd.DataFrame) else X
         scores = X @ theta[:, int(self._has_intercept) :].T + theta[:, 0] * self._has_intercept
         return scores if len(theta) > 1 else scores[:, 0]

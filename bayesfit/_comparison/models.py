@@ -9,17 +9,11 @@ from scipy import special
 
 from bayesfit import likelihoods
 from bayesfit._errors import ModelError, listing, real, show
-from bayesfit._fit.fit import Fit
+from bayesfit._fit.fit import Fit, estimation_of
 from bayesfit._numeric import quietly
 
 COLUMNS = ("mle", "mle_se", "map", "mean", "sd", "lower", "upper")
 _GAUSSIAN = (likelihoods.Gaussian, likelihoods.LinearRegression, likelihoods.NonlinearRegression)
-_DENSITIES = (
-    *_GAUSSIAN,
-    likelihoods.LogNormal,
-    likelihoods.Exponential,
-    likelihoods.MultivariateGaussian,
-)
 
 
 def _check(fits: Any) -> None:
@@ -49,7 +43,7 @@ def compare(
     wanted = [columns] if isinstance(columns, str) else list(columns)
     if unknown := [name for name in wanted if name not in COLUMNS]:
         raise ModelError(f"There is no column {listing(unknown)}. There are: {listing(COLUMNS)}.")
-    if len({tuple(fit._labels.index.names) for fit in fits.values()}) > 1:
+    if len({tuple(estimation_of(fit).labels.index.names) for fit in fits.values()}) > 1:
         raise ModelError("Fits can be set side by side only if they have the same keys in by=.")
 
     def table(fit: Fit) -> pd.DataFrame:
@@ -90,17 +84,16 @@ def bayes_factors(
     for name, fit in others:
         pair = f"{show(first_name)} and {show(name)}"
         _require_same_data(first, fit, pair)
-        if isinstance(fit.likelihood, _DENSITIES) != isinstance(first.likelihood, _DENSITIES):
+        if fit.likelihood.discrete != first.likelihood.discrete:
             raise ModelError(
                 f"Of {pair}, one gives the data a probability and the other a density, and those "
-                "cannot be compared. Use two models of counts, or two of measurements."
+                "cannot be compared. Use two models of counts, or two of measurements. "
+                "A model of counts of your own declares discrete = True."
             )
         if _flat_parts(fit) != _flat_parts(first) or not np.allclose(
             _flat_units(fit), _flat_units(first), 1e-6, 0
         ):
-            parts = " against ".join(
-                listing(f._analysis.flat_parts) or "none" for f in (first, fit)
-            )
+            parts = " against ".join(listing(_improper(f)) or "none" for f in (first, fit))
             raise ModelError(
                 f"{pair} differ in their flat parts ({parts}), in number, name or units, so the "
                 "Bayes factor would be arbitrary. Give those parameters proper priors. An "
@@ -125,15 +118,15 @@ def bayes_factors(
 
 
 def _require_same_data(first: Fit, second: Fit, pair: str) -> None:
-    rows = [round(fit._data.n.sum()) for fit in (first, second)]
+    rows = [round(estimation_of(fit).data.n.sum()) for fit in (first, second)]
     if rows[0] != rows[1]:
         raise ModelError(
             f"{pair} were fitted to different data ({rows[0]:,} and {rows[1]:,} rows), so their "
             "evidence cannot be compared. Fit both to the same rows, read in the same way."
         )
-    if first._data.checksum == second._data.checksum:
+    if estimation_of(first).data.checksum == estimation_of(second).data.checksum:
         return
-    names = [fit._schema.response_name for fit in (first, second)]
+    names = [estimation_of(fit).schema.response_name for fit in (first, second)]
     which = "" if None in names or names[0] == names[1] else f", {listing(names)}"
     raise ModelError(
         f"{pair} were fitted to different data: they have as many rows, but other responses"
@@ -142,20 +135,27 @@ def _require_same_data(first: Fit, second: Fit, pair: str) -> None:
     )
 
 
+def _improper(fit: Fit) -> tuple[Hashable, ...]:
+    model = estimation_of(fit).model
+    return model.names(model.is_improper)
+
+
 def _flat_parts(fit: Fit) -> object:
     """What has unit density, how many times over, and on which scale."""
     same = {"mean": "intercept", "variance": "noise_variance"}
-    names = {same.get(str(name), name) for name in fit._analysis.flat_parts}
+    names = {same.get(str(name), name) for name in _improper(fit)}
     scale = None if isinstance(fit.likelihood, _GAUSSIAN) else type(fit.likelihood)
-    return (names, len(fit._data.n), scale) if names else None
+    return (names, len(estimation_of(fit).data.n), scale) if names else None
 
 
 @quietly
 def _flat_units(fit: Fit) -> list[float]:
     """The sizes of the columns whose slopes are flat. The evidence changes with their units."""
-    function = fit._analysis.regression
-    if function is None or not function.convex or not fit._data.features:
+    function = estimation_of(fit).model.regression
+    if function is None or not function.is_log_concave or not estimation_of(fit).data.features:
         return []
-    flat = [j for j in fit._analysis.terms.flat if not function.intercepts[j]]
+    flat = [
+        j for j in estimation_of(fit).model.coefficient_prior.flat if not function.intercepts[j]
+    ]
     flat.sort(key=lambda j: str(function.names[j]))
     return [*sum(part.cost().curvature()[flat] for part in function.split())] if flat else []  # type: ignore[misc]

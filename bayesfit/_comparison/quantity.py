@@ -10,7 +10,7 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.observations import Exponentiated
 from bayesfit._errors import ModelError, check_size, listing
 from bayesfit._fit.checks import check_kind
-from bayesfit._fit.fit import Fit
+from bayesfit._fit.fit import Fit, estimation_of
 from bayesfit._numeric import Array
 
 MOST_GROUPS = 50_000
@@ -35,7 +35,7 @@ class Quantity:
     @classmethod
     def of(cls, fit: Fit, parameter: Hashable | None) -> "Quantity":
         check_kind(fit, Fit, "first argument", "bayesfit.fit(..., by=...)")
-        groups, names = fit._data.groups, fit._analysis.function.names
+        groups, names = estimation_of(fit).data.groups, estimation_of(fit).model.function.names
         if groups is None or not 2 <= len(groups) <= MOST_GROUPS:
             raise ModelError(
                 f"Comparing groups needs from 2 to {MOST_GROUPS:,} of them, named with by=. "
@@ -73,7 +73,7 @@ class Quantity:
 
 
 def is_mean_log(fit: Fit, parameter: Hashable | None) -> bool:
-    return fit._schema.response == "positive" and parameter == "mean"
+    return estimation_of(fit).schema.response == "positive" and parameter == "mean"
 
 
 def _has_light_tails(fit: Fit) -> bool:
@@ -81,11 +81,11 @@ def _has_light_tails(fit: Fit) -> bool:
 
     With an unknown variance the likelihood falls only as a power, so it is up to the prior.
     """
-    function, terms = fit._analysis.regression, fit._analysis.terms
-    assert function is not None
-    if not function.noisy:
+    model = estimation_of(fit).model
+    terms = model.coefficient_prior
+    if model.noise is None:
         return True
-    if not terms.terms or terms.noise.shared:
+    if not terms.terms or model.noise.scales_coefficients:
         return False
     return bool(
         (terms.terms[0].distribution.logpdf(np.array([-FAR, FAR])[:, None, None]) < -FAR).all()

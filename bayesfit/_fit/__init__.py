@@ -1,1 +1,1 @@
-"""`fit` and `Fit`: reading the data, and choosing between the table and the solvers."""
+"""`fit` and `Fit`: checking the call, reading the data, and labelling the results."""

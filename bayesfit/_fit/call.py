@@ -1,7 +1,6 @@
 """The one call."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from os import PathLike
 from typing import Any
 
@@ -9,11 +8,13 @@ import numpy as np
 
 from bayesfit._data.folds import KFold
 from bayesfit._data.formula.design import Design
-from bayesfit._data.frames import as_frame, is_frame
+from bayesfit._data.frames import as_frame, is_dask, is_frame
 from bayesfit._data.inputs import ROLES
 from bayesfit._data.schema import Schema
 from bayesfit._errors import ModelError, show
-from bayesfit._fit.checks import check_inputs, check_kind, check_new_model, prior_for
+from bayesfit._estimation.checks import check_new_model
+from bayesfit._estimation.estimation import Estimation
+from bayesfit._fit.checks import check_inputs, check_kind, check_required, prior_for
 from bayesfit._fit.fit import Fit
 from bayesfit._fit.reading import Reader
 from bayesfit._fit.sources import coded_for, read
@@ -49,6 +50,13 @@ def fit(
 
     Parameters
     ----------
+    likelihood
+        How the data arises: an instance from `bayesfit.likelihoods`, such as `Bernoulli()` or
+        `LinearRegression()`, or of your own subclass of `Likelihood`.
+    prior
+        What is believed before the data: an instance from `bayesfit.priors`, such as `Beta(2, 2)`.
+        It is in the data's units. An intercept or a noise variance stays flat unless the prior
+        names it, as `ByName` can. Under `Flat()` the MAP is the MLE.
     y, X
         The response and a regression's columns. These and the five inputs from `trials` to `by`
         are array-likes, or column names when `data` is given.
@@ -70,6 +78,11 @@ def fit(
         `GD()`, `SGD()` or `Newton()` from `bayesfit.optimize`, for the MAP of any pair.
     seed
         The source of all randomness.
+
+    Returns
+    -------
+    Fit
+        Its results are computed when they are first asked for.
 
     Raises
     ------
@@ -100,13 +113,22 @@ def fit(
     keep_rows = solver is not None and solver.needs_rows
     likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, keep_rows)
     reduced, schema = coded_for(prior, reduced, schema)
-    result = Fit(likelihood, prior, reduced, schema, solver, fixed_seed(seed))
-    check_new_model(result._analysis)
-    return result
+    estimation = Estimation(likelihood, prior, reduced, schema, solver, fixed_seed(seed))
+    check_new_model(estimation.model)
+    return Fit(estimation)
 
 
 def load(path: str | PathLike[str]) -> Fit:
     """Read a file that `Fit.save` wrote. No code is run from it, now or later.
+
+    Parameters
+    ----------
+    path
+        Of a file from this release or any earlier one.
+
+    Returns
+    -------
+    Fit
 
     Raises
     ------
@@ -125,7 +147,7 @@ def load(path: str | PathLike[str]) -> Fit:
     """
     from bayesfit._storage.file import read
 
-    return read(path, Fit)
+    return Fit(read(path, Estimation))
 
 
 def fixed_seed(seed: Any) -> int:
@@ -138,28 +160,35 @@ def fixed_seed(seed: Any) -> int:
 
 
 def _is_column(name: str, data: Any) -> bool:
-    return is_frame(data) and not hasattr(data, "to_delayed") and as_frame(data).headers.has(name)
+    return is_frame(data) and not is_dask(data) and as_frame(data).headers.has(name)
 
 
 def prepare(
-    likelihood: Likelihood, inputs: Mapping[str, Any], formula: str | None, data: Any, missing: str,
-    keep_rows: bool, whole_frequency: bool = True, k_fold: KFold | None = None,
-) -> tuple[Likelihood, Reduced, Schema]:  # fmt: skip
+    likelihood: Likelihood,
+    inputs: Mapping[str, Any],
+    formula: str | None,
+    data: Any,
+    missing: str,
+    keep_rows: bool,
+    whole_frequency: bool = True,
+    k_fold: KFold | None = None,
+) -> tuple[Likelihood, Reduced, Schema]:
     """Read the data. The likelihood comes back without its intercept if the formula has none."""
-    if isinstance(y := inputs["y"], str) and "~" in y and not _is_column(y, data):
+    y = inputs["y"]
+    if isinstance(y, str) and "~" in y and not _is_column(y, data):
         raise ModelError(f"{show(y)} looks like a formula. Pass it as formula={show(y)}.")
     design = None
     if formula is not None:
         check_kind(formula, str, "formula", "'y ~ a + b'")
-        design = Design(formula, getattr(likelihood, "intercept", True))
-    response, success = likelihood.response(inputs), getattr(likelihood, "success", None)
-    schema = Schema(response, success, missing, design=design, whole_frequency=whole_frequency)
-    check_inputs(likelihood, inputs, schema, first=True)
+        intercept = likelihood.has_intercept
+        design = Design(formula, True if intercept is None else intercept)
+    response = likelihood.response(inputs)
+    schema = Schema(
+        response, likelihood.success, missing, design=design, whole_frequency=whole_frequency
+    )
+    check_inputs(likelihood, inputs, schema)
+    check_required(likelihood, inputs, schema)
     reduced, schema = read(Reader(likelihood, schema, inputs, keep_rows, k_fold), data)
-    if (
-        schema.design
-        and getattr(likelihood, "intercept", False)
-        and not schema.design.has_intercept
-    ):
-        likelihood = replace(likelihood, intercept=False)  # type: ignore[call-arg]
+    if schema.design and likelihood.has_intercept and not schema.design.has_intercept:
+        likelihood = likelihood.without_intercept()
     return likelihood, reduced, schema

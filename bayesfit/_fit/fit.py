@@ -1,9 +1,7 @@
 """The result of a fit."""
 
-import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
-from html import escape
 from os import PathLike
 from typing import TYPE_CHECKING, Any
 
@@ -11,23 +9,21 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.inputs import ROLES
-from bayesfit._data.schema import Schema
-from bayesfit._distributions.distribution import Distribution, interval_of, labelled
-from bayesfit._distributions.labels import Labels
-from bayesfit._errors import FitWarning, ModelError, Note
-from bayesfit._fit import merging, notes, predicting
-from bayesfit._fit.analysis import Analysis
-from bayesfit._fit.checks import check_inputs, check_new_model, check_pair, prior_for
-from bayesfit._fit.conflict import conflict_flags
+from bayesfit._distributions.distribution import Distribution, labelled
+from bayesfit._errors import ModelError, Note
+from bayesfit._estimation import predicting
+from bayesfit._estimation.checks import check_new_model
+from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.log_likelihood import log_likelihood
+from bayesfit._estimation.new_rows import read_new
+from bayesfit._fit import merging, printing
+from bayesfit._fit.checks import check_inputs, check_kind, prior_for
+from bayesfit._fit.diagnostics import Diagnostics
 from bayesfit._fit.reading import Part, Reader
 from bayesfit._fit.sources import coded_for, read
-from bayesfit._functions.results import Diagnostic, Flag
-from bayesfit._numeric import Array, quietly
-from bayesfit._statistics.reduced import Reduced
-from bayesfit._statistics.rows import Rows
+from bayesfit._numeric import quietly
 from bayesfit._usage import no_attribute, usage
 from bayesfit.likelihoods import Likelihood
-from bayesfit.optimize import Solver
 from bayesfit.priors import Prior
 
 if TYPE_CHECKING:
@@ -43,6 +39,7 @@ _INSTEAD = {
     "fittedvalues": "fit.predict(data=...)",
     "partial_fit": "fit.update",
     "nobs": "fit.n",
+    "llf": "fit.log_likelihood()",
     "sample": "fit.posterior.sample(size)",
     "mean": "fit.posterior.mean()",
 }
@@ -53,7 +50,8 @@ _INSTEAD = {
 class Fit:
     """A likelihood, a prior and what they need of the data. `bayesfit.fit` makes one.
 
-    It never changes, and each result is computed on first use and kept.
+    It never changes, and each result is computed on first use and kept. Printing it never starts
+    a sampler, so it shows the posterior only if that has a closed form.
 
     Examples
     --------
@@ -64,181 +62,189 @@ class Fit:
                 mle  mle_se     map   mean      sd   lower  upper
     parameter
     p          0.75  0.2165  0.6667  0.625  0.1614  0.2904  0.901
-    >>> coin.update([0, 1]).posterior
-    Beta(a=6, b=4)
+    lower and upper bound the 95% credible interval.
     """
 
-    likelihood: Likelihood
-    prior: Prior
-    _stored: Reduced
-    _schema: Schema
-    _solver: Solver | None
-    _seed: int
-
-    def __post_init__(self) -> None:
-        check_pair(self.likelihood, self._analysis)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: vars(self)[name] for name in self.__dataclass_fields__}
-
-    @cached_property
-    def _data(self) -> Reduced:
-        """What is stored, in the model's own columns."""
-        return self._stored.coded(self._schema.design)
-
-    @cached_property
-    @quietly
-    def _analysis(self) -> Analysis:
-        function = self.likelihood._function(self._data, self.prior)
-        return Analysis(function, self.prior, self._solver, self._seed)
-
-    @cached_property
-    def _warned(self) -> set[str]:
-        return set()
+    _estimation: Estimation
 
     @property
-    def _labels(self) -> Labels:
-        return self._analysis.function.labels
+    def likelihood(self) -> Likelihood:
+        """The likelihood. It has `intercept=False` if the formula has no intercept."""
+        return self._estimation.likelihood
 
-    @quietly
-    def _result(self, name: str) -> Any:
-        """A result of the analysis, with a warning the first time if something is amiss."""
-        result = getattr(self._analysis, name)
-        if result.flags and name not in self._warned:
-            for found in result.flags:
-                if found.warn:
-                    message = notes.worded(found, self._analysis, name).message
-                    warnings.warn(message, FitWarning, stacklevel=4)
-            self._warned.add(name)
-        return result
+    @property
+    def prior(self) -> Prior:
+        """The prior. One from `from_penalty` has been set against the likelihood's noise."""
+        return self._estimation.prior
 
     @property
     def n(self) -> int:
         """The number of observations: rows or else trials, each counted `frequency` times."""
-        return round(float(self._observations.sum()))
-
-    @cached_property
-    def _observations(self) -> Array:
-        return self.likelihood._observations(self._data)
+        return self._estimation.n
 
     @property
     def mle(self) -> pd.Series:
         """The maximum likelihood estimate: ±inf if it diverges, NaN if it is not identified."""
-        return self._labels.series(self._result("mle").value, "mle")
+        return self._estimation.labels.series(self._estimation.mle.value, "mle")
 
     @property
     def map(self) -> pd.Series:
         """The joint mode of the posterior, in the parameters as they are named."""
-        return self._labels.series(self._result("map").value, "map")
+        return self._estimation.labels.series(self._estimation.map.value, "map")
 
     @property
     def posterior(self) -> Distribution:
         """The posterior. A closed form is an instance of its prior's class, such as `Beta`."""
-        return labelled(self._result("posterior").distribution, self._labels)
+        return labelled(self._estimation.posterior.distribution, self._estimation.labels)
 
     @property
     def log_evidence(self) -> float:
         """log P(data) with all constants, summed over the groups."""
-        self._result("posterior")
-        return float(self._result("evidence").value.sum())
+        return float(self._estimation.evidence.value.sum())
 
     @property
     def log_evidence_error(self) -> float:
         """The Monte Carlo standard error of `log_evidence`: zero unless that was sampled."""
-        self._result("posterior")
-        return float(np.linalg.norm(self._result("evidence").error))
+        return float(np.linalg.norm(self._estimation.evidence.error))
 
     @property
-    def diagnostics(self) -> "Diagnostics":
+    def diagnostics(self) -> Diagnostics:
         """How `.mle`, `.map` and `.posterior` were computed."""
-        return Diagnostics(self._analysis)
+        return Diagnostics(self._estimation.inference)
 
     @property
-    @quietly
     def notes(self) -> tuple[Note, ...]:
         """What to know of the estimates, and of the draws and the evidence once computed."""
-        analysis = self._analysis
-        results = ["mle", "map"]
-        if analysis.is_direct or "posterior" in vars(analysis):
-            results.append("posterior")
-        if "evidence" in vars(analysis):
-            results.append("evidence")
-        found = notes.of_reading(self._data)
-        for name in results:
-            found += [notes.worded(f, analysis, name) for f in getattr(analysis, name).flags]
-        found += [notes.worded(f, analysis, "prior") for f in self._conflicts]
-        return tuple(dict.fromkeys(found))
-
-    @cached_property
-    def _conflicts(self) -> tuple[Flag, ...]:
-        return conflict_flags(self._analysis)
+        inference = self._estimation.inference
+        return self._estimation.notes(
+            posterior=inference.posterior_is_known, evidence=inference.evidence_is_known
+        )
 
     def summary(
         self, level: float = 0.95, *, interval: str = "equal-tailed", posterior: bool = True
     ) -> pd.DataFrame:
-        """The estimates side by side: `mle, mle_se, map, mean, sd, lower, upper`, and `n` by group.
+        """The estimates side by side.
 
         Parameters
         ----------
-        level, interval
-            The credible interval's mass, and its kind: "equal-tailed", or the shortest, "hdi".
+        level
+            The credible interval's mass.
+        interval
+            "equal-tailed", or the shortest, "hdi".
         posterior
             False gives the first three columns alone, and never starts a sampler.
-        """
-        posterior = posterior and self._analysis.has_posterior
-        for name in ("mle", "map", "posterior")[: 2 + posterior]:
-            self._result(name)
-        return self._table(level, interval, posterior)
 
-    @quietly
-    def _table(self, level: float, interval: str, posterior: bool) -> pd.DataFrame:
-        analysis = self._analysis
-        columns = {"mle": analysis.mle.value, "mle_se": analysis.mle.se, "map": analysis.map.value}
-        if posterior:
-            distribution = analysis.posterior.distribution
-            lower, upper = interval_of(distribution, level, interval)
-            columns |= {
-                "mean": distribution.mean(),
-                "sd": distribution.sd(),
-                "lower": lower,
-                "upper": upper,
-            }
-        values = np.empty((len(columns), *analysis.function.shape))
-        for row, column in zip(values, columns.values()):
-            row[...] = column
-        table = pd.DataFrame(
-            values.reshape(len(columns), -1).T, self._labels.index, list(columns), copy=False
-        )
-        if self._data.groups is not None and posterior:
-            n = self._observations.round().astype(np.int64)
-            table["n"] = np.repeat(n, analysis.function.shape[1])
-        return table
+        Returns
+        -------
+        DataFrame
+            A row for each group and parameter. The columns are `mle`, `mle_se` and `map`, the
+            posterior's `mean`, `sd`, `lower` and `upper`, and with groups their `n`.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(2, 2), [1, 0, 1, 1])
+        >>> coin.summary(0.5).round(3)
+                    mle  mle_se    map   mean     sd  lower  upper
+        parameter
+        p          0.75   0.217  0.667  0.625  0.161  0.514  0.747
+        """
+        estimation = self._estimation
+        posterior = posterior and estimation.inference.has_posterior
+        estimation.warn(posterior=posterior)
+        return estimation.table(level, interval, posterior)
+
+    def log_likelihood(self, at: str | Mapping[Any, float] | pd.Series = "mle") -> float:
+        """log P(data | parameters) with all constants, summed over the groups.
+
+        Parameters
+        ----------
+        at
+            "mle", "map", or a value for each parameter by name. With groups, those serve every
+            group, unless they are indexed by (group, parameter) as `fit.mle` is.
+
+        Returns
+        -------
+        float
+            Where the MLE is infinite or not unique, the height that the likelihood approaches.
+            That is inf if y can be fitted exactly while the noise is unknown.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(2, 2), [1, 0, 1, 1])
+        >>> [round(coin.log_likelihood(at), 3) for at in ("mle", "map", {"p": 0.5})]
+        [-2.249, -2.315, -2.773]
+        """
+        return log_likelihood(self._estimation, at)
 
     @usage("fit.update(y, X=X), or fit.update(data=frame).")
     def update(
-        self, y: Any = None, *, X: Any = None, data: Any = None, trials: Any = None,
-        exposure: Any = None, censored: Any = None, frequency: Any = None, by: Any = None,
+        self,
+        y: Any = None,
+        *,
+        X: Any = None,
+        data: Any = None,
+        trials: Any = None,
+        exposure: Any = None,
+        censored: Any = None,
+        frequency: Any = None,
+        by: Any = None,
         missing: str | None = None,
-    ) -> "Fit":  # fmt: skip
+    ) -> "Fit":
         """The fit of all the data, old and new, under the original prior.
 
-        Column names and the formula are remembered, so `update(data=more)` is enough. An input
-        that was given as values, even as one number, must be given again.
+        Parameters
+        ----------
+        y, X, data, trials, exposure, censored, frequency, by
+            The new rows, as for `bayesfit.fit`. Column names and the formula are remembered, so
+            `update(data=more)` is enough. An input that was given as values, even as one number,
+            must be given again.
+        missing
+            For these rows alone. By default it is the first fit's.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(2, 2), [1, 0, 1, 1])
+        >>> coin.update([0, 1]).posterior
+        Beta(a=6, b=4)
         """
         if isinstance(y, Fit):
             raise ModelError("update takes data. To add another fit's data, use merge.")
+        before = self._estimation
         inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
-        schema = replace(self._schema, missing=missing or self._schema.missing)
-        check_inputs(self.likelihood, inputs, schema, first=False)
-        keep_rows = isinstance(self._stored.statistics, Rows)
-        new, seen = read(Reader(self.likelihood, schema, inputs, keep_rows), data, self._stored)
-        return replace(self, _stored=new, _schema=replace(seen, missing=self._schema.missing))
+        schema = replace(before.schema, missing=missing or before.schema.missing)
+        check_inputs(self.likelihood, inputs, schema)
+        reader = Reader(self.likelihood, schema, inputs, keep_rows=before.stored.rows is not None)
+        stored, schema = read(reader, data, before.stored)
+        schema = replace(schema, missing=before.schema.missing)
+        return Fit(replace(before, stored=stored, schema=schema))
 
     @quietly
     def merge(self, other: "Fit") -> "Fit":
         """The fit of both fits' data, counting their shared prior once.
 
-        Columns and the keys of `by` are matched by name. If the names differ, it is refused.
+        Parameters
+        ----------
+        other
+            A fit of the same likelihood and prior. Columns and the keys of `by` are matched by
+            name. If the names differ, it is refused.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(2, 2), [1, 0, 1, 1])
+        >>> coin.merge(bf.fit(coin.likelihood, coin.prior, [0, 1])).posterior
+        Beta(a=6, b=4)
         """
         if not isinstance(other, Fit):
             raise ModelError("merge takes another Fit. To add data, use update.")
@@ -251,33 +257,77 @@ class Fit:
                 f"The priors differ, {self.prior!r} and {other.prior!r}. Choose one with "
                 "with_prior, then merge."
             )
+        own, theirs = self._estimation, other._estimation
         by_position = self.prior.goes_by_position or self.likelihood.goes_by_position
-        own, theirs = Part(self._stored, self._schema), Part(other._stored, other._schema)
-        both = merging.merge(own, theirs, by_position)
-        return replace(self, _stored=both.reduced, _schema=both.schema)
+        both = merging.merge(
+            Part(own.stored, own.schema), Part(theirs.stored, theirs.schema), by_position
+        )
+        return Fit(replace(own, stored=both.reduced, schema=both.schema))
 
     def with_prior(self, prior: Prior) -> "Fit":
-        """The same data under another prior, without reading it again."""
+        """The same data under another prior, without reading it again.
+
+        Parameters
+        ----------
+        prior
+            As for `bayesfit.fit`.
+
+        Returns
+        -------
+        Fit
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(2, 2), [1, 0, 1, 1])
+        >>> coin.with_prior(bf.priors.Jeffreys()).posterior
+        Beta(a=3.5, b=1.5)
+        """
         prior = prior_for(self.likelihood, prior)
-        stored, schema = coded_for(prior, self._stored, self._schema)
-        fit = replace(self, prior=prior, _stored=stored, _schema=schema)
-        check_new_model(fit._analysis)
-        return fit
+        stored, schema = coded_for(prior, self._estimation.stored, self._estimation.schema)
+        estimation = replace(self._estimation, prior=prior, stored=stored, schema=schema)
+        check_new_model(estimation.model)
+        return Fit(estimation)
 
     @quietly
     def predict(
-        self, X: Any = None, *, data: Any = None, using: str = "map", trials: Any = None,
-        exposure: Any = None, by: Any = None,
-    ) -> Any:  # fmt: skip
+        self,
+        X: Any = None,
+        *,
+        data: Any = None,
+        using: str = "map",
+        trials: Any = None,
+        exposure: Any = None,
+        by: Any = None,
+    ) -> Any:
         """The expected response.
 
-        Trials and exposure come from the column of `data` that the fit used, or else are 1.
-        `using` is "map", "mle" or "posterior". The result is a Series with an entry for each row
-        or group (a float if there are neither), or a DataFrame with a column for each class.
+        Parameters
+        ----------
+        X, data, by
+            The new rows, as for `bayesfit.fit`. Without any, there is one for each group.
+        using
+            "map", "mle" or "posterior".
+        trials, exposure
+            By default they come from the column of `data` that the fit used, or else are 1.
+
+        Returns
+        -------
+        Series, float or DataFrame
+            An entry for each row or group, or a float if there are neither. If a response has
+            classes or several columns, there is a column for each.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> line = bf.fit(bf.likelihoods.LinearRegression(1), bf.priors.Flat(), [1, 3], X=[0, 1])
+        >>> line.predict([2, 3]).round(6).tolist()
+        [5.0, 7.0]
         """
         given = {"X": X, "trials": trials, "exposure": exposure, "by": by}
-        new, index = predicting.read_new(self, given, data)
-        values, labels = predicting.expected(self, new, using), predicting.labels_of(self, index)
+        new, index = read_new(self._estimation, given, data)
+        values = predicting.expected(self._estimation, new, using)
+        labels = predicting.labels_of(self._estimation, index)
         if index is not None and labels.names is not None:
             return pd.DataFrame(values, index, labels.name_index.rename(None))
         return labels.present(values)
@@ -294,13 +344,46 @@ class Fit:
     ) -> Distribution:
         """The distribution of a new observation, with the parameters' uncertainty in it.
 
-        Trials and exposure come from the column of `data` that the fit used, or else are 1.
+        Parameters
+        ----------
+        X, data, trials, exposure, by
+            As for `predict`.
+
+        Returns
+        -------
+        Distribution
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(2, 2), [1, 0, 1, 1])
+        >>> coin.predictive(trials=100).interval()
+        (28.0, 91.0)
         """
         given = {"X": X, "trials": trials, "exposure": exposure, "by": by}
-        return predicting.predictive(self, *predicting.read_new(self, given, data))
+        new, index = read_new(self._estimation, given, data)
+        distribution = predicting.predictive(self._estimation, new)
+        return labelled(distribution, predicting.labels_of(self._estimation, index))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The natural picture for this fit: see `bayesfit.plots`."""
+        """The natural picture for this fit, as `bayesfit.plots.natural` chooses it.
+
+        Parameters
+        ----------
+        ax
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(2, 2), [1, 0, 1, 1])
+        >>> coin.plot().get_xlabel()
+        'p'
+        """
         from bayesfit.plots import natural
 
         return natural(self, ax=ax)
@@ -308,11 +391,27 @@ class Fit:
     def save(self, path: str | PathLike[str], *, include_rows: bool = False) -> None:
         """Write the fit to one JSON file, atomically. `bayesfit.load` reads it.
 
-        A model without sufficient statistics needs `include_rows=True`, since its rows are written.
+        Parameters
+        ----------
+        path
+            A file there is replaced.
+        include_rows
+            A model without sufficient statistics needs True, since its rows are written.
+
+        Examples
+        --------
+        >>> import pathlib, tempfile
+        >>> import bayesfit as bf
+        >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(2, 2), [1, 0, 1, 1])
+        >>> with tempfile.TemporaryDirectory() as folder:
+        ...     coin.save(pathlib.Path(folder, "coin.json"))
+        ...     bf.load(pathlib.Path(folder, "coin.json")).n
+        4
         """
         from bayesfit._storage.file import write
 
-        parts = self.likelihood, self.prior, self._stored, self._schema, self._solver, self._seed
+        own = self._estimation
+        parts = own.likelihood, own.prior, own.stored, own.schema, own.solver, own.seed
         write(path, parts, include_rows)
 
     if not TYPE_CHECKING:  # to a type checker it would make every name exist
@@ -322,60 +421,14 @@ class Fit:
                 return object.__getattribute__(self, name)
             raise no_attribute("A Fit", name, _INSTEAD, dir(self))
 
-    def _description(self) -> tuple[str, pd.DataFrame]:
-        model = f"{self.likelihood!r} with prior {self.prior!r}, n = {self.n:,}"
-        if self._schema.design:
-            model += f", {self._schema.design.text}"
-        if self._schema.counted is not None:
-            model += f", success = {self._schema.counted!r}"
-        analysis = self._analysis
-        return model, self._table(
-            0.95, "equal-tailed", analysis.is_direct or "posterior" in vars(analysis)
-        )
-
     def __repr__(self) -> str:
-        model, table = self._description()
-        text = table.to_string(float_format="{:.4g}".format, max_rows=40, min_rows=10)
-        return "\n".join(
-            [model, text, *(f"Note ({code}): {message}" for code, message in self.notes)]
-        )
+        return printing.as_text(self._estimation)
 
     def _repr_html_(self) -> str:
-        model, table = self._description()
-        html = table.to_html(float_format="{:.4g}".format, max_rows=40)
-        items = "".join(
-            f"<li><code>{code}</code> {escape(message)}</li>" for code, message in self.notes
-        )
-        # Those classes keep a notebook's MathJax away from a $ in a label.
-        body = f"<p>{escape(model)}</p>{html}<ul>{items}</ul>"
-        return f'<div class="tex2jax_ignore mathjax_ignore">{body}</div>'
+        return printing.as_html(self._estimation)
 
 
-@dataclass(frozen=True, repr=False)
-class Diagnostics:
-    """A `Diagnostic` for each result. Asking for the posterior's computes the posterior."""
-
-    _analysis: Analysis
-
-    @quietly
-    def _of(self, name: str) -> Diagnostic:
-        found: Diagnostic = getattr(self._analysis, name).diagnostic
-        return found
-
-    @property
-    def mle(self) -> Diagnostic:
-        return self._of("mle")
-
-    @property
-    def map(self) -> Diagnostic:
-        return self._of("map")
-
-    @property
-    def posterior(self) -> Diagnostic:
-        return self._of("posterior")
-
-    def __repr__(self) -> str:
-        ready = self._analysis.is_direct or "posterior" in vars(self._analysis)
-        return "\n".join(
-            f"{name}: {self._of(name)!r}" for name in ("mle", "map", "posterior")[: 2 + ready]
-        )
+def estimation_of(fit: Fit, example: str = "bayesfit.fit(...)") -> Estimation:
+    """What is behind the fit that a function was given as its first argument."""
+    check_kind(fit, Fit, "first argument", example)
+    return fit._estimation

@@ -1,123 +1,257 @@
-"""What every likelihood function offers."""
+"""The likelihood as a function of its parameters, once the data is fixed."""
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
 from bayesfit._distributions.labels import Labels
+from bayesfit._errors import ModelError, listing
+from bayesfit._functions.costs import NegativeLogLikelihood
+from bayesfit._functions.rank import RowSpace
 from bayesfit._functions.results import Estimate, Flag, flag
-from bayesfit._numeric import Array
+from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, Floats, IntArray
+from bayesfit.parameters import VARIANCE, Parameter
+from bayesfit.parameters._parameter import ParameterVector
+
+NOISE_VARIANCE = Parameter("noise_variance", VARIANCE, auxiliary=True)
 
 
 @dataclass(frozen=True, eq=False)
 class LikelihoodFunction:
-    """The likelihood as a function of its parameters. The conjugacy table is keyed on its type."""
+    """Statistics by group, and the parameters that they inform.
 
-    labels: Labels
-    n: Array
+    Several likelihoods can share one kind. Bernoulli, binomial and geometric data all give
+    p^successes (1 - p)^failures, and so share one row of the conjugacy table.
+    """
+
+    parameters: ParameterVector
+    groups: pd.Index | None
+    n: FloatArray
     statistics: Any
-
-    support: ClassVar[str]
-    """Where the parameters live, which decides the priors that fit."""
 
     @property
     def names(self) -> tuple[Hashable, ...]:
-        assert self.labels.names is not None
-        return self.labels.names
+        return self.parameters.names
+
+    @cached_property
+    def labels(self) -> Labels:
+        return Labels(self.groups, self.names)
 
     @property
     def shape(self) -> tuple[int, int]:
-        return len(self.n), len(self.names)
+        return len(self.n), self.parameters.size
 
-    def mle(self) -> Estimate | None:
-        """The MLE, if it has a closed form."""
-        return None
-
-    def log_likelihood(self, theta: Array) -> Array:
+    def log_likelihood(self, theta: FloatArray) -> FloatArray:
         """With all constants, for `theta` of shape (..., groups, parameters)."""
         raise NotImplementedError
 
-    def constrain(self, free: Array) -> Array:
-        """One group's parameters from unbounded coordinates, in which zero is a fair start."""
+    def mle(self) -> Estimate | None:
+        """The MLE, if it has a formula."""
+        return None
+
+    def starts(self) -> FloatArray:
+        """For one group, points inside the support at which a search can begin, the best first."""
         raise NotImplementedError
 
     @property
-    def n_free(self) -> int:
-        return len(self.names)
+    def is_log_concave(self) -> bool:
+        """Whether it surely has one peak: for a regression, in the coefficients."""
+        return True
 
-    def regression(self) -> "Regression | None":
+    @property
+    def is_likelihood(self) -> bool:
+        """False for a loss, which has a minimum but no posterior."""
+        return True
+
+    @property
+    def closed_form_is_costly(self) -> bool:
+        """Whether a closed form would first have to make a sparse X dense."""
+        return False
+
+    @property
+    def work(self) -> float:
+        """About how many arithmetic operations one value of one group's log likelihood takes."""
+        return 200.0 * self.parameters.size
+
+    @property
+    def has_jeffreys_prior(self) -> bool:
+        return True
+
+    @property
+    def jeffreys_is_proper(self) -> bool:
+        return False
+
+    def log_jeffreys(self, theta: FloatArray) -> FloatArray:
+        """The log density of Jeffreys' prior. For locations and scales that is the flat one."""
+        shares = [own.support.log_flat(theta[..., place]) for own, place in self.parameters]
+        return np.concatenate(shares, -1).sum(-1)
+
+    def summary(self) -> dict[str, Any]:
+        """What a user's conjugate rule is told of one group's data."""
+        raise ModelError(f"A rule cannot be added for a model of {listing(self.names)}.")
+
+    def regression(self) -> "RegressionFunction | None":
         """The same function as a regression, if its parameters can be seen as coefficients."""
         return None
 
     def split(self) -> Sequence[Self]:
-        """A likelihood function for each group."""
-        if self.labels.groups is None:
+        """The function of each group."""
+        if self.groups is None:
             return [self]
-        labels, parts = Labels(None, self.names), self.statistics.split(len(self.n))
+        parts = self.statistics.split(len(self.n))
         return [
-            replace(self, labels=labels, n=self.n[[g]], statistics=s) for g, s in enumerate(parts)
+            replace(self, groups=None, n=self.n[[g]], statistics=statistics)
+            for g, statistics in enumerate(parts)
         ]
 
-    def no_data(self, where: Array | None = None) -> tuple[Flag, ...]:
+    def no_data(self, where: BoolArray | None = None) -> tuple[Flag, ...]:
         where = self.n == 0 if where is None else where
         return flag("no_data", where, "There is no data, so there is no MLE.")
 
 
 @dataclass(frozen=True, eq=False)
-class Regression(LikelihoodFunction):
-    """A likelihood function of unbounded coefficients, followed by the noise variance if that
-    is unknown.
+class GroupByGroup(LikelihoodFunction):
+    """A function that is evaluated for one group at a time."""
+
+    def log_likelihood(self, theta: FloatArray) -> FloatArray:
+        theta = np.broadcast_to(theta, (*theta.shape[:-2], *self.shape))
+        values = np.empty(theta.shape[:-1])
+        for g, part in enumerate(self.split()):
+            points = theta[..., g, :].reshape(-1, self.parameters.size)
+            values[..., g] = part.log_likelihood_of_group(points).reshape(values.shape[:-1])
+        return values
+
+    def log_likelihood_of_group(self, points: FloatArray) -> FloatArray:
+        """The only group's, at each row of `points`."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True, eq=False)
+class RegressionFunction(GroupByGroup):
+    """A function of many unbounded coefficients, and then of a few auxiliary parameters.
+
+    As for any generalised linear model, its log is
+
+        log_constant(auxiliary) - cost(coefficients | auxiliary) / dispersion(auxiliary).
     """
 
-    intercepts: Array
-    """Marks the coefficients that stay flat unless a prior names them."""
-    sd: float | None
-    """Of the noise, or None if that is unknown; 1 for a model without noise."""
+    has_gaussian_noise: ClassVar[bool] = False
+    """If so, the cost is half the residual sum of squares, and the dispersion the variance."""
 
-    support = "real"
-    gaussian: ClassVar[bool] = False
-    """Whether the cost is half the residual sum of squares, to be divided by the variance."""
-    convex: ClassVar[bool] = True
-
-    @property
-    def noisy(self) -> bool:
-        return self.sd is None
-
-    @property
+    @cached_property
     def coefficients(self) -> tuple[Hashable, ...]:
-        return self.names[: len(self.intercepts)]
+        return self.parameters.declared[0].names
+
+    @property
+    def intercepts(self) -> BoolArray:
+        """Marks the coefficients that stay flat unless a prior names them."""
+        return self.parameters.is_intercept[: len(self.coefficients)]
 
     @property
     def columns(self) -> tuple[Hashable, ...]:
         """The column of X that each coefficient multiplies."""
-        return self.coefficients
+        return self.parameters.columns or self.coefficients
+
+    @property
+    def outputs(self) -> int:
+        """How many linear predictors a row has."""
+        return 1
+
+    @property
+    def outputs_shift_together(self) -> bool:
+        """Whether adding one vector to the coefficients of every output changes nothing."""
+        return False
 
     def regression(self) -> Self:
         return self
 
-    def residual_df(self) -> Array:
-        """For each group, the rows less the coefficients that they identify."""
-        return self.n - len(self.intercepts)
+    @cached_property
+    def _costs(self) -> dict[bool, Any]:
+        return {}
 
-    def constants(self) -> Array:
+    def cost(self, centred: bool = True) -> NegativeLogLikelihood:
+        """One group's cost. If `centred`, its intercepts are measured at the columns' means."""
+        if centred not in self._costs:
+            self._costs[centred] = self._cost(centred)
+        return self._costs[centred]
+
+    def _cost(self, centred: bool) -> NegativeLogLikelihood:
+        raise NotImplementedError
+
+    def dispersion(self, auxiliary: FloatArray) -> Floats:
+        """For auxiliary parameters along the last axis."""
+        return 1.0
+
+    def log_constant(self, auxiliary: FloatArray) -> Floats:
+        raise NotImplementedError
+
+    def auxiliary_start(self) -> FloatArray:
+        """Values of one group's auxiliary parameters that suit the cost's own start."""
+        return np.zeros(0)
+
+    def starts(self) -> FloatArray:
+        cost = self.cost()
+        return np.append(cost.coordinates.uncentre(cost.start), self.auxiliary_start())[None]
+
+    def log_likelihood_of_group(self, points: FloatArray) -> FloatArray:
+        coefficients, auxiliary = np.hsplit(points, [len(self.coefficients)])
+        cost = self.cost().given(auxiliary)
+        values = cost.many(cost.coordinates.centre(coefficients))[0]
+        return self.log_constant(auxiliary) - values / self.dispersion(auxiliary)
+
+    @property
+    def work(self) -> float:
+        count = len(self.coefficients)
+        return max(self.cost().n_rows, count) * (2.0 * count + 200)
+
+    def residual_df(self) -> FloatArray:
+        """For each group, the rows less the coefficients that they identify."""
+        return self.n - len(self.coefficients)
+
+    def constants(self) -> FloatArray:
         """For each column of X, its value if it has only one, and otherwise NaN."""
         return np.zeros(0)
 
-    def cost(self, centred: bool = True) -> Any:
-        """One group's negative log likelihood, at unit noise and less a constant: a
-        `NegativeLogLikelihood`.
-        """
+    def row_space_at(self, z: FloatArray, columns: IntArray) -> RowSpace:
+        """Which combinations of some coefficients change the fit at z."""
         raise NotImplementedError
 
-    def log_constant(self, variance: Array = 1.0) -> Array:
-        """The log likelihood is this minus `cost / variance`."""
-        raise NotImplementedError
 
-    def log_likelihood(self, theta: Array) -> Array:
-        cost = self.cost()
-        variance = theta[..., -1] if self.sd is None else self.sd**2
-        points = cost.coordinates.centre(theta[..., : len(self.intercepts)])
-        values = cost.many(points.reshape(-1, points.shape[-1]))[0].reshape(points.shape[:-1])
-        return self.log_constant(variance) - values / variance
+@dataclass(frozen=True, eq=False)
+class LeastSquaresFunction(RegressionFunction):
+    """A regression with Gaussian noise. Its variance is the auxiliary parameter, if unknown."""
+
+    sd: float | None
+    log_jacobian: Floats
+    """For each group, if y is a transform of what was observed."""
+
+    has_gaussian_noise = True
+
+    def split(self) -> Sequence[Self]:
+        if self.groups is None:
+            return [self]
+        jacobians = np.broadcast_to(self.log_jacobian, self.n.shape)
+        return [replace(part, log_jacobian=own) for part, own in zip(super().split(), jacobians)]
+
+    def dispersion(self, auxiliary: FloatArray) -> Floats:
+        return auxiliary[..., 0] if self.sd is None else self.sd**2
+
+    def log_constant(self, auxiliary: FloatArray) -> Floats:
+        return self.log_jacobian - self.n * (LOG_2PI + np.log(self.dispersion(auxiliary))) / 2
+
+    def auxiliary_start(self) -> FloatArray:
+        if self.sd is not None:
+            return np.zeros(0)
+        total_squares = 2 * self.cost().unit
+        return np.array([total_squares / self.n[0] if total_squares > 0 else 1.0])
+
+
+def regression_parameters(
+    names: tuple[Hashable, ...], intercepts: Sequence[int], auxiliary: Sequence[Parameter] = ()
+) -> ParameterVector:
+    """Coefficients of these names, and then the auxiliary parameters."""
+    return ParameterVector((Parameter("coefficients", entries=names), *auxiliary), intercepts)

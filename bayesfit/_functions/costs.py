@@ -22,6 +22,17 @@ class NegativeLogLikelihood:
     """A typical size of the cost, against which progress is measured."""
     n_rows = 1
     """How many rows can be told apart; a sufficient statistic is a single batch."""
+    has_finite_intercepts = True
+    """Whether the intercepts are known to have a finite best. They have none if y never varies."""
+
+    @property
+    def of_data(self) -> "NegativeLogLikelihood":
+        """The cost without a prior that was put in with it, as Jeffreys' is."""
+        return self
+
+    def given(self, auxiliary: Array) -> "NegativeLogLikelihood":
+        """The cost at these auxiliary parameters: one row for all points, or one for each."""
+        return self
 
     def evaluate(self, z: Array) -> tuple[float, Array]:
         values, gradients = self.many(z[None], with_gradient=True)

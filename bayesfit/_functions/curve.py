@@ -7,14 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from bayesfit._functions.base import Regression
+from bayesfit._functions.base import LeastSquaresFunction
 from bayesfit._functions.coordinates import Coordinates
 from bayesfit._functions.costs import NegativeLogLikelihood
-from bayesfit._numeric import LOG_2PI, Array
+from bayesfit._functions.rank import RowSpace
+from bayesfit._numeric import Array
 from bayesfit._statistics.rows import Block, Rows
 
 Function = Callable[[Array, Array], Array]
 """From X and the parameters to each row's expected response."""
+JACOBIAN_ERROR = 1e-8
+"""The relative error of central differences, below which columns cannot be told apart."""
+CALL_WORK = 3e5
+"""The arithmetic that a call of the user's function is worth. It takes one point at a time."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,15 +97,26 @@ class CurveCost(NegativeLogLikelihood):
 
 
 @dataclass(frozen=True, eq=False)
-class Curve(Regression):
+class Curve(LeastSquaresFunction):
     statistics: Rows
     function: Function
     start: Array
-    gaussian = True
-    convex = False
 
-    def cost(self, centred: bool = True) -> CurveCost:
+    def _cost(self, centred: bool) -> CurveCost:
         return CurveCost(self.function, self.statistics.whole, self.start)
 
-    def log_constant(self, variance: Array = 1.0) -> Array:
-        return -self.n * (LOG_2PI + np.log(variance)) / 2
+    @property
+    def is_log_concave(self) -> bool:
+        return False
+
+    @property
+    def has_jeffreys_prior(self) -> bool:
+        return False
+
+    @property
+    def work(self) -> float:
+        return super().work + CALL_WORK * len(self.start)
+
+    def row_space_at(self, z: Array, columns: Array) -> RowSpace:
+        jacobian = np.nan_to_num(self._cost(centred=False).jacobian(z))
+        return RowSpace.of(jacobian[None, :, columns], columns, least=JACOBIAN_ERROR)

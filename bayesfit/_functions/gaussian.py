@@ -1,13 +1,14 @@
 """Likelihood functions of a Gaussian's mean, its variance, or both."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._functions.linear import KnownNoise, Linear, UnknownNoise
 from bayesfit._functions.results import Estimate, Flag, flag
-from bayesfit._numeric import LOG_2PI, Array, pair
+from bayesfit._numeric import LOG_2PI, FloatArray, Floats, pair
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
 
@@ -16,44 +17,51 @@ from bayesfit._statistics.moments import Moments
 class _Gaussian(LikelihoodFunction):
     statistics: Moments
 
-    def squares_about(self, mean: Array) -> Array:
+    def squares_about(self, mean: Floats) -> FloatArray:
+        """The sum of (y - mean)^2."""
         return self.statistics.squares + self.n * self.statistics.distance(mean) ** 2
 
-    def _log_likelihood(self, mean: Array, variance: Array) -> Array:
+    def log_likelihood_at(self, mean: Floats, variance: Floats) -> FloatArray:
         deviance = self.n * (LOG_2PI + np.log(variance)) + self.squares_about(mean) / variance
         return self.statistics.log_jacobian - deviance / 2
 
-    def _mean(self) -> Array:
+    def summary(self) -> dict[str, Any]:
+        return {"mean": self.statistics.mean.item(), "squares": self.statistics.squares.item()}
+
+    def _sample_mean(self) -> FloatArray:
         return np.where(self.n > 0, self.statistics.mean, np.nan)
 
-    def _flags(self, variance: Array) -> tuple[Flag, ...]:
+    def _flags(self, variance: FloatArray) -> tuple[Flag, ...]:
         message = "The values do not vary, so the variance's MLE is zero."
         return self.no_data() + flag("exact_fit", variance == 0, message)
 
     def _on_ones(self, kind: type[Linear], sd: float | None) -> Linear:
-        moments, ones = self.statistics, np.ones_like(self.n)
-        root = pair(0.0, np.sqrt(moments.squares))[:, None]
+        """The regression of y on a column of ones, whose one coefficient is the mean."""
+        moments = self.statistics
         factor = TriangularFactor(
-            self.n,
-            pair(ones, moments.origin),
-            pair(0.0, moments.offset),
-            root,
-            np.zeros((len(ones), 3)),
+            n=self.n,
+            origin=pair(np.ones_like(self.n), moments.origin),
+            offset=pair(0.0, moments.offset),
+            root=pair(0.0, np.sqrt(moments.squares))[:, None],
+            solution=np.zeros((len(self.n), 3)),
         )
-        return kind(self.labels, self.n, factor, np.zeros(1, bool), sd, False, moments.log_jacobian)
+        return kind(
+            self.parameters, self.groups, self.n, factor, sd, moments.log_jacobian, intercept=False
+        )
 
 
 @dataclass(frozen=True, eq=False)
 class Mean(_Gaussian):
+    """The sd is known."""
+
     sd: float
-    support = "real"
 
     def mle(self) -> Estimate:
         se = np.where(self.n > 0, self.sd / np.sqrt(self.n), np.nan)
-        return Estimate(self._mean()[:, None], se[:, None], self.no_data())
+        return Estimate(self._sample_mean()[:, None], se[:, None], self.no_data())
 
-    def log_likelihood(self, theta: Array) -> Array:
-        return self._log_likelihood(theta[..., 0], self.sd**2)
+    def log_likelihood(self, theta: FloatArray) -> FloatArray:
+        return self.log_likelihood_at(theta[..., 0], self.sd**2)
 
     def regression(self) -> Linear:
         return self._on_ones(KnownNoise, self.sd)
@@ -61,33 +69,35 @@ class Mean(_Gaussian):
 
 @dataclass(frozen=True, eq=False)
 class Variance(_Gaussian):
+    """The mean is known."""
+
     mean: float
-    support = "positive"
 
     def mle(self) -> Estimate:
         variance = self.squares_about(self.mean) / self.n
         se = variance * np.sqrt(2 / self.n)
         return Estimate(variance[:, None], se[:, None], self._flags(variance))
 
-    def log_likelihood(self, theta: Array) -> Array:
-        return self._log_likelihood(self.mean, theta[..., 0])
+    def log_likelihood(self, theta: FloatArray) -> FloatArray:
+        return self.log_likelihood_at(self.mean, theta[..., 0])
 
-    def constrain(self, free: Array) -> Array:
-        return np.exp(free) * (self.squares_about(self.mean)[0] or 1) / max(self.n[0], 1)
+    def starts(self) -> FloatArray:
+        squares = self.squares_about(self.mean)[0] or 1.0
+        return np.array([[squares / max(self.n[0], 1)]])
 
 
 @dataclass(frozen=True, eq=False)
 class MeanVariance(_Gaussian):
-    support = "location-variance"
+    """Neither is known."""
 
     def mle(self) -> Estimate:
         n = self.n
         variance = self.statistics.squares / n
         se = pair(np.sqrt(variance / (n - 1)), variance * np.sqrt(2 / n))
-        return Estimate(pair(self._mean(), variance), se, self._flags(variance))
+        return Estimate(pair(self._sample_mean(), variance), se, self._flags(variance))
 
-    def log_likelihood(self, theta: Array) -> Array:
-        return self._log_likelihood(theta[..., 0], theta[..., 1])
+    def log_likelihood(self, theta: FloatArray) -> FloatArray:
+        return self.log_likelihood_at(theta[..., 0], theta[..., 1])
 
     def regression(self) -> Linear:
         return self._on_ones(UnknownNoise, None)

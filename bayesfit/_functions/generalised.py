@@ -1,47 +1,94 @@
 """The likelihood function of a model that is linear only in its predictor."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
-from bayesfit._functions.base import Regression
-from bayesfit._functions.links import Family
+import pandas as pd
+
+from bayesfit._functions.base import RegressionFunction, regression_parameters
+from bayesfit._functions.firth import Firth
 from bayesfit._functions.row_cost import RowCost
-from bayesfit._numeric import Array
-from bayesfit._statistics.rows import Rows
+from bayesfit._numeric import FloatArray
+from bayesfit._statistics.rows import Block, Rows
+from bayesfit.families import Family
 
 
 @dataclass(frozen=True, eq=False)
-class Generalised(Regression):
-    """Coefficients stand output by output, each output's intercept first."""
+class Generalised(RegressionFunction):
+    """The coefficients stand output by output, each output's intercept first."""
 
     statistics: Rows
     family: Family
     intercept: bool
     features: tuple[Hashable, ...]
 
-    @property
-    def columns(self) -> tuple[Hashable, ...]:
-        return (("intercept",) * self.intercept + self.features) * self.family.outputs
+    @classmethod
+    def of(
+        cls,
+        groups: pd.Index | None,
+        n: FloatArray,
+        rows: Rows,
+        family: Family,
+        intercept: bool,
+        features: tuple[Hashable, ...],
+    ) -> "Generalised":
+        columns = ("intercept", *features) if intercept else features
+        names = columns
+        if family.output_labels is not None:
+            names = tuple(f"{name}[{label}]" for label in family.output_labels for name in columns)
+        intercepts = range(0, len(names), len(columns)) if intercept else ()
+        auxiliary = [replace(parameter, auxiliary=True) for parameter in family.auxiliary]
+        parameters = regression_parameters(names, intercepts, auxiliary)
+        parameters = replace(parameters, columns=columns * family.outputs)
+        return cls(parameters, groups, n, rows, family, intercept, features)
 
-    def constants(self) -> Array:
+    @property
+    def outputs(self) -> int:
+        return self.family.outputs
+
+    @property
+    def outputs_shift_together(self) -> bool:
+        return self.family.outputs_shift_together
+
+    @property
+    def is_log_concave(self) -> bool:
+        return self.family.log_concave
+
+    @property
+    def is_likelihood(self) -> bool:
+        return self.family.is_likelihood
+
+    @property
+    def has_jeffreys_prior(self) -> bool:
+        return self.family.has_skew and not self.family.auxiliary
+
+    def log_jeffreys(self, theta: FloatArray) -> FloatArray:
+        firth = Firth(self.cost())
+        points = firth.coordinates.centre(theta.reshape(-1, theta.shape[-1]))
+        return firth.log_prior(points).reshape(theta.shape[:-1])
+
+    def constants(self) -> FloatArray:
         return self.statistics.constants()
 
-    @cached_property
-    def _costs(self) -> dict[bool, RowCost]:
-        return {}
-
     def cost(self, centred: bool = True) -> RowCost:
-        if centred not in self._costs:
-            width = len(self.features)
-            self._costs[centred] = RowCost.of(
-                self.statistics, self.family, width, self.intercept, centred
-            )
-        return self._costs[centred]
+        cost = super().cost(centred)
+        assert isinstance(cost, RowCost)
+        return cost
+
+    def _cost(self, centred: bool) -> RowCost:
+        return RowCost.of(self.statistics, self.family, len(self.features), self.intercept, centred)
+
+    def auxiliary_start(self) -> FloatArray:
+        return self.cost().predictor.auxiliary[0]
 
     @cached_property
-    def _constant(self) -> float:
-        return float(self.statistics.total(self.family.log_constant))
+    def _log_constant(self) -> float:
+        return float(self.statistics.total(partial(_log_constant, self.family)))
 
-    def log_constant(self, variance: Array = 1.0) -> Array:
-        return self._constant
+    def log_constant(self, auxiliary: FloatArray) -> float:
+        return self._log_constant
+
+
+def _log_constant(family: Family, block: Block) -> float:
+    return float(family.log_constant(block.y, **block.inputs) @ block.weight)

@@ -1,22 +1,21 @@
 """The likelihood function of a linear regression."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesfit._errors import check_size, listing
-from bayesfit._functions.base import Regression
+from bayesfit._functions.base import LeastSquaresFunction
 from bayesfit._functions.costs import NegativeLogLikelihood, Squares
-from bayesfit._functions.links import OfLoss
 from bayesfit._functions.rank import RowSpace, tolerance
 from bayesfit._functions.results import Estimate, Flag, flag
 from bayesfit._functions.row_cost import RowCost
-from bayesfit._numeric import LOG_2PI, Array, apply, norm, triangle
+from bayesfit._numeric import Array, apply, norm, triangle
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.rows import Rows
+from bayesfit.families._loss import LossFamily
 from bayesfit.losses import Squared
 
 MOST_DENSE_COLUMNS = 3000
@@ -34,23 +33,25 @@ class LeastSquares(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Linear(Regression):
+class Linear(LeastSquaresFunction):
     """The rows themselves are kept only for a sparse X, or for SGD."""
 
     statistics: TriangularFactor | Rows
     intercept: bool
-    log_jacobian: Array = 0.0
-    gaussian = True
+
+    @property
+    def closed_form_is_costly(self) -> bool:
+        return isinstance(self.statistics, Rows)
 
     @property
     def too_wide(self) -> bool:
-        return isinstance(self.statistics, Rows) and len(self.intercepts) > MOST_DENSE_COLUMNS
+        return isinstance(self.statistics, Rows) and len(self.coefficients) > MOST_DENSE_COLUMNS
 
     @cached_property
     def factor(self) -> TriangularFactor:
         if isinstance(self.statistics, TriangularFactor):
             return self.statistics
-        count = len(self.intercepts)
+        count = len(self.coefficients)
         check_size(
             8 * len(self.n) * count**2,
             f"A dense covariance of {count:,} coefficients, with its work space,",
@@ -58,15 +59,13 @@ class Linear(Regression):
         )
         return self.statistics.factor(len(self.n))
 
-    def split(self) -> Sequence[Self]:
-        jacobians = np.broadcast_to(self.log_jacobian, self.n.shape)
-        return [replace(part, log_jacobian=j) for part, j in zip(super().split(), jacobians)]
-
-    def cost(self, centred: bool = True) -> NegativeLogLikelihood:
+    def _cost(self, centred: bool) -> NegativeLogLikelihood:
         if isinstance(self.statistics, TriangularFactor):
             return Squares.of(self.statistics, self.intercept, centred)
-        width = len(self.intercepts) - self.intercept
-        return RowCost.of(self.statistics, OfLoss(Squared(), 0.5), width, self.intercept, centred)
+        width = len(self.coefficients) - self.intercept
+        return RowCost.of(
+            self.statistics, LossFamily(Squared(), 0.5), width, self.intercept, centred
+        )
 
     def residual_df(self) -> Array:
         return super().residual_df() if self.too_wide else self.n - self.least_squares.rank
@@ -74,12 +73,9 @@ class Linear(Regression):
     def constants(self) -> Array:
         return self.statistics.constants()
 
-    def log_constant(self, variance: Array = 1.0) -> Array:
-        return self.log_jacobian - self.n * (LOG_2PI + np.log(variance)) / 2
-
     def residuals(self, theta: Array) -> Array:
         """A square root of the cross-products of [design, y - design @ theta], for each group."""
-        theta = np.broadcast_to(theta, (len(self.n), len(self.intercepts)))
+        theta = np.broadcast_to(theta, (len(self.n), len(self.coefficients)))
         factor = self.factor.less(theta[:, int(self.intercept) :])
         if self.intercept and theta[:, 0].any():
             factor = replace(
@@ -90,9 +86,12 @@ class Linear(Regression):
     def row_space(self, columns: Array) -> RowSpace:
         return RowSpace.of(self.factor.uncentred(self.intercept)[..., columns], columns)
 
+    def row_space_at(self, z: Array, columns: Array) -> RowSpace:
+        return self.row_space(columns)
+
     @cached_property
     def least_squares(self) -> LeastSquares:
-        full, count = self.factor.uncentred(self.intercept), len(self.intercepts)
+        full, count = self.factor.uncentred(self.intercept), len(self.coefficients)
         space = RowSpace.of(full[..., :-1], np.arange(count))
         solution, spread = np.zeros((2, len(full), count))
         rss, rank = np.zeros(len(full)), np.full(len(full), count)
@@ -162,5 +161,3 @@ class KnownNoise(Linear):
 
 class UnknownNoise(Linear):
     """Coefficients and the noise variance."""
-
-    support = "location-variance"

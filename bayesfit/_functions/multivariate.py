@@ -12,6 +12,9 @@ from bayesfit._functions.results import Estimate, flag
 from bayesfit._numeric import LOG_2PI, Array, apply, diagonal
 from bayesfit._statistics.factor import TriangularFactor
 
+RIDGE = 0.01
+"""The share of each variance that is added to it for a start."""
+
 
 @dataclass(frozen=True, eq=False)
 class _Multivariate(LikelihoodFunction):
@@ -40,7 +43,6 @@ class _Multivariate(LikelihoodFunction):
 @dataclass(frozen=True, eq=False)
 class MeanVector(_Multivariate):
     cov: Array
-    support = "real"
 
     def mle(self) -> Estimate:
         se = np.sqrt(diagonal(self.cov) / self.n[:, None]) + 0 * self.mean
@@ -56,13 +58,11 @@ class MeanVector(_Multivariate):
         zeros = np.zeros((len(self.n), self.size + 2))
         factor = TriangularFactor(self.n, zeros[:, 1:], zeros[:, 1:], root, zeros)
         rest = self.log_likelihood(self.statistics.mean) + self.n * LOG_2PI / 2
-        return KnownNoise(self.labels, self.n, factor, np.zeros(self.size, bool), 1.0, False, rest)
+        return KnownNoise(self.parameters, self.groups, self.n, factor, 1.0, rest, intercept=False)
 
 
 @dataclass(frozen=True, eq=False)
 class MeanCovariance(_Multivariate):
-    support = "location-covariance"
-
     @cached_property
     def scatter(self) -> Array:
         return self.statistics.root.mT @ self.statistics.root
@@ -82,11 +82,8 @@ class MeanCovariance(_Multivariate):
     def log_likelihood(self, theta: Array) -> Array:
         return self._log_likelihood(*unpack(theta, self.size))
 
-    def constrain(self, free: Array) -> Array:
-        cov = self.scatter[0] / max(self.n[0], 1)
-        base = cholesky(cov + np.diag(np.where(diagonal(cov) > 0, 0.01 * diagonal(cov), 1)))
-        shift, square = unpack(free, self.size)
-        factor = base @ (
-            np.tril(square, -1) + np.exp(diagonal(square))[..., None] * np.eye(self.size)
-        )
-        return pack(self.statistics.mean[0] + apply(base, shift), factor @ factor.mT)
+    def starts(self) -> Array:
+        """The sample's own, with a little added to the variances in case it is singular."""
+        cov = self.scatter / max(self.n[0], 1)
+        added = np.where(diagonal(cov) > 0, RIDGE * diagonal(cov), 1)
+        return pack(self.statistics.mean, cov + np.diag(added[0]))

@@ -115,10 +115,22 @@ class Estimate:
     diagnostic: Diagnostic = Diagnostic()
     solution: Array | None = None
     spaces: tuple[RowSpace, ...] = ()
+    predicts: bool = True
+    """False if other fits are as good as `solution`, and predict otherwise."""
+    posterior: "Posterior | None" = None
+    """The whole posterior, if that was found on the way."""
 
     @property
     def best(self) -> Array:
         return self.value if self.solution is None else self.solution
+
+    @property
+    def for_prediction(self) -> Array:
+        return self.best if self.predicts else self.value
+
+    def with_se(self, errors: Array) -> "Estimate":
+        """With standard errors for those values that are finite."""
+        return replace(self, se=np.where(np.isfinite(self.value), errors, np.nan))
 
     def as_map(self) -> "Estimate":
         """The MLE as the MAP under a flat prior, whose absence is worth a warning."""
@@ -147,3 +159,7 @@ class Posterior:
     diagnostic: Diagnostic = Diagnostic()
     working: ArrayDistribution | None = None
     spaces: tuple[RowSpace, ...] = ()
+
+    @property
+    def for_prediction(self) -> ArrayDistribution:
+        return self.working or self.distribution

@@ -1,1 +1,1 @@
-"""The MAP and the posterior where the conjugacy table has no closed form, a group at a time."""
+"""From a model to its MLE, MAP and posterior. `routes.py` says which method serves which model."""

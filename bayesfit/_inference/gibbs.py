@@ -4,11 +4,26 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from bayesfit._distributions.symmetric import ElasticNet, Normal, StudentT
+from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.costs import Squares
-from bayesfit._functions.linear import Linear
+from bayesfit._functions.results import Evidence, Posterior
+from bayesfit._inference.draws import evidence_from_draws, sampled_posterior
+from bayesfit._inference.targets import target_at
+from bayesfit._inference.task import Task
+from bayesfit._model.model import Model
 from bayesfit._numeric import Array, slices, triangle
-from bayesfit.priors._terms import JointPrior
+
+
+def posterior(task: Task) -> Posterior:
+    model, mode = task.model, task.default_mode.best[0]
+    gibbs = Gibbs(model, mode, task.rng)
+
+    def evidence(draws: Array) -> Evidence:
+        target = target_at(model, mode)
+        points = target.conditional.cost.coordinates.centre(draws[..., : model.n_coefficients])
+        return evidence_from_draws(target.log_density, points, task.rng)
+
+    return sampled_posterior(gibbs.states(), "Gibbs", gibbs.work, evidence)
 
 
 class Gibbs:
@@ -18,10 +33,10 @@ class Gibbs:
     It works on the sufficient statistics, in centred coordinates, with the chains as one array.
     """
 
-    def __init__(
-        self, function: Linear, prior: JointPrior, mode: Array, rng: np.random.Generator
-    ) -> None:
-        self.function, self.prior, self.rng = function, prior, rng
+    def __init__(self, model: Model, mode: Array, rng: np.random.Generator) -> None:
+        function, prior = model.linear, model.coefficient_prior
+        assert function is not None
+        self.noise, self.prior, self.rng = model.noise, prior, rng
         self.cost = cost = Squares.of(function.factor, function.intercept, centred=True)
         self.first = int(function.intercept)
         self.design = np.vstack(
@@ -34,27 +49,17 @@ class Gibbs:
         self.work = 2 * rows**2 * count + 2000 * count if self.wide else count**3 + 3000 * count
         chains = int(np.clip(2e7 / self.work, 8, 64))
         self.theta = np.tile(mode[:count], (chains, 1))
-        self.variance = np.full((chains, 1), mode[-1] if function.sd is None else function.sd**2)
+        self.variance = np.full((chains, 1), function.dispersion(mode[count:]))
         self.z = cost.coordinates.centre(self.theta)
 
     def _precisions(self, fresh: bool = False) -> Array:
         precision = np.zeros(self.theta.shape)
         for index, distribution in self.prior.terms:
-            distance = abs(self.theta[:, index] - self.loc[index])
-            if isinstance(distribution, Normal):
-                precision[:, index] = distribution.scale**-2.0
-            elif isinstance(distribution, StudentT):
-                rate = (distribution.df * distribution.scale**2 + distance**2) / 2
-                precision[:, index] = (
-                    self.rng.standard_gamma((distribution.df + 1) / 2, distance.shape) / rate
-                )
-            else:  # Park and Casella, 2008
-                scale = distribution.parameters["scale"]
-                relative = np.maximum(distance / scale, 1.0 if fresh else 1e-7)
-                precision[:, index] = self.rng.wald(1 / relative, 1.0) / scale**2
-                precision[:, index] += (
-                    distribution.spread**-2.0 if isinstance(distribution, ElasticNet) else 0
-                )
+            x = self.theta[:, index]
+            if fresh and np.any(distribution.l1_weight):  # an exact zero would stay one for long
+                distance = np.maximum(abs(x - self.loc[index]), 1 / distribution.l1_weight)
+                x = self.loc[index] + distance
+            precision[:, index] = distribution.sample_precision(x, self.rng)
         return precision
 
     def _coefficients(self, precision: Array) -> Array:
@@ -109,7 +114,7 @@ class Gibbs:
         residuals = self.target - self.z @ self.design.T
         for index, distribution in self.prior.terms:
             for cell, j in enumerate(
-                index if isinstance(distribution, StudentT) and len(self.loc) <= 100 else ()
+                index if not distribution.is_log_concave and len(self.loc) <= 100 else ()
             ):
                 column, old = self.design[:, j], self.z[:, j : j + 1]
                 if (self.first and 0 not in self.prior.flat) or not (length := column @ column):
@@ -133,20 +138,14 @@ class Gibbs:
 
     def states(self) -> Iterator[Array]:
         """Each sweep's coefficients in the user's coordinates, then any unknown variance."""
-        noise, precision = self.prior.noise, self._precisions(fresh=True)
+        precision = self._precisions(fresh=True)
         for sweep in range(10**9):
             self.z = self._coefficients(precision)
             self._hop()
             self.theta = self.cost.coordinates.uncentre(self.z)
-            if self.function.sd is None:
-                scale = noise.scale + self.cost.many(self.z)[0][:, None]
-                self.variance = scale / self.rng.standard_gamma(
-                    noise.shape + self.function.n / 2, scale.shape
-                )
+            if self.noise is not None:
+                rss = 2 * self.cost.many(self.z)[0][:, None]
+                self.variance = self.noise.sample(rss, self.rng)
             precision = self._precisions()
-            if sweep >= (100 if self.wide or self.function.sd is None else 30):
-                yield (
-                    np.hstack([self.theta, self.variance])
-                    if self.function.sd is None
-                    else self.theta
-                )
+            if sweep >= (100 if self.wide or self.noise is not None else 30):
+                yield self.theta if self.noise is None else np.hstack([self.theta, self.variance])

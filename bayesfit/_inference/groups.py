@@ -35,19 +35,19 @@ def join_estimates(function: LikelihoodFunction, parts: Sequence[Estimate]) -> E
         stacked = [np.broadcast_to(getattr(part, name), (1, function.shape[1])) for part in parts]
         return np.reshape(stacked, function.shape)
 
-    diagnostic = Diagnostic.worst([part.diagnostic for part in parts], function.labels.groups)
+    diagnostic = Diagnostic.worst([part.diagnostic for part in parts], function.groups)
     return Estimate(
         rows("value"),
         rows("se"),
         _flags([p.flags for p in parts]),
         diagnostic,
-        rows("best"),
+        rows("for_prediction"),
         _spaces(parts),
     )
 
 
 def join_posteriors(function: LikelihoodFunction, parts: Sequence[Posterior]) -> Posterior:
-    if function.labels.groups is None:
+    if function.groups is None:
         return parts[0]
 
     def evidence() -> Evidence:
@@ -61,7 +61,7 @@ def join_posteriors(function: LikelihoodFunction, parts: Sequence[Posterior]) ->
         if parts
         else Normal(np.empty(function.shape), 1.0)
     )
-    diagnostic = Diagnostic.worst([part.diagnostic for part in parts], function.labels.groups)
+    diagnostic = Diagnostic.worst([part.diagnostic for part in parts], function.groups)
     working = None
     if any(part.working for part in parts):
         working = Stack([part.working or part.distribution for part in parts], -2)

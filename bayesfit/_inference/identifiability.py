@@ -2,20 +2,18 @@
 
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from bayesfit._functions.base import Regression
-from bayesfit._functions.curve import CurveCost
-from bayesfit._functions.linear import Linear
-from bayesfit._functions.links import OfLoss, Softmax
+from bayesfit._functions.predictor import Predictor
 from bayesfit._functions.rank import RowSpace
-from bayesfit._functions.row_cost import Predictor, RowCost
-from bayesfit._inference.objective import Penalised
-from bayesfit._inference.sum_to_zero import SumToZero
+from bayesfit._functions.row_cost import RowCost
+from bayesfit._model.conditional import Conditional
+from bayesfit._model.model import Model
+from bayesfit._model.sum_to_zero import SumToZero
 from bayesfit._numeric import Array, triangle
 from bayesfit._statistics.rows import Block
+from bayesfit.families._loss import LossFamily
 from bayesfit.losses import Squared
 
 CERTAIN = 1e-6
@@ -31,47 +29,54 @@ class Identifiability:
     direction: Array | None = None
     constraint: SumToZero | None = None
 
+    def limits(self, size: int) -> Array:
+        """For each coefficient, the infinity that it goes to, or NaN if it goes to neither."""
+        if self.direction is None:
+            return np.full(size, np.nan)
+        return np.inf * np.sign(self.direction)
+
 
 def find_unidentified(
-    function: Regression, objective: Penalised, z: Array, converged: bool
+    model: Model, objective: Conditional, z: Array, converged: bool
 ) -> Identifiability | None:
     """Look along the coefficients whose prior is flat, at the end `z` of a descent."""
-    flat = objective.prior.flat
-    cost: Any = getattr(objective.cost, "plain", objective.cost)
-    if surely_finite(function, objective):
+    if surely_finite(model, objective):
         return None
-    if isinstance(function, Linear):
-        space = function.row_space(flat)
-    elif isinstance(cost, CurveCost):
-        space = RowSpace.of(np.nan_to_num(cost.jacobian(z))[None, :, flat], flat, least=1e-8)
-    else:
-        separable = cost.predictor.family.separable and not objective.prior.jeffreys
-        if not separable:  # only collinearity is left, and the squared loss shows that everywhere
-            cost = replace(cost, predictor=replace(cost.predictor, family=OfLoss(Squared())))
-        # At a finite optimum the curvature stays; along a separating direction it dies away.
-        constraint_rows = objective.constraint.constraint_rows(cost)[:, flat]
-        scale = np.sqrt(cost.curvature()[flat])
-        scaled = np.nan_to_num(
-            (cost.hessian(z, flat) + constraint_rows.T @ constraint_rows) / scale / scale[:, None],
-            posinf=0,
-            neginf=0,
+    flat = objective.prior.flat
+    if model.generalised is None:  # least squares cannot separate
+        assert model.regression is not None
+        space = model.regression.row_space_at(z, flat)
+        return Identifiability("rank_deficient", space) if len(space.groups) else None
+    cost = objective.cost.of_data
+    assert isinstance(cost, RowCost)
+    if not cost.predictor.family.is_separable or model.joint.jeffreys:
+        # Only collinearity is left, and the squared loss shows that everywhere.
+        predictor = Predictor(
+            LossFamily(Squared()), cost.predictor.intercept, cost.predictor.centre
         )
-        if converged and np.linalg.eigvalsh(scaled)[0] > 1e-8:
-            return None
-        return _investigate(cost, objective.constraint, z, flat)
-    return Identifiability("rank_deficient", space) if len(space.groups) else None
+        cost = replace(cost, predictor=predictor)
+    # At a finite optimum the curvature stays. Along a separating direction it dies away.
+    constraint_rows = objective.constraint.constraint_rows(cost)[:, flat]
+    hessian = cost.hessian(z, flat) + constraint_rows.T @ constraint_rows
+    scale = np.sqrt(cost.curvature()[flat])
+    scaled = np.nan_to_num(hessian / scale / scale[:, None], posinf=0, neginf=0)
+    if converged and np.linalg.eigvalsh(scaled)[0] > 1e-8:
+        return None
+    return _investigate(cost, objective.constraint, z, flat)
 
 
-def surely_finite(function: Regression, objective: Penalised) -> bool:
+def surely_finite(model: Model, objective: Conditional) -> bool:
     """With nothing flat but intercepts, a response that varies is enough."""
     flat = objective.prior.flat
-    varies = getattr(objective.cost, "varies", True) and function.n[0] > 0
-    return not len(flat) or bool(varies and function.intercepts[flat].all())
+    varies = objective.cost.has_finite_intercepts and model.function.n[0] > 0
+    return not len(flat) or bool(varies and model.parameters.is_intercept[flat].all())
 
 
 def _constraints(predictor: Predictor, z: Array, flat: Array, certain: bool, block: Block) -> Array:
     """How each of the certain, or uncertain, rows' margins depends on the flat coefficients."""
-    rows, directions, left = predictor.family.recession_directions(predictor.eta(z, block), block)
+    rows, directions, left = predictor.family.recession_directions(
+        block.y, predictor.eta(z, block), **predictor.given(block)
+    )
     chosen = (left < CERTAIN) == certain
     frame = predictor if certain else replace(predictor, centre=np.zeros_like(predictor.centre))
     output, feature = np.divmod(flat, len(z) // predictor.family.outputs)
@@ -189,11 +194,14 @@ def _separating_step(
     return True, basis @ u
 
 
-def find_ties(function: Regression, objective: Penalised, z: Array) -> Identifiability | None:
+def find_ties(model: Model, objective: Conditional, z: Array) -> Identifiability | None:
     """A lasso has many minima if the columns that could be in its model are collinear."""
-    penalty = objective.penalty
-    family: Any = getattr(function, "family", None)
-    if penalty is None or not function.convex or isinstance(family, OfLoss | Softmax):
+    penalty, function = objective.penalty, model.regression
+    assert function is not None
+    is_regular = function.is_log_concave and function.is_likelihood
+    if penalty is None or not is_regular:
+        return None
+    if model.generalised is not None and model.generalised.family.output_labels is not None:
         return None
     gradient, (low, high) = objective.gradient(z), penalty.piece(z)
     free = (low < z) & (z < high)

@@ -6,28 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from bayesfit._functions.links import SmoothedLoss
-from bayesfit._functions.row_cost import Predictor, RowCost
-from bayesfit._inference.objective import Penalised
+from bayesfit._functions.predictor import Predictor
+from bayesfit._functions.row_cost import RowCost
+from bayesfit._model.conditional import Conditional
 from bayesfit._numeric import Array
 from bayesfit._statistics.rows import Block
+from bayesfit.families._loss import SmoothedLoss
 from bayesfit.optimize import Newton, Result, Solver, Step, minimize
 
 GAP = 1e-11
 
 
-def is_kinked(objective: Penalised) -> bool:
-    family = objective.cost.predictor.family if isinstance(objective.cost, RowCost) else None
-    return bool(getattr(getattr(family, "loss", None), "hinges", ()))
-
-
-def minimize_kinked(objective: Penalised, z: Array, solver: Solver, seed: int | None) -> Result:
+def minimize_kinked(objective: Conditional, z: Array, solver: Solver, seed: int | None) -> Result:
     """Minimise the loss's `SmoothedLoss`, move the multipliers, and repeat until the gap closes."""
     cost = objective.cost
     assert isinstance(cost, RowCost)
     family: Any = cost.predictor.family
     null = float(cost.many(cost.start[None])[0][0])
-    typical = null / cost.rows.total(_weight) if family.residual and null > 0 else 1.0
+    typical = null / cost.rows.total(_weight) if family.depends_on_residual and null > 0 else 1.0
     rows, width = cost.rows.map(partial(_start, len(family.loss.hinges))), typical
     # First-order solvers slow down as the rounding narrows, so they take more rounds instead.
     narrowest, gap = typical * (1e-7 if isinstance(solver, Newton) else 1e-3), np.inf
@@ -76,10 +72,17 @@ def _start(hinges: int, block: Block) -> Block:
 def _advance(predictor: Predictor, z: Array, block: Block) -> Block:
     assert isinstance(predictor.family, SmoothedLoss)
     return replace(
-        block, inputs={"multipliers": predictor.family.multipliers(predictor.eta(z, block), block)}
+        block,
+        inputs={
+            "multipliers": predictor.family.next_multipliers(
+                block.y, predictor.eta(z, block), **block.inputs
+            )
+        },
     )
 
 
 def _gap(predictor: Predictor, z: Array, block: Block) -> float:
     assert isinstance(predictor.family, SmoothedLoss)
-    return float(predictor.family.gap(predictor.eta(z, block), block) @ block.weight)
+    return float(
+        predictor.family.gap(block.y, predictor.eta(z, block), **block.inputs) @ block.weight
+    )

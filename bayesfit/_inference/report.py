@@ -1,21 +1,22 @@
-"""The end of a descent as an estimate, with its flags and standard errors."""
+"""The end of a descent as an estimate, with its notes and its standard errors."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayesfit._errors import listing
-from bayesfit._functions.base import Regression
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
-from bayesfit._functions.links import OfLoss
 from bayesfit._functions.results import Diagnostic, Estimate, Flag
 from bayesfit._inference.identifiability import Identifiability
-from bayesfit._inference.noise import noise_counts
-from bayesfit._inference.objective import Penalised
-from bayesfit._numeric import Array, norm
+from bayesfit._model.conditional import Conditional
+from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray, norm
 from bayesfit.optimize import Result
 
-MESSAGES = {
+NO_LOSS = 1e-9
+"""As a share of the cost's unit. A loss this small has reached its floor in every row."""
+
+_UNIDENTIFIED = {
     "separation": "The outcomes are separated, so {names} can grow without bound and the fit "
     "only improves.",
     "rank_deficient": "The data does not identify {names}: columns are collinear, or outnumber "
@@ -33,97 +34,124 @@ _STATUS = {
     "stopped": "The callback stopped {method} after {n_iter} iterations.",
     "early_stopped": "{method} stopped on its validation loss, short of the optimum.",
 }
+_MAY_BE_LOCAL = Flag(
+    "local_mode",
+    "The posterior may have several modes. This is the best from several starts, but it may be "
+    "local.",
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Descent:
+    """Where the search for a regression's coefficients ended."""
+
+    objective: Conditional
+    run: Result
+    unidentified: Identifiability | None = None
+    has_twin: bool = False
+    """Whether another mode, elsewhere, is exactly as high."""
+
+    @property
+    def is_separated(self) -> bool:
+        return self.unidentified is not None and self.unidentified.code == "separation"
+
+    @property
+    def constrained(self) -> Conditional:
+        """The objective, with the sums of softmax coefficients taken over what is identified."""
+        if self.unidentified is None or self.unidentified.constraint is None:
+            return self.objective
+        return replace(self.objective, constraint=self.unidentified.constraint)
+
+    @property
+    def coefficients(self) -> FloatArray:
+        return self.constrained.uncentre(self.run.x)
+
+    @property
+    def n_unidentified(self) -> int:
+        """How many directions among the flat coefficients the data says nothing of."""
+        if self.unidentified is None:
+            return 0
+        return len(self.run.x) - int(self.unidentified.space.rank[0])
+
+
+def absent(model: Model, reason: Flag) -> Estimate:
+    value = np.full(model.function.shape, np.nan)
+    return Estimate(value, flags=(reason,), diagnostic=Diagnostic("none", "undefined"))
 
 
 def status_flags(run: Result) -> tuple[Flag, ...]:
+    """A note if it did not converge, which is a warning unless the user asked it to stop."""
     if run.converged:
         return ()
-    message = _STATUS[run.status].format(**vars(run))
+    message = _STATUS[run.status].format(
+        method=run.method, n_iter=run.n_iter, optimality=run.optimality
+    )
     return (Flag(run.status, message, warn="stopped" not in run.status),)
 
 
-def report(
-    function: Regression,
-    objective: Penalised,
-    run: Result,
-    unidentified: Identifiability | None,
-    local: bool,
-) -> Estimate:
-    prior, solution = objective.prior, objective.uncentre(run.x)[None]
-    value, flags = solution.copy(), status_flags(run)
-    if unidentified:
-        unknown = unidentified.space.unknown(value.shape)
-        direction = (
-            np.zeros(prior.size) if unidentified.direction is None else unidentified.direction
-        )
-        value[unknown] = (np.inf * np.sign(direction))[unknown[0]]
-        code = unidentified.code if function.n[0] else "no_data"
-        names = listing(name for name, lost in zip(function.names, unknown[0]) if lost)
-        lost = np.flatnonzero(unknown[0]) if code in ("separation", "rank_deficient") else None
-        flags += (Flag(code, MESSAGES[code].format(names=names), None, True, lost),)
-    if local:
-        flags += (
-            Flag(
-                "local_mode",
-                "The posterior may have several modes. This is the best from several starts, "
-                "but it may be local.",
-            ),
-        )
-    if function.noisy:
-        smooth = (
-            objective.value(run.x) / objective.data_weight
-            if prior.noise.shared
-            else objective.cost.evaluate(run.x)[0]
-        )
-        variance = np.full((1, 1), 2 * (smooth + prior.noise.scale) / noise_counts(function, prior))
-        if function.n[0] and prior.noise.scale == 0 and smooth <= 1e-20 * objective.cost.unit:
-            variance[:] = 0
-            flags += (
-                Flag("exact_fit", "The model fits y exactly, so the noise variance is zero."),
-            )
-        value, solution = np.hstack([value, variance]), np.hstack([solution, variance])
-    diagnostic = Diagnostic.of(replace(run, names=function.coefficients), local)
-    spaces = (unidentified.space,) if unidentified and unidentified.code != "separation" else ()
-    se = (
-        np.nan
-        if prior.terms or prior.jeffreys
-        else _standard_errors(function, objective, run.x, unidentified, value)
+def report(model: Model, descent: Descent, auxiliary: FloatArray) -> Estimate:
+    """The estimate of the descent's coefficients, followed by these auxiliary parameters."""
+    names = model.parameters.names[: model.n_coefficients]
+    solution = np.append(descent.coefficients, auxiliary)[None]
+    value, flags = solution.copy(), status_flags(descent.run)
+    unidentified = descent.unidentified
+    if unidentified is not None:
+        unknown = np.flatnonzero(unidentified.space.unknown((1, len(names))))
+        value[0, unknown] = unidentified.limits(len(names))[unknown]
+        code = unidentified.code if model.function.n[0] else "no_data"
+        message = _UNIDENTIFIED[code].format(names=listing(names[j] for j in unknown))
+        needs_prior = unknown if code in ("separation", "rank_deficient") else None
+        flags += (Flag(code, message, warn=True, coefficients=needs_prior),)
+    if not model.is_log_concave:
+        flags += (_MAY_BE_LOCAL,)
+    if descent.has_twin or _is_on_floor(model, descent):
+        value[:] = np.nan
+        message = _UNIDENTIFIED["no_unique_mode"].format(names=listing(names))
+        flags += (Flag("no_unique_mode", message, warn=True),)
+    return Estimate(
+        value,
+        flags=flags,
+        diagnostic=Diagnostic.of(replace(descent.run, names=names), not model.is_log_concave),
+        solution=solution,
+        spaces=() if unidentified is None or descent.is_separated else (unidentified.space,),
+        predicts=not descent.has_twin,
     )
-    return Estimate(value, se, flags, diagnostic, solution, spaces)
 
 
-def _standard_errors(
-    function: Regression,
-    objective: Penalised,
-    z: Array,
-    unidentified: Identifiability | None,
-    value: Array,
-) -> Array:
-    """From the inverse of the observed information, for the coefficients that have an MLE."""
-    if (
-        isinstance(getattr(function, "family", None), OfLoss)
-        or len(z) > MOST_DENSE_COLUMNS
-        or not np.isfinite(z).all()
-    ):
-        return np.nan
-    cost, n = objective.cost, function.n[0]
-    scale = np.sqrt(np.where(cost.curvature() > 0, cost.curvature(), 1))
-    constraint_rows = objective.constraint.constraint_rows(cost) / scale
-    values, vectors = np.linalg.eigh(
-        np.nan_to_num(
-            cost.hessian(z) / scale / scale[:, None] + constraint_rows.T @ constraint_rows
-        )
-    )
-    lost = len(z) - unidentified.space.rank[0] if unidentified else 0
-    steps = (vectors[:, lost:] / np.sqrt(values[lost:])).T / scale
-    se = (
-        norm(objective.constraint.fix(cost.coordinates.uncentre_steps(steps)), axis=0)
-        if lost < len(z)
-        else np.nan * z
-    )
-    if function.noisy:
-        variance = value[0, -1]
-        se = np.append(
-            se * np.sqrt(variance * n / np.maximum(n - len(z) + lost, 0)), variance * np.sqrt(2 / n)
-        )
-    return np.where(np.isfinite(value), se * (function.sd or 1), np.nan)
+def _is_on_floor(model: Model, descent: Descent) -> bool:
+    """Whether a loss has reached its least in every row, as a whole region of fits then does."""
+    function, objective = model.generalised, descent.objective
+    if function is None or not function.family.has_floor:
+        return False
+    if not descent.run.converged or not function.n[0]:
+        return False
+    if objective.prior.terms:  # then only a flat intercept is free, and only if there is one class
+        has_flat_intercept = bool(function.intercepts[objective.prior.flat].any())
+        return has_flat_intercept and not objective.cost.has_finite_intercepts
+    return objective.loss(descent.run.x) <= NO_LOSS * objective.unit
+
+
+def covariance_steps(information: FloatArray, scale: FloatArray, lost: int) -> FloatArray:
+    """Rows S with S'S the inverse of the information, less its `lost` weakest directions."""
+    values, vectors = np.linalg.eigh(np.nan_to_num(information / scale / scale[:, None]))
+    return (vectors[:, lost:] / np.sqrt(values[lost:])).T / scale
+
+
+def coefficient_scale(objective: Conditional) -> FloatArray:
+    """About 1 / se for each coefficient, by which the information is made free of units."""
+    curvature = objective.cost.curvature() * objective.data_weight / objective.weight
+    return np.sqrt(np.where(curvature > 0, curvature, 1))
+
+
+def standard_errors(model: Model, descent: Descent) -> FloatArray:
+    """Of the coefficients' MLE at the objective's own auxiliary parameters, held fixed.
+
+    They are the roots of the diagonal of the inverse of the observed information.
+    """
+    objective, z, lost = descent.constrained, descent.run.x, descent.n_unidentified
+    is_computable = len(z) <= MOST_DENSE_COLUMNS and np.isfinite(z).all() and lost < len(z)
+    if not is_computable or not model.function.is_likelihood:
+        return np.full(len(z), np.nan)
+    information = objective.hessian(z) / objective.weight
+    steps = covariance_steps(information, coefficient_scale(objective), lost)
+    return norm(objective.uncentre_steps(steps), axis=0)

@@ -1,19 +1,18 @@
 """How far the data is from the prior, where the MLE or its standard error cannot say."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import special
 
-from bayesfit._functions.base import Regression
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
-from bayesfit._functions.row_cost import Predictor, RowCost
-from bayesfit._inference.objective import Penalised
+from bayesfit._functions.predictor import Predictor
+from bayesfit._model.conditional import Conditional
+from bayesfit._model.model import Model
 from bayesfit._numeric import Array, norm
 from bayesfit._statistics.rows import Block
 from bayesfit.optimize import L1, Newton, minimize
-from bayesfit.priors._terms import JointPrior
+from bayesfit.priors._joint_prior import JointPrior
 
 MOST_EXAMINED = 20
 """Coefficients whose score is worked out in full. Each costs a pass over the rows."""
@@ -23,18 +22,24 @@ BANDWIDTH_RATE = -1 / 5
 """The power of n at which a window for a density narrows, to balance its bias and variance."""
 
 
-def score_statistics(function: Regression, prior: JointPrior, wanted: Array, limit: float) -> Array:
+def score_statistics(model: Model, auxiliary: Array, wanted: Array, limit: float) -> Array:
     """The log likelihood's gradient at the prior's centre, over its sd if the prior is true.
 
     With information H and prior variances V, the gradient has variance H + H V H: that of the
     noise, and that of the coefficients being off centre. This needs no MLE. It is 0 for the
     coefficients that are not `wanted`, or that plainly stay below `limit`.
     """
-    free = replace(Penalised.of(function, prior), prior=JointPrior(prior.size))
+    prior, function = model.coefficient_prior, model.regression
+    assert function is not None
+    free = model.conditional(auxiliary if model.noise is None else np.ones(1)).without_prior()
     cost, z = free.cost, _at_centre(free, prior)
     value, gradient = cost.evaluate(z)
-    noise = function.sd**2 if function.sd else 2 * value / max(function.n[0] - len(prior.flat), 1)
-    variances = _prior_variances(prior, limit) * (noise if prior.noise.shared else 1)
+    noise = function.dispersion(auxiliary)
+    if model.noise is not None:  # as it would be if the prior's centre were true
+        noise = 2 * value / max(function.n[0] - len(prior.flat), 1)
+    variances = _prior_variances(prior, limit)
+    if model.joint.scaled_by is not None:
+        variances = variances * noise
     curvature = cost.curvature()
     rough = abs(gradient) / np.sqrt(noise * curvature + variances * curvature**2)
     # Other coefficients only add variance, so the rough figure is about an upper bound.
@@ -50,10 +55,10 @@ def score_statistics(function: Regression, prior: JointPrior, wanted: Array, lim
     return statistics
 
 
-def _at_centre(free: Penalised, prior: JointPrior) -> Array:
+def _at_centre(free: Conditional, prior: JointPrior) -> Array:
     """The best fit with every coefficient that has a prior held at its centre."""
     cost = free.cost
-    held = ~prior.is_flat
+    held = ~prior.uncovered
     theta = np.where(held, prior.centre()[0], cost.coordinates.uncentre(cost.start))
     z = np.where(held, cost.coordinates.centre(theta), cost.start)
     if held.all():
@@ -72,19 +77,20 @@ def _prior_variances(prior: JointPrior, limit: float) -> Array:
     return variances
 
 
-def sandwich_errors(function: Regression, theta: Array) -> Array:
+def sandwich_errors(model: Model, theta: Array) -> Array:
     """Standard errors of the minimiser of a loss (Huber, 1967).
 
     They are the diagonal of H⁻¹ G H⁻¹, where G is the scatter of the rows' gradients and H the
     curvature. A kinked loss has none, so H comes from differences of slopes (Powell, 1991).
     """
+    function = model.generalised
+    assert function is not None
     cost = function.cost()
-    assert isinstance(cost, RowCost)
     if not np.isfinite(theta).all() or function.n[0] <= len(theta):
         return np.full(len(theta), np.nan)
     z, predictor = cost.coordinates.centre(theta), cost.predictor
     scale = 1.0  # of a margin
-    if predictor.family.residual:
+    if predictor.family.depends_on_residual:
         scale = cost.rows.total(partial(_absolute_residuals, predictor, z)) / function.n[0]
     width = 2 * scale * function.n[0] ** BANDWIDTH_RATE
     curvature, scatter = cost.rows.total(partial(_sandwich, predictor, z, width))
@@ -107,7 +113,7 @@ def _sandwich(predictor: Predictor, z: Array, width: float, block: Block) -> tup
     curvature, scatter = np.zeros((2, len(z), len(z)))
     for piece in block.pieces:
         eta = predictor.eta(z, piece)
-        before, at, after = (predictor.family.slope(eta + h, piece)[0] for h in (-width, 0, width))
+        before, at, after = (-predictor.score(eta + h, piece)[0] for h in (-width, 0, width))
         secant = (after - before) / (2 * width)
         curvature += predictor.gram(secant * piece.weight, piece, columns, columns)
         scatter += predictor.gram(at**2 * piece.weight, piece, columns, columns)

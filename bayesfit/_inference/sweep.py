@@ -4,36 +4,35 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesfit._distributions.symmetric import ElasticNet, Laplace, Normal
-from bayesfit._functions.base import Regression
 from bayesfit._functions.costs import Squares
-from bayesfit._functions.linear import Linear
-from bayesfit._inference.objective import Penalised
-from bayesfit._inference.ridge import RidgeSVD
+from bayesfit._functions.ridge import RidgeSVD
+from bayesfit._inference.inference import GroupInference
 from bayesfit._inference.search import descend
+from bayesfit._model.conditional import Conditional
+from bayesfit._model.model import Model
 from bayesfit._numeric import Array
 from bayesfit.optimize import L1
-from bayesfit.priors import Prior
-from bayesfit.priors._terms import JointPrior
 
 
-def modes_along(function: Regression, prior: Prior, strengths: Array, group: int = 0) -> Array:
-    """The coefficients under `prior.scaled(k)` for each k, largest first. The noise must be known.
-
-    `likelihood function` is the group number `group` of the fit that `prior` belongs to.
-    """
-    terms = prior._terms(function).group(group)
-    objective = Penalised.of(function, terms)
-    if isinstance(objective.cost, Squares) and not len(objective._intercepts):
-        assert isinstance(function, Linear) and function.sd is not None
-        if terms.is_gaussian:
-            return RidgeSVD.of(function, terms).given(strengths * function.sd**2).loc
-        if terms.all_are(Normal, Laplace, ElasticNet):
-            return objective.uncentre(_ActiveSet(objective).along(strengths))
+def modes_along(model: Model, strengths: Array) -> Array:
+    """One group's MAP under `prior.scaled(k)` for each k, largest first."""
+    if model.n_auxiliary:
+        scaled = [model.with_prior(model.prior.scaled(k)) for k in strengths]
+        return np.vstack([GroupInference(own, None, 0).map.best for own in scaled])
+    objective, prior, linear = model.conditional(), model.joint, model.linear
+    if (
+        linear is not None
+        and not linear.closed_form_is_costly
+        and not len(objective.centred_intercepts)
+    ):
+        if prior.is_gaussian:
+            return RidgeSVD.of(linear, prior).given(strengths * linear.dispersion(np.zeros(0))).loc
+        if prior.is_quadratic:
+            return objective.uncentre(_ActiveSet(model, objective).along(strengths))
     points, z = [], objective.start
     for k in strengths:
-        scaled = replace(objective, prior=prior.scaled(k)._terms(function).group(group))
-        points.append(descend(scaled, z).x)
+        at_k = replace(objective, prior=model.prior.scaled(k).bind(model.parameters, None))
+        points.append(descend(model, at_k, z).x)
         z = points[-1] if np.isfinite(points[-1]).all() else z
     return objective.uncentre(np.array(points))
 
@@ -41,11 +40,12 @@ def modes_along(function: Regression, prior: Prior, strengths: Array, group: int
 class _ActiveSet:
     """With its signs known a lasso is one linear solve, and signs change little along a path."""
 
-    def __init__(self, objective: Penalised) -> None:
+    def __init__(self, model: Model, objective: Conditional) -> None:
+        self.model = model
         self.objective, self.centre = objective, objective.prior.centre()[0]
-        assert objective.penalty is not None and objective._ridge is not None
+        assert objective.penalty is not None and objective.ridge is not None
         self.l1_weight = objective.penalty.weight / objective.data_weight
-        self.ridge = objective._ridge[0] / objective.data_weight
+        self.ridge = objective.ridge[0] / objective.data_weight
         cost = objective.cost
         assert isinstance(cost, Squares)
         self.pull, self.size = -cost.evaluate(self.centre)[1], len(self.centre)
@@ -94,15 +94,17 @@ class _ActiveSet:
                     break
                 weight = self.objective.prior_weight * strengths[len(found)]
                 start = self.centre + (found[-1] if found else 0)
-                run = descend(replace(self.objective, prior_weight=weight), start)
+                run = descend(self.model, replace(self.objective, prior_weight=weight), start)
                 found.append(run.x - self.centre)
                 signs, misses = np.sign(found[-1]) * (self.l1_weight > 0), 0
         return self.centre + np.array(found)
 
 
-def strength_range(function: Regression, terms: JointPrior, variance: float) -> tuple[float, float]:
-    """From where the data all but decides to where the prior does, for this noise variance."""
-    objective = Penalised.of(function, terms)
+def strength_range(model: Model, auxiliary: Array) -> tuple[float, float]:
+    """From where the data all but decides to where the prior does, at these auxiliary values."""
+    assert model.regression is not None
+    objective, terms = model.conditional(auxiliary), model.coefficient_prior
+    variance = model.regression.dispersion(auxiliary)
     curvature = objective.cost.curvature() / variance
     width = np.full(terms.size, np.inf)
     for index, distribution in terms.terms:
@@ -116,9 +118,8 @@ def strength_range(function: Regression, terms: JointPrior, variance: float) -> 
     l1_weight, centre = objective.penalty.weight / objective.prior_weight, terms.centre()[0]
     # With every kinked coefficient held at its centre, the largest gradient is the last to give.
     held = L1(0.0, 0.0, np.where(used, centre, -np.inf), np.where(used, centre, np.inf))
-    null = replace(objective, prior=JointPrior(terms.size))
-    vars(null)["penalty"] = held
-    pull = abs(objective.cost.evaluate(descend(null, objective.start).x)[1]) / variance
+    null = objective.without_prior(bounds=held)
+    pull = abs(objective.cost.evaluate(descend(model, null, objective.start).x)[1]) / variance
     kinked = used & (l1_weight > 0)
     top = float(np.max(pull[kinked] / l1_weight[kinked], initial=0)) or 1.0
     bottom = 1e-3 * top * float(np.sqrt(ratios.min() / ratios.max()))

@@ -84,7 +84,7 @@ def _with_rows_hidden(factor: TriangularFactor) -> TriangularFactor:
     """
     if not factor.root.size:
         return factor
-    return replace(factor, root=np.linalg.qr(factor.root, mode="r"))
+    return replace(factor, root=np.asarray(np.linalg.qr(factor.root, mode="r")))
 
 
 def _write_atomically(path: Path, text: str) -> None:

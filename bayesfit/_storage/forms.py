@@ -8,7 +8,7 @@ from bayesfit import priors
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.distribution import labelled
 from bayesfit._distributions.labels import Labels
-from bayesfit.priors._base import ProperPrior
+from bayesfit.priors._proper import ProperPrior
 
 SET_BY_PYTHON = frozenset(
     {

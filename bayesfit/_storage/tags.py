@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesfit import likelihoods, losses, optimize, priors
+from bayesfit import families, likelihoods, losses, optimize, priors
 from bayesfit._data.formula.design import Design
 from bayesfit._data.schema import Schema
 from bayesfit._distributions import beta, gamma, gaussian, symmetric, wishart
@@ -50,9 +50,14 @@ TAGS: Mapping[str, Form] = {
     "likelihoods.NegativeBinomial": Record(likelihoods.NegativeBinomial, "successes"),
     "likelihoods.Poisson": Record(likelihoods.Poisson),
     "likelihoods.PoissonRegression": Record(likelihoods.PoissonRegression, "intercept"),
+    "likelihoods.Regression": Record(likelihoods.Regression, "family", "intercept", "success"),
     "likelihoods.SoftmaxRegression": Record(
         likelihoods.SoftmaxRegression, "reference", "intercept"
     ),
+    # Families.
+    "families.Binomial": Record(families.Binomial),
+    "families.Poisson": Record(families.Poisson),
+    "families.Softmax": Record(families.Softmax, "reference", "classes"),
     # Priors. A `factor` stands in for `cov` or `kappa`, from which it would come back rounded.
     "priors.Beta": PriorRecord(priors.Beta, beta.Beta, "a", "b"),
     "priors.ByName": Record(priors.ByName, "priors", "default"),

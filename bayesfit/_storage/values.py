@@ -15,7 +15,7 @@ from scipy import sparse
 
 from bayesfit import priors
 from bayesfit._numeric import FloatArray, IntArray
-from bayesfit.priors._base import ProperPrior
+from bayesfit.priors._proper import ProperPrior
 
 Parts = tuple[Any, ...]
 

@@ -16,16 +16,18 @@ from bayesfit._distributions.distribution import labelled
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import DataError, ModelError, Note, listing, show
+from bayesfit._estimation.estimation import Estimation
 from bayesfit._fit.fit import Fit
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._functions.gaussian import Mean, MeanVariance, Variance
 from bayesfit._functions.linear import Linear
 from bayesfit._functions.rates import Proportion, Rate, Shares
-from bayesfit._inference.ridge import RidgeSVD
+from bayesfit._functions.ridge import RidgeSVD
 from bayesfit._numeric import Array, quietly
 from bayesfit._tuning import profiles
 from bayesfit._tuning.profiles import Point, Profile
 from bayesfit._tuning.tuning import Tuning
+from bayesfit.parameters import SIMPLEX
 
 FAMILIES: dict[type[LikelihoodFunction], type[priors.Prior]] = {
     Proportion: priors.Beta,
@@ -59,14 +61,14 @@ def learnable(function: LikelihoodFunction) -> type[priors.Prior] | None:
 class _Stratum:
     """Groups that share one prior. `base` is their fit under any prior."""
 
-    base: Fit
+    base: Estimation
     variance: float | None
 
     @cached_property
     def profile(self) -> Profile:
-        function = self.base._analysis.function
+        function = self.base.model.function
         if isinstance(function, Linear):
-            terms = priors.Gaussian(sd=1)._terms(function)
+            terms = self.base.model.with_prior(priors.Gaussian(sd=1)).coefficient_prior
             parts = [RidgeSVD.of(part, terms) for part in function.split() if part.n[0] > 0]
             if not parts:
                 raise DataError("There is no data to learn a prior from.")
@@ -99,7 +101,7 @@ class _Stratum:
     def log_evidence(self, weight: float) -> float:
         point = self.at(weight)
         fit = _fitted(self.base, [point.distribution], None, self.variance or point.variance)
-        return float(fit._analysis.evidence.value.sum())
+        return float(fit.inference.evidence.value.sum())
 
     @cached_property
     def weight(self) -> float:
@@ -137,10 +139,13 @@ class _Stratum:
 
 
 def _fitted(
-    base: Fit, distributions: Sequence[ArrayDistribution], strata: pd.Index | None, variance: float
-) -> Fit:
+    base: Estimation,
+    distributions: Sequence[ArrayDistribution],
+    strata: pd.Index | None,
+    variance: float,
+) -> Estimation:
     """The fit under the strata's distributions, with an unknown noise now known."""
-    function, likelihood = base._analysis.function, base.likelihood
+    function, likelihood = base.model.function, base.likelihood
     fields = [
         np.vstack([np.atleast_2d(distribution.parameters[name]) for distribution in distributions])
         for name in distributions[0].parameters
@@ -150,27 +155,30 @@ def _fitted(
         distribution = beta.Beta(*np.hsplit(fields[0], 2))
     elif isinstance(function, Variance):
         distribution = gamma.InverseGamma(*fields)
-    elif function.support == "location-variance":
-        likelihood = replace(likelihood, sd=float(np.sqrt(variance)))  # type: ignore[call-arg]
+    elif likelihood.has_unknown_noise:
+        likelihood = likelihood.with_noise(float(np.sqrt(variance)))
     prior: Any = labelled(
-        distribution, Labels(strata, function.names if isinstance(function, Shares) else None)
+        distribution,
+        Labels(
+            strata, function.names if function.parameters.declared[0].support == SIMPLEX else None
+        ),
     )
     return replace(base, likelihood=likelihood, prior=prior)
 
 
-def _split(base: Fit, keys: Sequence[Hashable]) -> tuple[pd.Index, list[Fit]]:
-    groups = base._data.groups
+def _split(base: Estimation, keys: Sequence[Hashable]) -> tuple[pd.Index, list[Estimation]]:
+    groups = base.data.groups
     assert groups is not None
     if len(keys) == groups.nlevels:
         raise ModelError("prior_by= must leave a key of by= to tell a stratum's groups apart.")
     labels = groups.droplevel([name for name in groups.names if name not in keys])
     strata = labels.unique()
     codes = positions(strata, labels)
-    parts = [base._stored.with_groups(groups[codes == s]) for s in range(len(strata))]
-    return strata, [replace(base, _stored=part) for part in parts]
+    parts = [base.stored.with_groups(groups[codes == s]) for s in range(len(strata))]
+    return strata, [replace(base, stored=part) for part in parts]
 
 
-def _shared_variance(parts: Sequence[Fit], start: float) -> float:
+def _shared_variance(parts: Sequence[Estimation], start: float) -> float:
     """The one noise variance of several strata: the pooled one that their best priors call for."""
     for _ in range(500):
         strata = [_Stratum(part, start) for part in parts]
@@ -181,9 +189,9 @@ def _shared_variance(parts: Sequence[Fit], start: float) -> float:
     return float(start)
 
 
-def by_evidence(base: Fit, keys: Sequence[Hashable]) -> Tuning:
+def by_evidence(base: Estimation, keys: Sequence[Hashable]) -> Tuning:
     """`base` has a flat prior, and `keys` names the levels of its groups that make the strata."""
-    sd = getattr(base.likelihood, "sd", None)
+    sd = base.likelihood.noise_sd
     strata, parts = _split(base, keys) if keys else (None, [base])
     variance = sd and sd**2
     for j, part in enumerate(parts if keys else ()):
@@ -191,7 +199,7 @@ def by_evidence(base: Fit, keys: Sequence[Hashable]) -> Tuning:
             _Stratum(part, 1.0).profile  # noqa: B018
         except DataError as error:
             raise DataError(f"In the stratum {show(strata[j])}: {error}") from None  # type: ignore[index]
-    if keys and base._analysis.function.support == "location-variance":
+    if keys and base.likelihood.has_unknown_noise:
         variance = _shared_variance(parts, _Stratum(base, None).best.variance)
     each = [_Stratum(part, variance) for part in parts]
     fit = _fitted(
@@ -202,7 +210,7 @@ def by_evidence(base: Fit, keys: Sequence[Hashable]) -> Tuning:
     for limit in filter(None, dict.fromkeys(limits)):
         where = "" if strata is None else f"In {listing(strata[limits == limit])}: "
         notes.append(Note("no_finite_optimum", where + _NOTES[limit]))
-    return Tuning(fit, "evidence", tuple(notes), _Scores(each, strata))
+    return Tuning(Fit(fit), "evidence", tuple(notes), _Scores(each, strata))
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.gamma import Gamma
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import DataError
-from bayesfit._inference.ridge import RidgeSVD
+from bayesfit._functions.ridge import RidgeSVD
 from bayesfit._numeric import Array, digamma_step
 from bayesfit._statistics.moments import Moments
 

@@ -10,6 +10,7 @@ from bayesfit._data.folds import MOST_FOLDS, KFold
 from bayesfit._data.inputs import ROLES
 from bayesfit._data.strata import with_strata
 from bayesfit._errors import DataError, ModelError, real, show
+from bayesfit._estimation.estimation import Estimation
 from bayesfit._fit.call import fixed_seed, prepare
 from bayesfit._fit.checks import check_kind, prior_for
 from bayesfit._fit.fit import Fit
@@ -91,13 +92,13 @@ def tune(
             raise ModelError("folds=, grid=, score= and one_se= belong to method='cv'.")
         inputs["by"], keys = with_strata(inputs, prior_by, data, has_formula=formula is not None)
         likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, False)
-        base = Fit(likelihood, priors.Flat(), reduced, schema, None, seed)
-        if (family := learnable(base._analysis.function)) is not prior:
+        base = Estimation(likelihood, priors.Flat(), reduced, schema, None, seed)
+        if (family := learnable(base.model.function)) is not prior:
             mend = f"Pass the family priors.{family.__name__}." if family else "Choose one."
             name = getattr(prior, "__name__", prior)
             raise ModelError(f"{name} cannot be learnt as the prior of {likelihood!r}. {mend}")
         if regression:
-            base.with_prior(priors.Gaussian(sd=1))  # refuses a model without slopes
+            Fit(base).with_prior(priors.Gaussian(sd=1))  # refuses a model without slopes
         return by_evidence(base, keys)
 
     if not regression or prior_by is not None:

@@ -11,18 +11,19 @@ from scipy import sparse
 from bayesfit import losses
 from bayesfit._data.schema import Schema
 from bayesfit._errors import DataError, ModelError, Note
-from bayesfit._fit.checks import check_new_model
+from bayesfit._estimation.checks import check_new_model
+from bayesfit._estimation.estimation import Estimation
 from bayesfit._fit.fit import Fit
-from bayesfit._functions.base import Regression
 from bayesfit._functions.linear import Linear
 from bayesfit._inference.sweep import modes_along, strength_range
+from bayesfit._model.model import Model
 from bayesfit._numeric import Array
 from bayesfit._progress import progress_bar
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
 from bayesfit._tuning.tuning import Tuning
 from bayesfit.likelihoods import Likelihood, LogisticRegression, SoftmaxRegression
-from bayesfit.likelihoods._base import NewData
+from bayesfit.likelihoods._inputs import NewData
 from bayesfit.priors import Prior
 
 
@@ -59,19 +60,15 @@ class Scorer:
     data: Reduced
 
     def __call__(self, thetas: Array, block: Block) -> Array:
-        new = NewData(
-            np.zeros(len(block), np.intp),
-            next(iter(block.inputs.values()), np.ones(len(block)))[:, None],
-            block.unshifted,
-        )
+        new = NewData(np.zeros(len(block), np.intp), block.inputs, block.unshifted)
         return np.array([self._rows(t[None, None], new, block) @ block.weight for t in thetas])
 
     def _rows(self, theta: Array, new: NewData, block: Block) -> Array:
         likelihood, loss = self.likelihood, self.loss
         if not loss.classifies:
-            return loss.terms(block.y, likelihood._expected(theta, new, self.data)[0, :, 0])[0]
+            return loss.terms(block.y, likelihood.expected(theta, new, self.data)[0, :, 0])[0]
         if isinstance(likelihood, SoftmaxRegression):
-            logs, rows = np.log(likelihood._expected(theta, new, self.data)[0]), range(len(block))
+            logs, rows = np.log(likelihood.expected(theta, new, self.data)[0]), range(len(block))
             own, logs[rows, block.y] = logs[rows, block.y], -np.inf
             rival = np.logaddexp.reduce(logs, 1) if loss.vanishes_at_infinity else logs.max(1)
             return loss.terms(np.ones(len(block)), own - rival)[0]
@@ -92,21 +89,23 @@ def check_score(likelihood: Likelihood, score: losses.Loss) -> None:
         raise ModelError(f"{score!r} cannot score {likelihood!r}. Use a {kind} loss.")
 
 
-def _regressions(likelihood: Likelihood, data: Reduced, prior: Prior) -> Sequence[Regression]:
+def _regressions(likelihood: Likelihood, data: Reduced, prior: Prior) -> Sequence[Model]:
     """One for each group. A dense linear model needs only its factor, even if it kept its rows."""
-    function = likelihood._function(data, prior).regression()
-    assert function is not None
+    function = likelihood.likelihood_function(data, prior)
     if isinstance(function, Linear) and isinstance(rows := function.statistics, Rows):
         dense = not rows.is_local or not any(sparse.issparse(block.X) for block in rows.blocks)
         function = replace(function, statistics=function.factor) if dense else function
-    return function.split()
+    return Model.of(likelihood, prior, function).groups
 
 
-def _own_cost(function: Regression, thetas: Array) -> Array:
+def _own_cost(model: Model, thetas: Array) -> Array:
     """The total squared error of a Gaussian model, or else the negative log likelihood or loss."""
+    function = model.regression
+    assert function is not None
+    if not function.has_gaussian_noise:
+        return -function.log_likelihood_of_group(thetas)
     cost = function.cost()
-    values = cost.many(cost.coordinates.centre(thetas))[0]
-    return 2 * values if function.gaussian else values - function.log_constant()
+    return 2 * cost.many(cost.coordinates.centre(thetas))[0]
 
 
 def by_validation(
@@ -116,48 +115,47 @@ def by_validation(
     """A fold's prior is scaled by its share of the rows, to keep the penalty per row."""
     folds, stored = split_folds(data)
     folds, whole = [fold.coded(schema.design) for fold in folds], stored.coded(schema.design)
-    unknown = getattr(likelihood, "sd", 1.0) is None
-    working = replace(likelihood, sd=1.0) if unknown else likelihood  # type: ignore[call-arg]
-    check_new_model(Fit(working, template, whole, schema, None, seed)._analysis)
-    wholes = [part for part in _regressions(working, whole, template) if part.n[0] > 0]
-    strengths = _default_grid(wholes, template) if grid is None else np.unique(grid)[::-1]
+    unknown = likelihood.has_unknown_noise
+    working = likelihood.with_noise(1.0) if unknown else likelihood
+    check_new_model(Estimation(working, template, whole, schema, None, seed).model)
+    wholes = [part for part in _regressions(working, whole, template) if part.function.n[0] > 0]
+    strengths = _default_grid(wholes) if grid is None else np.unique(grid)[::-1]
     own, scored = np.zeros((2, len(folds), len(strengths)))
     if not any(((fold.n > 0) & (fold.n < whole.n)).any() for fold in folds):
         raise DataError("Each group lies in one fold, so none can be validated. Use other folds.")
     plain = replace(whole, statistics=Rows([]))
     with progress_bar("folds", len(folds)) as progress:
         for f, (held, rest) in enumerate(zip(folds, _others(folds))):
-            tests = working._function(held, template).regression()
-            assert tests is not None
+            tests = Model.of(working, template, working.likelihood_function(held, template))
             for g, (train, test) in enumerate(
-                zip(_regressions(working, rest, template), tests.split())
+                zip(_regressions(working, rest, template), tests.groups)
             ):
-                if train.n[0] and test.n[0]:
-                    thetas = modes_along(train, template, strengths * train.n[0] / whole.n[g])
+                if train.function.n[0] and test.function.n[0]:
+                    thetas = modes_along(train, strengths * train.function.n[0] / whole.n[g])
                     own[f] += _own_cost(test, thetas) / held.n.sum()
                     if score is not None:
                         scorer = partial(Scorer(working, score, plain), thetas)
-                        scored[f] += test.statistics.total(scorer) / held.n.sum()
+                        scored[f] += test.function.statistics.total(scorer) / held.n.sum()
             progress.update()
     table, best = _choose(strengths, own if score is None else scored, one_se)
     k = float(strengths[best])
     if unknown:
         # Training error is too low by the factor by which held-out error is too high.
-        fitted = (modes_along(part, template, strengths[: best + 1])[-1:] for part in wholes)
+        fitted = (modes_along(part, strengths[: best + 1])[-1:] for part in wholes)
         training = sum(map(_own_cost, wholes, fitted))[0] / whole.n.sum()  # type: ignore[index]
         if not (variance := float(np.sqrt(training * own[:, best].mean()))) > 0:
             raise DataError("y varies too little to learn the noise. Give the likelihood sd=.")
-        working, k = replace(likelihood, sd=np.sqrt(variance)), k / variance  # type: ignore[call-arg]
-    reducible = isinstance(wholes[0], Linear) and not isinstance(wholes[0].statistics, Rows)
+        working, k = likelihood.with_noise(np.sqrt(variance)), k / variance
+    reducible = wholes[0].linear is not None and not wholes[0].function.closed_form_is_costly
     if reducible and isinstance(stored.statistics, Rows):
         stored = replace(stored, statistics=stored.statistics.factor(len(stored.n)))
-    fit = Fit(working, template.scaled(k), stored, schema, None, seed)
+    fit = Fit(Estimation(working, template.scaled(k), stored, schema, None, seed))
     return Tuning(fit, "cv", _edge_notes(best, len(strengths)), table.copy)
 
 
-def _default_grid(functions: Sequence[Regression], template: Prior) -> Array:
-    ranges = [strength_range(k, template._terms(k), (k.sd or 1) ** 2) for k in functions]
-    count = 100 if isinstance(functions[0], Linear) else 30
+def _default_grid(models: Sequence[Model]) -> Array:
+    ranges = [strength_range(model, model.auxiliary_start()) for model in models]
+    count = 100 if models[0].linear is not None else 30
     return np.geomspace(np.max(ranges), np.min(ranges), count)
 
 

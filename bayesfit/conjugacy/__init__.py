@@ -2,5 +2,6 @@
 
 from bayesfit.conjugacy import _gaussian, _linear, _multivariate, _rates  # noqa: F401
 from bayesfit.conjugacy._table import table
+from bayesfit.conjugacy._user_rules import rule
 
-__all__ = ["table"]
+__all__ = ["rule", "table"]

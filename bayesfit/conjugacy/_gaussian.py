@@ -6,101 +6,93 @@ from bayesfit._distributions import gamma, gaussian
 from bayesfit._distributions.gamma import integrate_variance
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.gaussian import Mean, MeanVariance, Variance
-from bayesfit._numeric import Array
-from bayesfit.conjugacy._table import ConjugateResult, rule, updated
+from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray
+from bayesfit.conjugacy._table import ConjugateResult, closed_form, updated
 from bayesfit.priors import Flat, Gaussian, InverseGamma, Jeffreys, NormalInverseGamma
 
 
-def flat_in_log_sd(theta: Array) -> Array:
-    """The log density of a variance, the last parameter, whose log sd has unit density."""
-    return -np.log(2 * theta[..., -1])
-
-
-def _between(function: Mean | MeanVariance, prior_mean: Array, prior_count: Array) -> Array:
-    """The weighted mean of the prior's and the data's, stepping from whichever weighs more."""
+def _weighted_mean(
+    function: Mean | MeanVariance, prior_mean: FloatArray, prior_count: FloatArray
+) -> FloatArray:
+    """Of the prior's mean and the data's. It steps from whichever weighs more, to keep digits."""
     n, moments = function.n, function.statistics
-    share, distance = n / (n + prior_count), moments.distance(prior_mean)
+    data_share = n / (n + prior_count)
+    distance = moments.distance(prior_mean)
     from_data = moments.mean - distance * prior_count / (n + prior_count)
-    return np.where(share > 0.5, from_data, prior_mean + share * distance)[:, None]
+    from_prior = prior_mean + data_share * distance
+    return np.where(data_share > 0.5, from_data, from_prior)[:, None]
 
 
-@rule(Mean, Gaussian, gives=Gaussian)
-def gaussian_mean(function: Mean, prior: Gaussian) -> ConjugateResult:
-    before = prior._for_groups(function.labels.groups)
-    prior._cover(function.names, np.zeros(1, bool), before.shape[1])
-    mean, sd = before.mean()[:, 0], before.sd()[:, 0]
-    count = (function.sd / sd) ** 2  # the prior's worth in observations
-    spread = np.where(
-        function.n > count,
-        function.sd / np.sqrt(count + function.n),
-        sd / np.sqrt(1 + function.n / count),
+@closed_form(Mean, Gaussian, gives=Gaussian)
+def gaussian_mean(function: Mean, model: Model) -> ConjugateResult:
+    """The prior is worth (noise sd / prior sd)^2 observations at its own mean."""
+    prior, n = model.joint.distributions[0], function.n
+    mean, sd = prior.mean()[:, 0], prior.sd()[:, 0]
+    count = (function.sd / sd) ** 2
+    # Two forms of one number, of which the second allows a prior sd of 0.
+    posterior_sd = np.where(
+        n > count, function.sd / np.sqrt(count + n), sd / np.sqrt(1 + n / count)
     )
-    distribution = Normal(_between(function, mean, count), spread[:, None])
+    posterior = Normal(_weighted_mean(function, mean, count), posterior_sd[:, None])
 
-    def log_evidence() -> Array:
-        se, data = function.sd / np.sqrt(function.n), function.statistics
-        within = (
-            data.log_jacobian
-            - (function.n * np.log(2 * np.pi * function.sd**2) + data.squares / function.sd**2) / 2
-        )
-        return (
-            within
-            - (np.log1p(function.n / count) + (data.distance(mean) / np.hypot(sd, se)) ** 2) / 2
-        )
+    def log_evidence() -> FloatArray:
+        """The rows about their mean, and that mean about the prior's."""
+        moments, variance = function.statistics, function.sd**2
+        within = n * np.log(2 * np.pi * variance) + moments.squares / variance
+        z = moments.distance(mean) / np.hypot(sd, function.sd / np.sqrt(n))
+        between = np.log1p(n / count) + z**2
+        return moments.log_jacobian - within / 2 - between / 2
 
-    return updated(function, distribution, before.joint_logpdf, log_evidence=log_evidence)
+    return updated(model, posterior, log_evidence=log_evidence)
 
 
-@rule(Mean, Flat, Jeffreys, gives=Gaussian)
-def flat_mean(function: Mean, prior: Flat | Jeffreys) -> ConjugateResult:
-    distribution = Normal(
-        function.statistics.mean[:, None], function.sd / np.sqrt(function.n)[:, None]
-    )
-    return updated(function, distribution, lambda theta: 0 * theta[..., 0], proper=function.n > 0)
+@closed_form(Mean, Flat, Jeffreys, gives=Gaussian)
+def flat_mean(function: Mean, model: Model) -> ConjugateResult:
+    """The sample mean and its standard error."""
+    se = function.sd / np.sqrt(function.n)
+    posterior = Normal(function.statistics.mean[:, None], se[:, None])
+    return updated(model, posterior, proper=function.n > 0)
 
 
-@rule(Variance, InverseGamma, Flat, Jeffreys, gives=InverseGamma)
-def inverse_gamma_variance(
-    function: Variance, prior: InverseGamma | Flat | Jeffreys
-) -> ConjugateResult:
-    shape, scale, log_prior = 0.0, 0.0, flat_in_log_sd
-    if isinstance(prior, InverseGamma):
-        before = prior._for_groups(function.labels.groups)
-        (shape, scale), log_prior = before.parameters.values(), before.joint_logpdf  # type: ignore[assignment]
-    squares = function.squares_about(function.mean)[:, None]
-    distribution = gamma.InverseGamma(shape + function.n[:, None] / 2, scale + squares / 2)
-    return updated(function, distribution, log_prior, proper=distribution.scale[:, 0] > 0)
+@closed_form(Variance, InverseGamma, Flat, Jeffreys, gives=InverseGamma)
+def inverse_gamma_variance(function: Variance, model: Model) -> ConjugateResult:
+    """InverseGamma(shape, scale) becomes InverseGamma(shape + n / 2, scale + squares / 2)."""
+    shape = scale = np.zeros((1, 1))
+    if model.joint.terms:
+        shape, scale = model.joint.distributions[0].parameters.values()
+    shape = shape + function.n[:, None] / 2
+    scale = scale + function.squares_about(function.mean)[:, None] / 2
+    return updated(model, gamma.InverseGamma(shape, scale), proper=scale[:, 0] > 0)
 
 
-@rule(MeanVariance, NormalInverseGamma, gives=NormalInverseGamma)
-def normal_inverse_gamma(function: MeanVariance, prior: NormalInverseGamma) -> ConjugateResult:
-    before = prior._for_groups(function.labels.groups)
-    assert isinstance(before, gaussian.NormalInverseGamma)
-    prior._cover(function.names[:1], np.zeros(1, bool), before.loc.shape[1])
-    n, mean, kappa = function.n, before.loc[:, 0], before.factor[:, 0, 0] ** -2
-    squares = (
-        function.statistics.squares + n / (1 + n / kappa) * function.statistics.distance(mean) ** 2
-    )
-    distribution = gaussian.NormalInverseGamma(
-        _between(function, mean, kappa),
+@closed_form(MeanVariance, NormalInverseGamma, gives=NormalInverseGamma)
+def normal_inverse_gamma(function: MeanVariance, model: Model) -> ConjugateResult:
+    """The prior's mean is worth kappa observations, and its distance adds to the squares."""
+    of_mean, of_variance = model.joint.distributions
+    mean, kappa = of_mean.mean()[:, 0], of_mean.sd()[:, 0] ** -2
+    shape, scale = of_variance.parameters.values()
+    n, moments = function.n, function.statistics
+    squares = moments.squares + n / (1 + n / kappa) * moments.distance(mean) ** 2
+    posterior = gaussian.NormalInverseGamma(
+        _weighted_mean(function, mean, kappa),
         (kappa + n)[:, None, None] ** -0.5,
-        before.a + n[:, None] / 2,
-        before.scale + squares[:, None] / 2,
+        shape + n[:, None] / 2,
+        scale + squares[:, None] / 2,
     )
 
-    def log_evidence() -> Array:
-        constant = function.statistics.log_jacobian - np.log1p(n / kappa) / 2
-        return constant + integrate_variance(before.a[:, 0], before.scale[:, 0], n, squares)
+    def log_evidence() -> FloatArray:
+        constant = moments.log_jacobian - np.log1p(n / kappa) / 2
+        return constant + integrate_variance(shape[:, 0], scale[:, 0], n, squares)
 
-    return updated(function, distribution, before.joint_logpdf, log_evidence=log_evidence)
+    return updated(model, posterior, log_evidence=log_evidence)
 
 
-@rule(MeanVariance, Flat, Jeffreys, gives=NormalInverseGamma)
-def flat_mean_variance(function: MeanVariance, prior: Flat | Jeffreys) -> ConjugateResult:
-    n, data = function.n[:, None], function.statistics
-    distribution = gaussian.NormalInverseGamma(
-        data.mean[:, None], n[..., None] ** -0.5, (n - 1) / 2, data.squares[:, None] / 2
+@closed_form(MeanVariance, Flat, Jeffreys, gives=NormalInverseGamma)
+def flat_mean_variance(function: MeanVariance, model: Model) -> ConjugateResult:
+    """The classical t interval for the mean, and the chi-squared one for the variance."""
+    n, moments = function.n[:, None], function.statistics
+    posterior = gaussian.NormalInverseGamma(
+        moments.mean[:, None], n[..., None] ** -0.5, (n - 1) / 2, moments.squares[:, None] / 2
     )
-    return updated(
-        function, distribution, flat_in_log_sd, proper=(data.squares > 0) & (function.n > 1)
-    )
+    return updated(model, posterior, proper=(moments.squares > 0) & (function.n > 1))

@@ -6,16 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfit._distributions import gaussian
-from bayesfit._distributions.gamma import integrate_variance
-from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import check_size
 from bayesfit._functions.linear import KnownNoise, Linear, UnknownNoise
 from bayesfit._functions.rank import RowSpace
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior, flag
+from bayesfit._model.model import Model
 from bayesfit._numeric import LOG_2PI, Array, diagonal, triangle
-from bayesfit.conjugacy._table import ConjugateResult, improper, rule
-from bayesfit.priors import ByName, Flat, Gaussian, Jeffreys, NormalInverseGamma, Prior
-from bayesfit.priors._terms import JointPrior
+from bayesfit.conjugacy._table import ConjugateResult, closed_form, improper
+from bayesfit.priors import ByName, Flat, Gaussian, Jeffreys, NormalInverseGamma
+from bayesfit.priors._joint_prior import JointPrior
 
 WIDE = 1000
 """With more coefficients than this and than rows, independent priors go to the rows' span."""
@@ -39,7 +38,7 @@ def _solve(function: Linear, prior: JointPrior, sd: float) -> _Solved:
         f"A dense covariance of {count:,} coefficients, with its work space,",
         "Use fewer columns, or a known sd= with independent Gaussian priors.",
     )
-    centre, own = prior.centre(), prior.gaussian_root()
+    centre, own = prior.centre(), prior.precision_root()
     data, space = function.residuals(centre) / sd, function.row_space(prior.flat)
     # A coefficient with a prior sd of 0 stays at its centre: the data loses its column.
     free = np.isfinite(own).all(1, keepdims=True)
@@ -77,21 +76,21 @@ def _flags(function: Linear, unknown: Array) -> tuple[Flag, ...]:
     return function.unidentified(unknown, "posterior", warn=True) + empty
 
 
-@rule(KnownNoise, Gaussian, Flat, Jeffreys, gives=Gaussian)
-@rule(KnownNoise, ByName, gives=None)
-def known_noise(function: KnownNoise, prior: Prior) -> ConjugateResult | None:
-    terms = prior._terms(function)
-    wide = (
-        terms.size > max(WIDE, function.n.max(initial=0)) and terms.terms and terms.all_are(Normal)
-    )
-    if (wide and not prior._is_point) or not terms.is_gaussian:
+@closed_form(KnownNoise, Gaussian, Flat, Jeffreys, gives=Gaussian)
+@closed_form(KnownNoise, ByName, gives=None)
+def known_noise(function: KnownNoise, model: Model) -> ConjugateResult | None:
+    """The posterior is Gaussian about the ridge estimate. Many independent priors are declined."""
+    terms = model.coefficient_prior
+    is_wide = terms.size > max(WIDE, function.n.max(initial=0))
+    is_ridge = bool(terms.terms) and terms.is_independent and not terms.is_point
+    if not terms.is_gaussian or (is_wide and is_ridge):
         return None
     assert function.sd is not None
-    solved, variance = _solve(function, terms, function.sd), function.sd**2
+    solved = _solve(function, terms, function.sd)
     distribution, flags = _masked(solved, solved.unknown), _flags(function, solved.unknown)
 
     def evidence() -> Evidence:
-        value = function.log_constant(variance) - solved.squares / 2 + solved.log_volume
+        value = function.log_constant(np.zeros(0)) - solved.squares / 2 + solved.log_volume
         return Evidence(
             np.where(solved.unknown.any(1), np.nan, value + len(terms.flat) * LOG_2PI / 2)
         )
@@ -104,10 +103,12 @@ def known_noise(function: KnownNoise, prior: Prior) -> ConjugateResult | None:
     )
 
 
-@rule(UnknownNoise, NormalInverseGamma, Flat, Jeffreys, gives=NormalInverseGamma)
-def unknown_noise(function: UnknownNoise, prior: Prior) -> ConjugateResult:
-    terms = prior._terms(function)
-    solved, noise = _solve(function, terms, 1.0), terms.noise
+@closed_form(UnknownNoise, NormalInverseGamma, Flat, Jeffreys, gives=NormalInverseGamma)
+def unknown_noise(function: UnknownNoise, model: Model) -> ConjugateResult:
+    """The same at a variance of 1, and the least squares then update the variance."""
+    terms, noise = model.coefficient_prior, model.noise
+    assert noise is not None
+    solved = _solve(function, terms, 1.0)
     flat_rank = np.full(len(function.n), len(terms.flat))
     flat_rank[solved.space.groups] = solved.space.rank
     count = function.n - flat_rank  # each flat coefficient uses up a row
@@ -125,9 +126,7 @@ def unknown_noise(function: UnknownNoise, prior: Prior) -> ConjugateResult:
     loc = _masked(solved, solved.unknown | ~has_mode[:, None]).loc
 
     def evidence() -> Evidence:
-        value = solved.log_volume + integrate_variance(
-            noise.shape, noise.scale, count, solved.squares
-        )
+        value = solved.log_volume + noise.log_marginal_likelihood(solved.squares, rows=count)
         return Evidence(np.where(solved.unknown.any(1) | ~proper, np.nan, value))
 
     best = np.hstack([solved.normal.loc + 0 * variance, variance])

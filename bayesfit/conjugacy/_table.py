@@ -1,4 +1,4 @@
-"""The table itself: one function for each pair of likelihood function type and prior type."""
+"""The table itself: one function for each pair of a likelihood and a prior."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,85 +7,103 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import pandas as pd
 
+from bayesfit import likelihoods
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior, flag
-from bayesfit._numeric import Array
-from bayesfit.likelihoods import Likelihood
-from bayesfit.priors import Prior
+from bayesfit._model.model import Model
+from bayesfit._numeric import BoolArray, FloatArray
+from bayesfit.priors import Flat, Prior
 
 
 @dataclass(frozen=True, eq=False)
 class ConjugateResult:
-    """What a rule returns."""
+    """What a rule returns. Without a `mode`, the MAP is that of the posterior's distribution."""
 
     posterior: Posterior
-    log_prior: Callable[[Array], Array] | None = None
     mode: Estimate | None = None
 
 
+Update = Callable[[Any, Model], ConjugateResult | None]
+"""From a model's likelihood function, and the model, to the result. None declines the case."""
+AnUpdate = TypeVar("AnUpdate", bound=Update)
+
+
 class Rule(NamedTuple):
-    update: Callable[[Any, Any], ConjugateResult | None]
+    update: Update
     posterior: type[Prior] | None
+    """The class under which `table` lists it, if it does."""
 
 
-_RULES: dict[tuple[type[LikelihoodFunction], type[Prior]], Rule] = {}
-Function = TypeVar("Function", bound=Callable[..., ConjugateResult | None])
+RULES: dict[tuple[type, type[Prior]], Rule] = {}
+"""By a likelihood's class, or that of a likelihood function that several share, and a prior's."""
 
 
-def rule(
-    function: type[LikelihoodFunction], *priors: type[Prior], gives: type[Prior] | None
-) -> Callable[[Function], Function]:
-    """Enter a function of (likelihood function, prior) in the table. It may return None to
-    decline a case.
-    """
+def closed_form(
+    kind: type, *priors: type[Prior], gives: type[Prior] | None
+) -> Callable[[AnUpdate], AnUpdate]:
+    """Enter a function in the table, for a kind of likelihood function and each of the priors."""
 
-    def enter(update: Function) -> Function:
-        for prior in priors:
-            if (function, prior) in _RULES:
-                raise TypeError(f"{function.__name__} and {prior.__name__} already have a rule.")
-            _RULES[function, prior] = Rule(update, gives)
+    def enter(update: AnUpdate) -> AnUpdate:
+        RULES.update({(kind, prior): Rule(update, gives) for prior in priors})
         return update
 
     return enter
 
 
-def has_rule(function: LikelihoodFunction, prior: Prior) -> bool:
-    return (type(function), type(prior)) in _RULES
+def _lineage(kind: type) -> list[type]:
+    """A class and its ancestors, as far up as they have its density."""
+    lineage = []
+    for ancestor in kind.__mro__:
+        lineage.append(ancestor)
+        if {"logpdf", "distribution"} & set(vars(ancestor)):
+            break
+    return lineage
 
 
-def closed_form(function: LikelihoodFunction, prior: Prior) -> ConjugateResult | None:
-    found = _RULES.get((type(function), type(prior)))
-    return found.update(function, prior) if found else None
+def find_rule(model: Model) -> Rule | None:
+    """A subclass has its parent's rules, unless it has one of its own."""
+    if model.joint.power != 1:
+        return None
+    priors = [Flat] if model.joint.is_flat else _lineage(type(model.prior))
+    for prior in priors:
+        for kind in [*_lineage(type(model.likelihood)), type(model.function)]:
+            if (kind, prior) in RULES:
+                return RULES[kind, prior]
+    return None
+
+
+def solve(model: Model) -> ConjugateResult | None:
+    """The closed form for all the model's groups, if it has one."""
+    rule = find_rule(model)
+    return None if rule is None else rule.update(model.function, model)
 
 
 def updated(
-    function: LikelihoodFunction,
+    model: Model,
     distribution: ArrayDistribution,
-    log_prior: Callable[[Array], Array],
-    proper: Array | None = None,
-    log_evidence: Callable[[], Array] | None = None,
+    proper: BoolArray | None = None,
+    log_evidence: Callable[[], FloatArray] | None = None,
 ) -> ConjugateResult:
     """The update to a posterior `distribution`, which exists for the groups that `proper` marks.
 
-    By default the evidence is likelihood times prior over posterior, at the posterior's mode.
+    By Bayes' rule the evidence is likelihood times prior over posterior, at any point. By default
+    that point is the posterior's mode.
     """
     flags = () if proper is None else improper(~proper)
     if proper is not None and flags:
         distribution = distribution.map(lambda v: np.where(proper, np.transpose(v), np.nan).T)
 
     def evidence() -> Evidence:
-        if log_evidence:
-            return Evidence(np.where(True if proper is None else proper, log_evidence(), np.nan))
-        point = distribution.mode()
-        return Evidence(
-            function.log_likelihood(point) + log_prior(point) - distribution.joint_logpdf(point)
-        )
+        if log_evidence is None:
+            point = distribution.mode()
+            return Evidence(model.log_posterior(point) - distribution.joint_logpdf(point))
+        value = log_evidence()
+        return Evidence(value if proper is None else np.where(proper, value, np.nan))
 
-    return ConjugateResult(Posterior(distribution, evidence, flags), log_prior)
+    return ConjugateResult(Posterior(distribution, evidence, flags))
 
 
-def improper(where: Array) -> tuple[Flag, ...]:
+def improper(where: BoolArray) -> tuple[Flag, ...]:
     message = (
         "The posterior is improper: the prior is not a distribution, and the data is too little "
         "or too even to make up for that. Use a proper prior."
@@ -93,21 +111,26 @@ def improper(where: Array) -> tuple[Flag, ...]:
     return flag("improper_posterior", where, message, warn=True)
 
 
-def mode_of(function: LikelihoodFunction, update: ConjugateResult) -> Estimate:
+def mode_of(model: Model, result: ConjugateResult) -> Estimate:
     """The MAP: the posterior's mode."""
-    if update.mode:
-        return update.mode
-    posterior = update.posterior
-    mode = np.broadcast_to(posterior.distribution.mode(), function.shape)
-    level = np.isnan(mode).any(1)
-    for known in posterior.flags:
-        level[known.groups] = False
+    if result.mode is not None:
+        return result.mode
+    posterior = result.posterior
+    mode = np.broadcast_to(posterior.distribution.mode(), model.function.shape)
+    level = np.any(np.isnan(mode), axis=1)
+    for explained in posterior.flags:
+        level[explained.groups] = False
     message = "The posterior is level or U-shaped, so it has no single mode and there is no MAP."
     return Estimate(mode, flags=posterior.flags + flag("no_unique_mode", level, message, warn=True))
 
 
 def table() -> pd.DataFrame:
-    """The closed forms, as rows of (likelihood, prior, posterior).
+    """The built-in closed forms.
+
+    Returns
+    -------
+    DataFrame
+        A row for each pair, with the columns `likelihood`, `prior` and `posterior`.
 
     Examples
     --------
@@ -115,10 +138,10 @@ def table() -> pd.DataFrame:
     ['Bernoulli', 'Beta', 'Beta']
     """
     rows = [
-        (form, prior.__name__, found.posterior.__name__)
-        for likelihood in Likelihood._all()
-        for form, kind in likelihood._forms.items()
-        for (function, prior), found in _RULES.items()
-        if function is kind and found.posterior
+        (form, prior.__name__, rule.posterior.__name__)
+        for likelihood in likelihoods.BUILT_IN
+        for form, kind in likelihood.forms.items()
+        for (function, prior), rule in RULES.items()
+        if function is kind and rule.posterior is not None
     ]
     return pd.DataFrame(rows, columns=["likelihood", "prior", "posterior"])

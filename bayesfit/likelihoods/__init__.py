@@ -6,15 +6,16 @@ from bayesfit._usage import no_attribute
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._categories import Categorical, Multinomial
 from bayesfit.likelihoods._gaussian import Gaussian, LogNormal, MultivariateGaussian
-from bayesfit.likelihoods._generalised import (
-    FromLoss,
-    LogisticRegression,
-    PoissonRegression,
-    SoftmaxRegression,
-)
 from bayesfit.likelihoods._linear import LinearRegression
 from bayesfit.likelihoods._nonlinear import NonlinearRegression
 from bayesfit.likelihoods._rates import Exponential, Poisson
+from bayesfit.likelihoods._regression import (
+    FromLoss,
+    LogisticRegression,
+    PoissonRegression,
+    Regression,
+    SoftmaxRegression,
+)
 from bayesfit.likelihoods._trials import Bernoulli, Binomial, Geometric, NegativeBinomial
 
 __all__ = [
@@ -35,8 +36,13 @@ __all__ = [
     "NonlinearRegression",
     "Poisson",
     "PoissonRegression",
+    "Regression",
     "SoftmaxRegression",
 ]
+
+BUILT_IN: tuple[type[Likelihood], ...] = tuple(
+    globals()[name] for name in sorted(__all__) if name != "Likelihood"
+)
 
 _INSTEAD = {
     "Normal": "Gaussian()",

@@ -1,81 +1,128 @@
-"""What a likelihood does: reduce rows, make a likelihood function of them, and describe a new
-observation.
-"""
+"""What a likelihood declares, and the general defaults that follow from its log density."""
 
-from collections import Counter
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, fields, replace
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from bayesfit._data.batch import Batch
-from bayesfit._data.column import dense
+from bayesfit._data.column import Column
 from bayesfit._data.schema import Response
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._errors import DataError, ModelError, listing, show
+from bayesfit._distributions.scipy_family import as_array_distribution
+from bayesfit._errors import ModelError, show
 from bayesfit._functions.base import LikelihoodFunction
-from bayesfit._numeric import Array
+from bayesfit._functions.by_row import ByRow
+from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._statistics.base import Statistics
 from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.rows import Rows
+from bayesfit._values import Value
+from bayesfit.likelihoods._inputs import NewData, given_columns, row_inputs
+from bayesfit.parameters import Parameter
+from bayesfit.parameters._parameter import ParameterVector
+from bayesfit.priors import Prior
 
 
-@dataclass(frozen=True, eq=False)
-class NewData:
-    """Rows to predict: each one's group, its trials or exposure as a column, and its X."""
+class Likelihood(Value):
+    """How the data arises, given the parameters.
 
-    codes: Array
-    size: Array
-    X: Any
+    A new likelihood declares its `parameters`, and defines `logpdf`, or `distribution`, or both.
+    The methods work cell by cell, on arrays that broadcast. They get each parameter and each of
+    the `inputs` as a keyword. For a regression, write a `families.Family` instead.
 
-    def __getitem__(self, rows: Array) -> "NewData":
-        return replace(self, codes=self.codes[rows], size=self.size[rows], X=self.X[rows])
+    Attributes
+    ----------
+    parameters
+        A tuple of `bayesfit.parameters.Parameter`.
+    inputs
+        Which of "trials", "exposure" and "censored" a row has. Left out of a call, they are 1,
+        1 and 0.
+    discrete
+        Whether `logpdf` is a probability. Those are never compared with densities.
 
-    def design(self, intercept: bool) -> Array:
-        return np.hstack([np.ones((len(self.codes), int(intercept))), dense(self.X)])
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> from bayesfit.parameters import POSITIVE
+    >>> class Pareto(Likelihood):
+    ...     parameters = (Parameter("shape", POSITIVE),)
+    ...     def logpdf(self, y, shape):
+    ...         return np.log(shape) - (shape + 1) * np.log(y)
+    >>> bf.fit(Pareto(), bf.priors.Gamma(2, rate=1), np.exp([0.5, 1.5])).map.round(6).tolist()
+    [1.0]
+    """
 
-    def linear(self, theta: Array, intercept: bool, outputs: int = 1) -> Array:
-        """The predictors (nodes, rows, outputs), for `theta` of shape (nodes, rows or 1, all)."""
-        width = self.X.shape[1] + intercept
-        table = theta[..., : outputs * width].reshape(*theta.shape[:2], outputs, width)
-        slopes = table[..., int(intercept) :]
-        if theta.shape[1] == 1:
-            product = self.X @ slopes.reshape(len(theta) * outputs, width - intercept).T
-            eta = product.reshape(len(self.codes), len(theta), outputs).swapaxes(0, 1)
-        else:
-            eta = np.einsum("rj,srkj->srk", dense(self.X), slopes)
-        return eta + table[..., 0] if intercept else eta
+    parameters: tuple[Parameter, ...] = ()
+    inputs: tuple[str, ...] = ()
+    discrete: bool = False
 
+    def logpdf(self, y: FloatArray, *args: Any, **given: Any) -> FloatArray:
+        """Each row's log density or log probability, with all its constants.
 
-@dataclass(frozen=True, repr=False)
-class Likelihood:
-    """The base of all likelihoods."""
+        By default it is that of `distribution`, and the log of its `sf` for a censored row.
 
-    inputs: ClassVar[tuple[str, ...]] = ()
-    """The inputs that it takes beside y, frequency and by."""
-    required: ClassVar[tuple[str, ...]] = ()
-    _forms: ClassVar[Mapping[str, type[LikelihoodFunction]]] = {}
-    """How it is listed in the conjugacy table, for each likelihood function that it can make."""
+        Parameters
+        ----------
+        y
+            The responses.
+        **given
+            The parameters and the inputs.
 
-    @staticmethod
-    def _all() -> list[type["Likelihood"]]:
-        def below(kind: type[Likelihood]) -> list[type[Likelihood]]:
-            return [kind, *(found for child in kind.__subclasses__() for found in below(child))]
-
-        return sorted(below(Likelihood)[1:], key=lambda kind: kind.__name__)
-
-    @property
-    def goes_by_position(self) -> bool:
-        """Whether it holds values for the columns of y without naming them."""
-        return False
-
-    def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
-        """The noise variance that a penalty is set against, and the conventions that follow it.
-
-        In the other conventions, a prior from `from_penalty` keeps the sd that it was made with.
+        Returns
+        -------
+        ndarray
+            Of the shape to which the arguments broadcast.
         """
-        return None, ()
+        censored = given.pop("censored", None)
+        rows = as_array_distribution(self.distribution(**given))
+        if censored is None:
+            return rows.logpdf(y)
+        return np.where(censored, rows.logsf(y), rows.logpdf(y))
+
+    def distribution(self, *args: Any, **given: Any) -> Any:
+        """The distribution of a new row. `predict` and `predictive` need it.
+
+        Parameters
+        ----------
+        **given
+            As for `logpdf`, but without `censored`.
+
+        Returns
+        -------
+        frozen scipy.stats distribution
+        """
+        raise ModelError(
+            f"{type(self).__name__} defines no distribution(), so it cannot predict. A likelihood "
+            "defines logpdf() to be fitted and distribution() to predict; the second serves both."
+        )
+
+    def check(self, y: Column, *args: Any, **inputs: Any) -> None:
+        """Refuse impossible rows, as in `y.require(y.values > 0, "it must be above 0.")`.
+
+        Parameters
+        ----------
+        y, **inputs
+            Columns. Only the inputs that the call gave are among them.
+        """
+
+    def __init_subclass__(cls) -> None:
+        changed = {"logpdf", "distribution"} & set(vars(cls))
+        has_shortcut = cls.likelihood_function is not Likelihood.likelihood_function
+        if changed and has_shortcut and not {"reduce", "likelihood_function"} & set(vars(cls)):
+            raise TypeError(
+                f"{cls.__name__} cannot redefine {changed.pop()}, since a fit would go on using "
+                "its parent's statistics. Subclass likelihoods.Likelihood or families.Family."
+            )
+
+    # Reading the data. By default the rows are kept, and a built-in likelihood keeps statistics.
+
+    required: ClassVar[tuple[str, ...]] = ()
+    """The inputs that a call must give."""
+    success: Hashable | None = None
+    """For two outcomes, the label that counts as 1."""
 
     def response(self, given: Mapping[str, Any]) -> Response:
         """How y is read, given the other inputs."""
@@ -83,97 +130,113 @@ class Likelihood:
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Statistics:
         """Check the rows and reduce them. `keep_rows` is set if the solver needs them."""
-        raise NotImplementedError
-
-    def is_possible(self, statistics: Any, n: Array) -> Array:
-        """For each group, whether `n` rows could have given these statistics of a saved fit."""
-        return np.ones(len(n), bool)
-
-    def _observations(self, data: Reduced) -> Array:
-        """Each group's sample size. That is its rows, unless a row holds several trials."""
-        return data.n
+        self.check(batch.y, **given_columns(batch, self.inputs))
+        return Rows.of(batch, row_inputs(batch, self.inputs))
 
     def classes_of(self, batch: Batch) -> pd.Index | None:
         """The labels of the statistics' category axis, if they have one."""
         return None
 
-    def _function(self, data: Reduced, prior: object) -> LikelihoodFunction:
-        raise NotImplementedError
+    def is_possible(self, statistics: Any, n: FloatArray) -> BoolArray:
+        """For each group, whether `n` rows could have given these statistics of a saved fit."""
+        return np.ones(len(n), bool)
 
-    def _outputs(self, data: Reduced, function: LikelihoodFunction) -> tuple[Hashable, ...] | None:
+    def sample_sizes(self, data: Reduced) -> FloatArray:
+        """Each group's rows, or its trials where a row holds several."""
+        return data.n
+
+    @property
+    def goes_by_position(self) -> bool:
+        """Whether it holds values for the columns of y without naming them."""
+        return False
+
+    # Making a model.
+
+    forms: ClassVar[Mapping[str, type[LikelihoodFunction]]] = {}
+    """How it is listed in the conjugacy table, for each likelihood function that it can make."""
+
+    def likelihood_function(self, data: Reduced, prior: Prior) -> LikelihoodFunction:
+        """The function of the parameters. A prior may add categories that the data lacks."""
+        assert isinstance(data.statistics, Rows)
+        return ByRow(self.parameter_vector(), data.groups, data.n, data.statistics, self.logpdf)
+
+    def parameter_vector(self) -> ParameterVector:
+        declared = self.parameters
+        is_sequence = isinstance(declared, tuple | list) and len(declared) > 0
+        if not is_sequence or not all(isinstance(own, Parameter) for own in declared):
+            raise ModelError(
+                f"{type(self).__name__} must declare its parameters as a tuple, such as "
+                f"parameters = (Parameter('rate', POSITIVE),), not {show(declared)}."
+            )
+        return ParameterVector(tuple(declared))
+
+    def without_intercept(self) -> Self:
+        """The likelihood for a formula that has none."""
+        return self
+
+    @property
+    def has_intercept(self) -> bool | None:
+        """None for a model that is not linear in X."""
+        return None
+
+    @property
+    def has_unknown_noise(self) -> bool:
+        """Whether it has Gaussian noise whose sd `with_noise` can fix."""
+        return False
+
+    @property
+    def noise_sd(self) -> float | None:
+        """That of Gaussian noise, if it is known."""
+        return None
+
+    def with_noise(self, sd: float) -> Self:
+        return replace(self, sd=sd)  # type: ignore[type-var]
+
+    def penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
+        """The noise variance that a penalty is set against, and the conventions that follow it.
+
+        In the other conventions, a prior from `from_penalty` keeps the sd that it was made with.
+        """
+        return None, ()
+
+    # Predicting. `theta` has the shape (nodes, rows or 1, parameters).
+
+    @property
+    def new_inputs(self) -> tuple[str, ...]:
+        """The inputs that a row to predict can have."""
+        return tuple(role for role in self.inputs if role != "censored")
+
+    def output_names(self, data: Reduced, prior: Prior) -> tuple[Hashable, ...] | None:
         """The names of an observation's parts, if it has several."""
         return None
 
-    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
-        """The distribution of new rows, for parameters of shape (nodes, rows or 1, parameters)."""
-        raise NotImplementedError
+    def observation(self, theta: FloatArray, new: NewData, data: Reduced) -> ArrayDistribution:
+        """The distribution of new rows."""
+        by_row = np.broadcast_to(theta, (len(theta), len(new), theta.shape[-1]))
+        given = self.parameter_vector().by_name(by_row) | new.given(self.new_inputs)
+        return as_array_distribution(self.distribution(**given))
 
-    def _expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
-        return self._observation(theta, new, data).mean()
+    def expected(self, theta: FloatArray, new: NewData, data: Reduced) -> FloatArray:
+        return self.observation(theta, new, data).mean()
 
-    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
+    is_linear: ClassVar[bool] = False
+    """Whether `expected` is linear in theta, so that its mean is its value at the mean."""
+
+    def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         """The posterior predictive distribution, if it has a closed form."""
         return None
 
-    def _observed(self, predictive: ArrayDistribution) -> ArrayDistribution:
-        """The distribution of y, for a likelihood whose other methods describe a transform of
-        it.
-        """
+    def observed(self, predictive: ArrayDistribution) -> ArrayDistribution:
+        """The distribution of y, where the methods above describe a transform of it."""
         return predictive
 
     def _set_number(self, name: str, positive: bool = True) -> None:
+        """Check an argument that is a number or None, and keep it as a float."""
         value = getattr(self, name)
-        if value is not None:
-            real = isinstance(value, int | float | np.number) and np.isfinite(value)
-            if not real or (positive and value <= 0):
-                wanted = "a finite number" + " above 0" * positive
-                raise ModelError(
-                    f"{type(self).__name__}'s {name} must be {wanted}, not {show(value)}."
-                )
-            object.__setattr__(self, name, float(value))
-
-    def __repr__(self) -> str:
-        def shown(value: Any) -> str:
-            return (
-                f"{value:.6g}"
-                if isinstance(value, float)
-                else getattr(value, "__name__", show(value))
-            )
-
-        given = [(f.name, getattr(self, f.name), f.default) for f in fields(self)]
-        changed = [f"{name}={shown(value)}" for name, value, default in given if value != default]
-        return f"{type(self).__name__}({', '.join(changed)})"
-
-
-def parameter_names(*names: Hashable) -> tuple[Hashable, ...]:
-    if len(set(names)) < len(names):
-        twice = [name for name, count in Counter(names).items() if count > 1]
-        mend = "Rename the column."
-        if any(str(name).startswith("intercept") for name in twice):
-            mend = "Rename the column or, if it is a column of ones, pass intercept=False."
-        raise DataError(f"Two parameters would be named {listing(twice)}. {mend}")
-    return names
-
-
-def trials_of(batch: Batch) -> Array:
-    """The rows' trials, checked against their successes."""
-    successes, column = batch.y.counts("a count of successes"), batch.columns["trials"]
-    trials = column.counts("a number of trials")
-    for row in np.flatnonzero(successes > trials)[:1]:
-        batch.y.refuse(
-            row, f"that is more than the {show(trials[row])} trials in {show(column.name)}."
-        )
-    return trials
-
-
-def exposure_of(batch: Batch) -> Array:
-    """The rows' exposure, checked against their events."""
-    events = batch.y.counts("a count of events")
-    if "exposure" not in batch.columns:
-        return np.ones(batch.size)
-    column = batch.columns["exposure"]
-    column.require(column.values >= 0, "an exposure cannot be negative.")
-    column.require(
-        (column.values > 0) | (events == 0), "there are events in that row, so it must be above 0."
-    )
-    return column.values
+        if value is None:
+            return
+        is_real = isinstance(value, int | float | np.number) and np.isfinite(value)
+        if not is_real or (positive and value <= 0):
+            wanted = "a finite number above 0" if positive else "a finite number"
+            raise ModelError(f"{type(self).__name__}'s {name} must be {wanted}, not {show(value)}.")
+        object.__setattr__(self, name, float(value))

@@ -8,27 +8,30 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.batch import Batch
-from bayesfit._data.labels import declared, positions
+from bayesfit._data.labels import declared, positions, unnamed_columns
 from bayesfit._data.schema import Response
 from bayesfit._data.tables import TALLY
 from bayesfit._distributions import observations
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.counts import DirichletMultinomial
-from bayesfit._distributions.labels import Labels
 from bayesfit._errors import DataError, ModelError, listing
-from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._functions.rates import Shares
 from bayesfit._numeric import Array, log_multinomial
 from bayesfit._statistics.base import ratio
 from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced, check_categories
-from bayesfit.likelihoods._base import Likelihood, NewData
+from bayesfit.likelihoods._base import Likelihood
+from bayesfit.likelihoods._inputs import NewData
+from bayesfit.parameters import SIMPLEX, Parameter
+from bayesfit.parameters._parameter import ParameterVector
+from bayesfit.priors import Prior
 
 
 @dataclass(frozen=True, repr=False)
 class _Categories(Likelihood):
     categories: Sequence[Hashable] | None = None
+    discrete = True
 
     def __post_init__(self) -> None:
         if self.categories is not None:
@@ -41,36 +44,45 @@ class _Categories(Likelihood):
     def _listed(self) -> pd.Index:
         return pd.Index(self.categories, tupleize_cols=False)
 
-    def _observations(self, data: Reduced) -> Array:
+    def sample_sizes(self, data: Reduced) -> Array:
         assert isinstance(data.statistics, Counts)
         return data.statistics.exposure
 
     def is_possible(self, statistics: Counts, n: Array) -> Array:
         return statistics.counts_are_whole & statistics.counts_fill_exposure
 
-    def _function(self, data: Reduced, prior: object) -> Shares:
+    def _all_categories(self, data: Reduced, prior: Prior) -> pd.Index:
+        """Those listed here or else found in the data, and any more that the prior has."""
         assert data.classes is not None
         fixed = self.categories is not None
-        classes = self._listed if fixed else data.classes
-        if hasattr(prior, "_categories"):
-            classes = prior._categories(classes, fixed)
+        classes = prior.categories(self._listed if fixed else data.classes, fixed)
         if not len(classes):
             raise DataError("There is no data to find the categories in. List them in categories=.")
-        tally = data.with_classes(classes).statistics
-        assert isinstance(tally, Counts)
-        return Shares(Labels(data.groups, tuple(classes.tolist())), data.n, tally, (0.5,))
+        return classes
 
-    def _outputs(self, data: Reduced, function: LikelihoodFunction) -> tuple[Hashable, ...]:
-        return function.names
+    def likelihood_function(self, data: Reduced, prior: Prior) -> Shares:
+        classes = self._all_categories(data, prior)
+        counts = data.with_classes(classes).statistics
+        assert isinstance(counts, Counts)
+        shares = Parameter("p", SIMPLEX, entries=tuple(classes.tolist()))
+        return Shares(ParameterVector((shares,)), data.groups, data.n, counts, jeffreys=(0.5,))
 
-    def _expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
-        return new.size * theta
+    @property
+    def new_inputs(self) -> tuple[str, ...]:
+        return ("trials",)
 
-    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution:
-        assert isinstance(posterior, Dirichlet)
-        return DirichletMultinomial(new.size, posterior.alpha[new.codes])
+    def output_names(self, data: Reduced, prior: Prior) -> tuple[Hashable, ...]:
+        return tuple(self._all_categories(data, prior).tolist())
 
-    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
+    def expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
+        return new.column("trials") * theta
+
+    def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
+        if not isinstance(posterior, Dirichlet):
+            return None
+        return DirichletMultinomial(new.column("trials"), posterior.alpha[new.codes])
+
+    def observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
         return observations.Categorical(theta)
 
 
@@ -85,7 +97,7 @@ class Categorical(_Categories):
     Dirichlet(alpha={'a': 2, 'b': 1, 'c': 3})
     """
 
-    _forms = {"Categorical": Shares}  # noqa: RUF012
+    forms = {"Categorical": Shares}  # noqa: RUF012
 
     def response(self, given: Mapping[str, Any]) -> Response:
         return "label"
@@ -117,7 +129,7 @@ class Multinomial(_Categories):
     Dirichlet(alpha={'a': 2, 'c': 4})
     """
 
-    _forms = {"Multinomial": Shares}  # noqa: RUF012
+    forms = {"Multinomial": Shares}  # noqa: RUF012
 
     def response(self, given: Mapping[str, Any]) -> Response:
         return "table"
@@ -125,9 +137,9 @@ class Multinomial(_Categories):
     def classes_of(self, batch: Batch) -> pd.Index:
         headers, count = batch.y.headers, batch.y.values.shape[1]
         if not batch.size and headers is None:
-            return pd.RangeIndex(0)
+            return unnamed_columns(0)
         if headers is None and self.categories is None:
-            return pd.RangeIndex(count)
+            return unnamed_columns(count)
         classes = pd.Index(headers or self.categories, tupleize_cols=False)
         if len(classes) != count or not set(classes) <= set(self.categories or classes):
             raise DataError(

@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.batch import Batch
+from bayesfit._data.column import Column
 from bayesfit._data.labels import declared
 from bayesfit._data.schema import Response
 from bayesfit._distributions import wishart
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gamma import InverseGamma
 from bayesfit._distributions.gaussian import MultivariateNormal
-from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.observations import Exponentiated
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._errors import DataError, ModelError, check_size, listing
@@ -26,8 +26,12 @@ from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._usage import constructor_usage
-from bayesfit.likelihoods._base import Likelihood, NewData, parameter_names
+from bayesfit.likelihoods._base import Likelihood
+from bayesfit.likelihoods._inputs import NewData
 from bayesfit.likelihoods._linear import linear_predictive
+from bayesfit.parameters import COVARIANCE, REAL, VARIANCE, Parameter
+from bayesfit.parameters._parameter import ParameterVector
+from bayesfit.priors import Prior
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,20 +46,40 @@ class _Univariate(Likelihood):
         if self.mean is not None and self.sd is not None:
             raise ModelError("With both mean= and sd= known, there is nothing to estimate.")
 
-    def _function(self, data: Reduced, prior: object) -> LikelihoodFunction:
-        assert isinstance(data.statistics, Moments)
+    @property
+    def parameters(self) -> tuple[Parameter, ...]:  # type: ignore[override]
         if self.sd is not None:
-            return Mean(Labels(data.groups, ("mean",)), data.n, data.statistics, self.sd)
+            return (Parameter("mean", REAL),)
         if self.mean is not None:
-            return Variance(Labels(data.groups, ("variance",)), data.n, data.statistics, self.mean)
-        return MeanVariance(Labels(data.groups, ("mean", "variance")), data.n, data.statistics)
+            return (Parameter("variance", VARIANCE),)
+        return Parameter("mean", REAL), Parameter("variance", VARIANCE, auxiliary=True)
 
-    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
-        mean = theta[..., :1] if self.mean is None else self.mean
-        return Normal(mean + 0 * new.size, self.sd or np.sqrt(theta[..., -1:]))
+    @property
+    def noise_sd(self) -> float | None:
+        return self.sd
 
-    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
-        if isinstance(posterior, InverseGamma):
+    @property
+    def has_unknown_noise(self) -> bool:
+        return self.mean is None and self.sd is None
+
+    def _normal(self, mean: Array | None = None, variance: Array | None = None) -> Normal:
+        """From those of the parameters that are unknown."""
+        loc = self.mean if mean is None else mean
+        scale = self.sd if variance is None else np.sqrt(variance)
+        assert loc is not None and scale is not None
+        return Normal(loc, scale)
+
+    def likelihood_function(self, data: Reduced, prior: Prior) -> LikelihoodFunction:
+        assert isinstance(data.statistics, Moments)
+        shared = self.parameter_vector(), data.groups, data.n, data.statistics
+        if self.sd is not None:
+            return Mean(*shared, self.sd)
+        if self.mean is not None:
+            return Variance(*shared, self.mean)
+        return MeanVariance(*shared)
+
+    def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
+        if isinstance(posterior, InverseGamma) and self.mean is not None:
             shape, scale = posterior.rows(new.codes).parameters.values()
             return StudentT(self.mean, np.sqrt(scale / shape), 2 * shape)
         if isinstance(posterior, Normal) and self.sd:
@@ -78,7 +102,10 @@ class Gaussian(_Univariate):
     Gaussian(mean=1.5, sd=0.707107)
     """
 
-    _forms = {"Gaussian(sd)": Mean, "Gaussian(mean)": Variance, "Gaussian": MeanVariance}  # noqa: RUF012
+    forms = {"Gaussian(sd)": Mean, "Gaussian(mean)": Variance, "Gaussian": MeanVariance}  # noqa: RUF012
+
+    def distribution(self, mean: Array | None = None, variance: Array | None = None) -> Normal:
+        return self._normal(mean, variance)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Moments:
         return Moments.of(batch, batch.y.values)
@@ -96,20 +123,33 @@ class LogNormal(_Univariate):
     [0.0, 0.32]
     """
 
-    _forms = {"LogNormal(sd)": Mean, "LogNormal(mean)": Variance, "LogNormal": MeanVariance}  # noqa: RUF012
+    forms = {"LogNormal(sd)": Mean, "LogNormal(mean)": Variance, "LogNormal": MeanVariance}  # noqa: RUF012
 
     def response(self, given: Mapping[str, Any]) -> Response:
         return "positive"
 
+    def distribution(
+        self, mean: Array | None = None, variance: Array | None = None
+    ) -> Exponentiated:
+        return Exponentiated(self._normal(mean, variance))
+
+    def check(self, y: Column) -> None:
+        y.require(y.values > 0, "a log-normal value must be above 0.")
+
     def reduce(self, batch: Batch, keep_rows: bool) -> Moments:
-        batch.y.require(batch.y.values > 0, "a log-normal value must be above 0.")
+        self.check(batch.y)
         logs = np.log(batch.y.values)
-        return Moments.of(batch, logs, -logs)
+        return Moments.of(batch, logs, log_jacobian=-logs)
 
-    def _expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
-        return Exponentiated(self._observation(theta, new, data)).mean()
+    def observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
+        """Of log y, as is `predictive`."""
+        by_row = np.broadcast_to(theta, (len(theta), len(new), theta.shape[-1]))
+        return self._normal(**self.parameter_vector().by_name(by_row))
 
-    def _observed(self, predictive: ArrayDistribution) -> ArrayDistribution:
+    def expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
+        return Exponentiated(self.observation(theta, new, data)).mean()
+
+    def observed(self, predictive: ArrayDistribution) -> ArrayDistribution:
         return Exponentiated(predictive, light=self.sd is not None)
 
 
@@ -130,7 +170,7 @@ class MultivariateGaussian(Likelihood):
     cov: Any = None
     columns: tuple[Hashable, ...] | None = field(default=None, kw_only=True)
     """The labels of `cov`, taken from it if it is a DataFrame."""
-    _forms = {"MultivariateGaussian(cov)": MeanVector, "MultivariateGaussian": MeanCovariance}  # noqa: RUF012
+    forms = {"MultivariateGaussian(cov)": MeanVector, "MultivariateGaussian": MeanCovariance}  # noqa: RUF012
 
     def __post_init__(self) -> None:
         if self.cov is not None:
@@ -165,30 +205,34 @@ class MultivariateGaussian(Likelihood):
             table[:, :-1], table[:, -1], batch.get("frequency"), batch.codes, batch.n
         )
 
-    def _function(self, data: Reduced, prior: object) -> LikelihoodFunction:
+    def likelihood_function(self, data: Reduced, prior: Prior) -> LikelihoodFunction:
         assert data.classes is not None
         if self.columns:
             data = data.with_classes(pd.Index(self.columns, tupleize_cols=False))
         assert isinstance(data.statistics, TriangularFactor)
         columns = self.columns or tuple(data.classes)  # type: ignore[arg-type]
+        means = Parameter("mean", REAL, entries=columns)
+        shared = data.groups, data.n, data.statistics
         if self.cov is not None:
-            return MeanVector(
-                Labels(data.groups, columns), data.n, data.statistics, np.array(self.cov)
-            )
-        names = parameter_names(*wishart.cell_names(columns))
-        return MeanCovariance(Labels(data.groups, names), data.n, data.statistics)
+            return MeanVector(ParameterVector((means,)), *shared, np.array(self.cov))
+        cells = wishart.cell_names(columns)[len(columns) :]
+        cov = Parameter("cov", COVARIANCE, auxiliary=True, entries=cells)
+        return MeanCovariance(ParameterVector((means, cov)), *shared)
 
-    def _outputs(self, data: Reduced, function: LikelihoodFunction) -> tuple[Hashable, ...]:
-        return function.names[: function.statistics.origin.shape[1]]
-
-    def _expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
+    def output_names(self, data: Reduced, prior: Prior) -> tuple[Hashable, ...]:
         assert data.classes is not None
-        return theta[..., : len(data.classes)] + 0 * new.size
+        return self.columns or tuple(data.classes)
 
-    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
-        return wishart.SharedCovariance(theta + 0 * new.size, self.cov)
+    def expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
+        assert data.classes is not None
+        return np.broadcast_to(theta, (len(theta), len(new), theta.shape[-1]))[
+            ..., : len(data.classes)
+        ]
 
-    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
+    def observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
+        return wishart.SharedCovariance(self.expected(theta, new, data), self.cov)
+
+    def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         if not isinstance(posterior, MultivariateNormal | wishart.NormalInverseWishart):
             return None
         own = posterior.rows(new.codes)

@@ -8,22 +8,60 @@ from scipy import sparse
 from bayesfit._data.batch import Batch
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gaussian import MultivariateNormal, NormalInverseGamma
-from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._errors import ModelError, check_size
+from bayesfit._errors import check_size
+from bayesfit._functions.base import NOISE_VARIANCE, regression_parameters
 from bayesfit._functions.linear import KnownNoise, Linear, UnknownNoise
-from bayesfit._numeric import Array
+from bayesfit._functions.ridge import RidgePosterior
+from bayesfit._numeric import FloatArray
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
 from bayesfit._usage import constructor_usage
-from bayesfit.likelihoods._base import Likelihood, NewData, parameter_names
+from bayesfit.likelihoods._base import Likelihood
+from bayesfit.likelihoods._inputs import NewData
+from bayesfit.likelihoods._regression import LinearPredictor
+from bayesfit.parameters import Parameter
+from bayesfit.priors import Prior
+
+
+class GaussianNoise(Likelihood):
+    """A regression whose y is its expected value plus Gaussian noise."""
+
+    sd: float | None
+    inputs = ("X",)
+
+    @property
+    def noise_sd(self) -> float | None:
+        return self.sd
+
+    @property
+    def has_unknown_noise(self) -> bool:
+        return self.sd is None
+
+    @property
+    def _auxiliary(self) -> tuple[Parameter, ...]:
+        return (NOISE_VARIANCE,) if self.sd is None else ()
+
+    def penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
+        return None if self.sd is None else self.sd * self.sd, ()
+
+    def observation(self, theta: FloatArray, new: NewData, data: Reduced) -> ArrayDistribution:
+        sd = np.sqrt(theta[..., -1:]) if self.sd is None else self.sd
+        return Normal(self.expected(theta, new, data), sd)
 
 
 @constructor_usage("LinearRegression(sd=None, intercept=True). A penalty goes in the prior.")
 @dataclass(frozen=True, repr=False)
-class LinearRegression(Likelihood):
-    """y = intercept + X w + Gaussian noise, whose `sd` is estimated unless it is given.
+class LinearRegression(GaussianNoise, LinearPredictor):
+    """y = intercept + X w + Gaussian noise.
+
+    Parameters
+    ----------
+    sd
+        Of the noise, if it is known. Otherwise its `noise_variance` is estimated.
+    intercept
+        Whether there is one. It is flat unless the prior names it.
 
     Examples
     --------
@@ -35,14 +73,11 @@ class LinearRegression(Likelihood):
 
     sd: float | None = None
     intercept: bool = True
-    inputs = ("X",)
-    _forms = {"LinearRegression(sd)": KnownNoise, "LinearRegression": UnknownNoise}  # noqa: RUF012
+    forms = {"LinearRegression(sd)": KnownNoise, "LinearRegression": UnknownNoise}  # noqa: RUF012
+    is_linear = True
 
     def __post_init__(self) -> None:
         self._set_number("sd")
-
-    def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
-        return self.sd and self.sd * self.sd, ()
 
     def reduce(self, batch: Batch, keep_rows: bool) -> TriangularFactor | Rows:
         X = batch.get("X", np.empty((batch.size, 0)))
@@ -50,8 +85,9 @@ class LinearRegression(Likelihood):
             return Rows.of(batch)
         if batch.codes is not None:
             width = X.shape[1] + 1
+            largest_group = np.bincount(batch.codes).max(initial=0)
             check_size(
-                batch.n_groups * width * min(width, np.bincount(batch.codes).max(initial=0)),
+                batch.n_groups * width * min(width, largest_group),
                 f"{batch.n_groups:,} regressions on {width - 1:,} columns",
                 "Fit fewer groups at a time.",
             )
@@ -59,30 +95,19 @@ class LinearRegression(Likelihood):
             X, batch.y.values, batch.get("frequency"), batch.codes, batch.n, self.intercept
         )
 
-    def _function(self, data: Reduced, prior: object) -> Linear:
+    def likelihood_function(self, data: Reduced, prior: Prior) -> Linear:
         assert isinstance(data.statistics, TriangularFactor | Rows)
-        names, intercepts = coefficients(data, self.intercept)
-        labels = Labels(
-            data.groups, parameter_names(*names, *["noise_variance"] * (self.sd is None))
-        )
+        self._require_coefficients(data)
+        names = ("intercept", *data.features) if self.intercept else data.features
+        parameters = regression_parameters(names, (0,) if self.intercept else (), self._auxiliary)
         kind = UnknownNoise if self.sd is None else KnownNoise
-        return kind(labels, data.n, data.statistics, intercepts, self.sd, self.intercept)
+        return kind(parameters, data.groups, data.n, data.statistics, self.sd, 0.0, self.intercept)
 
-    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
-        return Normal(new.linear(theta, self.intercept), self.sd or np.sqrt(theta[..., -1:]))
+    def expected(self, theta: FloatArray, new: NewData, data: Reduced) -> FloatArray:
+        return new.linear(theta, self.intercept)
 
-    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
+    def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         return linear_predictive(posterior, new, self.intercept, self.sd)
-
-
-def coefficients(data: Reduced, intercept: bool) -> tuple[tuple[object, ...], Array]:
-    """The coefficients' names, and which of them is the intercept."""
-    if not data.features and not intercept:
-        raise ModelError(
-            "The model has no coefficients: give X= or formula=, or keep the intercept."
-        )
-    names = ("intercept",) * intercept + data.features
-    return names, np.arange(len(names)) < intercept
 
 
 def linear_predictive(
@@ -95,5 +120,6 @@ def linear_predictive(
     if isinstance(posterior, NormalInverseGamma):
         mean = posterior.normal.project(new.design(intercept), new.codes)
         return posterior.student(Normal(mean.loc, np.hypot(mean.scale, 1)), new.codes)
-    observe = getattr(posterior, "observe", None)
-    return observe(new.design(intercept)) if observe else None
+    if isinstance(posterior, RidgePosterior):
+        return posterior.observe(new.design(intercept))
+    return None

@@ -9,19 +9,19 @@ import pandas as pd
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import dense
-from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import ModelError, real, show
+from bayesfit._functions.base import regression_parameters
 from bayesfit._functions.curve import Curve
 from bayesfit._numeric import Array
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
-from bayesfit.likelihoods._base import Likelihood, NewData, parameter_names
+from bayesfit.likelihoods._inputs import NewData
+from bayesfit.likelihoods._linear import GaussianNoise
+from bayesfit.priors import Prior
 
 
 @dataclass(frozen=True, repr=False)
-class NonlinearRegression(Likelihood):
+class NonlinearRegression(GaussianNoise):
     """y = function(x, **parameters) + Gaussian noise, whose `sd` is estimated unless it is given.
 
     `start` names the parameters and says where to begin. `x` is a vector if X has one column;
@@ -38,7 +38,7 @@ class NonlinearRegression(Likelihood):
     function: Callable[..., Any]
     start: Mapping[str, float]
     sd: float | None = None
-    inputs = required = ("X",)
+    required = ("X",)
 
     def __post_init__(self) -> None:
         self._set_number("sd")
@@ -56,9 +56,6 @@ class NonlinearRegression(Likelihood):
     def _curve(self, features: tuple[Hashable, ...]) -> "_Function":
         return _Function(self.function, tuple(self.start), features)
 
-    def _penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
-        return self.sd and self.sd * self.sd, ()
-
     def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         rows = Rows.of(batch, shift=False)
         X = np.asarray(dense(batch.columns["X"].values[:]), dtype=float)
@@ -71,22 +68,22 @@ class NonlinearRegression(Likelihood):
             )
         return rows
 
-    def _function(self, data: Reduced, prior: object) -> Curve:
+    def likelihood_function(self, data: Reduced, prior: Prior) -> Curve:
         assert isinstance(data.statistics, Rows)
-        names = parameter_names(*self.start, *["noise_variance"] * (self.sd is None))
-        start, function = np.array([*self.start.values()]), self._curve(data.features)
-        flat = np.zeros(len(start), bool)
+        parameters = regression_parameters(tuple(self.start), (), self._auxiliary)
+        start = np.array([*self.start.values()])
+        function = self._curve(data.features)
         return Curve(
-            Labels(data.groups, names), data.n, data.statistics, flat, self.sd, function, start
+            parameters, data.groups, data.n, data.statistics, self.sd, 0.0, function, start
         )
 
-    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
+    def expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
         curve, mean = self._curve(data.features), np.empty((len(theta), len(new.codes), 1))
         for group in np.unique(new.codes):
             rows = np.flatnonzero(new.codes == group)
             own, X = theta[:, rows[0] if theta.shape[1] > 1 else 0], new.X[rows]
             mean[:, rows, 0] = [curve(X, point) for point in own]
-        return Normal(mean, self.sd or np.sqrt(theta[..., -1:]))
+        return mean
 
 
 @dataclass

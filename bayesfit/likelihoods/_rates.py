@@ -1,36 +1,52 @@
 """Likelihoods of events that come at a constant `rate`."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from bayesfit._data.batch import Batch
+from bayesfit._data.column import Column
 from bayesfit._distributions import observations
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gamma import Gamma
-from bayesfit._distributions.labels import Labels
 from bayesfit._functions.rates import Rate
-from bayesfit._numeric import Array, log_poisson
+from bayesfit._numeric import BoolArray, FloatArray, Floats, log_poisson
 from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced
-from bayesfit.likelihoods._base import Likelihood, NewData, exposure_of
+from bayesfit.families._poisson import check_exposure
+from bayesfit.likelihoods._base import Likelihood
+from bayesfit.likelihoods._inputs import NewData, given_columns, row_input
+from bayesfit.parameters import POSITIVE, Parameter
+from bayesfit.priors import Prior
 
 
 class _Events(Likelihood):
-    _jeffreys: ClassVar[float]
+    parameters = (Parameter("rate", POSITIVE),)
+    _jeffreys_shape: float
 
-    def is_possible(self, statistics: Counts, n: Array) -> Array:
+    def is_possible(self, statistics: Counts, n: FloatArray) -> BoolArray:
         return statistics.counts_are_whole
 
-    def _function(self, data: Reduced, prior: object) -> Rate:
+    def likelihood_function(self, data: Reduced, prior: Prior) -> Rate:
         assert isinstance(data.statistics, Counts)
-        return Rate(Labels(data.groups, ("rate",)), data.n, data.statistics, (self._jeffreys,))
+        jeffreys = (self._jeffreys_shape,)
+        return Rate(self.parameter_vector(), data.groups, data.n, data.statistics, jeffreys)
+
+    def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
+        if not isinstance(posterior, Gamma):
+            return None
+        shape, rate = posterior.rows(new.codes).parameters.values()
+        return self._gamma_predictive(shape, rate, new)
+
+    def _gamma_predictive(
+        self, shape: FloatArray, rate: FloatArray, new: NewData
+    ) -> ArrayDistribution:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, repr=False)
 class Poisson(_Events):
-    """y events, in an `exposure=` of time or space that is 1 by default.
+    """y events at a `rate`, in an `exposure=` of time or space that is 1 by default.
 
     Examples
     --------
@@ -40,28 +56,35 @@ class Poisson(_Events):
     """
 
     inputs = ("exposure",)
-    _forms = {"Poisson": Rate}  # noqa: RUF012
-    _jeffreys = 0.5
+    discrete = True
+    forms = {"Poisson": Rate}  # noqa: RUF012
+    _jeffreys_shape = 0.5
+
+    def logpdf(self, y: FloatArray, rate: FloatArray, exposure: Floats = 1.0) -> FloatArray:
+        return log_poisson(y, rate * exposure)
+
+    def distribution(self, rate: FloatArray, exposure: Floats = 1.0) -> observations.Poisson:
+        return observations.Poisson(rate * exposure)
+
+    def check(self, y: Column, exposure: Column | None = None) -> None:
+        check_exposure(y, exposure)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
-        exposure = exposure_of(batch)
+        self.check(batch.y, **given_columns(batch, self.inputs))
+        exposure = row_input(batch, "exposure")
         return Counts.of_rows(
-            batch, [batch.y.values], exposure, lambda y, rate: log_poisson(y, rate * exposure)
+            batch, [batch.y.values], exposure, lambda y, rate: self.logpdf(y, rate, exposure)
         )
 
-    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
-        return observations.Poisson(theta * new.size)
-
-    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
-        if not isinstance(posterior, Gamma):
-            return None
-        shape, rate = posterior.rows(new.codes).parameters.values()
-        return observations.NegativeBinomial(shape, new.size / rate, 0.0)
+    def _gamma_predictive(
+        self, shape: FloatArray, rate: FloatArray, new: NewData
+    ) -> ArrayDistribution:
+        return observations.NegativeBinomial(shape, new.column("exposure") / rate, 0.0)
 
 
 @dataclass(frozen=True, repr=False)
 class Exponential(_Events):
-    """Waiting times. A `censored=` row had not ended by its time.
+    """Waiting times for an event of a `rate`. A `censored=` row had not ended by its time.
 
     Examples
     --------
@@ -71,18 +94,22 @@ class Exponential(_Events):
     """
 
     inputs = ("censored",)
-    _forms = {"Exponential": Rate}  # noqa: RUF012
-    _jeffreys = 0.0
+    forms = {"Exponential": Rate}  # noqa: RUF012
+    _jeffreys_shape = 0.0
+
+    def distribution(self, rate: FloatArray) -> Gamma:
+        return Gamma(np.ones_like(rate), rate)
+
+    def check(self, y: Column, censored: Column | None = None) -> None:
+        y.require(y.values >= 0, "a waiting time cannot be negative.")
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
-        batch.y.require(batch.y.values >= 0, "a waiting time cannot be negative.")
-        events = batch.total(1 - batch.get("censored", np.zeros(batch.size)))
-        return Counts.of_totals(events[:, None], batch.total(batch.y.values), -events)
+        self.check(batch.y, **given_columns(batch, self.inputs))
+        events = batch.total(1 - row_input(batch, "censored"))
+        # At the MLE, rate times the total time is the number of events.
+        return Counts.of_totals(events[:, None], batch.total(batch.y.values), constant=-events)
 
-    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
-        return Gamma(np.ones_like(new.size), theta)
-
-    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
-        if not isinstance(posterior, Gamma):
-            return None
-        return observations.Lomax(*posterior.rows(new.codes).parameters.values())
+    def _gamma_predictive(
+        self, shape: FloatArray, rate: FloatArray, new: NewData
+    ) -> ArrayDistribution:
+        return observations.Lomax(shape, rate)

@@ -5,54 +5,90 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bayesfit._data.batch import Batch
+from bayesfit._data.column import Column
 from bayesfit._data.schema import Response
 from bayesfit._distributions import counts, observations
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Beta
-from bayesfit._distributions.labels import Labels
 from bayesfit._errors import ModelError, show
 from bayesfit._functions.rates import Proportion
-from bayesfit._numeric import Array, log_poisson, stirling
+from bayesfit._numeric import BoolArray, FloatArray, Floats, log_poisson, stirling
 from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced
-from bayesfit.likelihoods._base import Likelihood, NewData, trials_of
+from bayesfit.families._binomial import check_trials
+from bayesfit.likelihoods._base import Likelihood
+from bayesfit.likelihoods._inputs import NewData, given_columns, row_input
+from bayesfit.parameters import UNIT, Parameter
+from bayesfit.priors import Prior
+
+ROUND_OFF = 1e-12
+"""Between two totals of the same weights."""
 
 
-def _tally(successes: Array, failures: Array) -> Counts:
+def _counts(successes: FloatArray, failures: FloatArray) -> Counts:
     return Counts.of_totals(np.array([successes, failures]).T, successes + failures)
 
 
-def _log_binomial(successes: Array, failures: Array, p: Array, q: Array) -> Array:
+def _log_binomial(
+    successes: FloatArray, failures: FloatArray, p: FloatArray, q: FloatArray
+) -> FloatArray:
+    """As two Poisson counts given their total, which is exact at huge counts. q is 1 - p."""
     trials = successes + failures
     return stirling(trials) + log_poisson(successes, trials * p) + log_poisson(failures, trials * q)
 
 
-class _FixedTrials(Likelihood):
-    def _observations(self, data: Reduced) -> Array:
+class _Trials(Likelihood):
+    parameters = (Parameter("p", UNIT),)
+    discrete = True
+    _jeffreys_shapes: tuple[float, float]
+
+    def likelihood_function(self, data: Reduced, prior: Prior) -> Proportion:
+        assert isinstance(data.statistics, Counts)
+        return Proportion(
+            self.parameter_vector(), data.groups, data.n, data.statistics, self._jeffreys_shapes
+        )
+
+    def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
+        if not isinstance(posterior, Beta):
+            return None
+        a, b = posterior.rows(new.codes).parameters.values()
+        return self._beta_predictive(a, b, new)
+
+    def _beta_predictive(self, a: FloatArray, b: FloatArray, new: NewData) -> ArrayDistribution:
+        raise NotImplementedError
+
+
+class _FixedTrials(_Trials):
+    """The number of trials was fixed, and the successes were counted."""
+
+    _jeffreys_shapes = (0.5, 0.5)
+
+    @property
+    def new_inputs(self) -> tuple[str, ...]:
+        return ("trials",)
+
+    def sample_sizes(self, data: Reduced) -> FloatArray:
         assert isinstance(data.statistics, Counts)
         return data.statistics.exposure
 
-    def is_possible(self, statistics: Counts, n: Array) -> Array:
+    def is_possible(self, statistics: Counts, n: FloatArray) -> BoolArray:
         return statistics.counts_are_whole & statistics.counts_fill_exposure
 
-    def _function(self, data: Reduced, prior: object) -> Proportion:
-        assert isinstance(data.statistics, Counts)
-        return Proportion(Labels(data.groups, ("p",)), data.n, data.statistics, (0.5, 0.5))
-
-    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
-        return observations.Binomial(new.size, theta)
-
-    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
-        if not isinstance(posterior, Beta):
-            return None
-        return counts.BetaBinomial(new.size, **posterior.rows(new.codes).parameters)
+    def _beta_predictive(self, a: FloatArray, b: FloatArray, new: NewData) -> ArrayDistribution:
+        return counts.BetaBinomial(new.column("trials"), a, b)
 
 
 @dataclass(frozen=True, repr=False)
 class Bernoulli(_FixedTrials):
-    """One trial a row: 0/1, -1/+1, yes/no or true/false, or two labels of which one is `success`.
+    """One trial a row, which succeeds with probability `p`.
+
+    Parameters
+    ----------
+    success
+        Which of two labels is the success. It is not needed for 0/1, -1/+1, yes/no or true/false.
 
     Examples
     --------
@@ -62,22 +98,26 @@ class Bernoulli(_FixedTrials):
     """
 
     success: Hashable | None = None
-    _forms = {"Bernoulli": Proportion}  # noqa: RUF012
+    forms = {"Bernoulli": Proportion}  # noqa: RUF012
+
+    def distribution(self, p: FloatArray, trials: Floats = 1.0) -> observations.Binomial:
+        return observations.Binomial(trials, p)
 
     def response(self, given: Mapping[str, Any]) -> Response:
         return "binary"
 
-    def is_possible(self, statistics: Counts, n: Array) -> Array:
-        return super().is_possible(statistics, n) & np.isclose(statistics.exposure, n, 1e-12, 0)
-
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         successes = batch.count(batch.y.values)
-        return _tally(successes, batch.n - successes)
+        return _counts(successes, batch.n - successes)
+
+    def is_possible(self, statistics: Counts, n: FloatArray) -> BoolArray:
+        one_trial_a_row = np.isclose(statistics.exposure, n, ROUND_OFF, 0)
+        return super().is_possible(statistics, n) & one_trial_a_row
 
 
 @dataclass(frozen=True, repr=False)
 class Binomial(_FixedTrials):
-    """y successes in `trials=`.
+    """y successes in `trials=`, each with probability `p`.
 
     Examples
     --------
@@ -86,47 +126,42 @@ class Binomial(_FixedTrials):
     Beta(a=8, b=14)
     """
 
-    inputs = required = ("trials",)
-    _forms = {"Binomial": Proportion}  # noqa: RUF012
+    inputs = ("trials",)
+    required = ("trials",)
+    forms = {"Binomial": Proportion}  # noqa: RUF012
+
+    def distribution(self, p: FloatArray, trials: Floats) -> observations.Binomial:
+        return observations.Binomial(trials, p)
+
+    def check(self, y: Column, trials: Column) -> None:
+        check_trials(y, trials)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
-        trials = trials_of(batch)
-        return Counts.of_rows(
-            batch, [batch.y.values, trials - batch.y.values], trials, _log_binomial
-        )
+        self.check(batch.y, **given_columns(batch, self.inputs))
+        successes, trials = batch.y.values, row_input(batch, "trials")
+        return Counts.of_rows(batch, [successes, trials - successes], trials, _log_binomial)
 
 
-class _Waiting(Likelihood):
-    @property
-    def _plan(self) -> tuple[float, float]:
-        """The successes waited for, and the least possible y."""
-        raise NotImplementedError
+class _Waiting(_Trials):
+    """The number of successes was fixed, and the failures were counted."""
 
-    def is_possible(self, statistics: Counts, n: Array) -> Array:
+    _jeffreys_shapes = (0.0, 0.5)
+
+    def is_possible(self, statistics: Counts, n: FloatArray) -> BoolArray:
         failures = statistics.counts[:, 1]
         return (failures == np.floor(failures)) & statistics.counts_fill_exposure
-
-    def _function(self, data: Reduced, prior: object) -> Proportion:
-        assert isinstance(data.statistics, Counts)
-        return Proportion(Labels(data.groups, ("p",)), data.n, data.statistics, (0.0, 0.5))
-
-    def _observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
-        return observations.NegativeBinomial(
-            self._plan[0] + 0 * new.size, (1 - theta) / theta, self._plan[1]
-        )
-
-    def _predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
-        if not isinstance(posterior, Beta):
-            return None
-        a, b = posterior.rows(new.codes).parameters.values()
-        return counts.BetaNegativeBinomial(self._plan[0], a, b, self._plan[1])
 
 
 @dataclass(frozen=True, repr=False)
 class Geometric(_Waiting):
-    """The trial on which the first success came or, with `start=0`, the failures before it.
+    """The wait for the first success, which each trial brings with probability `p`.
 
     A `censored=` row is one that was given up after y trials, all of them failures.
+
+    Parameters
+    ----------
+    start
+        1 if y is the trial on which the success came, or 0 if y is the failures before it.
 
     Examples
     --------
@@ -137,28 +172,39 @@ class Geometric(_Waiting):
 
     start: int = 1
     inputs = ("censored",)
-    _forms = {"Geometric": Proportion}  # noqa: RUF012
+    forms = {"Geometric": Proportion}  # noqa: RUF012
 
     def __post_init__(self) -> None:
         if self.start not in (0, 1):
             raise ModelError(f"Geometric's start must be 0 or 1, not {show(self.start)}.")
 
-    @property
-    def _plan(self) -> tuple[float, float]:
-        return 1.0, float(self.start)
+    def logpdf(self, y: FloatArray, p: FloatArray, censored: Floats = 0.0) -> FloatArray:
+        ended = 1 - censored
+        return special.xlogy(ended, p) + special.xlog1py(y - self.start * ended, -p)
+
+    def distribution(self, p: FloatArray) -> observations.NegativeBinomial:
+        return observations.NegativeBinomial(1.0, (1 - p) / p, float(self.start))
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
-        ended = 1 - batch.get("censored", np.zeros(batch.size))
+        ended = 1 - row_input(batch, "censored")
         failures = batch.y.counts("a waiting time") - self.start * ended
         batch.y.require(
             failures >= 0, "trials are counted from 1. To count failures, pass start=0."
         )
-        return _tally(batch.total(ended), batch.total(failures))
+        return _counts(batch.total(ended), batch.total(failures))
+
+    def _beta_predictive(self, a: FloatArray, b: FloatArray, new: NewData) -> ArrayDistribution:
+        return counts.BetaNegativeBinomial(1.0, a, b, float(self.start))
 
 
 @dataclass(frozen=True, repr=False)
 class NegativeBinomial(_Waiting):
-    """The failures before a known number of `successes`, as in `scipy.stats.nbinom`.
+    """The failures before a known number of successes, as in `scipy.stats.nbinom`.
+
+    Parameters
+    ----------
+    successes
+        How many were waited for, each with probability `p`.
 
     Examples
     --------
@@ -168,20 +214,25 @@ class NegativeBinomial(_Waiting):
     """
 
     successes: float
-    _forms = {"NegativeBinomial": Proportion}  # noqa: RUF012
+    forms = {"NegativeBinomial": Proportion}  # noqa: RUF012
 
     def __post_init__(self) -> None:
         self._set_number("successes")
 
-    @property
-    def _plan(self) -> tuple[float, float]:
-        return self.successes, 0.0
+    def distribution(self, p: FloatArray) -> observations.NegativeBinomial:
+        return observations.NegativeBinomial(self.successes, (1 - p) / p, 0.0)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         failures = batch.y.counts("a count of failures")
-
-        def log_probability(r: Array, k: Array, p: Array, q: Array) -> Array:
-            return _log_binomial(r, k, p, q) + np.log(r / (r + k))
-
         successes = np.full(batch.size, self.successes)
-        return Counts.of_rows(batch, [successes, failures], successes + failures, log_probability)
+        return Counts.of_rows(batch, [successes, failures], successes + failures, _log_last_wins)
+
+    def _beta_predictive(self, a: FloatArray, b: FloatArray, new: NewData) -> ArrayDistribution:
+        return counts.BetaNegativeBinomial(self.successes, a, b, 0.0)
+
+
+def _log_last_wins(
+    successes: FloatArray, failures: FloatArray, p: FloatArray, q: FloatArray
+) -> FloatArray:
+    """The binomial probability, times the chance that the last trial is a success."""
+    return _log_binomial(successes, failures, p, q) + np.log(successes / (successes + failures))

@@ -10,8 +10,9 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.distribution import interval_of
 from bayesfit._errors import ModelError
-from bayesfit._fit.fit import Fit
+from bayesfit._fit.fit import Fit, estimation_of
 from bayesfit._numeric import Array, quietly
+from bayesfit.parameters import SIMPLEX
 from bayesfit.plots import _marginals as marginals
 from bayesfit.plots._canvas import (
     LIKELIHOOD,
@@ -51,7 +52,7 @@ def update(
     posterior, prior = _posterior(fit, j), marginals.prior_of(fit, j)
     prior = prior if prior is not None and np.ptp(marginals.bulk(prior)) > 0 else None
     mle, se, peak = fit.summary(posterior=False).to_numpy()[j]
-    ax, name = axes(ax), fit._analysis.function.names[j]
+    ax, name = axes(ax), estimation_of(fit).model.function.names[j]
     if (focus := posterior or prior) is None:
         ax.text(0.5, 0.5, "There is no density to draw: see the fit's notes.", ha="center")
         return finish(ax, name, "density")
@@ -91,10 +92,11 @@ def update(
 
 
 def _improper_shape(fit: Fit, x: Array) -> Array:
-    update = fit._analysis.update
-    if update is None or update.log_prior is None or fit._analysis.function.shape[1] > 1:
+    model = estimation_of(fit).model
+    if model.parameters.size > 1 or model.regression is not None:
         return np.ones(len(x))
-    logs = np.ravel(update.log_prior(x[:, None, None])) + 0 * x
+    points = x[:, None, None]
+    logs = np.ravel(model.log_prior(points) + model.log_flat(points))
     return np.exp(logs - logs[len(x) // 2])
 
 
@@ -131,12 +133,15 @@ def _curves(ax: "Axes", distributions: Sequence[ArrayDistribution]) -> list[tupl
 def overlay(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" = None) -> "Axes":
     """Posteriors on one axis: a parameter's by group, or the shares' with their priors dotted."""
     function, groups, distribution = (
-        fit._analysis.function,
-        fit._data.groups,
+        estimation_of(fit).model.function,
+        estimation_of(fit).data.groups,
         fit.posterior.unlabelled,
     )
     if groups is None:
-        labels, name = list(function.names), "share" if function.support == "simplex" else "value"
+        labels, name = (
+            list(function.names),
+            "share" if function.parameters.declared[0].support == SIMPLEX else "value",
+        )
         distributions = [distribution.columns([j]) for j in range(len(labels))]
     else:
         j = marginals.position(fit, parameter)
@@ -184,7 +189,7 @@ def narrowing(
     for i, ((n, _), curve) in enumerate(zip(stages, curves)):
         label = f"n = {n:,}" if i in listed else None
         ax.plot(*curve, color=POSTERIOR, alpha=0.15 + 0.85 * (i + 1) / len(stages), label=label)
-    return finish(ax, fits[-1]._analysis.function.names[j], "density")
+    return finish(ax, estimation_of(fits[-1]).model.function.names[j], "density")
 
 
 @quietly
@@ -204,20 +209,20 @@ def convergence(
     ax.plot(n, peak, color=POSTERIOR, label="MAP")
     if n[-1] > 30 * n[0] > 0:
         ax.set_xscale("log")
-    return finish(ax, "observations", fits[-1]._analysis.function.names[j])
+    return finish(ax, "observations", estimation_of(fits[-1]).model.function.names[j])
 
 
 @quietly
 def simplex(fit: Fit, *, group: Hashable | None = None, ax: "Axes | None" = None) -> "Axes":
     """Three shares on their triangle: the regions with 50% and 95% of the prior and posterior."""
     fit = marginals.one_group(fit, group)
-    function, posterior = fit._analysis.function, fit.posterior.unlabelled
+    function, posterior = estimation_of(fit).model.function, fit.posterior.unlabelled
     if not isinstance(posterior, Dirichlet) or function.shape[1] != 3:
         raise ModelError("The triangle is for three categories. Use plots.overlay or plots.forest.")
     ax, corners = axes(ax), np.array([[0, 0], [1, 0], [0.5, np.sqrt(0.75)]])
-    distributions = [(posterior, POSTERIOR, "posterior")]
+    distributions: list[tuple[ArrayDistribution, str, str]] = [(posterior, POSTERIOR, "posterior")]
     if isinstance(fit.prior, priors.Dirichlet):
-        distributions.insert(0, (Dirichlet(fit.prior._alpha(function.labels)), PRIOR, "prior"))
+        distributions.insert(0, (estimation_of(fit).model.joint.distributions[0], PRIOR, "prior"))
     keys = []
     for distribution, colour, name in distributions:
         draws = np.maximum(distribution.sample(np.random.default_rng(0), 4000), 1e-300)

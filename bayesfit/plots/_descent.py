@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesfit import losses as all_losses
 from bayesfit._errors import ModelError
-from bayesfit._fit.fit import Fit
-from bayesfit._inference.objective import Penalised
+from bayesfit._fit.fit import Fit, estimation_of
+from bayesfit._model.conditional import Conditional
 from bayesfit._numeric import quietly
 from bayesfit.optimize import GD, minimize
 from bayesfit.plots import _marginals as marginals
@@ -20,13 +20,15 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def _textbook(fit: Fit) -> Penalised:
+def _textbook(fit: Fit) -> Conditional:
     """The mean cost J, in the user's coordinates."""
-    analysis = marginals.one_group(fit)._analysis
-    if analysis.regression is None or (mode := analysis._default_modes[0]).objective is None:
+    group = estimation_of(marginals.one_group(fit)).inference.groups[0]
+    if group.model.regression is None or group.default_mode.diagnostic.status == "undefined":
         raise ModelError("This picture needs a model of coefficients that has a MAP.")
-    objective = Penalised.of(analysis.regression, analysis.terms.group(0), centred=False)
-    return replace(objective, prior_weight=mode.objective.prior_weight)
+    auxiliary = group.default_mode.best[0, group.model.n_coefficients :]
+    if group.model.noise is not None and not group.model.coefficient_prior.terms:
+        auxiliary = np.ones(1)  # it makes no difference, and may be zero
+    return group.model.conditional(auxiliary, centred=False)
 
 
 @quietly
@@ -38,7 +40,10 @@ def learning_rates(
     By default three rates are set from the cost's curvature: too low, good and too high.
     """
     objective, ax = _textbook(fit), axes(ax)
-    start, best = objective.cost.start, fit._analysis.map.best[0, : objective.prior.size]
+    start, best = (
+        objective.cost.start,
+        estimation_of(fit).inference.map.best[0, : objective.prior.size],
+    )
     verdicts = [""] * (0 if rates is None else len(rates))
     if rates is None:
         first, last = (np.linalg.eigvalsh(objective.hessian(z))[-1] for z in (start, best))
@@ -67,14 +72,16 @@ def descent(
 
     The fits are of one model, each with its own `solver=`. SGD shows a point for each epoch.
     """
-    fits = {type(fits._solver or GD()).__name__: fits} if isinstance(fits, Fit) else fits
-    reference = replace(next(iter(fits.values())), _solver=None)
+    fits = (
+        {type(estimation_of(fits).solver or GD()).__name__: fits} if isinstance(fits, Fit) else fits
+    )
+    reference = Fit(replace(estimation_of(next(iter(fits.values()))), solver=None))
     (function, pair), objective = plane(reference, first, second), _textbook(reference)
     best, ax, keys = reference.map.to_numpy()[: len(function.intercepts)], axes(ax), []
     marks = [best[pair]]
     for name, fit in fits.items():
-        solver = replace(fit._solver or GD(), keep_iterates=True, callback=None)
-        steps = replace(fit, _solver=solver).diagnostics.map.runs[0]
+        solver = replace(estimation_of(fit).solver or GD(), keep_iterates=True, callback=None)
+        steps = Fit(replace(estimation_of(fit), solver=solver)).diagnostics.map.runs[0]
         points = np.array([step.x[pair] for step in steps.steps]) if steps else best[None, pair]
         (line,) = ax.plot(*points.T, ".-", linewidth=1, markersize=4)
         keys.append(named(line, name))
@@ -85,7 +92,7 @@ def descent(
     x, y = np.meshgrid(*np.linspace(low - margin, high + margin, 81).T)
     points = np.tile(best, (x.size, 1))
     points[:, pair] = np.column_stack([x.ravel(), y.ravel()])
-    costs = objective.gradients(points)[0]
+    costs = objective.values(points)
     if penalty := objective.penalty:
         costs = costs + abs(points - penalty.centre) @ penalty.weight
     levels = np.unique(np.nanquantile(costs, np.linspace(0.08, 0.95, 10) ** 2))

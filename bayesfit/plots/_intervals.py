@@ -8,8 +8,9 @@ import numpy as np
 
 from bayesfit._errors import ModelError, show
 from bayesfit._fit.checks import check_kind
-from bayesfit._fit.fit import Fit
+from bayesfit._fit.fit import Fit, estimation_of
 from bayesfit._numeric import quietly
+from bayesfit.parameters import SIMPLEX, UNIT
 from bayesfit.plots import _marginals as marginals
 from bayesfit.plots._canvas import (
     LIKELIHOOD,
@@ -42,11 +43,11 @@ def forest(
     check_kind(fit, Fit, "first argument", "bayesfit.fit(...)")
     if best not in ("high", "low") or (top is not None and top < 1):
         raise ModelError(f"best is 'high' or 'low' and top 1 or more, not {show(best)} and {top}.")
-    function, groups = fit._analysis.function, fit._data.groups
+    function, groups = estimation_of(fit).model.function, estimation_of(fit).data.groups
     table = fit.summary(level).reindex(columns=["mle", "map", "mean", "lower", "upper"])
     if groups is None:
         rows = np.arange(len(table))
-        if fit._data.features and (regression := fit._analysis.regression):
+        if estimation_of(fit).data.features and (regression := estimation_of(fit).model.regression):
             rows = np.flatnonzero(~regression.intercepts)
         rows = rows if parameter is None else np.array([marginals.position(fit, parameter)])
         labels, names = table.index[rows], ("estimate", "parameter")
@@ -78,7 +79,7 @@ def forest(
         if (own := sides == side).any():
             ax.plot(place[own], y[own], marker, color=LIKELIHOOD, markersize=size, label=label,
                     clip_on=False)  # fmt: skip
-    if fit._data.features and window[0] < 0 < window[1]:
+    if estimation_of(fit).data.features and window[0] < 0 < window[1]:
         ax.axvline(0, color=NEUTRAL, linewidth=0.8, zorder=0)
     if few:
         ax.set_yticks(y, [text(label) for label in labels[kept]], **PLAIN)
@@ -92,9 +93,13 @@ def forest(
 def shrinkage(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" = None) -> "Axes":
     """Each group's MLE and MAP against its sample size. Small groups move most."""
     check_kind(fit, Fit, "first argument", "bayesfit.fit(..., by=...)")
-    if (groups := fit._data.groups) is None:
+    if (groups := estimation_of(fit).data.groups) is None:
         raise ModelError("Shrinkage is shown across groups, so the fit needs by=.")
-    function, j, ax = fit._analysis.function, marginals.position(fit, parameter), axes(ax)
+    function, j, ax = (
+        estimation_of(fit).model.function,
+        marginals.position(fit, parameter),
+        axes(ax),
+    )
     size = getattr(function.statistics, "exposure", function.n)
     mle, peak = (
         np.reshape(v, function.shape)[size > 0, j] for v in (fit.mle.values, fit.map.values)
@@ -110,10 +115,12 @@ def shrinkage(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" 
     style = {"markersize": 2 if many else 5, "alpha": 0.4 if many else 1, "rasterized": many}
     ax.plot(size, mle, "x", color=LIKELIHOOD, label="MLE", **style)  # type: ignore[arg-type]
     ax.plot(size, peak, "o", color=POSTERIOR, label="MAP", **style)  # type: ignore[arg-type]
-    if len(groups) and getattr(getattr(fit.prior, "_labels", None), "groups", None) is None:
+    if len(groups) and all(
+        own.shape[0] == 1 for own in estimation_of(fit).model.joint.distributions
+    ):
         prior = marginals.prior_of(marginals.one_group(fit, groups[0]), j)
         if prior is not None and np.isfinite(centre := prior.mean().item()):
             ax.axhline(centre, color=PRIOR, label="prior mean")
-    unit = {"probability": "trials", "simplex": "trials"}.get(function.support, "exposure")
+    unit = "trials" if function.parameters.declared[0].support in (UNIT, SIMPLEX) else "exposure"
     unit = unit if hasattr(function.statistics, "exposure") else "observations"
     return finish(ax, unit, function.names[j])

@@ -1,42 +1,39 @@
 """What the prior, the likelihood and the posterior each say of one parameter."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 
 import numpy as np
 
-from bayesfit import priors
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.draws import Draws
-from bayesfit._distributions.gamma import InverseGamma
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._fit.checks import check_kind
-from bayesfit._fit.fit import Fit
+from bayesfit._fit.fit import Fit, estimation_of
 from bayesfit._numeric import Array
-from bayesfit.conjugacy._table import closed_form
+from bayesfit.conjugacy._table import solve
 
 
 def one_group(fit: Fit, group: Hashable | None = None) -> Fit:
     """The fit of one of the groups, or the fit itself if it has just one."""
     check_kind(fit, Fit, "first argument", "bayesfit.fit(...)")
-    groups = fit._data.groups
-    if group is None and len(fit._data.n) == 1:
+    groups = estimation_of(fit).data.groups
+    if group is None and len(estimation_of(fit).data.n) == 1:
         return fit
     labels = [] if groups is None else groups.tolist()
     if groups is None or group not in labels:
         raise ModelError(
             f"This picture shows one group. Choose with group= from: {listing(labels)}."
         )
-    return replace(fit, _stored=fit._stored.with_groups(groups[[labels.index(group)]]))
+    return Fit(estimation_of(fit).of_groups(groups[[labels.index(group)]]))
 
 
 def position(fit: Fit, parameter: Hashable | None) -> int:
     """Of the named parameter, or else of the first that is not an intercept."""
-    names = fit._analysis.function.names
+    names = estimation_of(fit).model.function.names
     if parameter is None:
-        return int(names[0] == "intercept" and bool(fit._data.features))
+        return int(names[0] == "intercept" and bool(estimation_of(fit).data.features))
     if parameter not in names:
         raise ModelError(f"There is no parameter {show(parameter)}. There are: {listing(names)}.")
     return names.index(parameter)
@@ -44,34 +41,26 @@ def position(fit: Fit, parameter: Hashable | None) -> int:
 
 def prior_of(fit: Fit, j: int) -> ArrayDistribution | None:
     """None if it is improper."""
-    analysis, prior = fit._analysis, fit.prior
-    function = analysis.function
-    if analysis.regression is not None:
-        terms = analysis.terms.group(0)
-        shape, scale = (np.full((1, 1), value) for value in terms.noise[:2])
-        if j == terms.size:
-            return InverseGamma(shape, scale) if shape else None
-        for index, distribution in terms.terms:
-            if j in index:
-                own = distribution.columns(np.flatnonzero(index == j))
-                if terms.noise.shared:
-                    return StudentT(own.mean(), own.sd() * np.sqrt(scale / shape), 2 * shape)
-                return own
+    model = estimation_of(fit).model
+    if model.is_improper[j]:
         return None
-    if (whole := prior._distribution_of(function)) is not None:
-        return whole.columns([j]) if whole.shape[1] > 1 else whole
-    if analysis.flat_parts:
-        return None
-    alpha = 1.0 if isinstance(prior, priors.Flat) else 0.5
-    return Dirichlet(np.full((1, max(2, function.shape[1])), alpha)).columns([j])
+    joint = model.joint.group(0)
+    own = joint.marginal(j)
+    if own is None:  # flat or Jeffreys', for a proportion or for shares
+        alpha = 0.5 if joint.jeffreys else 1.0
+        return Dirichlet(np.full((1, max(2, joint.size)), alpha)).columns([j])
+    if joint.scaled_by is not None and j < joint.scaled_by:
+        shape, scale = joint.distributions[-1].parameters.values()
+        return StudentT(own.mean(), own.sd() * np.sqrt(scale / shape), 2 * shape)
+    return own
 
 
 def log_likelihood_of(fit: Fit, j: int, x: Array) -> Array:
     """Exact for one parameter. Others are integrated out, or else taken as normal."""
-    function, mle = fit._analysis.function, fit._analysis.mle
+    function, mle = estimation_of(fit).model.function, estimation_of(fit).inference.mle
     if function.shape[1] == 1:
         return np.ravel(function.log_likelihood(x[:, None, None]))
-    flat = closed_form(function, priors.Flat()) if np.isfinite(mle.value[0, j]) else None
+    flat = solve(estimation_of(fit).model.without_prior()) if np.isfinite(mle.value[0, j]) else None
     se = np.broadcast_to(mle.se, mle.value.shape)
     distribution = flat.posterior.distribution if flat else Normal(mle.value, se)
     return np.ravel(distribution.columns([j]).logpdf(x[:, None, None]))

@@ -2,8 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from bayesfit._fit.fit import Fit
+from bayesfit._fit.fit import Fit, estimation_of
 from bayesfit.likelihoods import SoftmaxRegression
+from bayesfit.parameters import SIMPLEX
 from bayesfit.plots._densities import overlay, update
 from bayesfit.plots._intervals import forest
 from bayesfit.plots._regression import curve, kept_column
@@ -20,19 +21,21 @@ def natural(fit: Fit, *, ax: "Axes | None" = None) -> "Axes":
     That is `update` for one parameter, a mean or a lone slope, `overlay` for a few groups or
     shares, `curve` for a regression that kept its one column, and otherwise `forest`.
     """
-    function, features = fit._analysis.function, fit._data.features
+    function, features = estimation_of(fit).model.function, estimation_of(fit).data.features
     groups, count = function.shape
     if len(features) == 1 and groups == 1 and not isinstance(fit.likelihood, SoftmaxRegression):
         if kept_column(fit) is not None:
             return curve(fit, ax=ax)
-        if fit._analysis.has_posterior:
+        if estimation_of(fit).inference.has_posterior:
             return update(fit, ax=ax)
-    elif fit._analysis.has_posterior and not features:
-        single = count == 1 or function.support == "location-variance"
+    elif estimation_of(fit).inference.has_posterior and not features:
+        single = count == 1 or (count == 2 and function.parameters.declared[-1].auxiliary)
         if single and groups == 1:
             return update(fit, ax=ax)
         if (single and 0 < groups <= FEW) or (
-            function.support == "simplex" and fit._data.groups is None and count <= FEW
+            function.parameters.declared[0].support == SIMPLEX
+            and estimation_of(fit).data.groups is None
+            and count <= FEW
         ):
             return overlay(fit, ax=ax)
     return forest(fit, ax=ax)

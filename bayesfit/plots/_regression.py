@@ -10,9 +10,10 @@ from bayesfit import likelihoods
 from bayesfit._data.column import Place, dense, numbers
 from bayesfit._data.frames import as_frame
 from bayesfit._errors import ModelError, listing
-from bayesfit._fit import predicting
-from bayesfit._fit.fit import Fit
-from bayesfit._functions.base import Regression
+from bayesfit._estimation import predicting
+from bayesfit._estimation.new_rows import read_new
+from bayesfit._fit.fit import Fit, estimation_of
+from bayesfit._functions.base import RegressionFunction
 from bayesfit._numeric import Array, quietly
 from bayesfit._statistics.rows import Rows
 from bayesfit.plots import _marginals as marginals
@@ -35,28 +36,30 @@ if TYPE_CHECKING:
 
 def variables(fit: Fit) -> list[Hashable]:
     """The columns that a prediction needs."""
-    design = fit._schema.design
-    return list(design.variables(with_response=False) if design else fit._data.features)
+    design = estimation_of(fit).schema.design
+    return list(
+        design.variables(with_response=False) if design else estimation_of(fit).data.features
+    )
 
 
 def _response(fit: Fit) -> Hashable:
-    return fit._schema.response_name or "y"
+    return estimation_of(fit).schema.response_name or "y"
 
 
 def _holds_labels(fit: Fit, name: Hashable) -> bool:
-    design = fit._schema.design
+    design = estimation_of(fit).schema.design
     return design is not None and design.holds_labels(str(name))
 
 
 def _observed(fit: Fit, data: Any, **given: Any) -> Any:
     """New rows, read as the fit read its own."""
-    roles = ("y", *fit.likelihood.inputs, *["by"] * (fit._data.groups is not None))
-    return fit._schema.read(dict.fromkeys(roles) | given, data, "fit")[0]
+    roles = ("y", *fit.likelihood.inputs, *["by"] * (estimation_of(fit).data.groups is not None))
+    return estimation_of(fit).schema.read(dict.fromkeys(roles) | given, data, "fit")[0]
 
 
 def kept_column(fit: Fit) -> Array | None:
     """The values of a regression's one plain column, if the fit has them."""
-    rows, features = fit._data.statistics, fit._data.features
+    rows, features = estimation_of(fit).data.statistics, estimation_of(fit).data.features
     if not isinstance(rows, Rows) or not rows.is_local or fit.n < 2:
         return None
     plain = len(features) == 1 and tuple(variables(fit)) == features
@@ -102,11 +105,16 @@ def curve(
     along = np.linspace(np.nanmin(x), np.nanmax(x), 120)
     frame = pd.DataFrame({name: along, **held})
     where: dict[str, Any] = (
-        {"data": frame} if fit._schema.named or fit._schema.design else {"X": frame[needed].values}
+        {"data": frame}
+        if estimation_of(fit).schema.named or estimation_of(fit).schema.design
+        else {"X": frame[needed].values}
     )
     where |= {role: 1 for role in ("trials", "exposure") if role in fit.likelihood.inputs}
     ax = axes(ax)
-    if fit._analysis.has_posterior and np.isfinite(fit.posterior.unlabelled.quantile(0.5)).all():
+    if (
+        estimation_of(fit).inference.has_posterior
+        and np.isfinite(fit.posterior.unlabelled.quantile(0.5)).all()
+    ):
         _bands(ax, fit, along, where, level)
     if y is not None:
         ax.plot(x, y, ".", color=NEUTRAL, label="data", rasterized=len(x) > 2000, zorder=1.5)
@@ -120,12 +128,14 @@ def curve(
 
 def _bands(ax: "Axes", fit: Fit, along: Array, where: dict[str, Any], level: float) -> None:
     inputs = {role: value for role, value in where.items() if role != "data"}
-    new, _ = predicting.read_new(fit, inputs, where.get("data"))
+    new, _ = read_new(estimation_of(fit), inputs, where.get("data"))
     draws = fit.posterior.unlabelled.sample(np.random.default_rng(0), 4000)
-    expected = fit.likelihood._expected(draws, new, fit._data)[..., 0]
+    expected = fit.likelihood.expected(draws, new, estimation_of(fit).data)[..., 0]
     band: dict[str, Any] = {"color": POSTERIOR, "linewidth": 0}
-    if fit._schema.response == "number" and not {"trials", "exposure"} & set(fit._schema.roles):
-        low, high = predicting.predictive_distribution(fit, new).equal_tailed(level)
+    if estimation_of(fit).schema.response == "number" and not {"trials", "exposure"} & set(
+        estimation_of(fit).schema.roles
+    ):
+        low, high = predicting.predictive(estimation_of(fit), new).equal_tailed(level)
         label = f"{percent(level)} predictive"
         ax.fill_between(along, low.ravel(), high.ravel(), alpha=0.12, label=label, **band)
     low, high = np.quantile(expected, [(1 - level) / 2, (1 + level) / 2], axis=0)
@@ -140,19 +150,19 @@ def predictive(
 
     The inputs are those of `Fit.update`, without `frequency`.
     """
-    if fit._schema.response == "table":
+    if estimation_of(fit).schema.response == "table":
         raise ModelError("This picture is for one response a row, and this fit has several.")
     batch = _observed(fit, data, y=y, **inputs)
     if np.any(batch.get("censored", 0)):
         raise ModelError("A censored time is no outcome, so a histogram of them would mislead.")
     given = {role: inputs.get(role) for role in ("X", "trials", "exposure", "by")}
-    new, index = predicting.read_new(fit, given, data)
+    new, index = read_new(estimation_of(fit), given, data)
     if len(new.codes) > 400:
         new = new[np.linspace(0, len(new.codes) - 1, 400).astype(int)]
-    distribution = predicting.predictive_distribution(fit, new)
+    distribution = predicting.predictive(estimation_of(fit), new)
     ax, values = axes(ax), batch.y.values
     if batch.y.levels is not None:
-        names = predicting.labels_of(fit, index).name_index
+        names = predicting.labels_of(estimation_of(fit), index).name_index
         seen = pd.Series(np.bincount(values, minlength=len(batch.y.levels)), [*batch.y.levels])
         observed, expected = (
             seen.reindex(names, fill_value=0) / len(values),
@@ -169,7 +179,7 @@ def predictive(
             edges = np.arange(np.floor(low), high + step + 0.5, step) - 0.5
             ax.locator_params("x", integer=True)
         observed = np.histogram(values, edges)[0] / len(values)
-        expected = np.diff(distribution.cdf(edges[:, None, None]).mean((1, 2)))
+        expected = np.diff(distribution.cdf(edges.astype(float)[:, None, None]).mean((1, 2)))
     middles, width = (edges[1:] + edges[:-1]) / 2, 0.9 * np.diff(edges)
     ax.bar(middles, observed, width, color=LIKELIHOOD, alpha=0.45, label="observed")
     style = "o" if distribution.discrete else "-"
@@ -177,9 +187,11 @@ def predictive(
     return finish(ax, _response(fit), "share of the rows")
 
 
-def plane(fit: Fit, first: Hashable | None, second: Hashable | None) -> tuple[Regression, Array]:
+def plane(
+    fit: Fit, first: Hashable | None, second: Hashable | None
+) -> tuple[RegressionFunction, Array]:
     """The regression, and the positions of two coefficients: by default the first two slopes."""
-    function = marginals.one_group(fit)._analysis.regression
+    function = estimation_of(marginals.one_group(fit)).model.regression
     if function is None or len(function.intercepts) < 2:
         raise ModelError("This picture needs a regression with two or more coefficients.")
     chosen = [marginals.position(fit, name) for name in (first, second) if name is not None]
@@ -202,11 +214,14 @@ def contours(
 
     The bold contours touch at the MAP. A Laplace prior's has corners, where a coefficient is zero.
     """
-    (function, pair), terms = plane(fit, first, second), fit._analysis.terms.group(0)
+    (function, pair), terms = (
+        plane(fit, first, second),
+        estimation_of(fit).model.coefficient_prior.group(0),
+    )
     cost, best = function.cost(centred=not function.intercepts[pair].any()), fit.map.to_numpy()
-    theta = best[: terms.size]
+    theta, cost = best[: terms.size], cost.given(best[terms.size :])
     variance, z = (
-        best[-1] if function.sd is None else function.sd**2,
+        function.dispersion(best[terms.size :]),
         cost.coordinates.centre(theta),
     )
     spread = np.sqrt(np.diagonal(np.linalg.pinv(cost.hessian(z, np.sort(pair)) / variance)))
@@ -227,8 +242,8 @@ def contours(
     points = np.tile(z, (x.size + 1, 1))
     points[:-1, pair] = np.column_stack([x.ravel(), y.ravel()])
     data = cost.many(points)[0] / variance
-    belief = -terms.logpdf(cost.coordinates.uncentre(points))
-    belief = belief / variance if terms.noise.shared else belief
+    belief = -terms.logpdf(cost.coordinates.uncentre(points)[:, None])[:, 0]
+    belief = belief / variance if estimation_of(fit).model.joint.scaled_by is not None else belief
 
     ax, keys = axes(ax), [key("posterior", color=POSTERIOR, linewidth=6, alpha=0.35)]
     total = (data + belief)[:-1].reshape(x.shape) - (data + belief)[-1]

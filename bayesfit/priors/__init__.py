@@ -10,7 +10,7 @@ from bayesfit.priors._base import Prior
 from bayesfit.priors._by_name import ByName
 from bayesfit.priors._gamma import Gamma, InverseGamma
 from bayesfit.priors._gaussian import Gaussian
-from bayesfit.priors._joint import NormalInverseGamma, NormalInverseWishart
+from bayesfit.priors._location_variance import NormalInverseGamma, NormalInverseWishart
 from bayesfit.priors._proportions import Beta, Dirichlet
 from bayesfit.priors._reference import Flat, Jeffreys
 from bayesfit.priors._scipy import from_scipy

@@ -1,24 +1,34 @@
 """A different prior for each parameter."""
 
-from collections.abc import Collection, Hashable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Hashable, Mapping
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+import pandas as pd
 
 from bayesfit._errors import ModelError, listing, show
-from bayesfit._functions.base import LikelihoodFunction, Regression
-from bayesfit.priors._base import Prior, ProperPrior, spread
-from bayesfit.priors._gamma import InverseGamma
+from bayesfit.parameters._parameter import ParameterVector
+from bayesfit.priors._base import BuiltIn, Prior
+from bayesfit.priors._joint_prior import JointPrior, Term, terms_for
+from bayesfit.priors._proper import NAMES_SHOWN
 from bayesfit.priors._reference import Flat
-from bayesfit.priors._terms import JointPrior, Noise, Term
 
 
-@dataclass(frozen=True)
-class ByName(Prior):
-    """Independent priors by parameter name, and a `default` for the coefficients not named.
+@dataclass(frozen=True, repr=False)
+class ByName(BuiltIn):
+    """Independent priors by parameter name.
 
     This is how an intercept gets a prior. An unknown noise variance takes an `InverseGamma`.
+
+    Parameters
+    ----------
+    priors
+        For each name, `Flat()` or a prior of one number. In a softmax regression a column's name
+        stands for its coefficient in every class.
+    default
+        For the parameters that are not named. An intercept or an auxiliary parameter, such as the
+        noise variance, stays flat instead.
 
     Examples
     --------
@@ -37,73 +47,86 @@ class ByName(Prior):
             )
         object.__setattr__(self, "priors", dict(self.priors))
         for prior in [*self.priors.values(), self.default or Flat()]:
-            if not (
-                isinstance(prior, Flat)
-                or (isinstance(prior, ProperPrior) and prior.unlabelled.shape[1] == 1)
-            ):
+            if not isinstance(prior, Prior) or not (prior.is_flat or prior.is_scalar):
                 raise ModelError(
                     f"ByName takes Flat() and priors of one parameter, not {show(prior)}."
                 )
 
     def __repr__(self) -> str:
-        return f"ByName({self.priors}{f', default={self.default!r}' if self.default else ''})"
+        default = "" if self.default is None else f", default={self.default!r}"
+        return f"ByName({self.priors}{default})"
 
     def __hash__(self) -> int:
         return hash(frozenset(self.priors))
 
-    def _scaled(self, k: float) -> Self:
-        def scale(prior: Prior) -> Prior:
-            return prior if isinstance(prior, Flat) else prior.scaled(k)
+    def _map(self, change: Callable[[Prior], Prior]) -> Self:
+        named = {name: change(prior) for name, prior in self.priors.items()}
+        default = None if self.default is None else change(self.default)
+        return replace(self, priors=named, default=default)
 
-        named = {name: scale(prior) for name, prior in self.priors.items()}
-        return type(self)(named, self.default and scale(self.default))
+    def _scaled(self, k: float) -> Self:
+        return self._map(lambda prior: prior if prior.is_flat else prior.scaled(k))
+
+    def for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
+        return self._map(lambda prior: prior.for_noise(variance, conventions))
 
     @property
-    def _describes_slopes(self) -> bool:
+    def is_scalar(self) -> bool:
+        return False
+
+    @property
+    def describes_slopes(self) -> bool:
         """Its `default` does, unless the intercept was thought of."""
-        return "intercept" not in self.priors and isinstance(self.default, ProperPrior)
+        has_default = self.default is not None and not self.default.is_flat
+        return has_default and "intercept" not in self.priors
 
     @property
     def named_parameters(self) -> Collection[Hashable]:
         return self.priors.keys()
 
-    def _for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
-        named = {name: own._for_noise(variance, conventions) for name, own in self.priors.items()}
-        return type(self)(named, self.default and self.default._for_noise(variance, conventions))
+    def supports(self, parameters: ParameterVector) -> bool:
+        return all(parameter.support.takes_scalar_priors for parameter in parameters.primary)
 
-    def supports(self, function: LikelihoodFunction) -> bool:
-        return function.regression() is not None
+    def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
+        self._check_names(parameters)
+        terms: list[Term] = []
+        for parameter, place in parameters:
+            # The entries that share one prior become one term.
+            shared: dict[int, tuple[Prior, list[int]]] = {}
+            for position in range(place.start, place.stop):
+                prior = self._prior_at(position, parameters)
+                if not prior.is_flat:
+                    shared.setdefault(id(prior), (prior, []))[1].append(position)
+            for prior, positions in shared.values():
+                if not prior.lies_within(parameter.support):
+                    raise ModelError(
+                        f"{prior!r} cannot be the prior of {show(parameters.names[positions[0]])}, "
+                        "since it allows values that the parameter cannot take. For a variance, "
+                        "use an InverseGamma."
+                    )
+                distribution = prior.for_groups(groups)
+                if not distribution.is_independent:  # such as a Gaussian with a 1 x 1 cov
+                    distribution = distribution.columns(np.zeros(1, np.intp))
+                terms += terms_for(distribution, np.array(positions))
+        return JointPrior(parameters.size, tuple(terms))
 
-    def _terms(self, function: Regression) -> JointPrior:
-        known = {*function.names, *function.columns}
-        if strangers := [name for name in self.priors if name not in known]:
+    def _check_names(self, parameters: ParameterVector) -> None:
+        known = {*parameters.names, *parameters.columns}
+        strangers = [name for name in self.priors if name not in known]
+        if strangers:
             raise ModelError(
                 f"ByName names {listing(strangers)}, but the parameters are "
-                f"{listing(function.names, 30)}."
+                f"{listing(parameters.names, NAMES_SHOWN)}."
             )
-        shares: dict[int, tuple[Prior, list[int]]] = {}
-        for j, (name, column) in enumerate(zip(function.coefficients, function.columns)):
-            unnamed = Flat() if function.intercepts[j] else self.default
-            prior = self.priors.get(name, self.priors.get(column, unnamed))
-            if prior is None:
-                raise ModelError(
-                    f"ByName has no prior for {show(name)}. Name it, or give default=."
-                )
-            shares.setdefault(id(prior), (prior, []))[1].append(j)
-        groups = function.labels.groups
-        terms: list[Term] = []
-        for prior, index in shares.values():
-            if isinstance(prior, ProperPrior):
-                distribution = prior._for_groups(groups)
-                terms += spread(getattr(distribution, "marginals", distribution), np.array(index))
-        noise = self.priors.get(function.names[-1], Flat()) if function.noisy else Flat()
-        if isinstance(noise, Flat):
-            return JointPrior(len(function.intercepts), tuple(terms))
-        if not isinstance(noise, InverseGamma):
-            raise ModelError(
-                f"{show(function.names[-1])} takes an InverseGamma or Flat(), not {noise!r}."
-            )
-        shape, scale = (field[:, 0] for field in noise._for_groups(groups).parameters.values())
-        return JointPrior(
-            len(function.intercepts), tuple(terms), Noise(shape, scale, mode_in_log=False)
-        )
+
+    def _prior_at(self, position: int, parameters: ParameterVector) -> Prior:
+        name = parameters.names[position]
+        if name in self.priors:
+            return self.priors[name]
+        if position < len(parameters.columns) and parameters.columns[position] in self.priors:
+            return self.priors[parameters.columns[position]]
+        if parameters.is_intercept[position] or parameters.is_auxiliary[position]:
+            return Flat()
+        if self.default is None:
+            raise ModelError(f"ByName has no prior for {show(name)}. Name it, or give default=.")
+        return self.default

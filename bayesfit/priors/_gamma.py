@@ -7,13 +7,14 @@ import numpy as np
 from bayesfit._distributions import gamma
 from bayesfit._errors import real
 from bayesfit._usage import usage
-from bayesfit.priors._base import ProperPrior
+from bayesfit.parameters import POSITIVE
 from bayesfit.priors._elicit import positive_root, tail_of
+from bayesfit.priors._proper import ByGroup
 
 
-class _Positive(ProperPrior):
+class _Positive(ByGroup):
     unlabelled: gamma.Gamma | gamma.InverseGamma
-    _supports = frozenset({"positive"})
+    support = POSITIVE
     _powers = {"a": 1, "rate": 1, "scale": 1}  # noqa: RUF012
 
     def _argument_name(self, field: str) -> str:
@@ -38,7 +39,7 @@ class Gamma(_Positive):
 
     @usage("Gamma(2, rate=0.5). SciPy's and NumPy's scale is 1 / rate.")
     def __init__(self, shape: Any, *, rate: Any) -> None:
-        self._set_by_group(gamma.Gamma, a=shape, rate=rate)
+        self._set(gamma.Gamma, a=shape, rate=rate)
 
     @property
     def rate(self) -> Any:
@@ -77,7 +78,7 @@ class InverseGamma(_Positive):
 
     @usage("InverseGamma(3, scale=2): a spread is always named.")
     def __init__(self, shape: Any, *, scale: Any) -> None:
-        self._set_by_group(gamma.InverseGamma, a=shape, scale=scale)
+        self._set(gamma.InverseGamma, a=shape, scale=scale)
 
     @property
     def scale(self) -> Any:

@@ -14,8 +14,8 @@ from bayesfit._distributions.wishart import cholesky, covariance
 from bayesfit._errors import TABLE_COPIES, ModelError, check_size, real
 from bayesfit._numeric import Array, quietly
 from bayesfit._usage import usage
-from bayesfit.priors._base import COEFFICIENTS, ProperPrior
 from bayesfit.priors._elicit import Penalty, tail_of
+from bayesfit.priors._proper import ProperPrior
 
 
 class WithMatrix(ProperPrior):
@@ -59,7 +59,6 @@ class Gaussian(WithMatrix):
 
     unlabelled: Normal | MultivariateNormal
     _holds = (Normal, MultivariateNormal)
-    _supports = COEFFICIENTS
     _powers = {"scale": -0.5, "factor": -0.5}  # noqa: RUF012
 
     @usage("Gaussian(0, sd=1), or cov= for a matrix: a spread is always named.")
@@ -82,10 +81,6 @@ class Gaussian(WithMatrix):
         if isinstance(self.unlabelled, Normal):
             return super()._arguments()
         return {"mean": self._shown(self.unlabelled.loc), "cov": self.cov}
-
-    @property
-    def _is_point(self) -> bool:
-        return isinstance(self.unlabelled, Normal) and not np.all(self.unlabelled.scale)
 
     @property
     def cov(self) -> pd.DataFrame:
@@ -134,7 +129,7 @@ class Gaussian(WithMatrix):
         convention: str = "sklearn", model: str = "linear",
     ) -> Any:  # fmt: skip
         """The inverse of `from_penalty`."""
-        if not isinstance(self.unlabelled, Normal) or self.unlabelled.loc.any():
+        if not isinstance(self.unlabelled, Normal) or np.any(self.unlabelled.loc):
             raise ModelError(
                 "Only independent priors that are centred on zero are a plain penalty."
             )

@@ -11,14 +11,16 @@ from bayesfit._data.labels import has_stated_order
 from bayesfit._distributions import beta
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import DataError, ModelError, listing, show
-from bayesfit._functions.base import LikelihoodFunction
-from bayesfit._numeric import Array
+from bayesfit._numeric import IntArray
 from bayesfit._usage import usage
-from bayesfit.priors._base import ProperPrior
+from bayesfit.parameters import SIMPLEX, UNIT
+from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._elicit import positive_root, tail_of
+from bayesfit.priors._joint_prior import JointPrior, Term
+from bayesfit.priors._proper import ByGroup, ProperPrior
 
 
-class Beta(ProperPrior):
+class Beta(ByGroup):
     """Density proportional to p^(a - 1) (1 - p)^(b - 1).
 
     `a` and `b` may be Series by group.
@@ -31,12 +33,12 @@ class Beta(ProperPrior):
 
     unlabelled: beta.Beta
     _holds = (beta.Beta,)
-    _supports = frozenset({"probability"})
+    support = UNIT
     _powers = {"a": 1, "b": 1}  # noqa: RUF012
 
     @usage("Beta(a, b), as in Beta(2, 2), or Beta.from_mean_sd(0.5, 0.1).")
     def __init__(self, a: Any, b: Any) -> None:
-        self._set_by_group(beta.Beta, a=a, b=b)
+        self._set(beta.Beta, a=a, b=b)
 
     @property
     def a(self) -> Any:
@@ -45,10 +47,6 @@ class Beta(ProperPrior):
     @property
     def b(self) -> Any:
         return self._shown(self.unlabelled.b)
-
-    @property
-    def _is_uniform(self) -> bool:
-        return bool(np.all(self.unlabelled.a == 1) and np.all(self.unlabelled.b == 1))
 
     @classmethod
     def from_mean_sd(cls, mean: float, sd: float) -> Self:
@@ -101,7 +99,7 @@ class Dirichlet(ProperPrior):
 
     unlabelled: beta.Dirichlet
     _holds = (beta.Dirichlet,)
-    _supports = frozenset({"simplex"})
+    support = SIMPLEX
     _powers = {"alpha": 1}  # noqa: RUF012
 
     @usage("Dirichlet({'a': 1, 'b': 2}), or Dirichlet(1) for one value for all.")
@@ -115,12 +113,7 @@ class Dirichlet(ProperPrior):
     def alpha(self) -> Any:
         return self._shown(self.unlabelled.alpha)
 
-    @property
-    def _is_uniform(self) -> bool:
-        return bool(np.all(self.unlabelled.alpha == 1))
-
-    def _categories(self, seen: pd.Index, fixed: bool) -> pd.Index:
-        """The model's categories, given those in the data or, if `fixed`, in the likelihood."""
+    def categories(self, seen: pd.Index, fixed: bool) -> pd.Index:
         own, count = self.labels.name_index if self.labels.names else None, self.unlabelled.shape[1]
         if own is None:
             return seen
@@ -150,13 +143,29 @@ class Dirichlet(ProperPrior):
             "a mapping by label, or list all the categories in the likelihood's categories=."
         )
 
-    def _distribution_of(self, function: LikelihoodFunction) -> beta.Dirichlet:
-        return beta.Dirichlet(self._alpha(function.labels))
+    @property
+    def is_scalar(self) -> bool:
+        return False
 
-    def _alpha(self, labels: Labels) -> Array:
-        """The concentrations in the order of a model's categories."""
-        alpha = self._for_groups(labels.groups).parameters["alpha"]
-        names: tuple[Hashable, ...] = labels.names or ()
+    def supports(self, parameters: ParameterVector) -> bool:
+        return [parameter.support for parameter in parameters.primary] == [SIMPLEX]
+
+    def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
+        """With the concentrations in the order of the model's categories."""
+        alpha = self.for_groups(groups).parameters["alpha"]
+        shares = np.flatnonzero(~parameters.is_auxiliary)
         if self.by_position:
-            return np.broadcast_to(alpha, (len(alpha), len(names)))
-        return alpha[:, self.labels.name_index.get_indexer(labels.name_index)]
+            self._cover(parameters, alpha.shape[1])
+            alpha = np.broadcast_to(alpha, (len(alpha), len(shares)))
+        else:
+            alpha = alpha[:, self._order_of(parameters.primary[0].names)]
+        return JointPrior(parameters.size, (Term(shares, beta.Dirichlet(alpha)),))
+
+    def _order_of(self, categories: tuple[Hashable, ...]) -> IntArray:
+        own = self.labels.name_index
+        order = own.get_indexer(Labels(None, categories).name_index)
+        if len(order) != len(own) or (order < 0).any():
+            raise ModelError(
+                f"The prior names {listing(own)}, but the categories are {listing(categories)}."
+            )
+        return order

@@ -2,15 +2,29 @@
 
 from dataclasses import dataclass
 
-from bayesfit._functions.base import LikelihoodFunction, Regression
-from bayesfit._functions.linear import Linear
-from bayesfit.priors._base import Prior
-from bayesfit.priors._terms import JointPrior, Noise
+import pandas as pd
+
+from bayesfit.parameters._parameter import ParameterVector
+from bayesfit.priors._base import BuiltIn
+from bayesfit.priors._joint_prior import JointPrior
 
 
-@dataclass(frozen=True)
-class Flat(Prior):
-    """Constant in every parameter but a variance, for which it is constant in log sd.
+class _Reference(BuiltIn):
+    def supports(self, parameters: ParameterVector) -> bool:
+        return True
+
+    @property
+    def is_scalar(self) -> bool:
+        return False
+
+    @property
+    def describes_slopes(self) -> bool:
+        return False
+
+
+@dataclass(frozen=True, repr=False)
+class Flat(_Reference):
+    """Constant in every parameter but a scale or a variance, for which it is constant in log sd.
 
     The MAP is the MLE, and a linear model's intervals are the classical t intervals.
 
@@ -21,15 +35,16 @@ class Flat(Prior):
     Beta(a=3, b=2)
     """
 
-    def supports(self, function: LikelihoodFunction) -> bool:
+    def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
+        return JointPrior(parameters.size)
+
+    @property
+    def is_flat(self) -> bool:
         return True
 
-    def _terms(self, function: Regression) -> JointPrior:
-        return JointPrior(len(function.intercepts))
 
-
-@dataclass(frozen=True)
-class Jeffreys(Prior):
+@dataclass(frozen=True, repr=False)
+class Jeffreys(_Reference):
     """The square root of the determinant of the Fisher information.
 
     A location and a variance are treated apart, as Jeffreys advised, which gives 1 / variance.
@@ -42,11 +57,9 @@ class Jeffreys(Prior):
     Beta(a=2.5, b=1.5)
     """
 
-    def supports(self, function: LikelihoodFunction) -> bool:
-        general = isinstance(function, Regression) and not isinstance(function, Linear)
-        return not general or hasattr(getattr(function, "family", None), "skew")
+    def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
+        return JointPrior(parameters.size, jeffreys=True)
 
-    def _terms(self, function: Regression) -> JointPrior:
-        return JointPrior(
-            len(function.intercepts), (), Noise(mode_in_log=False), not function.gaussian
-        )
+    @property
+    def is_jeffreys(self) -> bool:
+        return True

@@ -8,26 +8,22 @@ import numpy as np
 from bayesfit._distributions.external import External
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import ModelError, show
-from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._numeric import Array
-from bayesfit.priors._base import COEFFICIENTS, ProperPrior
-
-RANGES = {
-    "probability": (0, 1),
-    "positive": (0, np.inf),
-    **dict.fromkeys(COEFFICIENTS, (-np.inf, np.inf)),
-}
+from bayesfit.parameters import Interval
+from bayesfit.parameters._parameter import ParameterVector
+from bayesfit.priors._proper import ProperPrior
 
 
 class FromScipy(ProperPrior):
     unlabelled: External
 
-    def supports(self, function: LikelihoodFunction) -> bool:
-        (least, most), (lower, upper) = (
-            RANGES.get(function.support, (0, 0)),
-            self.unlabelled.support(),
-        )
-        return bool(least <= lower and upper <= most)
+    @property
+    def support(self) -> Interval:  # type: ignore[override]
+        lower, upper = self.unlabelled.support()
+        return Interval(float(lower), float(upper))
+
+    def supports(self, parameters: ParameterVector) -> bool:
+        return all(self.lies_within(parameter.support) for parameter in parameters.primary)
 
     def _scaled(self, k: float) -> Any:
         raise ModelError("A prior from SciPy has no strength to scale.")

@@ -7,13 +7,12 @@ import numpy as np
 from bayesfit._distributions import symmetric
 from bayesfit._errors import ModelError, real, show
 from bayesfit._usage import usage
-from bayesfit.priors._base import COEFFICIENTS, ProperPrior
 from bayesfit.priors._elicit import Penalty, tail_of
+from bayesfit.priors._proper import ProperPrior
 
 
 class _LocationScale(ProperPrior):
     unlabelled: symmetric.Symmetric
-    _supports = COEFFICIENTS
 
     @property
     def loc(self) -> Any:
@@ -76,7 +75,7 @@ class Laplace(_LocationScale):
         convention: str = "sklearn", model: str = "linear",
     ) -> Any:  # fmt: skip
         """The inverse of `from_penalty`."""
-        if self.unlabelled.loc.any():
+        if np.any(self.unlabelled.loc):
             raise ModelError("Only a prior that is centred on zero is a plain penalty.")
         return Penalty.of(n, sd, convention, model).unit(1) / self.scale
 

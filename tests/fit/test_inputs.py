@@ -133,7 +133,7 @@ def test_update_keeps_the_first_fits_transforms():
     [
         (
             lambda: bf.fit(L.Bernoulli(), P.Gamma(1, rate=1), [1]),
-            "priors that fit are Beta, Flat, Jeffreys",
+            "priors that fit are Beta, ByName, Flat, Jeffreys",
         ),
         (lambda: bf.fit(L.Bernoulli, P.Flat(), [1]), "with brackets"),
         (lambda: bf.fit(P.Flat(), L.Bernoulli(), [1]), "comes first"),

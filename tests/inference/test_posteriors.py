@@ -10,7 +10,7 @@ from scipy import integrate, optimize, special, stats
 import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
-from bayesfit._inference import chains
+from bayesfit._sampling import chains
 
 mp = mpmath.mp
 

@@ -12,7 +12,7 @@ import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import losses
 from bayesfit import priors as P
-from bayesfit._inference.objective import Penalised
+from bayesfit._fit.fit import estimation_of
 from bayesfit.optimize import GD, SGD, Newton
 
 LOSSES = [
@@ -157,10 +157,10 @@ def test_gradients_and_hessians_match_differences(name, prior, centred):
         isinstance(prior, P.Jeffreys) and not name.startswith(("logistic", "poisson"))
     ):
         prior = P.ByName({}, default=P.Gaussian(sd=1))
-    analysis = model.fit(prior)._analysis
+    built = estimation_of(model.fit(prior)).model
     with np.errstate(all="ignore"):
-        objective = Penalised.of(analysis.regression, analysis.terms, centred)
-        z = np.random.default_rng(0).uniform(0.1, 0.4, analysis.terms.size)
+        objective = built.conditional(np.ones(built.n_auxiliary), centred)
+        z = np.random.default_rng(0).uniform(0.1, 0.4, built.n_coefficients)
         z = model.fit(P.Flat()).mle.to_numpy() if name == "nonlinear" else z
         steps = 1e-6 * np.eye(len(z))
         assert_allclose(
@@ -168,7 +168,7 @@ def test_gradients_and_hessians_match_differences(name, prior, centred):
             [(objective.value(z + h) - objective.value(z - h)) / 2e-6 for h in steps],
             atol=1e-7,
         )
-        assert_allclose(objective.gradients(z[None])[1][0], objective.gradient(z))
+        assert_allclose(objective.values(z[None])[0], objective.value(z))
         numeric = np.array(
             [(objective.gradient(z + h) - objective.gradient(z - h)) / 2e-6 for h in steps]
         )

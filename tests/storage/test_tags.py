@@ -6,18 +6,18 @@ from pathlib import Path
 
 import pytest
 
-from bayesfit import likelihoods, losses, optimize, priors
+from bayesfit import families, likelihoods, losses, optimize, priors
 from bayesfit._storage.forms import PriorRecord, Record
 from bayesfit._storage.tags import HOLDS_A_FUNCTION, TAGS
 
-BASES = (likelihoods.Likelihood, priors.Prior, losses.Loss, optimize.Solver)
+BASES = (likelihoods.Likelihood, families.Family, priors.Prior, losses.Loss, optimize.Solver)
 PAGE = Path(__file__).parents[2] / "docs" / "files.md"
 
 
 def public_classes():
     """Every likelihood, prior, loss and solver, under a name such as "priors.Beta"."""
     found = {}
-    for module in (likelihoods, priors, losses, optimize):
+    for module in (likelihoods, families, priors, losses, optimize):
         for name in module.__all__:
             kind = getattr(module, name)
             if isinstance(kind, type) and issubclass(kind, BASES):

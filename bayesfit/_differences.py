@@ -1,0 +1,108 @@
+"""Derivatives by finite differences, with steps that suit the function's own units."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayesfit._numeric import EPS, FloatArray, IntArray
+
+LogDensity = Callable[[FloatArray], FloatArray]
+"""From points, as rows, to the log density at each."""
+
+STEP = 0.02
+"""In widths. The five-point rule is then off by about STEP^4 / 30, which is 5e-9."""
+MOST_RESCALING = 16.0
+"""Of a trial step in one round, so that one wild value cannot throw it far off."""
+MOST_ROUNDS = 130
+"""Enough rescalings to reach any width from 1e-150 to 1e150."""
+ROUND_OFF = 1e-8
+"""A change in a log density is trusted if it is at least this share of the value."""
+
+BEND = 0.01
+"""The second difference over the first that a step for rows aims at: 1% of the way to a turn."""
+BEND_SLACK = 5.0
+"""A step within this factor of that aim is kept, so that most calls need only one round."""
+
+
+def five_point(values: FloatArray, step: FloatArray | float) -> FloatArray:
+    """The first derivative, from the values at -2, -1, 1 and 2 steps along the first axis."""
+    far_left, left, right, far_right = values
+    return (far_left - 8 * left + 8 * right - far_right) / (12 * step)
+
+
+def widths(log_density: LogDensity, z: FloatArray, most: FloatArray) -> FloatArray:
+    """For each coordinate, a step over which the log density bends by about 1.
+
+    For a normal density that is its sd, given the other coordinates. No width exceeds `most`.
+    """
+    height = log_density(z[None])[0]
+    wanted = max(1.0, ROUND_OFF * abs(height))
+    width = np.minimum(np.where(z == 0, 1.0, 0.01 * abs(z)), most)
+    for _ in range(MOST_ROUNDS):
+        steps = np.diag(width)
+        ahead, behind = log_density(np.vstack([z + steps, z - steps])).reshape(2, -1)
+        bend = abs(ahead - 2 * height + behind)
+        factor = np.nan_to_num(np.sqrt(wanted / bend), nan=0.0)
+        settled = ((factor > 0.5) & (factor < 2)) | ((factor > 1) & (width >= most))
+        if settled.all():
+            break
+        # Going only part of the way keeps a step from swinging about a steep wall for ever.
+        factor = np.clip(factor**0.6, 1 / MOST_RESCALING, MOST_RESCALING)
+        width = np.where(settled, width, np.minimum(width * factor, most))
+    return width
+
+
+def gradient(
+    log_density: LogDensity, points: FloatArray, columns: IntArray, width: FloatArray
+) -> FloatArray:
+    """At each point, the derivatives in the chosen `columns`, which have the given `width`."""
+    step = STEP * width
+    shifts = np.zeros((len(columns), points.shape[1]))
+    shifts[np.arange(len(columns)), columns] = step
+    around = np.array([points[:, None] + k * shifts for k in (-2, -1, 1, 2)])
+    values = log_density(around.reshape(-1, points.shape[1]))
+    return five_point(values.reshape(around.shape[:-1]), step)
+
+
+def row_step(function: Callable[[FloatArray], FloatArray], x: FloatArray) -> float:
+    """One step for a function that works cell by cell, such as a log density of each row.
+
+    The ratio of the second difference to the first is the step as a share of the distance over
+    which the function turns. That ratio has no units, and no constant in the function alters it.
+    """
+    here = function(x)
+    noise = 1e6 * EPS * _total(here)
+    step = BEND
+    for _ in range(MOST_ROUNDS):
+        ahead = function(x + step) - here
+        behind = function(x - step) - here
+        bend = _total(ahead + behind)
+        change = _total(ahead) + _total(behind)
+        if not np.isfinite(ahead + behind)[np.isfinite(here)].all():
+            factor = 1 / MOST_RESCALING
+        elif bend <= noise:
+            factor = MOST_RESCALING
+        else:
+            factor = BEND * change / bend
+            # At the top of every row the first difference is nil, and round-off sets the step.
+            factor = max(factor, np.sqrt(noise / bend))
+        if 1 / BEND_SLACK < factor < BEND_SLACK:
+            break
+        step *= np.clip(factor, 1 / MOST_RESCALING, MOST_RESCALING) ** 0.8
+    return float(step)
+
+
+def row_derivatives(
+    function: Callable[[FloatArray], FloatArray], x: FloatArray
+) -> tuple[FloatArray, FloatArray]:
+    """The first two derivatives of a function that works cell by cell, by five-point rules."""
+    step = row_step(function, x)
+    around = np.array([function(x + k * step) for k in (-2, -1, 1, 2)])
+    far_left, left, right, far_right = around - function(x)
+    second = (16 * (left + right) - (far_left + far_right)) / (12 * step**2)
+    return five_point(around, step), second
+
+
+def _total(values: FloatArray) -> float:
+    """The sum of the finite values' sizes."""
+    return float(abs(values[np.isfinite(values)]).sum())

@@ -1,0 +1,111 @@
+"""Refusing a prior that does not go with its likelihood, with the mend."""
+
+import numpy as np
+
+from bayesfit import priors
+from bayesfit._data.column import LARGEST
+from bayesfit._errors import ModelError, listing, show
+from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._inference.inference import Inference
+from bayesfit._model.model import Model
+from bayesfit._numeric import Floats, quietly
+from bayesfit.likelihoods import Likelihood
+from bayesfit.priors import Prior
+
+_EXAMPLES: tuple[Prior, ...] = (
+    priors.Beta(1, 1),
+    priors.ByName({}),
+    priors.Dirichlet(1),
+    priors.ElasticNet(scale=1, sd=1),
+    priors.Flat(),
+    priors.Gamma(1, rate=1),
+    priors.Gaussian(sd=1),
+    priors.InverseGamma(1, scale=1),
+    priors.Jeffreys(),
+    priors.Laplace(scale=1),
+    priors.NormalInverseGamma(kappa=1, shape=1, scale=1),
+    priors.NormalInverseWishart(kappa=1, df=1, scale=1),
+    priors.StudentT(1, scale=1),
+)
+"""One of each kind, from which a message picks those that would fit."""
+
+
+def _fits(prior: Prior, function: LikelihoodFunction) -> bool:
+    if prior.is_jeffreys:
+        return function.has_jeffreys_prior
+    return prior.supports(function.parameters)
+
+
+def check_pair(likelihood: Likelihood, prior: Prior, function: LikelihoodFunction) -> None:
+    """The prior must be one for parameters of this kind."""
+    if _fits(prior, function):
+        return
+    message = f"{prior!r} cannot be a prior for {listing(function.names)} of {likelihood!r}."
+    regression = function.regression()
+    has_known_noise = regression is not None and regression.has_gaussian_noise
+    if has_known_noise and isinstance(prior, priors.NormalInverseGamma):
+        message += " It has no noise variance to estimate while sd= is given."
+    fitting = ", ".join(type(own).__name__ for own in _EXAMPLES if _fits(own, function))
+    raise ModelError(
+        f"{message} The priors that fit are {fitting}, or from_scipy with a matching support."
+    )
+
+
+@quietly
+def check_model(inference: Inference) -> None:
+    """Some priors serve only where there is a closed form."""
+    model = inference.model
+    is_improper = not all(own.is_proper for own in model.joint.distributions)
+    if is_improper and (inference.solver or not inference.is_direct):
+        raise ModelError(
+            f"The density of {model.prior!r} has no finite integral. Such a prior serves only "
+            "through a conjugate rule, and with no solver. Use a proper prior, or Flat()."
+        )
+    if model.joint.is_point and (inference.solver or not inference.is_direct):
+        raise ModelError(
+            "A prior with an sd of 0, as tuning can give, serves only a dense LinearRegression "
+            "with a known sd, and no solver."
+        )
+    states_noise = model.likelihood.has_unknown_noise and not model.joint.uncovered[-1]
+    if states_noise and model.joint.scaled_by is None and model.noise is None:
+        raise ModelError(
+            f"{show(model.parameters.names[-1])} takes an InverseGamma or Flat(), not what it has "
+            f"in {model.prior!r}."
+        )
+
+
+@quietly
+def check_new_model(model: Model) -> None:
+    """For a prior that has just been given. A saved fit keeps the one that it was saved with."""
+    if "X" in model.likelihood.inputs:
+        _check_prior_is_used(model)
+        _check_spreads(model)
+
+
+def _check_prior_is_used(model: Model) -> None:
+    """A prior on the slopes of a model that has none would silently give the MLE."""
+    assert model.regression is not None
+    has_only_intercepts = model.regression.intercepts.all()
+    if has_only_intercepts and not model.coefficient_prior.terms and model.prior.describes_slopes:
+        raise ModelError(
+            f"The model has only an intercept, which is flat unless it is named, so "
+            f"{model.prior!r} would not touch it. Use priors.Flat(), or name it, as in "
+            "priors.ByName({'intercept': priors.Gaussian(sd=1)})."
+        )
+
+
+def _check_spreads(model: Model) -> None:
+    """The noise is in the units of y, and a slope in those of y over those of x."""
+    if model.likelihood.noise_sd is not None:
+        _check_spread("The noise sd", model.likelihood.noise_sd, LARGEST)
+    for distribution in model.coefficient_prior.distributions:
+        lower, upper = distribution.quantile(np.array([0.25, 0.75])[:, None, None])
+        _check_spread("The prior's spread", upper - lower, LARGEST**2)
+
+
+def _check_spread(what: str, spread: Floats, limit: float) -> None:
+    if np.any((spread > limit) | ((spread > 0) & (spread < 1 / limit))):
+        raise ModelError(
+            f"{what} must lie between {1 / limit:g} and {limit:g}. Change the data's units, or "
+            "for no prior at all use priors.Flat()."
+        )

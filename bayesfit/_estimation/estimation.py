@@ -1,0 +1,155 @@
+"""A likelihood, a prior and reduced data, and the model that they make."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._data.schema import Schema
+from bayesfit._distributions.distribution import interval_of
+from bayesfit._distributions.labels import Labels
+from bayesfit._errors import Note
+from bayesfit._estimation import notes
+from bayesfit._estimation.checks import check_model, check_pair
+from bayesfit._estimation.conflict import conflict_flags
+from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
+from bayesfit._inference.inference import Inference
+from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray, quietly
+from bayesfit._statistics.reduced import Reduced
+from bayesfit.likelihoods import Likelihood
+from bayesfit.optimize import Solver
+from bayesfit.priors import Prior
+
+
+@dataclass(frozen=True, eq=False)
+class Estimation:
+    """What is saved of a fit. All else is derived on first use, and kept."""
+
+    likelihood: Likelihood
+    prior: Prior
+    stored: Reduced
+    schema: Schema
+    solver: Solver | None
+    seed: int
+
+    def __post_init__(self) -> None:
+        # A prior that does not fit is refused now, by the call that is at fault.
+        check_model(self.inference)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {own.name: getattr(self, own.name) for own in fields(self)}
+
+    def with_scaled_prior(self, k: float) -> "Estimation":
+        """Under `prior.scaled(k)` and the default solver."""
+        return replace(self, prior=self.prior.scaled(k), solver=None)
+
+    def of_groups(self, groups: pd.Index) -> "Estimation":
+        return replace(self, stored=self.stored.with_groups(groups))
+
+    @cached_property
+    def data(self) -> Reduced:
+        """What is stored, in the model's own columns."""
+        return self.stored.coded(self.schema.design)
+
+    @cached_property
+    @quietly
+    def model(self) -> Model:
+        function = self.likelihood.likelihood_function(self.data, self.prior)
+        check_pair(self.likelihood, self.prior, function)
+        return Model.of(self.likelihood, self.prior, function)
+
+    @cached_property
+    def inference(self) -> Inference:
+        """The results, without a warning."""
+        return Inference(self.model, self.solver, self.seed)
+
+    @property
+    def labels(self) -> Labels:
+        return self.model.function.labels
+
+    @cached_property
+    def sample_sizes(self) -> FloatArray:
+        return self.likelihood.sample_sizes(self.data)
+
+    @property
+    def n(self) -> int:
+        return round(float(self.sample_sizes.sum()))
+
+    # The results, each with a warning the first time if something is amiss.
+
+    @cached_property
+    @quietly
+    def mle(self) -> Estimate:
+        notes.warn_of(self.inference.mle.flags, self.inference, "mle")
+        return self.inference.mle
+
+    @cached_property
+    @quietly
+    def map(self) -> Estimate:
+        notes.warn_of(self.inference.map.flags, self.inference, "map")
+        return self.inference.map
+
+    @cached_property
+    @quietly
+    def posterior(self) -> Posterior:
+        notes.warn_of(self.inference.posterior.flags, self.inference, "posterior")
+        return self.inference.posterior
+
+    @cached_property
+    @quietly
+    def evidence(self) -> Evidence:
+        self.posterior  # noqa: B018
+        notes.warn_of(self.inference.evidence.flags, self.inference, "evidence")
+        return self.inference.evidence
+
+    def warn(self, *, posterior: bool, mle: bool = True) -> None:
+        """Of whatever is amiss in a summary, unless that has been done."""
+        if mle:
+            self.mle  # noqa: B018
+        self.map  # noqa: B018
+        if posterior:
+            self.posterior  # noqa: B018
+
+    @cached_property
+    def _conflicts(self) -> tuple[Flag, ...]:
+        return conflict_flags(self.inference)
+
+    @quietly
+    def notes(self, *, posterior: bool, evidence: bool) -> tuple[Note, ...]:
+        """On the data, the MLE and the MAP, and on the other results if they are asked for."""
+        inference = self.inference
+        flags = {"mle": inference.mle.flags, "map": inference.map.flags}
+        if posterior:
+            flags["posterior"] = inference.posterior.flags
+        if evidence:
+            flags["evidence"] = inference.evidence.flags
+        flags["prior"] = self._conflicts
+        found = notes.of_reading(self.data)
+        for result, own in flags.items():
+            found += [notes.worded(flag, inference, result) for flag in own]
+        return tuple(dict.fromkeys(found))
+
+    @quietly
+    def table(
+        self, level: float, interval: str, posterior: bool, mle: Estimate | None = None
+    ) -> pd.DataFrame:
+        """The summary, without a warning. The `mle` may be known from another prior's fit."""
+        inference, shape = self.inference, self.model.function.shape
+        mle = mle or inference.mle
+        columns = {"mle": mle.value, "mle_se": mle.se, "map": inference.map.value}
+        if posterior:
+            distribution = inference.posterior.distribution
+            lower, upper = interval_of(distribution, level, interval)
+            columns |= {"mean": distribution.mean(), "sd": distribution.sd()}
+            columns |= {"lower": lower, "upper": upper}
+        values = np.empty((len(columns), *shape))
+        for row, column in zip(values, columns.values()):
+            row[...] = column
+        cells = values.reshape(len(columns), -1).T
+        table = pd.DataFrame(cells, self.labels.index, list(columns), copy=False)
+        if posterior and self.data.groups is not None:
+            table["n"] = np.repeat(self.sample_sizes.round().astype(np.int64), shape[1])
+        return table

@@ -1,0 +1,112 @@
+"""Expected responses and predictive distributions for new rows."""
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.labels import Labels
+from bayesfit._distributions.mixture import Mixture, Piecewise
+from bayesfit._errors import DataError, show
+from bayesfit._estimation.estimation import Estimation
+from bayesfit._functions.rank import RowSpace
+from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
+from bayesfit.likelihoods._inputs import NewData
+
+ROWS_AT_ONCE = 200
+"""In a mixture over some thousands of parameter values, which bounds its memory."""
+
+
+def labels_of(estimation: Estimation, index: pd.Index | None) -> Labels:
+    """For the predictions of the rows in `index`."""
+    return Labels(index, estimation.likelihood.output_names(estimation.data, estimation.prior))
+
+
+def expected(estimation: Estimation, new: NewData, using: str) -> FloatArray:
+    """Of shape (rows, outputs)."""
+    likelihood = estimation.likelihood
+    if using in ("mle", "map"):
+        estimate = estimation.mle if using == "mle" else estimation.map
+        theta, spaces = estimate.for_prediction, estimate.spaces
+    elif using != "posterior":
+        raise ValueError(f"using must be 'mle', 'map' or 'posterior', not {show(using)}.")
+    elif likelihood.is_linear:
+        theta, spaces = estimation.posterior.for_prediction.mean(), estimation.posterior.spaces
+    else:
+        return predictive(estimation, new).mean()
+    by_row = theta[new.codes] if len(theta) > 1 else theta
+    values = likelihood.expected(by_row[None], new, estimation.data)[0]
+    return np.where(_undetermined(estimation, spaces, new)[:, None], np.nan, values)
+
+
+def predictive(estimation: Estimation, new: NewData) -> ArrayDistribution:
+    """The distribution of each new row, averaged over the posterior."""
+    likelihood, posterior = estimation.likelihood, estimation.posterior
+    if not len(new):
+        raise DataError("There are no rows to predict for.")
+    undetermined = _undetermined(estimation, posterior.spaces, new)
+    if estimation.inference.closed_form is not None:
+        closed = likelihood.predictive(posterior.for_prediction, new)
+        if closed is not None:
+            return likelihood.observed(_masked(closed, undetermined))
+    order = np.argsort(new.codes, kind="stable")
+    by_group = np.split(order, np.flatnonzero(np.diff(new.codes[order])) + 1)
+    pieces = [rows[part] for rows in by_group for part in slices(len(rows), ROWS_AT_ONCE)]
+    return likelihood.observed(Piecewise(pieces, _Averaging(estimation, new, undetermined)))
+
+
+@dataclass(frozen=True, eq=False)
+class _Averaging:
+    """Builds the predictive distribution of some rows, which are all of one group."""
+
+    estimation: Estimation
+    new: NewData
+    undetermined: BoolArray
+    nodes: dict[int, tuple[FloatArray, FloatArray]] = field(default_factory=dict)
+
+    def __call__(self, rows: IntArray) -> ArrayDistribution:
+        likelihood, part = self.estimation.likelihood, self.new[rows]
+        group = int(part.codes[0])
+        posterior = self.estimation.posterior.for_prediction.rows(np.array([group]))
+        closed = likelihood.predictive(posterior, replace(part, codes=np.zeros_like(part.codes)))
+        if closed is not None:
+            return closed
+        if group not in self.nodes:
+            self.nodes[group] = posterior.nodes()
+        theta, weights = self.nodes[group]
+        given_theta = likelihood.observation(theta[:, None], part, self.estimation.data)
+        return Mixture(_masked(given_theta, self.undetermined[rows]), weights)
+
+
+def _masked(distribution: ArrayDistribution, undetermined: BoolArray) -> ArrayDistribution:
+    if not undetermined.any():
+        return distribution
+    return distribution.map(lambda field: np.where(undetermined[:, None], np.nan, field))
+
+
+def _undetermined(estimation: Estimation, spaces: tuple[RowSpace, ...], new: NewData) -> BoolArray:
+    """Which rows ask about a combination of coefficients that the data could not identify."""
+    missed = np.zeros(len(new), bool)
+    spaces = tuple(space for space in spaces if len(space.groups))
+    design = _design(estimation, new) if spaces else None
+    if design is None:
+        return missed
+    function = estimation.model.regression
+    assert function is not None
+    contrasts = np.eye(function.outputs)
+    if function.outputs_shift_together:  # then only the differences between classes matter
+        contrasts = contrasts - contrasts[0]
+    for space in spaces:
+        for contrast in contrasts:
+            missed |= space.misses(np.kron(contrast, design), new.codes)
+    return missed
+
+
+def _design(estimation: Estimation, new: NewData) -> FloatArray | None:
+    """What one output's coefficients are multiplied by, if the prediction is linear in them."""
+    intercept = estimation.likelihood.has_intercept
+    if intercept is not None:
+        return new.design(intercept)
+    is_one_mean = not estimation.data.features and estimation.model.n_coefficients == 1
+    return np.ones((len(new), 1)) if is_one_mean else None

@@ -1,0 +1,82 @@
+"""A fit as text and as HTML. It shows only what comes at once, so it is always the same."""
+
+from collections.abc import Hashable
+from html import escape
+from typing import NamedTuple
+
+import pandas as pd
+
+from bayesfit._errors import Note, listing
+from bayesfit._estimation.estimation import Estimation
+from bayesfit._model.model import Model
+
+LEVEL = 0.95
+MOST_ROWS, ROWS_IF_CUT = 40, 10
+"""Of the table. A longer one shows its first and last few."""
+_FOUR_DIGITS = "{:.4g}".format
+
+
+class _Parts(NamedTuple):
+    heading: str
+    table: pd.DataFrame
+    captions: list[str]
+    notes: tuple[Note, ...]
+
+
+def as_text(estimation: Estimation) -> str:
+    heading, table, captions, notes = _parts(estimation)
+    text = table.to_string(float_format=_FOUR_DIGITS, max_rows=MOST_ROWS, min_rows=ROWS_IF_CUT)
+    lines = [f"Note ({code}): {message}" for code, message in notes]
+    return "\n".join([heading, text, *captions, *lines])
+
+
+def as_html(estimation: Estimation) -> str:
+    heading, table, captions, notes = _parts(estimation)
+    body = f"<p>{escape(heading)}</p>"
+    body += table.to_html(float_format=_FOUR_DIGITS, max_rows=MOST_ROWS)
+    body += "".join(f"<p>{escape(caption)}</p>" for caption in captions)
+    items = "".join(f"<li><code>{code}</code> {escape(message)}</li>" for code, message in notes)
+    # These classes keep a notebook's MathJax away from a $ in a label.
+    return f'<div class="tex2jax_ignore mathjax_ignore">{body}<ul>{items}</ul></div>'
+
+
+def _parts(estimation: Estimation) -> _Parts:
+    inference = estimation.inference
+    captions = []
+    if inference.is_direct:
+        captions.append(f"lower and upper bound the {LEVEL:.0%} credible interval.")
+    elif inference.has_posterior:
+        captions.append(f"summary() adds the posterior and its {LEVEL:.0%} credible interval.")
+    return _Parts(
+        _heading(estimation),
+        estimation.table(LEVEL, "equal-tailed", posterior=inference.is_direct),
+        captions + _left_flat(estimation.model),
+        estimation.notes(posterior=inference.is_direct, evidence=False),
+    )
+
+
+def _heading(estimation: Estimation) -> str:
+    schema = estimation.schema
+    heading = f"{estimation.likelihood!r} with prior {estimation.prior!r}, n = {estimation.n:,}"
+    if schema.design:
+        heading += f", {schema.design.text}"
+    if schema.counted is not None:
+        heading += f", success = {schema.counted!r}"
+    return heading
+
+
+def _left_flat(model: Model) -> list[str]:
+    """What a prior that speaks of some parameters does with the others."""
+    if not model.joint.terms:
+        return []
+    constant: list[Hashable] = []
+    in_log: list[Hashable] = []
+    for parameter, place in model.parameters:
+        names = [name for name, flat in zip(parameter.names, model.left_flat[place]) if flat]
+        (constant if parameter.support.flat_is_constant else in_log).extend(names)
+    clauses = []
+    if constant:
+        clauses.append(f"{listing(constant)} flat")
+    if in_log:
+        clauses.append(f"{listing(in_log)} flat in its log")
+    return [f"The prior leaves {', and '.join(clauses)}."] if clauses else []

@@ -1,0 +1,80 @@
+"""The likelihood function of a model that has no sufficient statistic: a sum over the rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from bayesfit._errors import ModelError, check_size
+from bayesfit._functions.base import GroupByGroup
+from bayesfit._functions.guesses import best_guesses, some_rows
+from bayesfit._numeric import FloatArray, slices
+from bayesfit._statistics.rows import Block, Rows
+from bayesfit.parameters._parameter import ParameterVector
+
+CELLS = 2**16
+"""Points times rows in one call of `logpdf`, so that its arrays stay in the cache."""
+STARTS = 4
+"""The best guesses from which a search is made."""
+
+
+@dataclass(frozen=True, eq=False)
+class ByRow(GroupByGroup):
+    """The sum of `logpdf(y, **parameters, **inputs)`."""
+
+    statistics: Rows
+    logpdf: Callable[..., FloatArray]
+
+    def log_likelihood_of_group(self, points: FloatArray) -> FloatArray:
+        return self.statistics.total(partial(_total, self.logpdf, self.parameters, points))
+
+    @cached_property
+    def _guesses(self) -> FloatArray:
+        block = some_rows(self.statistics)
+        on_some_rows = partial(_total, self.logpdf, self.parameters, block=block)
+        return best_guesses(self.parameters.declared, block.y, on_some_rows)
+
+    def starts(self) -> FloatArray:
+        return self._guesses[:STARTS]
+
+    def summary(self) -> dict[str, Any]:
+        """Each row as often as it occurs, so that a rule cannot overlook `frequency`."""
+        block = self.statistics.whole
+        check_size(self.n[0], f"A rule's {self.n[0]:,.0f} rows", "Fit without the rule.")
+        columns = {"y": block.y, **block.inputs}
+        times = block.weight.round().astype(np.intp)
+        return {name: np.repeat(values, times) for name, values in columns.items()}
+
+    @property
+    def is_log_concave(self) -> bool:
+        return False
+
+    @property
+    def has_jeffreys_prior(self) -> bool:
+        return False
+
+    @property
+    def work(self) -> float:
+        return 200.0 * self.statistics.total(len)
+
+
+def _total(
+    logpdf: Callable[..., FloatArray], parameters: ParameterVector, points: FloatArray, block: Block
+) -> FloatArray:
+    """Some rows' log likelihood at each point. Where it is NaN, the rows are impossible."""
+    totals = np.zeros(len(points))
+    if not len(block):
+        return totals
+    y = block.y.view()
+    y.flags.writeable = False
+    for part in slices(len(points), CELLS / len(block)):
+        values = logpdf(y, **parameters.by_name(points[part]), **block.inputs)
+        if np.shape(values)[-1:] != y.shape:
+            raise ModelError(
+                f"logpdf() returned the shape {np.shape(values)} for {len(y)} rows. It must "
+                "give each row its own value, and not their sum."
+            )
+        totals[part] = values @ block.weight
+    return np.where(np.isnan(totals), -np.inf, totals)

@@ -1,0 +1,229 @@
+"""The peak of a log density of a few unbounded coordinates, of which only values are known.
+
+Each round measures the coordinates' widths, and takes Newton steps in those units, with
+derivatives by differences. A log or a logit moves only so far in a round. So where the peak is on
+a bound, the climb stops as soon as the density is level, before round-off spoils it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayesfit import _differences
+from bayesfit._differences import STEP, LogDensity
+from bayesfit._numeric import BoolArray, FloatArray, IntArray
+from bayesfit.optimize import L1, Newton, Result, Step, minimize
+
+REACH = 2.0
+"""How far a log or a logit may move in a round."""
+MOST_ROUNDS = 60
+"""A coordinate that is still moving after these, by a factor of 1e52, is running away."""
+MOST_STEPS = 50
+"""Newton steps in a round. After so many the widths are out of date."""
+SETTLED = 0.1
+"""In widths. After a round that moved less, the widths that it used were right."""
+LEVEL_RISE = 1e-4
+"""A log density that gains less than this in half a width is level, and at its limit."""
+LEVEL_FALL = 1e-7
+"""Times the root of the rows: a fall that may be round-off."""
+PLAIN_FALL = 1e-3
+"""A fall that shows on which side of a level stretch the density ends."""
+FAR_PROBES = (4.0, 16.0, 64.0)
+"""The widths at which to look for it."""
+LEAST_EIGENVALUE = 1e-6
+"""Of a curvature with a unit diagonal. Differences cannot tell a smaller one from zero."""
+INVOLVED = 1e-3
+"""The share of a level direction above which a coordinate is not identified."""
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """A log density of `n` rows, which may have a kink in each coordinate."""
+
+    tangent: Callable[[FloatArray], LogDensity]
+    """For a point, a log density that has the same value and gradient there."""
+    has_units: BoolArray
+    n: float
+    l1_weights: FloatArray
+    kinks: FloatArray
+
+    def height(self, z: FloatArray) -> float:
+        value = float(self.tangent(z)(z[None])[0])
+        return value if value < np.inf else -np.inf
+
+    def smooth(self, z: FloatArray) -> LogDensity:
+        """The tangent at z, without the kinks."""
+        tangent = self.tangent(z)
+        return lambda points: tangent(points) + abs(points - self.kinks) @ self.l1_weights
+
+    def widths(self, z: FloatArray) -> FloatArray:
+        return _differences.widths(self.tangent(z), z, np.where(self.has_units, np.inf, 1.0))
+
+
+@dataclass(frozen=True, eq=False)
+class InWidths:
+    """Minus a surface as an `optimize.Objective`, in u = (z - origin) / widths."""
+
+    surface: Surface
+    origin: FloatArray
+    widths: FloatArray
+    n_rows = 1
+
+    @property
+    def unit(self) -> float:
+        return max(self.surface.n, 1.0)
+
+    @cached_property
+    def _kinks(self) -> FloatArray:
+        return (self.surface.kinks - self.origin) / self.widths
+
+    def z(self, u: FloatArray) -> FloatArray:
+        on_kink = (u == self._kinks) & (self.surface.l1_weights > 0)
+        return np.where(on_kink, self.surface.kinks, self.origin + self.widths * u)
+
+    def penalty(self, lower: FloatArray | None = None, upper: FloatArray | None = None) -> L1:
+        """The kinks, and bounds on u."""
+        weights = self.surface.l1_weights * self.widths
+        return L1(
+            weights,
+            np.where(weights > 0, self._kinks, 0),
+            -np.inf if lower is None else lower,
+            np.inf if upper is None else upper,
+        )
+
+    def value(self, u: FloatArray) -> float:
+        z = self.z(u)
+        value = float(self.surface.smooth(z)(z[None])[0])
+        return -value if value < np.inf else np.inf
+
+    def gradient(self, u: FloatArray) -> FloatArray:
+        z, every = self.z(u), np.arange(len(u))
+        slope = _differences.gradient(self.surface.smooth(z), z[None], every, self.widths)[0]
+        return -slope * self.widths
+
+    def batch_gradient(self, u: FloatArray, rows: IntArray) -> FloatArray:
+        return self.gradient(u)
+
+    def hessian(self, u: FloatArray) -> FloatArray:
+        changes = [self.gradient(u + step) - self.gradient(u - step) for step in self._steps]
+        hessian = np.nan_to_num(np.array(changes) / (2 * STEP), posinf=0, neginf=0)
+        return (hessian + hessian.T) / 2
+
+    def exact_hessian(self, u: FloatArray) -> FloatArray:
+        """To eight digits where `hessian` has four, at twice the cost."""
+        around = [[self.gradient(u + k * step) for step in self._steps] for k in (-2, -1, 1, 2)]
+        hessian = _differences.five_point(np.array(around), STEP)
+        return (hessian + hessian.T) / 2
+
+    def curvature(self, u: FloatArray) -> FloatArray:
+        """By the choice of the widths, it is about 1."""
+        return np.ones(len(u))
+
+    @property
+    def _steps(self) -> FloatArray:
+        return STEP * np.eye(len(self.origin))
+
+
+@dataclass(frozen=True, eq=False)
+class Summit:
+    """Where a climb ended."""
+
+    z: FloatArray
+    height: float
+    widths: FloatArray
+    limits: FloatArray
+    """z, with ±inf where the density rises for ever, and NaN where it is level both ways."""
+    run: Result
+
+    @property
+    def is_inside(self) -> BoolArray:
+        return np.isfinite(self.limits)
+
+
+def climb(surface: Surface, z: FloatArray) -> Summit:
+    steps: list[Step] = []
+    for _ in range(MOST_ROUNDS):
+        objective = InWidths(surface, z, surface.widths(z))
+        below, above = _level_sides(surface, z, objective.widths)
+        reach = np.where(surface.has_units, np.inf, REACH / objective.widths)
+        # Towards a limit that it has as good as reached, a coordinate moves no further.
+        lower = np.where(below & ~above, 0, -reach)
+        upper = np.where(above & ~below, 0, reach)
+        run = _newton(objective, objective.penalty(lower, upper))
+        steps += run.steps
+        z = objective.z(run.x)
+        runs_away = np.sign(run.x) * (abs(run.x) >= reach)
+        if (abs(run.x) < SETTLED).all():
+            break
+    else:
+        if runs_away.any():
+            run = replace(run, status="converged")
+        elif run.converged:
+            run = replace(run, status="max_iter")
+    numbered = [step._replace(iteration=i) for i, step in enumerate(steps)]
+    run = replace(run, steps=numbered, n_iter=len(steps) - 1)
+    final = InWidths(surface, z, objective.widths)
+    limits = _limits(final) if run.converged else z
+    limits = np.where(runs_away != 0, np.inf * runs_away, limits)
+    return Summit(z, surface.height(z), final.widths, limits, run)
+
+
+def _newton(objective: InWidths, penalty: L1) -> Result:
+    """If it meets a cliff, where there is no gradient, it has stalled at the last good point."""
+    solver = Newton(max_iter=MOST_STEPS, keep_iterates=True, progress=False)
+    start = np.zeros(len(objective.origin))
+    run = minimize(objective, start, penalty=penalty, solver=solver)
+    if run.status == "diverged":
+        good = [step.x for step in run.steps if np.isfinite(step.cost)]
+        run = replace(run, x=good[-1] if good else start, status="stalled")
+    return replace(run, steps=[step._replace(x=None) for step in run.steps])  # type: ignore[arg-type]
+
+
+def _level_sides(surface: Surface, z: FloatArray, widths: FloatArray) -> BoolArray:
+    """For below and above, and each coordinate, whether the density is level for a width."""
+    here = surface.height(z)
+    least = -LEVEL_FALL * np.sqrt(max(surface.n, 100.0))
+    level = np.zeros((2, len(z)), bool)
+    for side, sign in enumerate((-1, 1)):
+        for j, step in enumerate(sign * np.diag(widths)):
+            halfway = surface.height(z + step / 2)
+            if least < halfway - here < LEVEL_RISE:
+                level[side, j] = least < surface.height(z + step) - halfway < LEVEL_RISE
+    return level
+
+
+def _limits(objective: InWidths) -> FloatArray:
+    """What each coordinate of a peak stands for."""
+    surface, z, widths = objective.surface, objective.origin, objective.widths
+    below, above = _level_sides(surface, z, widths)
+    limits = np.where(below, -np.inf, np.where(above, np.inf, z))
+    for j in np.flatnonzero(below & above):
+        limits[j] = _open_side(surface, z, np.diag(widths)[j])
+    free = np.isfinite(limits) & ~((surface.l1_weights > 0) & (z == surface.kinks))
+    if free.sum() > 1:
+        hessian = objective.exact_hessian(np.zeros(len(z)))[np.ix_(free, free)]
+        limits[np.flatnonzero(free)[_on_ridge(hessian)]] = np.nan
+    return limits
+
+
+def _open_side(surface: Surface, z: FloatArray, step: FloatArray) -> float:
+    """On a level stretch: the infinity away from where the density ends, or else NaN."""
+    floor = surface.height(z) - PLAIN_FALL
+    for distance in FAR_PROBES:
+        ends_below = surface.height(z - distance * step) < floor
+        ends_above = surface.height(z + distance * step) < floor
+        if ends_below != ends_above:
+            return np.inf if ends_below else -np.inf
+        if ends_below:
+            break
+    return np.nan
+
+
+def _on_ridge(hessian: FloatArray) -> BoolArray:
+    """The coordinates that take part in a direction without curvature."""
+    scale = np.sqrt(abs(np.diagonal(hessian)))
+    scaled = np.nan_to_num(hessian / scale / scale[:, None], posinf=0, neginf=0)
+    values, vectors = np.linalg.eigh(scaled)
+    return np.any(abs(vectors[:, values < LEAST_EIGENVALUE]) > INVOLVED, axis=1)

@@ -1,0 +1,90 @@
+"""The mode of a regression's coefficients, by proximal Newton steps or by the user's solver."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesfit._functions.linear import MOST_DENSE_COLUMNS
+from bayesfit._functions.results import Estimate, Flag
+from bayesfit._inference.identifiability import find_ties, find_unidentified, surely_finite
+from bayesfit._inference.report import Descent, absent, report, standard_errors
+from bayesfit._inference.search import descend, search
+from bayesfit._inference.task import Task
+from bayesfit._model.conditional import Conditional
+from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray
+from bayesfit.optimize import Result, Solver
+
+SAME_COST = 1e-9
+"""As a share of the cost's unit. Two descents that end this close are at the same level."""
+AT_INFINITY = 1e-5
+"""The optimality at which a descent along a separating direction has nothing left to gain."""
+
+
+def mode(task: Task) -> Estimate:
+    model = task.model
+    descent = find_coefficients(task, np.zeros(0))
+    estimate = report(model, descent, np.zeros(0))
+    if not model.joint.is_flat:
+        return estimate
+    return estimate.with_se(standard_errors(model, descent))
+
+
+def too_many(task: Task) -> Estimate:
+    message = (
+        f"An estimate without a prior is not computed for over {MOST_DENSE_COLUMNS:,} coefficients."
+    )
+    return absent(task.model, Flag("too_large", message, warn=True))
+
+
+def find_coefficients(
+    task: Task, auxiliary: FloatArray, start: FloatArray | None = None
+) -> Descent:
+    """Their mode at fixed auxiliary parameters.
+
+    A user's solver cannot tell whether there is a mode, or which is the highest. So unless those
+    are sure, Newton's method settles them first.
+    """
+    model, solver = task.model, task.solver
+    objective = model.conditional(auxiliary)
+    if solver is None or not model.function.n[0]:
+        descent = _by_newton(model, objective, task.seed, start)
+    elif model.is_log_concave and surely_finite(model, objective):
+        descent = Descent(*_by_solver(task, solver, auxiliary, None))
+    else:
+        descent = _by_newton(model, objective, task.seed, start)
+        if not descent.is_separated:
+            own, run = _by_solver(task, solver, auxiliary, descent)
+            descent = replace(descent, objective=own, run=run)
+    if descent.unidentified is None and descent.run.converged:
+        return replace(descent, unidentified=find_ties(model, descent.objective, descent.run.x))
+    if descent.is_separated and descent.run.optimality < AT_INFINITY:
+        return replace(descent, run=replace(descent.run, status="converged"))
+    return descent
+
+
+def _by_newton(
+    model: Model, objective: Conditional, seed: int, start: FloatArray | None
+) -> Descent:
+    run, has_twin = search(model, objective, seed, start)
+    unidentified = None
+    if np.isfinite(run.x).all():
+        unidentified = find_unidentified(model, objective, run.x, run.converged)
+    return Descent(objective, run, unidentified, has_twin)
+
+
+def _by_solver(
+    task: Task, solver: Solver, auxiliary: FloatArray, best: Descent | None
+) -> tuple[Conditional, Result]:
+    """With a fixed learning rate it is the textbook's descent: uncentred, and from zero."""
+    model = task.model
+    objective = model.conditional(auxiliary, centred=solver.scales)
+    is_textbook = not solver.scales and model.is_log_concave
+    start = objective.cost.start if is_textbook else objective.start
+    run = descend(model, objective, start, solver, task.seed)
+    if best is None or model.is_log_concave or not run.converged:
+        return objective, run
+    if run.cost > best.run.cost + SAME_COST * objective.unit:  # it found a lower mode
+        start = objective.cost.coordinates.centre(best.coefficients)
+        run = descend(model, objective, start, solver, task.seed)
+    return objective, run

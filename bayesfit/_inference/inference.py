@@ -1,0 +1,125 @@
+"""A model's results. Each is computed on first use, by the routes' tables, and kept."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayesfit._errors import ModelError, listing
+from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
+from bayesfit._inference import routes
+from bayesfit._inference.existence import no_posterior, why_improper
+from bayesfit._inference.groups import join_estimates, join_posteriors
+from bayesfit._inference.task import Task
+from bayesfit._inference.unused import Remainder
+from bayesfit._progress import with_progress
+
+FAILURES = ("diverged", "max_iter", "stalled")
+"""The notes on an MLE that are worth a warning. That there is none is routine."""
+
+
+@dataclass(frozen=True, eq=False)
+class GroupInference(Task):
+    """One group's results, by the numerical routes."""
+
+    @cached_property
+    def map(self) -> Estimate:
+        estimate = routes.find_map(self, all_groups=False)
+        assert estimate is not None
+        return estimate
+
+    @cached_property
+    def default_mode(self) -> Estimate:
+        if self.solver is None:
+            return self.map
+        default = replace(self, solver=None)
+        return routes.find_map(default, all_groups=True) or default.map
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        reason = why_improper(self.model, self.default_mode)
+        if reason is not None:
+            return self._partial_posterior() or no_posterior(self.model, reason)
+        posterior = routes.find_posterior(self, all_groups=False)
+        assert posterior is not None
+        return posterior
+
+    def _partial_posterior(self) -> Posterior | None:
+        """That of the other coefficients, if an empty level or class is all that is amiss."""
+        remainder = Remainder.of(self.model)
+        if remainder is None:
+            return None
+        rest = GroupInference(remainder.model, None, self.seed)
+        if why_improper(rest.model, rest.map) is not None:
+            return None
+        return remainder.padded(rest.posterior)
+
+
+@dataclass(frozen=True, eq=False)
+class Inference(Task):
+    """The results for all the groups."""
+
+    @cached_property
+    def groups(self) -> list[GroupInference]:
+        return [GroupInference(model, self.solver, self.seed) for model in self.model.groups]
+
+    @cached_property
+    def mle(self) -> Estimate:
+        estimate = self.model.function.mle()
+        if estimate is None and self.model.joint.is_flat:
+            estimate = self.map
+        elif estimate is None:
+            estimate = Inference(self.model.without_prior(), self.solver, self.seed).map
+        flags = [own._replace(warn=own.warn and own.code in FAILURES) for own in estimate.flags]
+        return replace(estimate, flags=tuple(flags))
+
+    @cached_property
+    def map(self) -> Estimate:
+        estimate = routes.find_map(self, all_groups=True)
+        if estimate is not None:
+            return estimate
+        by_group = [group.map for group in with_progress("groups", self.groups)]
+        return join_estimates(self.model.function, by_group)
+
+    @cached_property
+    def posterior(self) -> Posterior:
+        if not self.has_posterior:
+            raise ModelError(
+                "FromLoss minimises a loss, which is not the log of a density, so it has no "
+                "posterior, predictive or evidence. Use fit.map, or summary(posterior=False)."
+            )
+        posterior = routes.find_posterior(self, all_groups=True)
+        if posterior is not None:
+            return posterior
+        by_group = [group.posterior for group in with_progress("groups", self.groups)]
+        return join_posteriors(self.model.function, by_group)
+
+    @cached_property
+    def evidence(self) -> Evidence:
+        evidence = self.posterior.evidence()
+        if not np.any(self.model.is_improper):
+            return evidence
+        message = (
+            f"The prior of {listing(self.model.names(self.model.is_improper))} is improper, and "
+            "the evidence gives it unit density. Compare it only with fits that have the same "
+            "flat parts."
+        )
+        return evidence._replace(flags=(*evidence.flags, Flag("flat_evidence", message)))
+
+    @property
+    def has_posterior(self) -> bool:
+        return self.model.function.is_likelihood
+
+    @property
+    def is_direct(self) -> bool:
+        """Whether the posterior comes at once, without a sampler or a loop over groups."""
+        return not self.model.function.closed_form_is_costly and self.closed_form is not None
+
+    @property
+    def posterior_is_known(self) -> bool:
+        """Whether it comes at once, or has been computed."""
+        return self.is_direct or "posterior" in self.__dict__
+
+    @property
+    def evidence_is_known(self) -> bool:
+        return "evidence" in self.__dict__

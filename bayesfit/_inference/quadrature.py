@@ -1,0 +1,79 @@
+"""The posterior of one parameter, by adaptive Gauss quadrature of its density, and its peak."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from bayesfit._distributions.grid import Grid
+from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Posterior
+from bayesfit._inference import direct_search
+from bayesfit._inference.existence import no_posterior
+from bayesfit._inference.task import Task
+from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray
+from bayesfit.priors._density import has_finite_mass
+
+PRIOR_LEVELS = np.array([0.001, 0.05, 0.25, 0.5, 0.75, 0.95, 0.999])
+"""The prior's quantiles at which panels begin. The median is where a kink would be."""
+
+Landmark = tuple[float, float]
+"""The place and the width of what may be a peak."""
+
+
+def posterior(task: Task) -> Posterior:
+    mode = task.default_mode
+    if mode.posterior is not None:
+        return mode.posterior
+    return _on_grid(task.model, task.model.transform.unconstrain(mode.best))
+
+
+def peak(task: Task) -> Estimate:
+    """The highest point of the whole grid, so a bound, a kink or a second mode is not missed."""
+    model = task.model
+    if model.function.mle() is None:
+        places = np.array([summit.z for summit in direct_search.summits(model, jacobian=True)])
+    else:
+        places = np.zeros((0, 1))
+    found = _on_grid(model, np.vstack([places, model.starts()[:1]]))
+    mode, flags = found.distribution.mode(), found.flags
+    if np.isnan(mode).any() and not flags:
+        message = "The posterior has no single highest point, so there is no MAP."
+        flags = (Flag("no_unique_mode", message, warn=True),)
+    diagnostic = replace(found.diagnostic, method="global scan")
+    return Estimate(mode, flags=flags, diagnostic=diagnostic, posterior=found)
+
+
+def _on_grid(model: Model, places: FloatArray) -> Posterior:
+    """`places` are coordinates z, as rows, near which the density may peak."""
+
+    def log_density(x: FloatArray) -> FloatArray:
+        return model.log_posterior(x[:, None, None])[:, 0]
+
+    support = model.parameters.declared[0].support
+    lower, upper = (bound.item() for bound in model.joint.bounds())
+    limits = (max(lower, support.lower), min(upper, support.upper))
+    landmarks = [_landmark(model, z) for z in places]
+    grid = Grid.of(log_density, limits, landmarks + _known_landmarks(model))
+    if not has_finite_mass(grid):
+        message = "The posterior is improper: its density has no finite integral."
+        return no_posterior(model, Flag("improper_posterior", message))
+    evidence = Evidence(np.full(1, grid.log_normaliser))
+    return Posterior(grid, lambda: evidence, diagnostic=Diagnostic("quadrature", "converged"))
+
+
+def _landmark(model: Model, z: FloatArray) -> Landmark:
+    width = model.information(z)[0] ** -0.5 if model.n_coefficients else model.widths(z)
+    place, beside = model.transform.constrain(np.array([z, z + width]))[:, 0]
+    return place, beside - place
+
+
+def _known_landmarks(model: Model) -> list[Landmark]:
+    """The MLE if it has a formula, and the prior's quantiles."""
+    landmarks = []
+    mle = model.function.mle()
+    if mle is not None:
+        landmarks.append((mle.value.item(), np.ravel(mle.se)[0]))
+    for prior in model.joint.distributions:
+        quantiles = np.ravel(prior.quantile(PRIOR_LEVELS[:, None, None]))
+        landmarks += zip(quantiles, np.gradient(quantiles))
+    return landmarks

@@ -1,0 +1,151 @@
+"""Which method computes the MAP and the posterior of which model.
+
+In each table the first route that applies is taken. A route may also decline, if its own check of
+accuracy fails, and the next is then tried. The MLE is the MAP of the model without its prior.
+
+A closed form takes all the groups of `by=` at once. Every other route takes one group at a time.
+With `solver=`, the MAP comes from the first route that descends, and the solver does the descent.
+
+Before a numerical posterior is computed, `existence.py` checks that there is one.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from bayesfit._functions.linear import MOST_DENSE_COLUMNS
+from bayesfit._functions.results import Estimate, Posterior
+from bayesfit._inference import (
+    closed_forms,
+    coefficients,
+    collapsed,
+    direct_search,
+    gibbs,
+    laplace,
+    mcmc,
+    nested_search,
+    noise_search,
+    quadrature,
+)
+from bayesfit._inference.task import Task
+from bayesfit._model.model import Model
+from bayesfit.conjugacy._table import find_rule
+
+Result = TypeVar("Result", Estimate, Posterior)
+
+
+@dataclass(frozen=True)
+class Route(Generic[Result]):
+    name: str
+    applies: Callable[[Model], bool]
+    run: Callable[[Task], Result | None]
+    all_groups: bool = False
+    descends: bool = False
+
+
+def always(model: Model) -> bool:
+    return True
+
+
+def has_flat_prior(model: Model) -> bool:
+    return model.joint.is_flat
+
+
+def is_conjugate(model: Model) -> bool:
+    """The pair is in the conjugacy table."""
+    return find_rule(model) is not None
+
+
+def has_one_parameter(model: Model) -> bool:
+    return model.parameters.size == 1
+
+
+def is_one_parameter_with_a_prior(model: Model) -> bool:
+    """Such as a rate under a log-normal prior. A Gaussian mean counts as a regression."""
+    return has_one_parameter(model) and model.regression is None and bool(model.joint.terms)
+
+
+def has_too_many_flat_coefficients(model: Model) -> bool:
+    """Telling whether so many have a mode would take a dense matrix of them all."""
+    if model.regression is None or model.linear is not None:
+        return False
+    return len(model.coefficient_prior.flat) > MOST_DENSE_COLUMNS
+
+
+def has_coefficients_only(model: Model) -> bool:
+    """Logistic, Poisson or softmax regression, a loss, or Gaussian noise of known sd."""
+    return model.regression is not None and model.n_auxiliary == 0
+
+
+def has_auxiliary_parameters(model: Model) -> bool:
+    """A regression with more than coefficients, such as a dispersion."""
+    return model.regression is not None and model.n_auxiliary > 0
+
+
+def has_unknown_noise(model: Model) -> bool:
+    """Gaussian noise whose variance is flat or inverse gamma."""
+    return model.noise is not None
+
+
+def has_independent_noise(model: Model) -> bool:
+    """The same, but not under NormalInverseGamma, which ties the coefficients to the noise."""
+    return model.noise is not None and not model.noise.scales_coefficients
+
+
+def is_least_squares(model: Model) -> bool:
+    """Linear regression or a Gaussian mean, whose noise is known or independent."""
+    return model.linear is not None and (model.n_auxiliary == 0 or has_independent_noise(model))
+
+
+def is_ridge(model: Model) -> bool:
+    return is_least_squares(model) and model.coefficient_prior.is_gaussian
+
+
+def is_ridge_given_scales(model: Model) -> bool:
+    """The priors are Laplace, elastic net, Student's t or Gaussian."""
+    return is_least_squares(model) and model.coefficient_prior.is_scale_mixture
+
+
+MAP_ROUTES: Sequence[Route[Estimate]] = (
+    # Declines if the MLE has no formula.
+    Route("MLE", has_flat_prior, closed_forms.mle_as_map, all_groups=True),
+    # Declines a ridge with a sparse X, or with over 1,000 columns and fewer rows.
+    Route("conjugate", is_conjugate, closed_forms.conjugate_mode, all_groups=True),
+    Route("grid peak", is_one_parameter_with_a_prior, quadrature.peak),
+    Route("none", has_too_many_flat_coefficients, coefficients.too_many, descends=True),
+    Route("proximal Newton", has_coefficients_only, coefficients.mode, descends=True),
+    Route("noise search", has_unknown_noise, noise_search.mode, descends=True),
+    Route("nested search", has_auxiliary_parameters, nested_search.mode, descends=True),
+    Route("direct search", always, direct_search.mode, descends=True),
+)
+
+POSTERIOR_ROUTES: Sequence[Route[Posterior]] = (
+    # Declines a ridge with over 1,000 columns and fewer rows.
+    Route("conjugate", is_conjugate, closed_forms.conjugate_posterior, all_groups=True),
+    Route("collapsed", is_ridge, collapsed.posterior),
+    Route("quadrature", has_one_parameter, quadrature.posterior),
+    Route("Gibbs", is_ridge_given_scales, gibbs.posterior),
+    # Declines unless importance sampling confirms that the posterior is normal.
+    Route("Laplace", has_coefficients_only, laplace.posterior),
+    Route("collapsed MCMC", has_independent_noise, mcmc.posterior_without_noise),
+    Route("MCMC", always, mcmc.posterior),
+)
+
+
+def find_map(task: Task, *, all_groups: bool) -> Estimate | None:
+    routes = [route for route in MAP_ROUTES if route.descends or task.solver is None]
+    return _first(routes, task, all_groups)
+
+
+def find_posterior(task: Task, *, all_groups: bool) -> Posterior | None:
+    return _first(POSTERIOR_ROUTES, task, all_groups)
+
+
+def _first(routes: Sequence[Route[Result]], task: Task, all_groups: bool) -> Result | None:
+    """The result of the first route that applies and does not decline."""
+    for route in routes:
+        if route.all_groups == all_groups and route.applies(task.model):
+            result = route.run(task)
+            if result is not None:
+                return result
+    return None

@@ -1,0 +1,36 @@
+"""What a route is given."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesfit._functions.results import Estimate
+from bayesfit._model.model import Model
+from bayesfit._numeric import quietly
+from bayesfit.conjugacy._table import ConjugateResult, solve
+from bayesfit.optimize import Solver
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A model, the user's options, and the work that several routes can share."""
+
+    model: Model
+    solver: Solver | None
+    seed: int
+
+    @cached_property
+    @quietly
+    def closed_form(self) -> ConjugateResult | None:
+        return solve(self.model)
+
+    @cached_property
+    def rng(self) -> np.random.Generator:
+        """For a posterior's draws."""
+        return np.random.default_rng(self.seed)
+
+    @cached_property
+    def default_mode(self) -> Estimate:
+        """One group's MAP as it is without `solver=`. Samplers start there."""
+        raise NotImplementedError

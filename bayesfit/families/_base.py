@@ -1,0 +1,299 @@
+"""What a family declares, and the general defaults that follow from its log density."""
+
+from collections.abc import Hashable
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+
+from bayesfit._data.column import Column
+from bayesfit._data.schema import Response
+from bayesfit._differences import BEND, row_derivatives, row_step
+from bayesfit._distributions.scipy_family import as_array_distribution
+from bayesfit._errors import ModelError
+from bayesfit._numeric import BoolArray, FloatArray, IntArray
+from bayesfit._values import Value
+from bayesfit.parameters import Parameter
+
+FAR = 50.0
+"""In units of the predictor's own scale. A probability that nears its limit as e^-eta is there."""
+ROUND_OFF = 1e-12
+"""A fall in a log density that is this small is no fall."""
+
+
+class Recession(NamedTuple):
+    """Directions in which a row's log density rises for ever, towards a limit."""
+
+    rows: IntArray
+    directions: FloatArray
+    """For each, the change in the row's predictors."""
+    remaining: FloatArray
+    """The share of probability still to be gained. It is 1 for a row that has a finite best."""
+
+
+class Family(Value):
+    """The distribution of a regression's response y, given the linear predictor `eta`.
+
+    A new family defines `logpdf`, or `distribution`, or both. All else has a general default.
+    The methods work cell by cell, on arrays that broadcast. They get each of the `inputs` and
+    each `auxiliary` parameter as a keyword.
+
+    Attributes
+    ----------
+    auxiliary
+        Parameters beside the coefficients, such as a dispersion.
+    inputs
+        Which of "trials", "exposure" and "censored" a row has. Left out of a call, they are 1,
+        1 and 0.
+    response
+        "number", or "binary" for two outcomes as 0 and 1, or "label" for classes as 0, 1, 2, ...
+    discrete
+        Whether `logpdf` is a probability. Those are never compared with densities.
+    log_concave
+        Whether `logpdf` is concave in `eta`. If not, the search for a mode has several starts.
+
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> from scipy import special
+    >>> class Probit(Family):
+    ...     response = "binary"
+    ...     log_concave = True
+    ...     def logpdf(self, y, eta):
+    ...         return special.log_ndtr((2 * y - 1) * eta)
+    >>> probit = bf.likelihoods.Regression(Probit())
+    >>> bf.fit(probit, bf.priors.Flat(), [0, 1, 0, 1, 1], X=range(5)).mle.round(3).tolist()
+    [-1.002, 0.695]
+    """
+
+    auxiliary: tuple[Parameter, ...] = ()
+    inputs: tuple[str, ...] = ()
+    response: Response = "number"
+    discrete: bool = False
+    log_concave: bool = False
+
+    def logpdf(self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any) -> FloatArray:
+        """Each row's log density or log probability, with all its constants.
+
+        By default it is that of `distribution`, and the log of its `sf` for a censored row.
+
+        Parameters
+        ----------
+        y, eta
+            The responses and their linear predictors.
+        **given
+            The inputs and the auxiliary parameters.
+
+        Returns
+        -------
+        ndarray
+            Of the shape to which the arguments broadcast.
+        """
+        censored = given.pop("censored", None)
+        rows = as_array_distribution(self.distribution(eta, **given))
+        if censored is None:
+            return rows.logpdf(y)
+        return np.where(censored, rows.logsf(y), rows.logpdf(y))
+
+    def derivatives(
+        self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any
+    ) -> tuple[FloatArray, FloatArray]:
+        """The first two derivatives of `logpdf` in `eta`. By default they are differences.
+
+        Parameters
+        ----------
+        y, eta, **given
+            As for `logpdf`.
+
+        Returns
+        -------
+        first, second : ndarray
+        """
+        return row_derivatives(lambda at: self.logpdf(y, at, **given), eta)
+
+    def distribution(self, eta: FloatArray, *args: Any, **given: Any) -> Any:
+        """The distribution of a new row. `predict` and `predictive` need it.
+
+        Parameters
+        ----------
+        eta, **given
+            As for `logpdf`, but without `censored`.
+
+        Returns
+        -------
+        frozen scipy.stats distribution
+        """
+        raise ModelError(
+            f"{type(self).__name__} defines no distribution(), so it cannot predict. A family "
+            "defines logpdf() to be fitted and distribution() to predict; the second serves both."
+        )
+
+    def check(self, y: Column, *args: Any, **inputs: Any) -> None:
+        """Refuse impossible rows, as in `y.require(y.values > 0, "it must be above 0.")`.
+
+        Parameters
+        ----------
+        y, **inputs
+            Columns. Only the inputs that the call gave are among them.
+        """
+
+    def with_classes(self, classes: tuple[Hashable, ...]) -> Self:
+        """For a "label" response, the family that knows the classes.
+
+        Parameters
+        ----------
+        classes
+            In the order of their codes in y.
+
+        Returns
+        -------
+        Family
+        """
+        return self
+
+    def mean(self, eta: FloatArray, *args: Any, **given: Any) -> FloatArray:
+        """The expected response."""
+        return as_array_distribution(self.distribution(eta, **given)).mean()
+
+    # Shortcuts. Each default follows from `logpdf`, and a family may know something quicker.
+
+    _SHORTCUTS: ClassVar[tuple[str, ...]] = (
+        "derivatives",
+        "log_kernel",
+        "log_constant",
+        "score",
+        "kernel_and_score",
+        "information",
+        "cost_unit",
+        "totals",
+        "best_constant",
+        "recession_directions",
+        "has_skew",
+        "log_concave",
+    )
+
+    def __init_subclass__(cls) -> None:
+        """A subclass with another density gets none of the shortcuts of its parent's."""
+        if "logpdf" in vars(cls):
+            for name in set(cls._SHORTCUTS) - set(vars(cls)):
+                setattr(cls, name, vars(Family)[name])
+
+    def log_kernel(self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any) -> FloatArray:
+        """`logpdf` less `log_constant`."""
+        values = self.logpdf(y, eta, **given)
+        return np.where(np.isnan(values), -np.inf, values)
+
+    def log_constant(self, y: FloatArray, *args: Any, **inputs: Any) -> FloatArray:
+        """A part of `logpdf` that depends on no parameter, and need be summed only once."""
+        return np.zeros(len(y))
+
+    def score(self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any) -> FloatArray:
+        """The first of the `derivatives`."""
+        return self.derivatives(y, eta, **given)[0]
+
+    def kernel_and_score(
+        self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any
+    ) -> tuple[FloatArray, FloatArray]:
+        """`log_kernel` and `score`, which may share their work."""
+        return self.log_kernel(y, eta, **given), self.score(y, eta, **given)
+
+    def information(
+        self, y: FloatArray, eta: FloatArray, weight: FloatArray, **given: Any
+    ) -> FloatArray:
+        """A typical curvature for each predictor and weighted row, by which solvers scale."""
+        second = self.derivatives(y, eta, **given)[1]
+        own = [self.mixed_derivative(second, k, k) for k in range(self.outputs)]
+        return abs(np.array(own)) * weight
+
+    def cost_unit(
+        self, y: FloatArray, eta: FloatArray, weight: FloatArray, *args: Any, **given: Any
+    ) -> float:
+        """A typical size of the rows' log likelihood, against which progress is measured."""
+        return float(weight.sum())
+
+    def totals(self, y: FloatArray, weight: FloatArray, *args: Any, **inputs: Any) -> FloatArray:
+        """Sums over the rows, from which `best_constant` follows."""
+        return np.zeros(0)
+
+    def best_constant(self, totals: FloatArray) -> FloatArray | None:
+        """The MLE of a constant predictor, if it has a formula: infinite if y never varies."""
+        return None
+
+    def recession_directions(
+        self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any
+    ) -> Recession:
+        """Which rows can be separated. By default, found by looking far out on both sides."""
+
+        def at(predictor: FloatArray) -> FloatArray:
+            return self.log_kernel(y, predictor, **given)[0]
+
+        far = FAR * row_step(at, eta) / BEND
+        above, below = at(eta + far), at(eta - far)
+        gain = np.maximum(above, below) - at(eta)
+        remaining = np.where(gain >= -ROUND_OFF, -np.expm1(-gain), 1.0)
+        return Recession(np.arange(len(y)), np.where(above > below, 1.0, -1.0)[:, None], remaining)
+
+    has_skew: bool = False
+    """Whether the link is canonical and `skew` is defined, as Jeffreys' prior needs."""
+
+    def skew(self, eta: FloatArray) -> FloatArray:
+        """The third derivative of `logpdf` over the second."""
+        raise NotImplementedError
+
+    # A family with several predictors, which are the last axis but one of `eta`.
+
+    @property
+    def outputs(self) -> int:
+        """How many linear predictors a row has."""
+        return 1
+
+    @property
+    def output_labels(self) -> tuple[Hashable, ...] | None:
+        """Their names, if there are several."""
+        return None
+
+    @property
+    def outputs_shift_together(self) -> bool:
+        """Whether adding one number to all of a row's predictors changes nothing."""
+        return False
+
+    def mixed_derivative(self, second: FloatArray, k: int, j: int) -> FloatArray:
+        """The second derivative in the predictors k and j, from the last of `derivatives`."""
+        return second[k]
+
+    def without_outputs(self, totals: FloatArray, flat: BoolArray) -> "Absent | None":
+        """The family without the classes that have no rows and a `flat` intercept."""
+        return None
+
+    # What sets a loss apart from a likelihood.
+
+    is_likelihood: ClassVar[bool] = True
+
+    @property
+    def depends_on_residual(self) -> bool:
+        """Whether only eta - y matters, so that both may be shifted."""
+        return False
+
+    @property
+    def is_separable(self) -> bool:
+        """Whether a row can be fitted ever better as its predictor grows without bound."""
+        return True
+
+    @property
+    def hinges(self) -> int:
+        """How many kinks a row's cost has."""
+        return 0
+
+    @property
+    def has_floor(self) -> bool:
+        """Whether a row's cost is at its least on a whole interval of predictors."""
+        return False
+
+
+class Absent(NamedTuple):
+    """A family from which classes were left out."""
+
+    family: Family
+    outputs: BoolArray
+    """Marks the predictors that are left."""
+    classes: IntArray
+    """The classes that are left."""

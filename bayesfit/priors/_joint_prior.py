@@ -1,0 +1,175 @@
+"""A prior lined up with a model's parameters: independent terms, and the rest flat."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._numeric import BoolArray, FloatArray, IntArray
+
+
+class Term(NamedTuple):
+    """The distribution of the parameters at `positions`: one row for all groups, or one each."""
+
+    positions: IntArray
+    distribution: ArrayDistribution
+
+
+def terms_for(distribution: ArrayDistribution, positions: IntArray) -> tuple[Term, ...]:
+    """The term that gives `distribution` to those parameters, to each if it is of only one."""
+    if not len(positions):
+        return ()
+    if distribution.shape[1] != len(positions):
+        distribution = distribution.columns(np.zeros(len(positions), np.intp))
+    return (Term(positions, distribution),)
+
+
+@dataclass(frozen=True, eq=False)
+class JointPrior:
+    """The prior of a vector of `size` parameters. Those that no term covers are flat."""
+
+    size: int
+    terms: tuple[Term, ...] = ()
+    scaled_by: int | None = None
+    """The position of a variance that multiplies the covariance of the terms before it."""
+    jeffreys: bool = False
+    """Whether it is Jeffreys' prior, whose density only the likelihood knows."""
+    power: float = 1.0
+    """What the log density is multiplied by. Such a prior serves only for a mode."""
+
+    def to_the_power(self, k: float) -> "JointPrior":
+        return replace(self, power=k * self.power)
+
+    def group(self, g: int) -> "JointPrior":
+        """The prior of the group numbered g."""
+        only = np.array([g])
+        terms = [Term(positions, own.of_groups(only)) for positions, own in self.terms]
+        return replace(self, terms=tuple(terms))
+
+    def restricted(self, kept: BoolArray) -> "JointPrior | None":
+        """The prior of the kept parameters, or None if it ties them to the others.
+
+        If the variance in `scaled_by` is left out, the terms are those at a variance of 1.
+        """
+        if kept.all():
+            return self
+        new_positions = np.cumsum(kept) - 1
+        terms = []
+        for positions, distribution in self.terms:
+            own = kept[positions]
+            if own.all():
+                terms.append(Term(new_positions[positions], distribution))
+            elif own.any() and not distribution.is_independent:
+                return None
+            elif own.any():
+                part = distribution.columns(np.flatnonzero(own))
+                terms.append(Term(new_positions[positions[own]], part))
+        return replace(self, size=int(kept.sum()), terms=tuple(terms), scaled_by=None)
+
+    def marginal(self, position: int) -> ArrayDistribution | None:
+        """What its term says of one parameter, or None if that is flat."""
+        for positions, distribution in self.terms:
+            if position in positions:
+                if len(positions) == 1 and distribution.is_independent:
+                    return distribution
+                return distribution.columns(np.flatnonzero(positions == position))
+        return None
+
+    @property
+    def is_flat(self) -> bool:
+        return not self.terms and not self.jeffreys
+
+    @cached_property
+    def uncovered(self) -> BoolArray:
+        """Marks the parameters that no term covers."""
+        mask = np.ones(self.size, bool)
+        for positions, _ in self.terms:
+            mask[positions] = False
+        return mask
+
+    @property
+    def flat(self) -> IntArray:
+        """The positions of those parameters."""
+        return np.flatnonzero(self.uncovered)
+
+    @property
+    def distributions(self) -> list[ArrayDistribution]:
+        return [term.distribution for term in self.terms]
+
+    @property
+    def is_gaussian(self) -> bool:
+        return all(own.is_gaussian for own in self.distributions)
+
+    @property
+    def is_independent(self) -> bool:
+        return all(own.is_independent for own in self.distributions)
+
+    @property
+    def is_quadratic(self) -> bool:
+        """Whether it is a ridge, a lasso or an elastic net."""
+        return all(own.is_quadratic for own in self.distributions)
+
+    @property
+    def is_scale_mixture(self) -> bool:
+        return all(own.is_scale_mixture for own in self.distributions)
+
+    @property
+    def is_log_concave(self) -> bool:
+        return all(own.is_log_concave for own in self.distributions)
+
+    @property
+    def is_uniform(self) -> bool:
+        return bool(self.terms) and all(own.is_uniform for own in self.distributions)
+
+    @property
+    def is_point(self) -> bool:
+        """Whether it leaves no doubt about some parameter."""
+        return any(own.is_point for own in self.distributions)
+
+    def centre(self) -> FloatArray:
+        """The medians, of shape (1 or groups, parameters), with zero for what is flat."""
+        groups = max((own.shape[0] for own in self.distributions), default=1)
+        centre = np.zeros((max(groups, 1), self.size))
+        for positions, distribution in self.terms:
+            centre[:, positions] = distribution.centre()
+        return centre
+
+    def bounds(self) -> tuple[FloatArray, FloatArray]:
+        """The least and the greatest value that it allows each parameter."""
+        lower = np.full(self.size, -np.inf)
+        upper = np.full(self.size, np.inf)
+        for positions, distribution in self.terms:
+            if distribution.is_independent:
+                lower[positions], upper[positions] = map(np.ravel, distribution.support())
+        return lower, upper
+
+    def l1_weights(self) -> FloatArray:
+        """One group's weight of |theta - centre| in -log density, for each parameter."""
+        weights = np.zeros(self.size)
+        for positions, distribution in self.terms:
+            weights[positions] = np.ravel(distribution.l1_weight)
+        return weights
+
+    def precision_root(self) -> FloatArray:
+        """For Gaussian terms, the rows U that make U @ (theta - centre) standard normal."""
+        root = np.zeros((len(self.centre()), self.size - len(self.flat), self.size))
+        first = 0
+        for positions, distribution in self.terms:
+            rows = first + np.arange(len(positions))
+            root[:, rows[:, None], positions] = distribution.precision_root()
+            first += len(positions)
+        return root
+
+    def logpdf(self, theta: FloatArray) -> FloatArray:
+        """The terms' log density, for `theta` of shape (..., groups, parameters)."""
+        total = np.zeros(theta.shape[:-1])
+        for positions, distribution in self.terms:
+            values = theta[..., positions]
+            if self.scaled_by is not None and positions[0] < self.scaled_by:
+                sd = np.sqrt(theta[..., self.scaled_by, None])
+                values = distribution.centre() + (values - distribution.centre()) / sd
+                total = total - len(positions) * np.log(sd[..., 0])
+            total = total + distribution.joint_logpdf(values)
+        return total
