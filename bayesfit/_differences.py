@@ -56,7 +56,7 @@ def gradient(
     log_density: LogDensity, points: FloatArray, columns: IntArray, width: FloatArray
 ) -> FloatArray:
     """At each point, the derivatives in the chosen `columns`, which have the given `width`."""
-    step = STEP * width
+    step = _power_of_two(STEP * width)
     shifts = np.zeros((len(columns), points.shape[1]))
     shifts[np.arange(len(columns)), columns] = step
     around = np.array([points[:, None] + k * shifts for k in (-2, -1, 1, 2)])
@@ -96,11 +96,16 @@ def row_derivatives(
     function: Callable[[FloatArray], FloatArray], x: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
     """The first two derivatives of a function that works cell by cell, by five-point rules."""
-    step = row_step(function, x)
+    step = float(_power_of_two(row_step(function, x)))
     around = np.array([function(x + k * step) for k in (-2, -1, 1, 2)])
     far_left, left, right, far_right = around - function(x)
     second = (16 * (left + right) - (far_left + far_right)) / (12 * step**2)
     return five_point(around, step), second
+
+
+def _power_of_two(step: FloatArray | float) -> FloatArray:
+    """The nearest, which can be added to a coordinate far from zero without being rounded."""
+    return 2.0 ** np.round(np.log2(step))
 
 
 def _total(values: FloatArray) -> float:

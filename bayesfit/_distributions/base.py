@@ -390,6 +390,9 @@ class Stack(Joint):
     def _joined(self, parts: list[ArrayDistribution]) -> ArrayDistribution:
         return parts[0] if len(parts) == 1 else Stack(parts, self.axis)
 
+    def mode(self) -> FloatArray:
+        return np.concatenate([part.mode() for part in self.parts], axis=self.axis)
+
     def support(self) -> tuple[Floats, Floats]:
         least = self.quantile(np.zeros(self.shape))
         most = self.quantile(np.ones(self.shape))

@@ -7,10 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution, Index
+from bayesfit._distributions.grid import Grid
 from bayesfit._numeric import FloatArray, Floats
 
 ROUND_OFF = 1e-12
 """The relative error in an end of the support, even if `loc` is some thousands of medians."""
+MODE_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+"""The quantiles from which the search for the mode spreads."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +58,12 @@ class External(ArrayDistribution):
 
     def sd(self) -> FloatArray:
         return np.full(self.cells, self.frozen.std())
+
+    def mode(self) -> FloatArray:
+        """SciPy has none, so it is the peak of a grid."""
+        quantiles = self.frozen.ppf(MODE_LEVELS)
+        landmarks = list(zip(quantiles, np.gradient(quantiles)))
+        return np.full(self.cells, Grid.of(self.frozen.logpdf, self._ends, landmarks).peak)
 
     def cdf(self, x: Floats) -> FloatArray:
         return self.frozen.cdf(x)

@@ -68,4 +68,6 @@ def _as_theta(values: Mapping[Any, Any] | pd.Series, function: LikelihoodFunctio
             f"at names {listing(strangers)}, but the parameters are {listing(function.names)}."
         )
     theta = real([given[key] for key in wanted], "Each value in at", positive=False)
+    if theta.ndim > 1:
+        raise ModelError("Each value in at must be one number.")
     return np.broadcast_to(theta.reshape(-1, function.shape[1]), function.shape)

@@ -8,6 +8,7 @@ a bound, the climb stops as soon as the density is level, before round-off spoil
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
@@ -28,12 +29,18 @@ LEVEL_RISE = 1e-4
 """A log density that gains less than this in half a width is level, and at its limit."""
 LEVEL_FALL = 1e-7
 """Times the root of the rows: a fall that may be round-off."""
+CLIFF_FALL = 0.01
+"""Over a true width the density falls by about 0.5. A width with less than this is cut short."""
 PLAIN_FALL = 1e-3
 """A fall that shows on which side of a level stretch the density ends."""
 FAR_PROBES = (4.0, 16.0, 64.0)
-"""The widths at which to look for it."""
+"""The widths at which to look for that end."""
 LEAST_EIGENVALUE = 1e-6
 """Of a curvature with a unit diagonal. Differences cannot tell a smaller one from zero."""
+WEAK_EIGENVALUE = 1e-2
+"""One above this is more than round-off can account for."""
+RIDGE_STEP = 0.5
+"""How far a log or a logit is moved along a direction that may be a ridge."""
 INVOLVED = 1e-3
 """The share of a level direction above which a coordinate is not identified."""
 
@@ -136,13 +143,15 @@ class Summit:
     limits: FloatArray
     """z, with ±inf where the density rises for ever, and NaN where it is level both ways."""
     run: Result
+    is_at_cliff: bool
 
     @property
     def is_inside(self) -> BoolArray:
         return np.isfinite(self.limits)
 
 
-def climb(surface: Surface, z: FloatArray) -> Summit:
+def climb(surface: Surface, start: FloatArray) -> Summit:
+    z = start
     steps: list[Step] = []
     for _ in range(MOST_ROUNDS):
         objective = InWidths(surface, z, surface.widths(z))
@@ -165,9 +174,12 @@ def climb(surface: Surface, z: FloatArray) -> Summit:
     numbered = [step._replace(iteration=i) for i, step in enumerate(steps)]
     run = replace(run, steps=numbered, n_iter=len(steps) - 1)
     final = InWidths(surface, z, objective.widths)
+    is_at_cliff = _is_at_cliff(final, abs(z - start))
+    if is_at_cliff:
+        run = replace(run, status="stalled")
     limits = _limits(final) if run.converged else z
     limits = np.where(runs_away != 0, np.inf * runs_away, limits)
-    return Summit(z, surface.height(z), final.widths, limits, run)
+    return Summit(z, surface.height(z), final.widths, limits, run, is_at_cliff)
 
 
 def _newton(objective: InWidths, penalty: L1) -> Result:
@@ -203,9 +215,26 @@ def _limits(objective: InWidths) -> FloatArray:
         limits[j] = _open_side(surface, z, np.diag(widths)[j])
     free = np.isfinite(limits) & ~((surface.l1_weights > 0) & (z == surface.kinks))
     if free.sum() > 1:
-        hessian = objective.exact_hessian(np.zeros(len(z)))[np.ix_(free, free)]
-        limits[np.flatnonzero(free)[_on_ridge(hessian)]] = np.nan
+        limits[_on_ridge(objective, np.flatnonzero(free))] = np.nan
     return limits
+
+
+def _is_at_cliff(objective: InWidths, travelled: FloatArray) -> bool:
+    """Whether the density drops to zero close by, and falls on the other side too.
+
+    A width is then no more than the way to the edge, and over so short a way all looks level.
+    """
+    surface, z, widths = objective.surface, objective.origin, objective.widths
+    here = surface.height(z)
+    far = np.where(surface.has_units, np.maximum(abs(z), travelled) + widths, 1.0)
+    for j, sign in product(range(len(z)), (-1, 1)):
+        axis = sign * np.eye(len(z))[j]
+        if surface.height(z + FAR_PROBES[1] * widths[j] * axis) > -np.inf:
+            continue
+        looks_level = abs(surface.height(z - widths[j] * axis) - here) < CLIFF_FALL
+        if looks_level and abs(surface.height(z - far[j] * axis) - here) > CLIFF_FALL:
+            return True
+    return False
 
 
 def _open_side(surface: Surface, z: FloatArray, step: FloatArray) -> float:
@@ -221,9 +250,20 @@ def _open_side(surface: Surface, z: FloatArray, step: FloatArray) -> float:
     return np.nan
 
 
-def _on_ridge(hessian: FloatArray) -> BoolArray:
-    """The coordinates that take part in a direction without curvature."""
+def _on_ridge(objective: InWidths, free: IntArray) -> IntArray:
+    """Those of the `free` coordinates that can move together without the density falling."""
+    surface, z = objective.surface, objective.origin
+    hessian = objective.exact_hessian(np.zeros(len(z)))[np.ix_(free, free)]
     scale = np.sqrt(abs(np.diagonal(hessian)))
     scaled = np.nan_to_num(hessian / scale / scale[:, None], posinf=0, neginf=0)
     values, vectors = np.linalg.eigh(scaled)
-    return np.any(abs(vectors[:, values < LEAST_EIGENVALUE]) > INVOLVED, axis=1)
+    is_level = values < LEAST_EIGENVALUE
+    # Far along a ridge round-off can pass for curvature, so the weakest direction is walked too.
+    step = np.zeros(len(z))
+    step[free] = vectors[:, 0] / scale * objective.widths[free]
+    longest = abs(step[~surface.has_units]).max(initial=0)
+    if values[0] < WEAK_EIGENVALUE and longest > 0:
+        step *= RIDGE_STEP / longest
+        highest = max(surface.height(z + step), surface.height(z - step))
+        is_level[0] |= highest > surface.height(z) - LEVEL_RISE
+    return free[np.any(abs(vectors[:, is_level]) > INVOLVED, axis=1)]

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from bayesfit._errors import ModelError
 from bayesfit._functions.results import Diagnostic, Estimate, Flag
 from bayesfit._inference.climb import InWidths, Summit, Surface, climb
 from bayesfit._inference.report import status_flags
@@ -59,7 +60,13 @@ def summits(model: Model, *, jacobian: bool) -> list[Summit]:
     surface = _surface(model, jacobian)
     starts = model.starts()
     possible = starts[np.isfinite(model.log_density(starts, jacobian=jacobian))]
-    found = [climb(surface, z) for z in (possible if len(possible) else starts[:1])]
+    if not len(possible):
+        raise ModelError(
+            f"The log density of {model.likelihood!r} is not finite at any start of the search. "
+            "Either some row is impossible, or the prior rules out all that the rows allow, or "
+            "the parameters need a start=."
+        )
+    found = [climb(surface, z) for z in possible]
     found.sort(key=lambda summit: UNCONVERGED * (not summit.run.converged) - summit.height)
     best = found[0]
     return [best, *(other for other in found[1:] if _is_rival(other, best))]

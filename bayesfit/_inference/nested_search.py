@@ -49,7 +49,7 @@ def highest(model: Model, seed: int, *, jacobian: bool) -> tuple[FloatArray, Sum
     count = model.n_coefficients
     start = model.starts()[0]
     profile = _Profile(model, jacobian, model.conditional().start)
-    surface = surface_of(model, profile.tangent)
+    surface = surface_of(model, profile.tangent, first=count)
     summit = climb(surface, start[count:])
     for _ in range(0 if model.is_log_concave else MOST_RESTARTS):
         if not profile.finds_higher_mode(summit.z, seed):

@@ -56,6 +56,11 @@ def is_conjugate(model: Model) -> bool:
     return find_rule(model) is not None
 
 
+def has_conjugate_prior(model: Model) -> bool:
+    """The same, unless the prior is flat: the MAP is then the MLE, whatever flat means."""
+    return is_conjugate(model) and not has_flat_prior(model)
+
+
 def has_one_parameter(model: Model) -> bool:
     return model.parameters.size == 1
 
@@ -110,7 +115,7 @@ MAP_ROUTES: Sequence[Route[Estimate]] = (
     # Declines if the MLE has no formula.
     Route("MLE", has_flat_prior, closed_forms.mle_as_map, all_groups=True),
     # Declines a ridge with a sparse X, or with over 1,000 columns and fewer rows.
-    Route("conjugate", is_conjugate, closed_forms.conjugate_mode, all_groups=True),
+    Route("conjugate", has_conjugate_prior, closed_forms.conjugate_mode, all_groups=True),
     Route("grid peak", is_one_parameter_with_a_prior, quadrature.peak),
     Route("none", has_too_many_flat_coefficients, coefficients.too_many, descends=True),
     Route("proximal Newton", has_coefficients_only, coefficients.mode, descends=True),

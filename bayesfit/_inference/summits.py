@@ -14,28 +14,32 @@ from bayesfit._numeric import FloatArray, norm
 
 SMALL_STEP = 1e-3
 """In standard errors. The map from coordinates to parameters is linear over it to six digits."""
+_AT_CLIFF = Flag(
+    "stalled",
+    "The search ended at an edge where the density drops to zero, and had not converged. The "
+    "estimate may be short of the mode.",
+    warn=True,
+)
 
 
-def surface_of(model: Model, tangent: Callable[[FloatArray], LogDensity]) -> Surface:
-    """Over the coordinates that come after the coefficients."""
-    count, transform = model.n_coefficients, model.transform
-    l1_weights, kinks = np.zeros((2, len(transform.has_units)))
-    weights = model.joint.power * model.joint.l1_weights()
-    if weights[count:].any():
-        centre = model.joint.centre()[0]
-        for in_z, in_theta in transform.unchanged:
-            l1_weights[in_z], kinks[in_z] = weights[in_theta], centre[in_theta]
-    has_units = transform.has_units[count:]
-    return Surface(tangent, has_units, model.function.n[0], l1_weights[count:], kinks[count:])
+def surface_of(
+    model: Model, tangent: Callable[[FloatArray], LogDensity], first: int = 0
+) -> Surface:
+    """Over the model's coordinates from the `first` on."""
+    transform, prior = model.transform, model.joint
+    l1_weights = transform.in_coordinates(prior.power * prior.l1_weights())
+    kinks = transform.in_coordinates(prior.centre()[0]) if l1_weights.any() else l1_weights
+    has_units = transform.has_units[first:]
+    return Surface(tangent, has_units, model.function.n[0], l1_weights[first:], kinks[first:])
 
 
 def limits_of(model: Model, z: FloatArray, summit: Summit) -> tuple[FloatArray, tuple[Flag, ...]]:
     """The parameters that a summit stands for, on a bound or absent as they may be, and why."""
-    count = model.n_coefficients
+    count = len(z) - len(summit.z)  # the coefficients, where a profile was climbed
     at_summit = model.transform.constrain(z)
     theta = model.transform.constrain(np.append(z[:count], summit.limits))
     theta[:count] = at_summit[:count]
-    flags = status_flags(summit.run)
+    flags = (_AT_CLIFF,) if summit.is_at_cliff else status_flags(summit.run)
     unknown = np.isnan(theta)
     moved = ~unknown & (theta != at_summit)
     if moved.any():
@@ -60,7 +64,7 @@ def standard_errors_at(model: Model, z: FloatArray, summit: Summit, lost: int = 
 
     A parameter on a bound has none, and is held there. `lost` directions are not identified.
     """
-    count = model.n_coefficients
+    count = len(z) - len(summit.z)  # the coefficients, where a profile was climbed
     free = np.append(np.ones(count, bool), summit.is_inside)
     information = model.information(z, jacobian=False)[np.ix_(free, free)]
     is_regular = summit.run.converged and not np.isnan(summit.limits).any()

@@ -89,14 +89,13 @@ class Transform:
             [support.has_units(place.stop - place.start) for support, place, _ in self.pieces]
         )
 
-    @cached_property
-    def unchanged(self) -> list[tuple[int, int]]:
-        """The positions, in z and in theta, of the numbers that are their own coordinate."""
-        return [
-            (of_z.start, of_theta.start)
-            for _, of_theta, of_z in self.pieces
-            if of_theta.stop - of_theta.start == 1 and self.has_units[of_z].all()
-        ]
+    def in_coordinates(self, values: FloatArray) -> FloatArray:
+        """Values by parameter, for those that are their own coordinate, with 0 for the others."""
+        placed = np.zeros(len(self.has_units))
+        for _, of_theta, of_z in self.pieces:
+            if self.has_units[of_z].all():
+                placed[of_z] = values[of_theta]
+        return placed
 
     def coordinates_of(self, chosen: BoolArray) -> BoolArray:
         """Marks the coordinates on which the chosen parameters depend."""
