@@ -3,60 +3,82 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
 from bayesfit._errors import ModelError
 from bayesfit._functions.coordinates import Coordinates
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._statistics.factor import TriangularFactor
+
+MANY_SLOPES = 500
+"""With more, a product with the whole design takes longer than looking for the zeros of a point."""
+LEAST_SPARE_COLUMNS = 500
+"""The working set has room to grow by at least this many, so that it is seldom rebuilt."""
+NO_SLOT = -1
+"""Marks a column that is not in the working set."""
+NO_GRADIENTS: FloatArray = np.empty(0)
+"""What `many` returns for gradients that were not asked for."""
 
 
 class NegativeLogLikelihood:
-    """One group's total cost, as a function of a point z in `coordinates`."""
+    """One group's total cost, as a function of a point z in `coordinates`.
+
+    A subclass sets `coordinates` and `start`, and defines `unit`, `many` and `hessian`.
+    """
 
     coordinates: Coordinates
-    start: Array
-    unit: float
-    """A typical size of the cost, against which progress is measured."""
+    start: FloatArray
+    """Where a descent begins."""
     n_rows = 1
-    """How many rows can be told apart; a sufficient statistic is a single batch."""
+    """How many rows SGD can choose among. A sufficient statistic counts as one."""
     has_finite_intercepts = True
-    """Whether the intercepts are known to have a finite best. They have none if y never varies."""
+    """Whether the best intercepts are known to be finite. They are not if, say, every y is 0."""
+
+    @property
+    def unit(self) -> float:
+        """A typical size of the cost, against which progress is measured."""
+        raise NotImplementedError
 
     @property
     def of_data(self) -> "NegativeLogLikelihood":
-        """The cost without a prior that was put in with it, as Jeffreys' is."""
+        """The data's part alone, for a cost that includes Jeffreys' prior."""
         return self
 
-    def given(self, auxiliary: Array) -> "NegativeLogLikelihood":
+    def given(self, auxiliary: FloatArray) -> "NegativeLogLikelihood":
         """The cost at these auxiliary parameters: one row for all points, or one for each."""
         return self
 
-    def evaluate(self, z: Array) -> tuple[float, Array]:
+    def evaluate(self, z: FloatArray) -> tuple[float, FloatArray]:
+        """The value and the gradient at one point."""
         values, gradients = self.many(z[None], with_gradient=True)
         return float(values[0]), gradients[0]
 
-    def many(self, points: Array, with_gradient: bool = False) -> tuple[Array, Any]:
-        """The values, and perhaps the gradients, at each row of `points`."""
+    def many(
+        self, points: FloatArray, with_gradient: bool = False
+    ) -> tuple[FloatArray, FloatArray]:
+        """The values at each row of `points`, and the gradients if they are asked for."""
         raise NotImplementedError
 
-    def hessian(self, z: Array, columns: Array | None = None) -> Array:
+    def hessian(self, z: FloatArray, columns: IntArray | None = None) -> FloatArray:
+        """The Hessian at z, or its block for the coordinates `columns`, which must ascend."""
         raise NotImplementedError
 
-    def hessian_operator(self, z: Array) -> Callable[[Array], Array]:
-        return self.hessian(z).__matmul__
+    def hessian_operator(self, z: FloatArray) -> Callable[[FloatArray], FloatArray]:
+        """A function that multiplies a vector by the Hessian at z."""
+        hessian = self.hessian(z)
+        return lambda vector: hessian @ vector
 
-    def curvature(self) -> Array:
+    def curvature(self) -> FloatArray:
         """A typical diagonal of the Hessian."""
         return np.diagonal(self.hessian(self.start))
 
-    def subset(self, rows: Array) -> "NegativeLogLikelihood":
+    def subset(self, rows: IntArray) -> "NegativeLogLikelihood":
+        """The cost of some of the rows."""
         raise ModelError("This model keeps no rows, so none can be held out for validation.")
 
-    def batch(self, rows: Array) -> Callable[[Array], Array]:
-        """The gradient of some rows' cost, as a function."""
+    def batch(self, rows: IntArray) -> Callable[[FloatArray], FloatArray]:
+        """The gradient of some rows' cost, as a function of z."""
         return lambda z: self.evaluate(z)[1]
 
 
@@ -64,110 +86,163 @@ class NegativeLogLikelihood:
 class Squares(NegativeLogLikelihood):
     """Half the residual sum of squares, from a `TriangularFactor`.
 
-    The residuals are `design @ slopes - target` about the means, and `top @ z - level` for the
-    means themselves.
+    The sum has one part from the means of the columns, and one from the scatter about them:
+
+        RSS = (top @ z - level)^2 + |design @ slopes - target|^2
+
+    Here [top, level] is sqrt(n) times the mean row of [1 X y], and [design, target] is the square
+    root of the scatter of [X y].
     """
 
     coordinates: Coordinates
-    design: Array
-    target: Array
-    top: Array
+    start: FloatArray
+    design: FloatArray
+    target: FloatArray
+    top: FloatArray
     level: float
+    first_slope: int
+    """Its position in z: 1 after an intercept, and otherwise 0."""
 
     @classmethod
     def of(cls, factor: TriangularFactor, intercept: bool, centred: bool) -> "Squares":
-        mean, coordinates = factor.mean[0], Coordinates()
+        """The cost of the factor's first group."""
+        mean_row = factor.mean[0]
+        coordinates = Coordinates()
         if intercept and centred:
-            coordinates, mean = Coordinates(mean[:-1], mean[-1]), np.zeros_like(mean)
-        top = np.sqrt(factor.n[0]) * np.append([1.0] * intercept, mean)
-        return cls(coordinates, factor.root[0, :, :-1], factor.root[0, :, -1], top[:-1], top[-1])
+            coordinates = Coordinates(means=mean_row[:-1], level=mean_row[-1])
+            mean_row = np.zeros_like(mean_row)
+        if intercept:
+            mean_row = np.append(1.0, mean_row)
+        weighted_row = np.sqrt(factor.n[0]) * mean_row
+        return cls(
+            coordinates,
+            start=np.zeros(len(mean_row) - 1),
+            design=factor.root[0, :, :-1],
+            target=factor.root[0, :, -1],
+            top=weighted_row[:-1],
+            level=weighted_row[-1],
+            first_slope=1 if intercept else 0,
+        )
 
     @property
-    def _first(self) -> int:
-        """The position of the first slope."""
-        return int(len(self.top) - self.design.shape[1])
-
-    @cached_property
-    def start(self) -> Array:  # type: ignore[override]
-        return np.zeros(len(self.top))
-
-    @property
-    def unit(self) -> float:  # type: ignore[override]
+    def unit(self) -> float:
+        """The cost at the start."""
         return float(self.target @ self.target + self.level**2) / 2
 
-    @cached_property
-    def _working(self) -> "_Working":
-        return _Working(self.design)
-
-    def _product(self, points: Array) -> Array:
-        slopes = points[..., self._first :]
-        if slopes.shape[-1] > 500:  # a sparse point needs only the columns already set aside
-            used = np.flatnonzero((slopes != 0).reshape(-1, slopes.shape[-1]).any(0))
-            if (slots := self._working.slots[used]).min(initial=0) >= 0:
-                weights = np.zeros((*slopes.shape[:-1], len(self._working.columns)))
-                weights[..., slots] = slopes[..., used]
-                return weights @ self._working.columns
-        return slopes @ self.design.T
-
-    def _back(self, means: Array, residuals: Array) -> Array:
-        gradient = np.multiply.outer(means, self.top)
-        # For two rows, BLAS is quicker with two products than with one.
-        two = residuals.shape[:-1] == (2,)
-        gradient[..., self._first :] += (
-            (residuals[:, None] @ self.design)[:, 0] if two else residuals @ self.design
-        )
-        return gradient
-
-    def evaluate(self, z: Array) -> tuple[float, Array]:
+    def evaluate(self, z: FloatArray) -> tuple[float, FloatArray]:
         value, gradient = self.many(z, with_gradient=True)
         return float(value), gradient
 
-    def many(self, points: Array, with_gradient: bool = False) -> tuple[Array, Any]:
-        means, residuals = points @ self.top - self.level, self._product(points) - self.target
-        values = (means**2 + (residuals**2).sum(-1)) / 2
-        return values, self._back(means, residuals) if with_gradient else None
+    def many(
+        self, points: FloatArray, with_gradient: bool = False
+    ) -> tuple[FloatArray, FloatArray]:
+        """Here `points` may have any leading axes, or none."""
+        top_residual = points @ self.top - self.level
+        residuals = self._fitted(points) - self.target
+        values = (top_residual**2 + (residuals**2).sum(-1)) / 2
+        if not with_gradient:
+            return values, NO_GRADIENTS
+        return values, self._gradient(top_residual, residuals)
 
-    def hessian(self, z: Array, columns: Array | None = None) -> Array:
-        columns = np.arange(len(z)) if columns is None else columns
-        slopes, top = columns[columns >= self._first] - self._first, self.top[columns]
-        hessian, skip = np.zeros((len(top), len(top))), len(top) - len(slopes)
-        whole = len(slopes) == self.design.shape[1]
-        hessian[skip:, skip:] = self.design.T @ self.design if whole else self._working.gram(slopes)
+    def hessian(self, z: FloatArray, columns: IntArray | None = None) -> FloatArray:
+        """design' design for the slopes, plus top top'. It is the same at every z."""
+        if columns is None:
+            columns = np.arange(len(z))
+        slopes = columns[columns >= self.first_slope] - self.first_slope
+        first = len(columns) - len(slopes)
+        hessian = np.zeros((len(columns), len(columns)))
+        if len(slopes) == self.design.shape[1]:
+            hessian[first:, first:] = self.design.T @ self.design
+        else:
+            hessian[first:, first:] = self._working_set.gram(slopes)
+
+        # Once centred, `top` is zero after the intercept, and its outer product is one number.
+        top = self.top[columns]
         used = slice(np.flatnonzero(top).max(initial=-1) + 1)
         hessian[used, used] += np.outer(top[used], top[used])
         return hessian
 
-    def hessian_operator(self, z: Array) -> Callable[[Array], Array]:
-        return lambda v: self._back(v @ self.top, self._product(v))
+    def hessian_operator(self, z: FloatArray) -> Callable[[FloatArray], FloatArray]:
+        return lambda vector: self._gradient(vector @ self.top, self._fitted(vector))
 
-    def curvature(self) -> Array:
-        return self.top**2 + np.append(
-            [0.0] * self._first, np.einsum("ij,ij->j", self.design, self.design)
-        )
+    def curvature(self) -> FloatArray:
+        diagonal = self.top**2
+        diagonal[self.first_slope :] += np.einsum("ij,ij->j", self.design, self.design)
+        return diagonal
+
+    @cached_property
+    def _working_set(self) -> "_WorkingSet":
+        return _WorkingSet(self.design)
+
+    def _fitted(self, points: FloatArray) -> FloatArray:
+        """design @ slopes, for each point."""
+        slopes = points[..., self.first_slope :]
+        if slopes.shape[-1] > MANY_SLOPES:
+            fitted = self._working_set.product(slopes)
+            if fitted is not None:
+                return fitted
+        return slopes @ self.design.T
+
+    def _gradient(self, top_residual: FloatArray, residuals: FloatArray) -> FloatArray:
+        """The transposed design, `top` row included, times the residuals of each point."""
+        if residuals.shape[:-1] == (2,):
+            # BLAS is quicker with two vector products than with a matrix of two rows.
+            of_scatter = (residuals[:, None] @ self.design)[:, 0]
+        else:
+            of_scatter = residuals @ self.design
+        gradient = np.multiply.outer(top_residual, self.top)
+        gradient[..., self.first_slope :] += of_scatter
+        return gradient
 
 
-class _Working:
-    """The columns that a solver has asked about, and their products. It will ask again."""
+class _WorkingSet:
+    """A cache of some columns of a design, and of their products with each other.
 
-    def __init__(self, design: Array) -> None:
-        self.design = design
-        self._clear(0)
+    A lasso solver asks again and again for the Gram matrix of a few columns, a set that changes
+    little from step to step. So each column is copied into a slot once, and only the products of
+    newcomers are computed. When the slots run out, the cache starts afresh with more of them.
+    """
 
-    def _clear(self, room: int) -> None:
-        self.slots = np.full(self.design.shape[1], -1)
-        self._room, self._products = np.empty((room, len(self.design))), np.empty((room, room))
-        self.columns = self._room[:0]
+    def __init__(self, design: FloatArray) -> None:
+        self._design = design
+        self._reset(capacity=0)
 
-    def gram(self, index: Array) -> Array:
-        if len(self.columns) + (self.slots[index] < 0).sum() > len(self._room):
-            self._clear(min(len(self.slots), len(index) + max(500, len(index))))
-        new, start = index[self.slots[index] < 0], len(self.columns)
+    def gram(self, index: IntArray) -> FloatArray:
+        """X' X for the columns at `index`, which join the set."""
+        n_new = np.count_nonzero(self._slots[index] == NO_SLOT)
+        if self._size + n_new > len(self._columns):
+            spare = max(LEAST_SPARE_COLUMNS, len(index))
+            self._reset(capacity=min(len(self._slots), len(index) + spare))
+        new = index[self._slots[index] == NO_SLOT]
         if len(new):
-            self._add(new, slice(start, start + len(new)))
-        return self._products[self.slots[index], : len(self.columns)].take(self.slots[index], 1)
+            self._add(new)
+        slots = self._slots[index]
+        return self._products[slots, : self._size].take(slots, axis=1)
 
-    def _add(self, new: Array, fresh: slice) -> None:
-        self.slots[new], self.columns = np.r_[fresh], self._room[: fresh.stop]
-        self.columns[fresh] = self.design[:, new].T
-        cross = self.columns[fresh] @ self.columns.T
-        self._products[fresh, : fresh.stop], self._products[: fresh.stop, fresh] = cross, cross.T
+    def product(self, slopes: FloatArray) -> FloatArray | None:
+        """design @ slopes for each point, or None if a slope outside the set is not zero."""
+        is_nonzero = (slopes != 0).reshape(-1, slopes.shape[-1])
+        used = np.flatnonzero(is_nonzero.any(0))
+        slots = self._slots[used]
+        if slots.min(initial=0) == NO_SLOT:
+            return None
+        by_slot = np.zeros((*slopes.shape[:-1], self._size))
+        by_slot[..., slots] = slopes[..., used]
+        return by_slot @ self._columns[: self._size]
+
+    def _reset(self, capacity: int) -> None:
+        height, width = self._design.shape
+        self._size = 0
+        self._slots = np.full(width, NO_SLOT)
+        self._columns = np.empty((capacity, height))  # one to a row, so that each is contiguous
+        self._products = np.empty((capacity, capacity))
+
+    def _add(self, new: IntArray) -> None:
+        start = self._size
+        stop = start + len(new)
+        self._size = stop
+        self._slots[new] = np.arange(start, stop)
+        self._columns[start:stop] = self._design[:, new].T
+        products = self._columns[start:stop] @ self._columns[:stop].T
+        self._products[start:stop, :stop] = products
+        self._products[:stop, start:stop] = products.T

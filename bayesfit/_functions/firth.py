@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,105 +11,161 @@ from bayesfit._errors import ModelError
 from bayesfit._functions.costs import NegativeLogLikelihood
 from bayesfit._functions.predictor import Predictor
 from bayesfit._functions.row_cost import RowCost
-from bayesfit._numeric import Array, diagonal, slices
+from bayesfit._numeric import FloatArray, IntArray, diagonal, slices
 from bayesfit._statistics.rows import Block
+
+INFORMATION_CELLS = 2**22
+"""The numbers, 32 MB of them, in the information matrices of the points that are taken at once."""
+DESIGN_CELLS = 2**20
+"""The numbers, 8 MB of them, in the weighted copies of a design, of which each point needs one."""
+COLLINEAR = 1e-13
+"""An eigenvalue of the information, scaled to a unit diagonal, that is zero but for round-off."""
 
 
 class Firth(NegativeLogLikelihood):
-    """The data's cost less half the log determinant of its Hessian.
+    """The data's cost, less half the log determinant of the information X' W X.
 
-    `hessian` is that of Firth's pseudo-data, which is positive and close to the true one.
+    That term is the log of Jeffreys' prior. With a canonical link it removes the first-order bias
+    of the MLE (Firth, 1993), and it keeps the estimate finite when the classes are separated
+    (Heinze and Schemper, 2002).
     """
 
     def __init__(self, plain: RowCost) -> None:
-        self.plain, self.coordinates = plain, plain.coordinates
-        self.start, self.unit = plain.start, plain.unit
+        self.plain = plain
+        self.coordinates = plain.coordinates
+        self.start = plain.start
+
+    @property
+    def unit(self) -> float:
+        return self.plain.unit
 
     @property
     def of_data(self) -> RowCost:
         return self.plain
 
-    @cached_property
-    def _constraint_rows(self) -> Array:
-        """Stands in for the information along collinear directions, where there is none."""
-        scale = np.sqrt(np.where(self.curvature() > 0, self.curvature(), 1))
-        values, vectors = np.linalg.eigh(self.plain.hessian(self.start) / scale / scale[:, None])
-        null = vectors[:, values < 1e-13] * scale[:, None]
-        return null @ null.T
-
-    def _whitening(self, points: Array) -> Array:
-        """The inverse of a square root of the information: NaN where that is singular."""
-        information = self.plain.rows.total(partial(_information, self.plain.predictor, points))
-        return inverse_factor(information + self._constraint_rows)
-
-    def log_prior(self, points: Array) -> Array:
+    def log_prior(self, points: FloatArray) -> FloatArray:
         """Jeffreys' log density at each point: half the log determinant of the information."""
         values = np.empty(len(points))
-        for part in slices(len(points), 2**22 / points.shape[1] ** 2):
-            values[part] = -np.log(diagonal(self._whitening(points[part]))).sum(-1)
+        for part in _a_few_at_a_time(points):
+            values[part] = _half_log_determinant(self._whitening(points[part]))
         return values
 
-    def many(self, points: Array, with_gradient: bool = False) -> tuple[Array, Any]:
+    def many(
+        self, points: FloatArray, with_gradient: bool = False
+    ) -> tuple[FloatArray, FloatArray]:
+        """The cost is infinite where the information is singular."""
         values, gradients = self.plain.many(points, with_gradient)
-        for part in slices(len(points), 2**22 / points.shape[1] ** 2):
-            whiten = self._whitening(points[part])
-            values[part] += np.log(diagonal(whiten)).sum(-1)
+        for part in _a_few_at_a_time(points):
+            whitening = self._whitening(points[part])
+            values[part] -= _half_log_determinant(whitening)
             if with_gradient:
-                by_block = partial(_pull, self.plain.predictor, points[part], whiten)
-                gradients[part] += np.nan_to_num(self.plain.rows.total(by_block))
+                of_block = partial(_penalty_gradient, self.plain.predictor, points[part], whitening)
+                gradients[part] += np.nan_to_num(self.plain.rows.total(of_block))
         return np.where(np.isnan(values), np.inf, values), gradients
 
-    def hessian(self, z: Array, columns: Array | None = None) -> Array:
-        by_block = partial(_bend, self.plain.predictor, z[None], self._whitening(z[None]))
-        full = self.plain.hessian(z) + np.nan_to_num(self.plain.rows.total(by_block))
-        return full if columns is None else full[np.ix_(columns, columns)]
+    def hessian(self, z: FloatArray, columns: IntArray | None = None) -> FloatArray:
+        """The Hessian at fixed leverages, which is positive and close to the true one."""
+        point = z[None]
+        of_block = partial(_penalty_hessian, self.plain.predictor, point, self._whitening(point))
+        hessian = self.plain.hessian(z) + np.nan_to_num(self.plain.rows.total(of_block))
+        return hessian if columns is None else hessian[np.ix_(columns, columns)]
 
-    def curvature(self) -> Array:
+    def curvature(self) -> FloatArray:
         return self.plain.curvature()
 
-    def batch(self, rows: Array) -> Callable[[Array], Array]:
+    def batch(self, rows: IntArray) -> Callable[[FloatArray], FloatArray]:
         raise ModelError(
             "Jeffreys' prior depends on all the rows at once, so SGD cannot serve it. Use GD or "
             "Newton."
         )
 
+    def _whitening(self, points: FloatArray) -> FloatArray:
+        """At each point the inverse Cholesky factor of the information, or NaN if it has none."""
+        information = self.plain.rows.total(partial(_information, self.plain.predictor, points))
+        return inverse_factor(information + self._collinear_information)
 
-def _pieces(
-    predictor: Predictor, points: Array, block: Block
-) -> Iterator[tuple[slice, Array, Array, Array]]:
-    """For some of the points and rows: the design, and by point each row's weight and skew."""
+    @cached_property
+    def _collinear_information(self) -> FloatArray:
+        """A constant that stands in for the information in directions where there is none.
+
+        With collinear columns the determinant would be zero at every point. Adding this makes it
+        that of the identified directions, times a constant.
+        """
+        curvature = self.curvature()
+        scale = np.sqrt(np.where(curvature > 0, curvature, 1))
+        scaled = self.plain.hessian(self.start) / scale / scale[:, None]
+        eigenvalues, eigenvectors = np.linalg.eigh(scaled)
+        null = eigenvectors[:, eigenvalues < COLLINEAR] * scale[:, None]
+        return null @ null.T
+
+
+def _a_few_at_a_time(points: FloatArray) -> Iterator[slice]:
+    count, size = points.shape
+    return slices(count, INFORMATION_CELLS / size**2)
+
+
+def _half_log_determinant(whitening: FloatArray) -> FloatArray:
+    """Of the information, from the inverse of its Cholesky factor."""
+    return -np.log(diagonal(whitening)).sum(-1)
+
+
+class _Tile(NamedTuple):
+    """Some rows at some of the points."""
+
+    points: slice
+    design: FloatArray
+    weight: FloatArray
+    """By point and row, the diagonal of W."""
+    skew: FloatArray
+    """By point and row, the derivative of the log of that weight in the linear predictor."""
+
+    def leverage(self, whitening: FloatArray) -> FloatArray:
+        """By point and row, the diagonal of the hat matrix: h = w x' (X' W X)^-1 x."""
+        whitened = whitening[self.points] @ self.design.T
+        return self.weight * (whitened**2).sum(1)
+
+
+def _tiles(predictor: Predictor, points: FloatArray, block: Block) -> Iterator[_Tile]:
+    """Tiles that cover every row of the block at every point."""
     for piece in block.pieces:
         design = predictor.design(piece)
-        for part in slices(len(points), 2**20 / (design.size + 1)):
+        for part in slices(len(points), DESIGN_CELLS / (design.size + 1)):
             eta = predictor.eta(points[part], piece)
-            yield (
-                part,
-                design,
-                -piece.weight * predictor.second_derivatives(eta, piece)[:, 0],
-                predictor.family.skew(eta)[:, 0],
-            )
+            weight = -piece.weight * predictor.second_derivatives(eta, piece)[:, 0]
+            yield _Tile(part, design, weight, predictor.family.skew(eta)[:, 0])
 
 
-def _information(predictor: Predictor, points: Array, block: Block) -> Array:
-    total = np.zeros((*points.shape, points.shape[1]))
-    for part, design, weight, _ in _pieces(predictor, points, block):
-        total[part] += (design.T * weight[:, None]) @ design
+def _information(predictor: Predictor, points: FloatArray, block: Block) -> FloatArray:
+    """A block's share of X' W X, at each point."""
+    count, size = points.shape
+    total = np.zeros((count, size, size))
+    for tile in _tiles(predictor, points, block):
+        total[tile.points] += (tile.design.T * tile.weight[:, None]) @ tile.design
     return total
 
 
-def _leverage(design: Array, weight: Array, whiten: Array) -> Array:
-    return weight * ((whiten @ design.T) ** 2).sum(1)
-
-
-def _pull(predictor: Predictor, points: Array, whiten: Array, block: Block) -> Array:
+def _penalty_gradient(
+    predictor: Predictor, points: FloatArray, whitening: FloatArray, block: Block
+) -> FloatArray:
+    """A block's share of the gradient of -log det(X' W X) / 2, which is -X' (h skew) / 2."""
     total = np.zeros(points.shape)
-    for part, design, weight, skew in _pieces(predictor, points, block):
-        total[part] -= (_leverage(design, weight, whiten[part]) * skew) @ design / 2
+    for tile in _tiles(predictor, points, block):
+        total[tile.points] -= (tile.leverage(whitening) * tile.skew) @ tile.design / 2
     return total
 
 
-def _bend(predictor: Predictor, point: Array, whiten: Array, block: Block) -> Array:
-    return sum(
-        (design.T * (_leverage(design, weight, whiten) * (1 - skew**2) / 4)) @ design
-        for _, design, weight, skew in _pieces(predictor, point, block)
-    )
+def _penalty_hessian(
+    predictor: Predictor, point: FloatArray, whitening: FloatArray, block: Block
+) -> FloatArray:
+    """A block's share of the derivative of that gradient, with the leverages h held fixed.
+
+    The penalty then acts as extra data. A logistic row gains h / 2 successes and h / 2 failures,
+    whose weight is h p (1 - p). A Poisson count gains h / 2, which adds no weight. Both weights
+    are h (1 - skew^2) / 4.
+    """
+    size = point.shape[1]
+    total = np.zeros((size, size))
+    for tile in _tiles(predictor, point, block):
+        extra_weight = tile.leverage(whitening) * (1 - tile.skew**2) / 4
+        total += (tile.design.T * extra_weight) @ tile.design
+    return total

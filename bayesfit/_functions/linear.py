@@ -12,7 +12,7 @@ from bayesfit._functions.costs import NegativeLogLikelihood, Squares
 from bayesfit._functions.rank import RowSpace, tolerance
 from bayesfit._functions.results import Estimate, Flag, flag
 from bayesfit._functions.row_cost import RowCost
-from bayesfit._numeric import Array, apply, norm, triangle
+from bayesfit._numeric import BoolArray, FloatArray, IntArray, apply, norm, triangle
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.rows import Rows
 from bayesfit.families._loss import LossFamily
@@ -20,144 +20,215 @@ from bayesfit.losses import Squared
 
 MOST_DENSE_COLUMNS = 3000
 """A sparse X with more columns gets a MAP only: anything else would make it dense."""
+DENSE_COPIES = 8
+"""About how many square matrices of all the coefficients a closed form holds at once."""
+PROJECTIONS = 2
+"""Of y on a row space. The second takes up what round-off left of the first."""
+EXACT_FIT = 1 / 8
+"""Residuals below this share of the rank `tolerance` are round-off: a few machine epsilons."""
 
 
 class LeastSquares(NamedTuple):
-    """One best fit of each group. `spread` is each coefficient's standard error at unit noise."""
+    """One best fit of each group."""
 
-    solution: Array
-    spread: Array
-    rss: Array
-    rank: Array
+    solution: FloatArray
+    unit_se: FloatArray
+    """Each coefficient's standard error at a noise sd of 1."""
+    rss: FloatArray
+    rank: IntArray
     space: RowSpace
+    """What is identified in the groups whose best fit is not unique."""
 
 
 @dataclass(frozen=True, eq=False)
 class Linear(LeastSquaresFunction):
-    """The rows themselves are kept only for a sparse X, or for SGD."""
+    """y = design @ coefficients + Gaussian noise, where the design is [1 X] or X.
+
+    The rows themselves are kept only for a sparse X, or for SGD.
+    """
 
     statistics: TriangularFactor | Rows
     intercept: bool
 
     @property
     def closed_form_is_costly(self) -> bool:
-        return isinstance(self.statistics, Rows)
+        return self._keeps_rows
 
     @property
     def too_wide(self) -> bool:
-        return isinstance(self.statistics, Rows) and len(self.coefficients) > MOST_DENSE_COLUMNS
+        """Whether there are too many columns to reduce the rows to a dense `factor`."""
+        return self._keeps_rows and len(self.coefficients) > MOST_DENSE_COLUMNS
+
+    @property
+    def _keeps_rows(self) -> bool:
+        return isinstance(self.statistics, Rows)
+
+    @property
+    def _first_slope(self) -> int:
+        return 1 if self.intercept else 0
 
     @cached_property
     def factor(self) -> TriangularFactor:
+        """The sufficient statistic, which is worked out now if the rows were kept."""
         if isinstance(self.statistics, TriangularFactor):
             return self.statistics
+        groups = len(self.n)
         count = len(self.coefficients)
         check_size(
-            8 * len(self.n) * count**2,
+            DENSE_COPIES * groups * count**2,
             f"A dense covariance of {count:,} coefficients, with its work space,",
             "Use fit.map or summary(posterior=False), or fewer columns.",
         )
-        return self.statistics.factor(len(self.n))
+        return self.statistics.factor(groups)
 
     def _cost(self, centred: bool) -> NegativeLogLikelihood:
         if isinstance(self.statistics, TriangularFactor):
             return Squares.of(self.statistics, self.intercept, centred)
-        width = len(self.coefficients) - self.intercept
-        return RowCost.of(
-            self.statistics, LossFamily(Squared(), 0.5), width, self.intercept, centred
-        )
+        half_squares = LossFamily(Squared(), 0.5)
+        n_slopes = len(self.coefficients) - self._first_slope
+        return RowCost.of(self.statistics, half_squares, n_slopes, self.intercept, centred)
 
-    def residual_df(self) -> Array:
-        return super().residual_df() if self.too_wide else self.n - self.least_squares.rank
+    def residual_df(self) -> FloatArray:
+        if self.too_wide:
+            return super().residual_df()
+        return self.n - self.least_squares.rank
 
-    def constants(self) -> Array:
+    def constants(self) -> FloatArray:
         return self.statistics.constants()
 
-    def residuals(self, theta: Array) -> Array:
+    def residuals(self, theta: FloatArray) -> FloatArray:
         """A square root of the cross-products of [design, y - design @ theta], for each group."""
         theta = np.broadcast_to(theta, (len(self.n), len(self.coefficients)))
-        factor = self.factor.less(theta[:, int(self.intercept) :])
+        factor = self.factor.less(theta[:, self._first_slope :])
         if self.intercept and theta[:, 0].any():
-            factor = replace(
-                factor, origin=factor.origin - theta[:, :1] * np.eye(theta.shape[1])[-1]
-            )
+            origin = factor.origin.copy()
+            origin[:, -1] -= theta[:, 0]
+            factor = replace(factor, origin=origin)
         return factor.uncentred(self.intercept)
 
-    def row_space(self, columns: Array) -> RowSpace:
-        return RowSpace.of(self.factor.uncentred(self.intercept)[..., columns], columns)
+    def row_space(self, columns: IntArray) -> RowSpace:
+        """Which combinations of the coefficients at `columns` the data identifies."""
+        root = self.factor.uncentred(self.intercept)
+        return RowSpace.of(root[..., columns], columns)
 
-    def row_space_at(self, z: Array, columns: Array) -> RowSpace:
+    def row_space_at(self, z: FloatArray, columns: IntArray) -> RowSpace:
         return self.row_space(columns)
 
     @cached_property
     def least_squares(self) -> LeastSquares:
-        full, count = self.factor.uncentred(self.intercept), len(self.coefficients)
-        space = RowSpace.of(full[..., :-1], np.arange(count))
-        solution, spread = np.zeros((2, len(full), count))
-        rss, rank = np.zeros(len(full)), np.full(len(full), count)
-        regular = np.setdiff1d(np.arange(len(full)), space.groups)
-        if len(regular):
-            root = triangle(full[regular])
-            solution[regular] = np.linalg.solve(root[:, :-1, :-1], root[:, :-1, -1:])[..., 0]
-            spread[regular], rss[regular] = (
-                norm(np.linalg.inv(root[:, :-1, :-1])),
-                root[:, -1, -1] ** 2,
-            )
-            refined = self.factor.solution[:, 1 - self.intercept :]
-            better = np.intersect1d(regular, np.flatnonzero(refined.any(1)))
-            solution[better], rss[better] = refined[better, :-1], refined[better, -1]
-        if len(short := space.groups):
-            # In the row space's basis the design has orthogonal columns.
-            design, y = full[short, :, :-1], full[short, :, -1]
-            directions = space.basis.mT / space.scale[..., None]
-            rotated = design @ directions
-            length = norm(rotated, axis=1)[:, None]
-            length[length == 0] = np.inf
-            directions, rotated = directions / length, rotated / length
-            for _ in range(2):
-                solution[short] += apply(
-                    directions, apply(rotated.mT, y - apply(design, solution[short]))
-                )
-            rss[short] = norm(y - apply(design, solution[short])) ** 2
-            spread[short], rank[short] = norm(directions), space.rank
-        size = norm(full[..., -1]) + (norm(full[..., :-1], axis=1) * abs(solution)).sum(1)
-        exact = (np.sqrt(rss) <= tolerance(count) * size / 8) | (self.n <= rank)
-        return LeastSquares(solution, spread, np.where(exact, 0, rss), rank, space)
+        """Ordinary least squares, for all the groups at once."""
+        root = self.factor.uncentred(self.intercept)
+        groups = len(root)
+        count = len(self.coefficients)
+        space = RowSpace.of(root[..., :-1], np.arange(count))
+        deficient = space.groups
+        regular = np.setdiff1d(np.arange(groups), deficient)
 
-    def unidentified(self, unknown: Array, what: str, warn: bool = False) -> tuple[Flag, ...]:
-        """The note for a mask of coefficients that the data cannot tell apart."""
-        where = unknown.any(1) & (self.n > 0)
-        lost = np.flatnonzero(unknown[where].any(0))
+        solution = np.zeros((groups, count))
+        unit_se = np.zeros((groups, count))
+        rss = np.zeros(groups)
+        rank = np.full(groups, count)
+        if len(regular):
+            solution[regular], unit_se[regular], rss[regular] = _solve_full_rank(root[regular])
+            # An ill-conditioned group has a better solution, refined while its rows were at hand.
+            refined = self.factor.solution if self.intercept else self.factor.solution[:, 1:]
+            was_refined = np.intersect1d(regular, np.flatnonzero(refined.any(1)))
+            solution[was_refined] = refined[was_refined, :-1]
+            rss[was_refined] = refined[was_refined, -1]
+        if len(deficient):
+            solution[deficient], unit_se[deficient], rss[deficient] = _solve_in(space, root)
+            rank[deficient] = space.rank
+
+        is_exact = _is_round_off(rss, root, solution) | (self.n <= rank)
+        return LeastSquares(solution, unit_se, np.where(is_exact, 0, rss), rank, space)
+
+    def unidentified(self, unknown: BoolArray, what: str, warn: bool = False) -> tuple[Flag, ...]:
+        """The note for a mask, by group, of coefficients that the data cannot tell apart."""
+        affected = np.any(unknown, axis=1) & (self.n > 0)
+        positions = np.flatnonzero(unknown[affected].any(0))
+        names = listing(self.names[j] for j in positions)
         message = (
-            f"The {what} of {listing(self.names[j] for j in lost)} is not identified: columns are "
-            "collinear, or outnumber the rows."
+            f"The {what} of {names} is not identified: columns are collinear, or outnumber the "
+            "rows."
         )
-        found = flag("rank_deficient", where, message, warn)
-        return tuple(own._replace(coefficients=lost) for own in found)
+        flags = flag("rank_deficient", affected, message, warn)
+        return tuple(own._replace(coefficients=positions) for own in flags)
 
     def mle(self) -> Estimate:
+        """Least squares, with the classical standard errors."""
         if self.too_wide:
             message = (
                 f"The MLE is not computed for a sparse X of over {MOST_DENSE_COLUMNS:,} columns."
             )
             return Estimate(np.full(self.shape, np.nan), flags=(Flag("too_large", message),))
-        solution, spread, rss, rank, space = self.least_squares
+        solution, unit_se, rss, _, space = self.least_squares
         unknown = space.unknown(solution.shape)
-        flags = self.no_data() + self.unidentified(unknown, "MLE")
-        sd = np.sqrt(rss / np.maximum(self.n - rank, 0))[:, None] if self.sd is None else self.sd
-        value, se = np.where(unknown, np.nan, solution), np.where(unknown, np.nan, sd * spread)
         if self.sd is None:
-            variance = (rss / self.n)[:, None]
-            value, solution = np.hstack([value, variance]), np.hstack([solution, variance])
-            se = np.hstack([se, variance * np.sqrt(2 / self.n)[:, None]])
+            unbiased_variance = rss / np.maximum(self.residual_df(), 0)
+            se = np.sqrt(unbiased_variance)[:, None] * unit_se
+        else:
+            se = self.sd * unit_se
+        value = np.where(unknown, np.nan, solution)
+        se = np.where(unknown, np.nan, se)
+        flags = self.no_data() + self.unidentified(unknown, "MLE")
+
+        if self.sd is None:
+            variance = rss / self.n
+            value = np.column_stack([value, variance])
+            solution = np.column_stack([solution, variance])
+            se = np.column_stack([se, variance * np.sqrt(2 / self.n)])
             message = "The model fits y exactly, so the noise variance's MLE is zero."
-            flags += flag("exact_fit", variance[:, 0] == 0, message)
+            flags += flag("exact_fit", variance == 0, message)
         return Estimate(value, se, flags, solution=solution, spaces=(space,))
 
 
 class KnownNoise(Linear):
-    """Coefficients alone."""
+    """Its parameters are the coefficients alone."""
 
 
 class UnknownNoise(Linear):
-    """Coefficients and the noise variance."""
+    """Its parameters are the coefficients and the noise variance."""
+
+
+def _solve_full_rank(root: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The solution, its unit standard errors and the RSS, from a root of [design y].
+
+    The QR decomposition of [design y] has the triangle [[R, c], [0, r]]. The solution is R^-1 c,
+    its covariance at unit noise is R^-1 R^-T, and the RSS is r^2 (Golub, 1965).
+    """
+    augmented = triangle(root)
+    upper = augmented[:, :-1, :-1]
+    solution = np.asarray(np.linalg.solve(upper, augmented[:, :-1, -1:]))[..., 0]
+    unit_se = norm(np.linalg.inv(upper))
+    rss = augmented[:, -1, -1] ** 2
+    return solution, unit_se, rss
+
+
+def _solve_in(space: RowSpace, root: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The same for the groups of `space`, whose designs lack full rank.
+
+    It takes the one solution that lies in the row space, as the pseudo-inverse would. The design
+    maps that space's basis to orthogonal columns, so the fit is a projection on each in turn.
+    """
+    design = root[space.groups, :, :-1]
+    y = root[space.groups, :, -1]
+    directions = space.basis.mT / space.scale[..., None]
+    images = design @ directions
+    lengths = norm(images, axis=1)[:, None]
+    lengths[lengths == 0] = np.inf  # the basis is padded with zeros, which must stay zeros
+    directions = directions / lengths
+    orthonormal = images / lengths
+
+    solution = np.zeros(space.scale.shape)
+    for _ in range(PROJECTIONS):
+        residuals = y - apply(design, solution)
+        solution += apply(directions, apply(orthonormal.mT, residuals))
+    rss = norm(y - apply(design, solution)) ** 2
+    return solution, norm(directions), rss
+
+
+def _is_round_off(rss: FloatArray, root: FloatArray, solution: FloatArray) -> BoolArray:
+    """Whether the residuals are no more than the rounding error of y - design @ solution."""
+    size_of_y = norm(root[..., -1])
+    size_of_terms = (norm(root[..., :-1], axis=1) * abs(solution)).sum(1)
+    return np.sqrt(rss) <= EXACT_FIT * tolerance(solution.shape[1]) * (size_of_y + size_of_terms)

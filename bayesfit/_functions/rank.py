@@ -1,98 +1,169 @@
-"""Which combinations of coefficients the data can tell apart."""
+"""Which combinations of coefficients the data can tell apart.
+
+A combination c' theta is identified, or estimable, just when c lies in the row space of the design.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
-from bayesfit._numeric import EPS, Array, diagonal, norm, slices, triangle
+from bayesfit._numeric import (
+    EPS,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    diagonal,
+    norm,
+    slices,
+    triangle,
+)
+
+COLUMN_ROUND_OFF = 16 * EPS
+"""A generous bound on the error that factorising leaves in a column of unit length."""
+SLACK_MARGIN = 4
+"""A factor of safety on the angle by which round-off can turn a row space."""
+LEAST_SLACK = 1e-11
+"""A row that is tested has rounding errors of its own, however well the space is known."""
+MOST_SLACK = 1e-4
+"""A row further out is never accepted, however ill-conditioned the design."""
+SEARCHED_SLACK = 1e-6
+"""For a space whose null directions come from a numerical search, and have fewer digits."""
+NEARLY_INSIDE = 0.99
+"""The squared length of an axis's projection, above which it is worth the exact test."""
+BLOCK_CELLS = 2**22
+"""The numbers, 32 MB of them, that `misses` holds when it copies a basis for each row."""
 
 
 def tolerance(columns: int) -> float:
-    """What round-off can leave of a dependency among columns that are scaled to unit length."""
-    return 16 * EPS * float(np.sqrt(columns + 1))
+    """The singular value below which columns of unit length count as linearly dependent."""
+    return COLUMN_ROUND_OFF * float(np.sqrt(columns + 1))
 
 
 @dataclass(frozen=True, eq=False)
 class RowSpace:
-    """For the `groups` in which the coefficients `columns` are not all identified, what is.
+    """The row spaces of those groups whose designs lack full rank in some `columns`.
 
-    `basis` holds orthonormal rows, padded with zeros, for the design divided by `scale`.
+    The columns are scaled to unit length first, so that the rank does not depend on their units.
+    `scale`, `basis` and `slack` have an entry for each of the `groups`.
     """
 
-    groups: Array
-    columns: Array
-    scale: Array
-    basis: Array
-    noise: Array
+    groups: IntArray
+    columns: IntArray
+    scale: FloatArray
+    """What each column was divided by."""
+    basis: FloatArray
+    """Orthonormal rows that span the scaled design's, padded with rows of zeros."""
+    slack: FloatArray
+    """The share of its length by which a vector may leave the space, and still count as in it."""
 
     @classmethod
-    def of(cls, matrices: Array, columns: Array, least: float | None = None) -> "RowSpace":
-        """From a square root of each group's cross-products. `least` overrides the tolerance."""
+    def of(cls, matrices: FloatArray, columns: IntArray, least: float | None = None) -> "RowSpace":
+        """From each group's design, or any square root of its cross-products.
+
+        The basis is the right singular vectors whose singular values are above `least`, which by
+        default is the `tolerance`. An error of that size turns them by about `least` over the
+        smallest of those values (Wedin, 1972), and that gives the slack.
+        """
         count = len(columns)
         least = least or tolerance(count)
         scale = norm(matrices, axis=1)
         scale[scale == 0] = 1
         scaled = matrices / scale[:, None]
-        doubtful = np.full(len(scaled), count > 0)
-        if scaled.shape[1] >= count > 0:
+
+        # Most groups have full rank, and a cheap test spares them the SVD.
+        if count == 0:
+            is_doubtful = np.zeros(len(scaled), bool)
+        elif scaled.shape[1] < count:
+            is_doubtful = np.ones(len(scaled), bool)
+        else:
             scaled = triangle(scaled)
-            regular = abs(diagonal(scaled)).min(1) > least
-            inverse = np.linalg.inv(scaled[regular])
-            doubtful[regular] = np.linalg.norm(inverse, axis=(1, 2)) * least > 1
-        _, singular, basis = np.linalg.svd(scaled[doubtful], full_matrices=False)
-        kept = singular > least
-        short = kept.sum(1) < count
-        smallest = np.where(kept, singular, 1).min(1, initial=1)
-        groups = np.flatnonzero(doubtful)[short]
-        noise = np.maximum(1e-11, np.minimum(4 * least / smallest, 1e-4))[short]
-        return cls(groups, columns, scale[groups], (basis * kept[..., None])[short], noise)
+            is_doubtful = _may_be_singular(scaled, least)
+
+        _, singular, right = np.linalg.svd(scaled[is_doubtful], full_matrices=False)
+        is_kept = singular > least
+        basis = right * is_kept[..., None]
+        smallest_kept = np.where(is_kept, singular, 1).min(1, initial=1)
+        slack = np.maximum(
+            LEAST_SLACK, np.minimum(SLACK_MARGIN * least / smallest_kept, MOST_SLACK)
+        )
+
+        is_deficient = is_kept.sum(1) < count
+        groups = np.flatnonzero(is_doubtful)[is_deficient]
+        return cls(groups, columns, scale[groups], basis[is_deficient], slack[is_deficient])
 
     @classmethod
-    def without(cls, null: Array, columns: Array, scale: Array) -> "RowSpace":
+    def without(cls, null: FloatArray, columns: IntArray, scale: FloatArray) -> "RowSpace":
         """One group's space, from the directions (rows of `null`) that are not identified."""
-        basis = np.linalg.svd(null * scale)[2][len(null) :]
-        return cls(np.zeros(1, int), columns, scale[None], basis[None], np.full(1, 1e-6))
-
-    def null(self) -> Array:
-        """The first group's unidentified directions, as rows."""
-        return np.linalg.svd(self.basis[0])[2][self.rank[0] :] / self.scale[0]
+        basis = _complement(null * scale, rank=len(null))
+        return cls(np.zeros(1, int), columns, scale[None], basis[None], np.full(1, SEARCHED_SLACK))
 
     @property
-    def rank(self) -> Array:
-        return self.basis.any(-1).sum(-1)
+    def rank(self) -> IntArray:
+        return np.any(self.basis, axis=-1).sum(-1)
 
-    def _contains(self, vectors: Array, member: Array) -> Array:
-        basis = self.basis[member]
-        outside = np.linalg.norm(vectors - (vectors @ basis.mT) @ basis, axis=-1)
-        return outside <= self.noise[member][..., None] * np.linalg.norm(vectors, axis=-1)
+    def null(self) -> FloatArray:
+        """The first group's unidentified directions, as rows."""
+        return _complement(self.basis[0], self.rank[0]) / self.scale[0]
 
-    @cached_property
-    def _identified(self) -> Array:
-        count = len(self.columns)
-        known = (self.basis**2).sum(1) > 0.99
-        likely = np.flatnonzero(known.any(0))
-        units = 1.0 * (likely[:, None] == np.arange(count))
-        known[:, likely] &= self._contains(units, slice(None))
-        return known
+    def null_rows(self) -> FloatArray:
+        """Rows that would give each design full rank, and change nothing that is identified."""
+        onto_null_space = np.eye(len(self.columns)) - self.basis.mT @ self.basis
+        return onto_null_space * self.scale[:, None]
 
-    def unknown(self, shape: tuple[int, ...]) -> Array:
+    def unknown(self, shape: tuple[int, ...]) -> BoolArray:
         """A mask of the cells, in a table of groups by coefficients, that are not identified."""
         mask = np.zeros(shape, bool)
-        mask[np.ix_(self.groups, self.columns)] = ~self._identified
+        mask[np.ix_(self.groups, self.columns)] = ~self._is_identified
         return mask
 
-    def null_rows(self) -> Array:
-        """Rows whose addition to the design pins down just what it leaves free."""
-        return (np.eye(len(self.columns)) - self.basis.mT @ self.basis) * self.scale[:, None]
-
-    def misses(self, design: Array, codes: Array) -> Array:
-        """Which rows, each of the group in `codes`, have no determined prediction."""
+    def misses(self, design: NDArray[np.floating], codes: IntArray) -> BoolArray:
+        """Marks the rows whose prediction is not identified. `codes` gives each row's group."""
         missed = np.zeros(len(codes), bool)
-        rows = np.flatnonzero(np.isin(codes, self.groups))
-        for part in slices(len(rows), 2**22 / max(1, np.prod(self.basis.shape[1:]))):
-            own = rows[part]
-            member = np.searchsorted(self.groups, codes[own]) if len(self.groups) > 1 else [0]
-            vectors = design[own][:, self.columns] / self.scale[member]
-            missed[own] = ~self._contains(vectors[:, None], member)[:, 0]
+        at_risk = np.flatnonzero(np.isin(codes, self.groups))
+        _, height, width = self.basis.shape
+        for part in slices(len(at_risk), BLOCK_CELLS / max(1, height * width)):
+            rows = at_risk[part]
+            if len(self.groups) > 1:
+                members = np.searchsorted(self.groups, codes[rows])
+            else:
+                members = np.zeros(1, np.intp)  # one basis broadcasts to all the rows
+            vectors = design[rows][:, self.columns] / self.scale[members]
+            missed[rows] = ~self._contains(vectors[:, None], members)[:, 0]
         return missed
+
+    @cached_property
+    def _is_identified(self) -> BoolArray:
+        """By group and column, whether that coefficient's own axis lies in the space."""
+        is_identified = (self.basis**2).sum(1) > NEARLY_INSIDE
+        candidates = np.flatnonzero(is_identified.any(0))
+        axes = np.zeros((len(candidates), len(self.columns)))
+        axes[np.arange(len(candidates)), candidates] = 1
+        is_identified[:, candidates] &= self._contains(axes, slice(None))
+        return is_identified
+
+    def _contains(self, vectors: FloatArray, members: IntArray | slice) -> BoolArray:
+        """Whether each row of `vectors` lies in the spaces at `members`, positions in `groups`."""
+        basis = self.basis[members]
+        projections = (vectors @ basis.mT) @ basis
+        distances = np.linalg.norm(vectors - projections, axis=-1)
+        return distances <= self.slack[members][..., None] * np.linalg.norm(vectors, axis=-1)
+
+
+def _may_be_singular(triangles: FloatArray, least: float) -> BoolArray:
+    """Marks each triangular R, unless its singular values are surely above `least`.
+
+    The smallest is at most the smallest diagonal entry in size, and at least 1 / |R^-1| in the
+    Frobenius norm.
+    """
+    is_invertible = abs(diagonal(triangles)).min(1) > least
+    inverses = np.linalg.inv(triangles[is_invertible])
+    is_doubtful = np.ones(len(triangles), bool)
+    is_doubtful[is_invertible] = np.linalg.norm(inverses, axis=(1, 2)) * least > 1
+    return is_doubtful
+
+
+def _complement(rows: FloatArray, rank: int) -> FloatArray:
+    """Orthonormal rows that span all that is orthogonal to `rows`, which have this rank."""
+    return np.linalg.svd(rows).Vh[rank:]

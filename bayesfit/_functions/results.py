@@ -1,7 +1,7 @@
 """What is found out from a likelihood function, as arrays of shape (groups, parameters)."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields, replace
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -9,43 +9,76 @@ import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._functions.rank import RowSpace
-from bayesfit._numeric import Array
+from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray
 from bayesfit.optimize import Result
+
+SEVERITY = {"undefined": 0, "exact": 1, "converged": 2, "diverged": 4}
+"""Of a status. A group without a result comes lowest, so that it does not hide the others'."""
+STOPPED_EARLY = 3
+"""The severity of any other status, such as "max_iter"."""
 
 
 class Flag(NamedTuple):
-    """A note to be, with the numbers of the groups that it concerns (None for all)."""
+    """Something to tell the user. It becomes a note once its groups are given their labels."""
 
     code: str
     message: str
-    groups: Array | None = None
+    groups: IntArray | None = None
+    """The numbers of the groups that it concerns, or None for all."""
     warn: bool = False
-    coefficients: Array | None = None
+    """Whether it is also raised as a `FitWarning`."""
+    coefficients: IntArray | None = None
     """The positions of any that the data does not pin down. The remedy depends on their prior."""
 
 
-def flag(code: str, where: Array, message: str, warn: bool = False) -> tuple[Flag, ...]:
+def flag(code: str, where: BoolArray, message: str, warn: bool = False) -> tuple[Flag, ...]:
     """A flag for the groups that `where` marks, or nothing if it marks none."""
-    return (Flag(code, message, np.flatnonzero(where), warn),) if np.any(where) else ()
+    if not np.any(where):
+        return ()
+    return (Flag(code, message, np.flatnonzero(where), warn),)
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnostic:
     """How one result was computed. With groups, each figure is that of the worst group.
 
-    Attributes
+    It is not built directly: take one from `Fit.diagnostics`.
+
+    Parameters
     ----------
-    method, status
-        `status` is `exact`, `undefined`, or one of those of `optimize.Result`.
-    n_iter, optimality
-        A solver's iterations and its last unit-free optimality; for draws, the chains' length.
+    method
+        Such as "closed form", or the name of a solver or a sampler.
+    status
+        "exact", "undefined", or one of those of `optimize.Result`.
+    n_iter
+        A solver's iterations, or the length of a sampler's chains.
+    optimality
+        A solver's last optimality, which has no units.
     may_be_local
-        The posterior need not be log-concave, so this is the best mode from several starts.
-    ess, r_hat, mcse
-        For draws: the least bulk effective sample size, the largest rank-normalised R-hat, and
-        the largest Monte Carlo error of a mean, in posterior standard deviations.
+        Whether this is only the best mode from several starts, of a posterior that need not be
+        log-concave.
+    ess
+        For draws, the least bulk effective sample size.
+    r_hat
+        For draws, the largest rank-normalised R-hat.
+    mcse
+        For draws, the largest Monte Carlo error of a mean, in posterior standard deviations.
     pareto_k
-        The tail shape of the importance weights that vouched for a normal approximation.
+        The tail shape of the importance weights that confirmed a normal approximation.
+    runs
+        Each group's `optimize.Result`, or None for a group that needed no solver.
+    groups
+        The groups' labels, if there are any.
+
+    Examples
+    --------
+    >>> import bayesfit as bf
+    >>> bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(2, 2), [0, 1, 1]).diagnostics.map
+    Diagnostic(method='closed form', status='exact')
+    >>> logistic = bf.likelihoods.LogisticRegression()
+    >>> fit = bf.fit(logistic, bf.priors.Gaussian(sd=1), [0, 1, 0, 1], X=[1, 2, 3, 4])
+    >>> fit.diagnostics.map.status, fit.diagnostics.map.history.columns.tolist()
+    ('converged', ['cost', 'gradient_norm', 'optimality'])
     """
 
     method: str = "closed form"
@@ -62,103 +95,130 @@ class Diagnostic:
 
     @classmethod
     def of(cls, run: Result, may_be_local: bool = False) -> "Diagnostic":
+        """That of one run of a solver."""
         return cls(run.method, run.status, run.n_iter, run.optimality, may_be_local, runs=[run])
 
     @classmethod
     def worst(cls, parts: Sequence["Diagnostic"], groups: pd.Index | None) -> "Diagnostic":
-        def extreme(name: str, choose: Callable[..., float] = max) -> float | None:
-            values = [getattr(part, name) for part in parts]
-            return choose((value for value in values if value is not None), default=None)
-
-        ranks = {"undefined": 0, "exact": 1, "converged": 2, "diverged": 4}
+        """That of all the groups, from one for each."""
+        distinct_methods = dict.fromkeys(part.method for part in parts)
         return cls(
-            ", ".join(dict.fromkeys(part.method for part in parts)),
-            max((part.status for part in parts), key=lambda s: ranks.get(s, 3), default="exact"),
-            int(extreme("n_iter") or 0),
-            extreme("optimality") or 0.0,
-            any(part.may_be_local for part in parts),
-            extreme("ess", min),
-            extreme("r_hat"),
-            extreme("mcse"),
-            extreme("pareto_k"),
-            [part.runs[0] if part.runs else None for part in parts],
-            groups,
+            method=", ".join(distinct_methods),
+            status=max((part.status for part in parts), key=_severity, default="exact"),
+            n_iter=int(max((part.n_iter for part in parts), default=0)),
+            optimality=max((part.optimality for part in parts), default=0.0),
+            may_be_local=any(part.may_be_local for part in parts),
+            ess=min(_known(part.ess for part in parts), default=None),
+            r_hat=max(_known(part.r_hat for part in parts), default=None),
+            mcse=max(_known(part.mcse for part in parts), default=None),
+            pareto_k=max(_known(part.pareto_k for part in parts), default=None),
+            runs=[part.runs[0] if part.runs else None for part in parts],
+            groups=groups,
         )
 
     @property
     def history(self) -> pd.DataFrame:
-        """The solver's cost and gradient norm by iteration, and by group if there are groups."""
-        tables = {g: run.history for g, run in enumerate(self.runs) if run is not None}
-        if not tables:
+        """The solver's cost, gradient norm and optimality, by any groups and by iteration."""
+        by_group = {g: run.history for g, run in enumerate(self.runs) if run is not None}
+        if not by_group:
             return pd.DataFrame(columns=["cost", "gradient_norm", "optimality"], dtype=float)
         if self.groups is None:
-            return tables[0].copy()
-        return pd.concat(tables.values(), keys=self.groups[list(tables)], names=self.groups.names)
+            return by_group[0].copy()
+        labels = self.groups[list(by_group)]
+        return pd.concat(by_group.values(), keys=labels, names=self.groups.names)
 
     def __repr__(self) -> str:
-        values = {f.name: getattr(self, f.name) for f in fields(self) if f.repr}
-        shown = {k: f"{v:.4g}" if isinstance(v, float) else repr(v) for k, v in values.items() if v}
-        return f"Diagnostic({', '.join(f'{name}={text}' for name, text in shown.items())})"
+        """It leaves out the figures that do not apply, which are None, zero or False."""
+        figures = {
+            "method": self.method,
+            "status": self.status,
+            "n_iter": self.n_iter,
+            "optimality": self.optimality,
+            "may_be_local": self.may_be_local,
+            "ess": self.ess,
+            "r_hat": self.r_hat,
+            "mcse": self.mcse,
+            "pareto_k": self.pareto_k,
+        }
+        shown = ", ".join(f"{name}={_brief(value)}" for name, value in figures.items() if value)
+        return f"Diagnostic({shown})"
+
+
+def _severity(status: str) -> int:
+    return SEVERITY.get(status, STOPPED_EARLY)
+
+
+def _known(figures: Iterable[float | None]) -> list[float]:
+    return [figure for figure in figures if figure is not None]
+
+
+def _brief(value: object) -> str:
+    return f"{value:.4g}" if isinstance(value, float) else repr(value)
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """An MLE or a MAP.
+    """An MLE or a MAP."""
 
-    Where `value` is NaN or infinite, `solution` may hold one of the best fits. It predicts
-    rightly for any row that lies in the `spaces`.
-    """
-
-    value: Array
-    se: Array = np.nan
+    value: FloatArray
+    """NaN for what is not identified, and infinite for what diverges."""
+    se: Floats = np.nan
     flags: tuple[Flag, ...] = ()
     diagnostic: Diagnostic = Diagnostic()
-    solution: Array | None = None
+    solution: FloatArray | None = None
+    """One of the best fits, which can be finite where `value` is not."""
     spaces: tuple[RowSpace, ...] = ()
+    """`solution` predicts rightly for the rows that lie in these."""
     predicts: bool = True
     """False if other fits are as good as `solution`, and predict otherwise."""
     posterior: "Posterior | None" = None
     """The whole posterior, if that was found on the way."""
 
     @property
-    def best(self) -> Array:
+    def best(self) -> FloatArray:
+        """A best fit, even if there are others."""
         return self.value if self.solution is None else self.solution
 
     @property
-    def for_prediction(self) -> Array:
+    def for_prediction(self) -> FloatArray:
         return self.best if self.predicts else self.value
 
-    def with_se(self, errors: Array) -> "Estimate":
+    def with_se(self, errors: Floats) -> "Estimate":
         """With standard errors for those values that are finite."""
         return replace(self, se=np.where(np.isfinite(self.value), errors, np.nan))
 
     def as_map(self) -> "Estimate":
-        """The MLE as the MAP under a flat prior, whose absence is worth a warning."""
-        missing: Array = ~np.isfinite(self.value).all(1)
-        flags = [f._replace(warn=f.warn or bool(missing[f.groups].any())) for f in self.flags]
+        """The MLE as the MAP under a flat prior. Unlike a missing MLE, a missing MAP warns."""
+        is_missing = ~np.all(np.isfinite(self.value), axis=1)
+        flags = []
+        for own in self.flags:
+            concerned = is_missing if own.groups is None else is_missing[own.groups]
+            flags.append(own._replace(warn=own.warn or bool(concerned.any())))
         return replace(self, flags=tuple(flags))
 
 
 class Evidence(NamedTuple):
     """Each group's log evidence, and its standard error where it was estimated."""
 
-    value: Array
-    error: Array = 0.0
+    value: FloatArray
+    error: Floats = 0.0
     flags: tuple[Flag, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
 class Posterior:
-    """`distribution` is NaN for what is not identified; `working` is then a finite distribution
-    that predicts.
-    """
+    """A posterior distribution, and what goes with it."""
 
     distribution: ArrayDistribution
+    """NaN for what is not identified."""
     evidence: Callable[[], Evidence]
+    """A function, so that the evidence is computed only if it is asked for."""
     flags: tuple[Flag, ...] = ()
     diagnostic: Diagnostic = Diagnostic()
     working: ArrayDistribution | None = None
+    """A finite stand-in for a `distribution` that is partly NaN."""
     spaces: tuple[RowSpace, ...] = ()
+    """`working` predicts rightly for the rows that lie in these."""
 
     @property
     def for_prediction(self) -> ArrayDistribution:

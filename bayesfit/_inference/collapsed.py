@@ -8,7 +8,8 @@ import numpy as np
 
 from bayesfit._distributions.grid import Grid
 from bayesfit._functions.results import Diagnostic, Evidence, Posterior
-from bayesfit._functions.ridge import RidgePosterior, RidgeSVD
+from bayesfit._functions.ridge import RidgeSVD
+from bayesfit._functions.ridge_posterior import RidgePosterior
 from bayesfit._inference.task import Task
 from bayesfit._model.noise import Noise
 from bayesfit._numeric import FloatArray

@@ -12,7 +12,7 @@ from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import check_size
 from bayesfit._functions.base import NOISE_VARIANCE, regression_parameters
 from bayesfit._functions.linear import KnownNoise, Linear, UnknownNoise
-from bayesfit._functions.ridge import RidgePosterior
+from bayesfit._functions.ridge_posterior import RidgePosterior
 from bayesfit._numeric import FloatArray
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.reduced import Reduced
