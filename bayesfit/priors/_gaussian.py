@@ -12,10 +12,10 @@ from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._distributions.wishart import cholesky, covariance
 from bayesfit._errors import TABLE_COPIES, ModelError, check_size, real
-from bayesfit._numeric import Array, quietly
+from bayesfit._numeric import FloatArray, quietly
 from bayesfit._usage import usage
 from bayesfit.priors._elicit import Penalty, tail_of
-from bayesfit.priors._proper import ProperPrior
+from bayesfit.priors._proper import ProperPrior, is_named
 
 
 class WithMatrix(ProperPrior):
@@ -24,32 +24,48 @@ class WithMatrix(ProperPrior):
     def _argument_name(self, field: str) -> str:
         return {"loc": "mean", "a": "shape"}.get(field, field)
 
-    def _mean_beside(self, mean: Any, size: int, names: tuple[Hashable, ...] | None) -> Array:
-        """The means for a matrix of this size and these labels, which become the prior's."""
-        names = names or (tuple(mean.keys()) if hasattr(mean, "keys") else None)
+    def _means_and_names(
+        self, mean: Any, size: int, names: tuple[Hashable, ...] | None
+    ) -> tuple[FloatArray, tuple[Hashable, ...]]:
+        """The row of means for a matrix of this size and these `names`, and the labels of both.
+
+        The labels are the matrix's, or else the means', or else 0, 1, 2 and so on.
+        """
+        if not names and is_named(mean):
+            names = tuple(mean.keys())
         loc = self._vector("loc", mean, names)
         if loc.size not in (1, size):
             raise ModelError(
                 f"{type(self).__name__} has {loc.size} means for a {size} x {size} matrix."
             )
-        self.labels = Labels(None, names or tuple(range(size)))
-        return np.broadcast_to(loc, (1, size))
+        return np.broadcast_to(loc, (1, size)), names or tuple(range(size))
 
     def _check_matrix_size(self, size: int, groups: int = 1) -> None:
         what = f"{type(self).__name__}'s matrix for {size:,} parameters"
         check_size(TABLE_COPIES * groups * size**2, what, "Use Gaussian(sd=...), and its sd().")
 
-    def _matrix(self, matrices: Array) -> Any:
+    def _shown_matrix(self, matrices: FloatArray) -> pd.DataFrame:
+        """Each group's matrix under the one before, labelled by the first parameters' names."""
         size = matrices.shape[-1]
-        labels = Labels(self.labels.groups, (self.labels.names or (0,))[:size])
-        return pd.DataFrame(matrices.reshape(-1, size), labels.index, labels.name_index, copy=True)
+        names = self.labels.names or (0,)
+        labels = Labels(self.labels.groups, names[:size])
+        rows = matrices.reshape(-1, size)
+        return pd.DataFrame(rows, index=labels.index, columns=labels.name_index, copy=True)
 
 
 class Gaussian(WithMatrix):
-    """A normal distribution, given its `sd` or a covariance matrix `cov`.
+    """A normal distribution. On a regression's coefficients its MAP is ridge.
 
-    `mean` and `sd` are numbers, or one for each coefficient as a sequence or a mapping by name.
     An intercept stays flat unless it is named.
+
+    Parameters
+    ----------
+    mean
+        A number, or one for each coefficient as a sequence or a mapping by name.
+    sd
+        The standard deviation of independent priors, in any of those forms.
+    cov
+        Or else a covariance matrix. A DataFrame's labels name the coefficients.
 
     Examples
     --------
@@ -69,51 +85,105 @@ class Gaussian(WithMatrix):
         if cov is None:
             self._set(Normal, loc=mean, scale=sd)
         else:
-            matrix, names = covariance(cov, "Gaussian's cov")
-            self.unlabelled = MultivariateNormal(
-                self._mean_beside(mean, len(matrix), names), cholesky(matrix)[None]
-            )
+            matrix, matrix_names = covariance(cov, "Gaussian's cov")
+            loc, names = self._means_and_names(mean, len(matrix), matrix_names)
+            self.unlabelled = MultivariateNormal(loc, cholesky(matrix)[None])
+            self.labels = Labels(None, names)
 
     def _argument_name(self, field: str) -> str:
         return "sd" if field == "scale" else super()._argument_name(field)
 
     def _arguments(self) -> dict[str, Any]:
-        if isinstance(self.unlabelled, Normal):
+        if self.unlabelled.is_independent:
             return super()._arguments()
         return {"mean": self._shown(self.unlabelled.loc), "cov": self.cov}
 
     @property
     def cov(self) -> pd.DataFrame:
-        """The covariance matrix."""
+        """The covariance matrix, with each group's under the one before."""
         distribution = self.unlabelled
-        self._check_matrix_size(distribution.shape[1], distribution.shape[0])
-        return self._matrix(
-            distribution.sd()[..., None] ** 2 * np.eye(distribution.shape[1])
-            if isinstance(distribution, Normal)
-            else distribution.cov
-        )
+        groups, size = distribution.shape
+        self._check_matrix_size(size, groups)
+        if isinstance(distribution, MultivariateNormal):
+            return self._shown_matrix(distribution.cov)
+        variances = distribution.sd() ** 2
+        return self._shown_matrix(variances[..., None] * np.eye(size))
 
     @classmethod
     def from_mean_sd(cls, mean: float, sd: float) -> Self:
-        """The Gaussian with this mean and standard deviation."""
+        """The Gaussian with this mean and standard deviation.
+
+        Parameters
+        ----------
+        mean, sd
+            As for the constructor.
+
+        Returns
+        -------
+        Gaussian
+
+        Examples
+        --------
+        >>> Gaussian.from_mean_sd(100, 15)
+        Gaussian(mean=100, sd=15)
+        """
         return cls(mean, sd=sd)
 
     @classmethod
     def from_interval(cls, lower: float, upper: float, mass: float = 0.95) -> Self:
-        """The Gaussian with `mass` between the two values, and equal tails."""
-        z = -special.ndtri(tail_of(lower, upper, mass, (-np.inf, np.inf)))
+        """The Gaussian with this central interval.
+
+        Parameters
+        ----------
+        lower, upper
+            The interval's ends.
+        mass
+            The probability between them. The two tails share the rest equally.
+
+        Returns
+        -------
+        Gaussian
+
+        Examples
+        --------
+        >>> Gaussian.from_interval(70, 130)
+        Gaussian(mean=100, sd=15.3064)
+        """
+        tail = tail_of(lower, upper, mass, (-np.inf, np.inf))
+        z = -special.ndtri(tail)
         return cls((lower + upper) / 2, sd=(upper - lower) / (2 * z))
 
     @classmethod
     def from_penalty(
-        cls, alpha: float, *, n: float | None = None, sd: float | None = None,
-        convention: str = "sklearn", model: str = "linear",
-    ) -> Self:  # fmt: skip
-        """The prior whose MAP is ridge with penalty `alpha`, for `n` rows and noise `sd`.
+        cls,
+        alpha: float,
+        *,
+        n: float | None = None,
+        sd: float | None = None,
+        convention: str = "sklearn",
+        model: str = "linear",
+    ) -> Self:
+        """The prior whose MAP is ridge with the penalty `alpha`.
 
-        With `model="logistic"` there is no `sd`, and scikit-learn's penalty is `1 / C`.
-        With `convention="mean-loss"` the MAP minimises the mean loss plus `alpha` times the sum
-        of squares, for any likelihood or loss, and `sd` may be left out.
+        Parameters
+        ----------
+        alpha
+            What the sum of the squared coefficients is multiplied by. In the "precision"
+            convention that sum is halved, so `alpha` is the prior's precision.
+        n
+            The number of rows, for a convention that divides the cost by it.
+        sd
+            The noise's standard deviation. Give the likelihood the same.
+        convention
+            "sklearn" for the `alpha` of scikit-learn's estimators. "mean-loss" for a penalty that
+            is added to the mean of any loss or negative log likelihood; `sd` may then be left out.
+            "precision" for one that is added to the total negative log likelihood.
+        model
+            "linear" or "logistic". The second has no `sd`, and scikit-learn's penalty is 1 / C.
+
+        Returns
+        -------
+        Gaussian
 
         Examples
         --------
@@ -121,18 +191,37 @@ class Gaussian(WithMatrix):
         Gaussian(mean=0, sd=0.5)
         """
         penalty = Penalty.of(n, sd, convention, model)
-        variance = penalty.unit(2) / real(alpha, "A penalty", positive=True)
+        variance = penalty.ridge_unit() / real(alpha, "A penalty", positive=True)
         return cls(sd=np.sqrt(variance))._as_penalty(penalty)
 
     def to_penalty(
-        self, *, n: float | None = None, sd: float | None = None,
-        convention: str = "sklearn", model: str = "linear",
-    ) -> Any:  # fmt: skip
-        """The inverse of `from_penalty`."""
-        if not isinstance(self.unlabelled, Normal) or np.any(self.unlabelled.loc):
+        self,
+        *,
+        n: float | None = None,
+        sd: float | None = None,
+        convention: str = "sklearn",
+        model: str = "linear",
+    ) -> Any:
+        """The ridge penalty that this prior stands for: the inverse of `from_penalty`.
+
+        Parameters
+        ----------
+        n, sd, convention, model
+            As for `from_penalty`.
+
+        Returns
+        -------
+        float or Series
+            A Series if the prior has several sds.
+
+        Examples
+        --------
+        >>> Gaussian(sd=0.5).to_penalty(sd=1.0)
+        4.0
+        """
+        if not self.unlabelled.is_independent or np.any(self.unlabelled.loc):
             raise ModelError(
                 "Only independent priors that are centred on zero are a plain penalty."
             )
-        return (
-            Penalty.of(n, sd, convention, model).unit(2) / self._shown(self.unlabelled.scale) ** 2
-        )
+        prior_sd = self._arguments()["sd"]
+        return Penalty.of(n, sd, convention, model).ridge_unit() / prior_sd**2

@@ -1,7 +1,8 @@
 """Conjugate priors for locations together with their variance or covariance."""
 
+from collections.abc import Hashable
 from dataclasses import replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -9,9 +10,8 @@ import pandas as pd
 from bayesfit._distributions import gaussian, wishart
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._distributions.wishart import covariance
 from bayesfit._errors import ModelError, real, show
-from bayesfit._numeric import quietly
+from bayesfit._numeric import FloatArray, quietly
 from bayesfit._usage import usage
 from bayesfit.parameters import COVARIANCE, REAL, VARIANCE, Support
 from bayesfit.parameters._parameter import ParameterVector
@@ -22,8 +22,17 @@ from bayesfit.priors._joint_prior import JointPrior, Term, terms_for
 class NormalInverseGamma(WithMatrix):
     """variance ~ InverseGamma(shape, scale), and location | variance ~ N(mean, variance / kappa).
 
-    For a regression, `mean` and `kappa` may have an entry for each coefficient, and `kappa` may
-    be a precision matrix.
+    It is the conjugate prior of a Gaussian mean, or of a linear regression, with unknown noise.
+
+    Parameters
+    ----------
+    mean
+        A number, or one for each coefficient as a sequence or a mapping by name.
+    kappa
+        How many observations the mean is worth, in any of those forms. For a regression it may
+        also be a matrix: the coefficients' precision at a variance of 1.
+    shape, scale
+        Of the variance's `InverseGamma`. Each is one number.
 
     Examples
     --------
@@ -39,46 +48,53 @@ class NormalInverseGamma(WithMatrix):
     @quietly
     def __init__(self, mean: Any = 0.0, *, kappa: Any, shape: float, scale: float) -> None:
         if np.ndim(kappa) == 2:
-            matrix, names = covariance(kappa, "NormalInverseGamma's kappa")
-            loc, factor = (
-                self._mean_beside(mean, len(matrix), names),
-                wishart.inverse_factor(matrix).T,
-            )
+            precision, matrix_names = wishart.covariance(kappa, "NormalInverseGamma's kappa")
+            loc, names = self._means_and_names(mean, len(precision), matrix_names)
+            factor = wishart.inverse_factor(precision).T
         else:
-            real(
-                list(kappa.values()) if isinstance(kappa, dict) else kappa,
-                "NormalInverseGamma's kappa",
-                True,
-            )
-            self._set(Normal, loc=mean, scale=kappa)
-            loc, kappas = np.broadcast_arrays(*self.unlabelled.parameters.values())
-            self._check_matrix_size(kappas.size)
-            factor = np.diag(kappas[0] ** -0.5)
-        a, b = (
-            self._vector(field, value, None) for field, value in (("a", shape), ("scale", scale))
-        )
-        if a.size + b.size > 2:
+            loc, kappas, names = self._independent_locations(mean, kappa)
+            self._check_matrix_size(len(kappas))
+            factor = np.diag(kappas**-0.5)
+        shapes = self._vector("a", shape, None)
+        scales = self._vector("scale", scale, None)
+        if shapes.size > 1 or scales.size > 1:
             raise ModelError("NormalInverseGamma's shape and scale are single numbers.")
-        self.unlabelled = gaussian.NormalInverseGamma(loc, factor[None], a, b)
-        self.labels = Labels(None, (*(self.labels.names or ("mean",)), "variance"))
+        self.unlabelled = gaussian.NormalInverseGamma(loc, factor[None], shapes, scales)
+        self.labels = Labels(None, (*names, "variance"))
+
+    def _independent_locations(
+        self, mean: Any, kappa: Any
+    ) -> tuple[FloatArray, FloatArray, tuple[Hashable, ...]]:
+        """The row of means, a kappa for each of them, and their names."""
+        # They are lined up as a Normal's mean and scale would be. A bad kappa is refused first,
+        # so that the message calls it by its own name.
+        numbers = list(kappa.values()) if isinstance(kappa, dict) else kappa
+        real(numbers, "NormalInverseGamma's kappa", positive=True)
+        self._set(Normal, loc=mean, scale=kappa)
+        loc, kappas = np.broadcast_arrays(*self.unlabelled.parameters.values())
+        return loc, kappas[0], self.labels.names or ("mean",)
 
     @property
     def _has_names(self) -> bool:
-        names = (self.labels.names or ())[:-1]
-        return names != tuple(range(len(names)))
+        of_locations = (self.labels.names or ())[:-1]
+        return of_locations != tuple(range(len(of_locations)))
 
     @property
     def kappa(self) -> Any:
-        """A number for one location, otherwise the precision matrix."""
+        """A number for one location, and otherwise their precision matrix at a variance of 1."""
         root = self.unlabelled.normal.root
-        return self._shown(root[:, 0] ** 2) if root.shape[-1] == 1 else self._matrix(root.mT @ root)
+        if root.shape[-1] == 1:
+            return self._shown(root[:, 0] ** 2)
+        return self._shown_matrix(root.mT @ root)
 
     @property
     def shape(self) -> Any:
+        """The shape of the variance's distribution: a float, or a Series by group."""
         return self._shown(self.unlabelled.a)
 
     @property
     def scale(self) -> Any:
+        """The scale of the variance's distribution: a float, or a Series by group."""
         return self._shown(self.unlabelled.scale)
 
     def _arguments(self) -> dict[str, Any]:
@@ -93,9 +109,11 @@ class NormalInverseGamma(WithMatrix):
         return _are_locations_and(VARIANCE, parameters)
 
     def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
+        """The locations' prior at a variance of 1, and that of the variance which scales it."""
         distribution = self.for_groups(groups)
         assert isinstance(distribution, gaussian.NormalInverseGamma)
         count = distribution.loc.shape[1]
+        # The prior of one location serves for each coefficient, independently.
         normal = distribution.normal.marginals if count == 1 else distribution.normal
         locations = terms_for(normal, self._cover(parameters, count))
         last = parameters.size - 1
@@ -106,7 +124,18 @@ class NormalInverseGamma(WithMatrix):
 class NormalInverseWishart(WithMatrix):
     """cov ~ InverseWishart(df, scale), and the mean vector | cov ~ N(mean, cov / kappa).
 
-    `scale` is a matrix, or a number that multiplies the identity.
+    It is the conjugate prior of a `MultivariateGaussian` whose covariance is unknown.
+
+    Parameters
+    ----------
+    mean
+        A number, or one for each column as a sequence or a mapping by name.
+    kappa
+        How many rows the mean is worth.
+    df
+        The degrees of freedom, which must be above the number of columns less 1.
+    scale
+        A matrix, or a number that multiplies the identity. A DataFrame's labels name the columns.
 
     Examples
     --------
@@ -124,28 +153,37 @@ class NormalInverseWishart(WithMatrix):
             size = len(mean) if hasattr(mean, "__len__") else 1
             self._check_matrix_size(size)
             scale = real(scale, "NormalInverseWishart's scale", positive=True) * np.eye(size)
-        matrix, names = covariance(scale, "NormalInverseWishart's scale")
-        loc = self._mean_beside(mean, len(matrix), names)
-        weight, freedom = self._vector("kappa", kappa, None), self._vector("df", df, None)
-        self.unlabelled = _proper(wishart.NormalInverseWishart(loc, weight, freedom, matrix[None]))
-        self.labels = Labels(None, wishart.cell_names(self.labels.names or ()))
+        matrix, matrix_names = wishart.covariance(scale, "NormalInverseWishart's scale")
+        loc, names = self._means_and_names(mean, len(matrix), matrix_names)
+        self.unlabelled = wishart.NormalInverseWishart(
+            loc=loc,
+            kappa=self._vector("kappa", kappa, None),
+            df=self._vector("df", df, None),
+            scale=matrix[None],
+        )
+        _check_df(self.unlabelled)
+        self.labels = Labels(None, wishart.cell_names(names))
 
     @property
     def _has_names(self) -> bool:
         size = self.unlabelled.loc.shape[1]
-        return (self.labels.names or ())[:size] != tuple(range(size))
+        of_means = (self.labels.names or ())[:size]
+        return of_means != tuple(range(size))
 
     @property
     def kappa(self) -> Any:
+        """How many rows the mean is worth: a float, or a Series by group."""
         return self._shown(self.unlabelled.kappa)
 
     @property
     def df(self) -> Any:
+        """The degrees of freedom: a float, or a Series by group."""
         return self._shown(self.unlabelled.df)
 
     @property
     def scale(self) -> pd.DataFrame:
-        return self._matrix(self.unlabelled.scale)
+        """The scale matrix, with each group's under the one before."""
+        return self._shown_matrix(self.unlabelled.scale)
 
     def _arguments(self) -> dict[str, Any]:
         return {
@@ -155,45 +193,56 @@ class NormalInverseWishart(WithMatrix):
             "scale": self.scale,
         }
 
-    def _scaled(self, k: float) -> Any:
-        """Only the degrees of freedom beyond the least that are proper count as weight."""
-        scaled, least = super()._scaled(k), self.unlabelled.loc.shape[1] - 1
-        scaled.unlabelled = replace(scaled.unlabelled, df=least + k * (self.unlabelled.df - least))
+    def _scaled(self, k: float) -> Self:
+        """Only the degrees of freedom above their bound are multiplied, so it stays proper."""
+        bound = _df_bound(self.unlabelled)
+        df = bound + k * (self.unlabelled.df - bound)
+        scaled = super()._scaled(k)
+        scaled.unlabelled = replace(scaled.unlabelled, df=df)
         return scaled
 
     def check_values(self) -> None:
         super().check_values()
-        _proper(self.unlabelled)
+        _check_df(self.unlabelled)
 
     def supports(self, parameters: ParameterVector) -> bool:
         return _are_locations_and(COVARIANCE, parameters)
 
     def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
         """With the means and the matrix in the order of the model's columns."""
-        own = self.for_groups(groups)
-        assert isinstance(own, wishart.NormalInverseWishart)
-        count = own.loc.shape[1]
+        distribution = self.for_groups(groups)
+        assert isinstance(distribution, wishart.NormalInverseWishart)
+        count = distribution.loc.shape[1]
         order = np.argsort(self._cover(parameters, count))
-        if count == 1:
-            size = len(order)
-            own = _proper(replace(own, loc=own.loc * np.ones(size), scale=own.scale * np.eye(size)))
+        if count == 1:  # one mean and one scale serve for every column
+            loc = distribution.loc * np.ones(len(order))
+            scale = distribution.scale * np.eye(len(order))
+            distribution = replace(distribution, loc=loc, scale=scale)
+            _check_df(distribution)
         else:
-            own = replace(own, loc=own.loc[:, order], scale=own.scale[:, order][:, :, order])
-        return JointPrior(parameters.size, (Term(np.arange(parameters.size), own),))
+            loc = distribution.loc[:, order]
+            scale = distribution.scale[:, order][:, :, order]
+            distribution = replace(distribution, loc=loc, scale=scale)
+        return JointPrior(parameters.size, (Term(np.arange(parameters.size), distribution),))
 
 
 def _are_locations_and(spread: Support, parameters: ParameterVector) -> bool:
-    """Whether they are unbounded numbers, and then an auxiliary parameter in `spread`."""
+    """Whether the parameters are unbounded numbers, and then an auxiliary one in `spread`."""
     *locations, last = parameters.declared
     are_locations = all(own.support == REAL and not own.auxiliary for own in locations)
-    return bool(locations) and are_locations and last.auxiliary and last.support == spread
+    is_spread = last.auxiliary and last.support == spread
+    return bool(locations) and are_locations and is_spread
 
 
-def _proper(distribution: wishart.NormalInverseWishart) -> wishart.NormalInverseWishart:
-    least = distribution.loc.shape[1] - 1
-    if (distribution.df <= least).any():
+def _df_bound(distribution: wishart.NormalInverseWishart) -> int:
+    """An inverse Wishart is proper just when its degrees of freedom are above this."""
+    return distribution.loc.shape[1] - 1
+
+
+def _check_df(distribution: wishart.NormalInverseWishart) -> None:
+    bound = _df_bound(distribution)
+    if (distribution.df <= bound).any():
         raise ModelError(
-            f"For {least + 1} columns NormalInverseWishart's df must be above {least}, not "
+            f"For {bound + 1} columns NormalInverseWishart's df must be above {bound}, not "
             f"{show(distribution.df.min())}."
         )
-    return distribution

@@ -17,13 +17,16 @@ from bayesfit.parameters import SIMPLEX, UNIT
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._elicit import positive_root, tail_of
 from bayesfit.priors._joint_prior import JointPrior, Term
-from bayesfit.priors._proper import ByGroup, ProperPrior
+from bayesfit.priors._proper import ByGroup, ProperPrior, is_named
 
 
 class Beta(ByGroup):
-    """Density proportional to p^(a - 1) (1 - p)^(b - 1).
+    """Density proportional to p^(a - 1) (1 - p)^(b - 1): the conjugate prior of a proportion.
 
-    `a` and `b` may be Series by group.
+    Parameters
+    ----------
+    a, b
+        Each is a number above 0, or a Series by group. They count as successes and failures.
 
     Examples
     --------
@@ -42,15 +45,28 @@ class Beta(ByGroup):
 
     @property
     def a(self) -> Any:
+        """The pseudo-count of successes: a float, or a Series by group."""
         return self._shown(self.unlabelled.a)
 
     @property
     def b(self) -> Any:
+        """The pseudo-count of failures: a float, or a Series by group."""
         return self._shown(self.unlabelled.b)
 
     @classmethod
     def from_mean_sd(cls, mean: float, sd: float) -> Self:
         """The Beta with this mean and standard deviation.
+
+        Parameters
+        ----------
+        mean
+            Between 0 and 1.
+        sd
+            Between 0 and sqrt(mean * (1 - mean)).
+
+        Returns
+        -------
+        Beta
 
         Examples
         --------
@@ -62,12 +78,24 @@ class Beta(ByGroup):
                 "A Beta needs a mean between 0 and 1, and an sd between 0 and "
                 f"sqrt(mean * (1 - mean)); not {show(mean)} and {show(sd)}."
             )
+        # The variance is mean (1 - mean) / (a + b + 1).
         total = mean * (1 - mean) / sd**2 - 1
         return cls(mean * total, (1 - mean) * total)
 
     @classmethod
     def from_interval(cls, lower: float, upper: float, mass: float = 0.95) -> Self:
-        """The Beta with `mass` between the two values, and equal tails.
+        """The Beta with this central interval.
+
+        Parameters
+        ----------
+        lower, upper
+            The interval's ends, both between 0 and 1.
+        mass
+            The probability between them. The two tails share the rest equally.
+
+        Returns
+        -------
+        Beta
 
         Examples
         --------
@@ -78,46 +106,74 @@ class Beta(ByGroup):
         tail = tail_of(lower, upper, mass, (0, 1))
 
         def b_for(a: float) -> float:
-            return positive_root(lambda b: special.betainc(a, b, lower) - tail, a / lower)
+            """The b that gives the lower tail its mass."""
+            return positive_root(lambda b: special.betainc(a, b, lower) - tail, guess=a / lower)
 
-        a = positive_root(lambda a: tail - special.betaincc(a, b_for(a), upper), 1.0)
+        def upper_tail_shortfall(a: float) -> float:
+            """It rises with a, since the distribution narrows while its lower end stays put."""
+            return tail - special.betaincc(a, b_for(a), upper)
+
+        a = positive_root(upper_tail_shortfall, guess=1.0)
         return cls(a, b_for(a))
 
 
 class Dirichlet(ProperPrior):
-    """Density proportional to the product of p_k^(alpha_k - 1).
+    """Density proportional to the product of p_k^(alpha_k - 1): the conjugate prior of shares.
 
-    `alpha` is one number for every category, a mapping by label, or a sequence in the categories'
-    order, if that is stated or they are numbers. A mapping's labels are categories even if the
-    data has none of them.
+    Parameters
+    ----------
+    alpha
+        Pseudo-counts above 0: one number for every category, a mapping by label, or a sequence.
+        A mapping's labels are categories even if the data has none of them. A sequence needs
+        categories that are numbers, or whose order is stated.
 
     Examples
     --------
-    >>> Dirichlet({"a": 1, "b": 3}).mean()["b"]
-    np.float64(0.75)
+    >>> Dirichlet({"a": 1, "b": 3}).mean().to_dict()
+    {'a': 0.25, 'b': 0.75}
     """
 
     unlabelled: beta.Dirichlet
     _holds = (beta.Dirichlet,)
     support = SIMPLEX
     _powers = {"alpha": 1}  # noqa: RUF012
+    by_position = False
+    """Whether `alpha` came without labels. Labels alone cannot tell, since they may be 0, 1, ..."""
 
     @usage("Dirichlet({'a': 1, 'b': 2}), or Dirichlet(1) for one value for all.")
     def __init__(self, alpha: Any) -> None:
         self._set(beta.Dirichlet, alpha=alpha)
-        self.by_position = not hasattr(alpha, "keys")
-
-    by_position = False
+        self.by_position = not is_named(alpha)
 
     @property
     def alpha(self) -> Any:
+        """The pseudo-counts: one float for all the categories, or a Series."""
         return self._shown(self.unlabelled.alpha)
 
     def categories(self, seen: pd.Index, fixed: bool) -> pd.Index:
-        own, count = self.labels.name_index if self.labels.names else None, self.unlabelled.shape[1]
-        if own is None:
+        if not self.labels.names:  # one value serves for any number of categories
             return seen
-        if self.by_position and count == len(seen):
+        if self.by_position:
+            return self._categories_by_position(seen, fixed)
+        return self._categories_by_label(seen, fixed)
+
+    def _categories_by_label(self, seen: pd.Index, fixed: bool) -> pd.Index:
+        """The prior's own labels, in the likelihood's order if that lists them all."""
+        own = self.labels.name_index
+        strangers = seen[~seen.isin(own)]
+        if len(strangers):
+            raise DataError(
+                f"The data has the categories {listing(strangers)}, but the prior has only "
+                f"{listing(own)}. Add them to the prior, or mend the labels."
+            )
+        if fixed and len(seen) == self.unlabelled.shape[1]:
+            return seen
+        return own.rename(None)
+
+    def _categories_by_position(self, seen: pd.Index, fixed: bool) -> pd.Index:
+        """One category for each value, if it is clear which goes with which."""
+        count = self.unlabelled.shape[1]
+        if count == len(seen):
             if self.goes_by_position and not fixed and not has_stated_order(seen):
                 raise ModelError(
                     f"The prior's values go by position, but the categories {listing(seen)} have "
@@ -125,26 +181,17 @@ class Dirichlet(ProperPrior):
                     "the likelihood's categories=."
                 )
             return seen
-        if not self.by_position:
-            if len(strangers := seen[~seen.isin(own)]):
-                raise DataError(
-                    f"The data has the categories {listing(strangers)}, but the prior has only "
-                    f"{listing(own)}. Add them to the prior, or mend the labels."
-                )
-            return seen if fixed and len(seen) == count else own.rename(None)
-        for first in (0, 1):
-            numbered = pd.RangeIndex(first, first + count)
-            # Seeing only 1 and 2 of three categories leaves open whether the third is 0 or 3.
-            telling = not len(seen) or (count if first else 0) in seen
-            if not fixed and telling and seen.isin(numbered).all():
-                return numbered
-        raise ModelError(
-            f"The prior has {count} values, but the categories are {listing(seen)}. Give alpha as "
-            "a mapping by label, or list all the categories in the likelihood's categories=."
-        )
+        numbered = None if fixed else _numbered_categories(seen, count)
+        if numbered is None:
+            raise ModelError(
+                f"The prior has {count} values, but the categories are {listing(seen)}. Give alpha "
+                "as a mapping by label, or list all the categories in the likelihood's categories=."
+            )
+        return numbered
 
     @property
     def is_scalar(self) -> bool:
+        """Never, even if `alpha` is one number."""
         return False
 
     def supports(self, parameters: ParameterVector) -> bool:
@@ -155,13 +202,14 @@ class Dirichlet(ProperPrior):
         alpha = self.for_groups(groups).parameters["alpha"]
         shares = np.flatnonzero(~parameters.is_auxiliary)
         if self.by_position:
-            self._cover(parameters, alpha.shape[1])
+            self._cover(parameters, alpha.shape[1])  # which refuses the wrong number of values
             alpha = np.broadcast_to(alpha, (len(alpha), len(shares)))
         else:
             alpha = alpha[:, self._order_of(parameters.primary[0].names)]
         return JointPrior(parameters.size, (Term(shares, beta.Dirichlet(alpha)),))
 
     def _order_of(self, categories: tuple[Hashable, ...]) -> IntArray:
+        """The position of each of a model's categories among the prior's labels."""
         own = self.labels.name_index
         order = own.get_indexer(Labels(None, categories).name_index)
         if len(order) != len(own) or (order < 0).any():
@@ -169,3 +217,17 @@ class Dirichlet(ProperPrior):
                 f"The prior names {listing(own)}, but the categories are {listing(categories)}."
             )
         return order
+
+
+def _numbered_categories(seen: pd.Index, count: int) -> pd.Index | None:
+    """`count` categories numbered from 0 or from 1, if those `seen` show which.
+
+    Seeing only 1 and 2 of three categories leaves open whether the third is 0 or 3.
+    """
+    from_zero = pd.RangeIndex(count)
+    from_one = pd.RangeIndex(1, count + 1)
+    if not len(seen) or (0 in seen and seen.isin(from_zero).all()):
+        return from_zero
+    if count in seen and seen.isin(from_one).all():
+        return from_one
+    return None

@@ -1,100 +1,99 @@
-"""Any continuous SciPy distribution as a prior."""
+"""Any continuous SciPy distribution as a prior.
+
+SciPy has two interfaces: frozen distributions, such as `stats.norm(0, 1)`, and the newer random
+variables, such as `stats.Normal()`. The second kind is made to look like the first.
+"""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from bayesfit._distributions.external import External
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import ModelError, show
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray, Floats
 from bayesfit.parameters import Interval
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._proper import ProperPrior
 
 
 class FromScipy(ProperPrior):
+    """What `from_scipy` returns. If `frozen` only adapts a random variable, that is `variable`."""
+
     unlabelled: External
 
-    @property
-    def support(self) -> Interval:  # type: ignore[override]
+    def __init__(self, frozen: Any, variable: Any = None) -> None:
+        self.unlabelled = External(frozen)
+        self.labels = Labels()
+        self._variable = variable
         lower, upper = self.unlabelled.support()
-        return Interval(float(lower), float(upper))
+        self.support = Interval(float(lower), float(upper))
 
     def supports(self, parameters: ParameterVector) -> bool:
+        """Any parameters whose range holds its support, as with a prior of the user's own."""
         return all(self.lies_within(parameter.support) for parameter in parameters.primary)
 
-    def _scaled(self, k: float) -> Any:
+    def _scaled(self, k: float) -> Self:
         raise ModelError("A prior from SciPy has no strength to scale.")
 
     def _arguments(self) -> dict[str, Any]:
+        if self._variable is not None:
+            return {"variable": repr(self._variable)}
         frozen = self.unlabelled.frozen
-        if isinstance(frozen, _AsFrozen):
-            return {"variable": repr(frozen.variable)}
         return {frozen.dist.name: frozen.args, **frozen.kwds}
 
     def __repr__(self) -> str:
+        if self._variable is not None:
+            return f"from_scipy({self._variable!r})"
         frozen = self.unlabelled.frozen
-        if isinstance(frozen, _AsFrozen):
-            return f"from_scipy({frozen.variable!r})"
-        shown = [*map(show, frozen.args), *(f"{name}={show(v)}" for name, v in frozen.kwds.items())]
-        return f"from_scipy({frozen.dist.name}({', '.join(shown)}))"
+        positional = [show(value) for value in frozen.args]
+        keywords = [f"{name}={show(value)}" for name, value in frozen.kwds.items()]
+        arguments = ", ".join(positional + keywords)
+        return f"from_scipy({frozen.dist.name}({arguments}))"
 
 
 @dataclass(frozen=True)
 class _AsFrozen:
-    """One of SciPy's newer random variables, under the names that a frozen distribution has."""
+    """One of SciPy's random variables, under the names that a frozen distribution has."""
 
     variable: Any
 
-    def support(self) -> Any:
+    def support(self) -> tuple[float, float]:
         return self.variable.support()
 
-    def mean(self) -> Any:
+    def mean(self) -> float:
         return self.variable.mean()
 
-    def std(self) -> Any:
+    def std(self) -> float:
         return self.variable.standard_deviation()
 
-    def cdf(self, x: Array) -> Array:
+    def cdf(self, x: Floats) -> FloatArray:
         return self.variable.cdf(x)
 
-    def sf(self, x: Array) -> Array:
+    def sf(self, x: Floats) -> FloatArray:
         return self.variable.ccdf(x)
 
-    def logpdf(self, x: Array) -> Array:
+    def logpdf(self, x: Floats) -> FloatArray:
         return self.variable.logpdf(x)
 
-    def ppf(self, q: Array) -> Array:
+    def ppf(self, q: Floats) -> FloatArray:
         return self.variable.icdf(q)
-
-
-def _frozen(distribution: Any) -> Any:
-    """A continuous distribution with a frozen one's methods, or None if it is not one."""
-    from scipy import stats
-
-    family = getattr(distribution, "dist", None)
-    if isinstance(family, stats.rv_continuous):
-        if family.name == "vonmises":  # its density repeats along the whole line
-            return stats.vonmises_line(*distribution.args, **distribution.kwds)
-        return distribution
-    # These two have older twins, which a file can hold.
-    if isinstance(distribution, stats.Normal):
-        return stats.norm(distribution.mean(), distribution.standard_deviation())
-    if isinstance(distribution, stats.Uniform):
-        return stats.uniform(distribution.a, distribution.b - distribution.a)
-    if isinstance(distribution, type) or not hasattr(distribution, "icdf"):
-        return None
-    has_density = np.all(distribution.logpdf(distribution.icdf(0.5)) < np.inf)
-    return _AsFrozen(distribution) if has_density else None
 
 
 def from_scipy(distribution: Any) -> ProperPrior:
     """A continuous `scipy.stats` distribution as the prior of each parameter.
 
-    It is a frozen one, such as `stats.norm(0, 1)`, or a random variable such as `stats.Normal()`.
-    Its support must lie within the parameter's range. `vonmises` is kept to one period.
+    Parameters
+    ----------
+    distribution
+        A frozen one, such as `stats.norm(0, 1)`, or a random variable such as `stats.Normal()`.
+        Its support must lie within the parameter's range. `vonmises` is kept to one period.
+
+    Returns
+    -------
+    Prior
+        It is a `Distribution` too.
 
     Examples
     --------
@@ -102,12 +101,45 @@ def from_scipy(distribution: Any) -> ProperPrior:
     >>> from_scipy(stats.uniform(0.2, 0.6)).mean()
     0.5
     """
-    frozen = _frozen(distribution)
-    if frozen is None or np.ndim(median := frozen.ppf(0.5)) or not np.isfinite(median):
+    frozen = _frozen_equivalent(distribution)
+    variable = None
+    if frozen is None and _is_continuous_variable(distribution):
+        frozen = _AsFrozen(distribution)
+        variable = distribution
+    if frozen is None or not _is_one_valid_distribution(frozen):
         raise ModelError(
             "from_scipy takes one continuous distribution with valid parameters, such as "
             f"scipy.stats.lognorm(1), not {show(distribution)}."
         )
-    prior = FromScipy()
-    prior.unlabelled, prior.labels = External(frozen), Labels()
-    return prior
+    return FromScipy(frozen, variable)
+
+
+def _frozen_equivalent(distribution: Any) -> Any:
+    """The same as a frozen continuous distribution, or None if SciPy has no such form of it."""
+    from scipy import stats
+
+    family = getattr(distribution, "dist", None)
+    if isinstance(family, stats.rv_continuous):
+        if family.name == "vonmises":  # its density repeats along the whole line
+            return stats.vonmises_line(*distribution.args, **distribution.kwds)
+        return distribution
+    # These two random variables become frozen distributions, since only those can be saved.
+    if isinstance(distribution, stats.Normal):
+        return stats.norm(distribution.mean(), distribution.standard_deviation())
+    if isinstance(distribution, stats.Uniform):
+        return stats.uniform(distribution.a, distribution.b - distribution.a)
+    return None
+
+
+def _is_continuous_variable(distribution: Any) -> bool:
+    """SciPy gives a discrete random variable an infinite density at its median."""
+    if isinstance(distribution, type) or not hasattr(distribution, "icdf"):
+        return False
+    median = distribution.icdf(0.5)
+    return bool(np.all(distribution.logpdf(median) < np.inf))
+
+
+def _is_one_valid_distribution(frozen: Any) -> bool:
+    """Arrays of parameters give an array of medians, and invalid parameters give NaN."""
+    median = frozen.ppf(0.5)
+    return np.ndim(median) == 0 and bool(np.isfinite(median))

@@ -1,3 +1,5 @@
+"""Priors that are made from a stated belief, or from a penalty."""
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -20,14 +22,14 @@ y = X @ [1, 0, -0.5, 0.05] + rng.normal(size=60)
 @given(st.floats(-7, -0.4), st.floats(1.001, 2.4), st.floats(0.3, 0.999))
 def test_a_prior_from_an_interval_has_equal_tails(family, log_lower, ratio, mass):
     lower = 10**log_lower
-    law = family.from_interval(lower, lower * ratio, mass=mass).to_scipy()
-    assert_allclose([law.cdf(lower), law.sf(lower * ratio)], (1 - mass) / 2, 1e-6)
+    peer = family.from_interval(lower, lower * ratio, mass=mass).to_scipy()
+    assert_allclose([peer.cdf(lower), peer.sf(lower * ratio)], (1 - mass) / 2, 1e-6)
 
 
 @pytest.mark.parametrize("family", FAMILIES)
 def test_a_prior_from_moments_has_them(family):
-    law = family.from_mean_sd(0.2, 0.05).to_scipy()
-    assert_allclose([law.mean(), law.std()], [0.2, 0.05])
+    peer = family.from_mean_sd(0.2, 0.05).to_scipy()
+    assert_allclose([peer.mean(), peer.std()], [0.2, 0.05])
 
 
 @pytest.mark.parametrize(
@@ -76,15 +78,17 @@ def test_a_logistic_penalty_is_one_over_c():
 
 
 @pytest.mark.parametrize(
-    ("convention", "weight", "half"), [("mean-loss", 1 / 60, 1), ("precision", 1 / 8, 0.5)]
+    ("family", "convention", "cost"),
+    [
+        (P.Gaussian, "mean-loss", lambda rss, w: rss / 60 + 0.4 * w**2),
+        (P.Laplace, "mean-loss", lambda rss, w: rss / 60 + 0.4 * abs(w)),
+        (P.Gaussian, "precision", lambda rss, w: rss / (2 * 2**2) + 0.4 * w**2 / 2),
+        (P.Laplace, "precision", lambda rss, w: rss / (2 * 2**2) + 0.4 * abs(w)),
+    ],
 )
-@pytest.mark.parametrize(("family", "power"), [(P.Gaussian, 2), (P.Laplace, 1)])
-def test_a_convention_minimises_its_stated_cost(family, power, convention, weight, half):
+def test_a_convention_minimises_its_stated_cost(family, convention, cost):
+    x = X[:, 0]
     prior = family.from_penalty(0.4, n=60, sd=2, convention=convention)
-    fit = bf.fit(L.LinearRegression(sd=2, intercept=False), prior, y, X=X[:, 0])
-    best = optimize.minimize_scalar(
-        lambda w: (
-            weight * ((y - w * X[:, 0]) ** 2).sum() + 0.4 * abs(w) ** power * half ** (power - 1)
-        )
-    )
+    fit = bf.fit(L.LinearRegression(sd=2, intercept=False), prior, y, X=x)
+    best = optimize.minimize_scalar(lambda w: cost(((y - w * x) ** 2).sum(), w))
     assert fit.map["x0"] == pytest.approx(best.x, rel=1e-6)
