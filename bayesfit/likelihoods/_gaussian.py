@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column
@@ -15,13 +16,14 @@ from bayesfit._distributions import wishart
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gamma import InverseGamma
 from bayesfit._distributions.gaussian import MultivariateNormal
+from bayesfit._distributions.gaussian_vectors import GaussianVectors, log_gaussian_density
 from bayesfit._distributions.observations import Exponentiated
 from bayesfit._distributions.symmetric import Normal, StudentT
-from bayesfit._errors import DataError, ModelError, check_size, listing
+from bayesfit._errors import TABLE_COPIES, DataError, ModelError, check_size, listing
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._functions.gaussian import Mean, MeanVariance, Variance
 from bayesfit._functions.multivariate import MeanCovariance, MeanVector
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray, Floats, quietly
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
 from bayesfit._statistics.reduced import Reduced
@@ -34,8 +36,15 @@ from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
 
 
+def _for_each_row(theta: FloatArray, new: NewData) -> FloatArray:
+    """theta with the shape (nodes, rows, parameters), even if the rows share it."""
+    return np.broadcast_to(theta, (len(theta), len(new), theta.shape[-1]))
+
+
 @dataclass(frozen=True, repr=False)
 class _Univariate(Likelihood):
+    """A likelihood whose parameters are a Gaussian's mean and variance, less any that is known."""
+
     _: KW_ONLY
     mean: float | None = None
     sd: float | None = None
@@ -45,9 +54,9 @@ class _Univariate(Likelihood):
         self._set_number("sd")
         if self.mean is not None and self.sd is not None:
             raise ModelError("With both mean= and sd= known, there is nothing to estimate.")
+        object.__setattr__(self, "parameters", self._unknowns())
 
-    @property
-    def parameters(self) -> tuple[Parameter, ...]:  # type: ignore[override]
+    def _unknowns(self) -> tuple[Parameter, ...]:
         if self.sd is not None:
             return (Parameter("mean", REAL),)
         if self.mean is not None:
@@ -56,35 +65,40 @@ class _Univariate(Likelihood):
 
     @property
     def noise_sd(self) -> float | None:
+        """The sd, if it is known."""
         return self.sd
 
     @property
     def has_unknown_noise(self) -> bool:
+        """Whether the variance is estimated beside the mean."""
         return self.mean is None and self.sd is None
 
-    def _normal(self, mean: Array | None = None, variance: Array | None = None) -> Normal:
-        """From those of the parameters that are unknown."""
+    def _normal(self, mean: Floats | None = None, variance: Floats | None = None) -> Normal:
+        """The Gaussian at these values of the parameters, with the known value for any other."""
         loc = self.mean if mean is None else mean
         scale = self.sd if variance is None else np.sqrt(variance)
         assert loc is not None and scale is not None
         return Normal(loc, scale)
 
     def likelihood_function(self, data: Reduced, prior: Prior) -> LikelihoodFunction:
-        assert isinstance(data.statistics, Moments)
-        shared = self.parameter_vector(), data.groups, data.n, data.statistics
+        moments = data.statistics
+        assert isinstance(moments, Moments)
+        parameters = self.parameter_vector()
         if self.sd is not None:
-            return Mean(*shared, self.sd)
+            return Mean(parameters, data.groups, data.n, moments, self.sd)
         if self.mean is not None:
-            return Variance(*shared, self.mean)
-        return MeanVariance(*shared)
+            return Variance(parameters, data.groups, data.n, moments, self.mean)
+        return MeanVariance(parameters, data.groups, data.n, moments)
 
     def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         if isinstance(posterior, InverseGamma) and self.mean is not None:
+            # A Gaussian whose variance is inverse gamma is a Student's t.
             shape, scale = posterior.rows(new.codes).parameters.values()
-            return StudentT(self.mean, np.sqrt(scale / shape), 2 * shape)
-        if isinstance(posterior, Normal) and self.sd:
-            mean, spread = posterior.rows(new.codes).parameters.values()
-            return Normal(mean, np.hypot(spread, self.sd))
+            return StudentT(self.mean, np.sqrt(scale / shape), df=2 * shape)
+        if isinstance(posterior, Normal) and self.sd is not None:
+            mean, sd_of_mean = posterior.rows(new.codes).parameters.values()
+            return Normal(mean, np.hypot(sd_of_mean, self.sd))
+        # Otherwise it is a regression on an intercept alone.
         return linear_predictive(posterior, new, True, self.sd)
 
 
@@ -93,7 +107,14 @@ class _Univariate(Likelihood):
 )
 @dataclass(frozen=True, repr=False)
 class Gaussian(_Univariate):
-    """Measurements with a `mean` and a `variance`. Give `sd=` or `mean=` if one is known.
+    """Measurements with a `mean` and a `variance`.
+
+    Parameters
+    ----------
+    mean
+        If it is known. Only the variance is then estimated.
+    sd
+        If it is known. Only the mean is then estimated.
 
     Examples
     --------
@@ -104,7 +125,7 @@ class Gaussian(_Univariate):
 
     forms = {"Gaussian(sd)": Mean, "Gaussian(mean)": Variance, "Gaussian": MeanVariance}  # noqa: RUF012
 
-    def distribution(self, mean: Array | None = None, variance: Array | None = None) -> Normal:
+    def distribution(self, mean: Floats | None = None, variance: Floats | None = None) -> Normal:
         return self._normal(mean, variance)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Moments:
@@ -114,7 +135,14 @@ class Gaussian(_Univariate):
 @constructor_usage("LogNormal(), or LogNormal(sd=0.5) if the sd of the log is known.")
 @dataclass(frozen=True, repr=False)
 class LogNormal(_Univariate):
-    """Positive values whose log is Gaussian. The parameters are those of the log.
+    """Positive values whose log is Gaussian. The `mean` and the `variance` are those of the log.
+
+    Parameters
+    ----------
+    mean
+        Of log y, if it is known. Only the variance is then estimated.
+    sd
+        Of log y, if it is known. Only the mean is then estimated.
 
     Examples
     --------
@@ -129,7 +157,7 @@ class LogNormal(_Univariate):
         return "positive"
 
     def distribution(
-        self, mean: Array | None = None, variance: Array | None = None
+        self, mean: Floats | None = None, variance: Floats | None = None
     ) -> Exponentiated:
         return Exponentiated(self._normal(mean, variance))
 
@@ -137,27 +165,37 @@ class LogNormal(_Univariate):
         y.require(y.values > 0, "a log-normal value must be above 0.")
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Moments:
+        """The density of y is that of log y, times the Jacobian 1 / y."""
         self.check(batch.y)
         logs = np.log(batch.y.values)
         return Moments.of(batch, logs, log_jacobian=-logs)
 
-    def observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
-        """Of log y, as is `predictive`."""
-        by_row = np.broadcast_to(theta, (len(theta), len(new), theta.shape[-1]))
-        return self._normal(**self.parameter_vector().by_name(by_row))
+    def observation(self, theta: FloatArray, new: NewData, data: Reduced) -> ArrayDistribution:
+        """The distribution of log y, as `predictive` is too. `observed` turns it into that of y."""
+        given = self.parameter_vector().by_name(_for_each_row(theta, new))
+        return self._normal(**given)
 
-    def expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
+    def expected(self, theta: FloatArray, new: NewData, data: Reduced) -> FloatArray:
         return Exponentiated(self.observation(theta, new, data)).mean()
 
     def observed(self, predictive: ArrayDistribution) -> ArrayDistribution:
+        """An unknown sd gives log y the tails of a t, and y then has no finite mean."""
         return Exponentiated(predictive, light=self.sd is not None)
 
 
 @dataclass(frozen=True, repr=False)
 class MultivariateGaussian(Likelihood):
-    """Rows of several measurements, whose covariance is estimated unless `cov` is given.
+    """Rows of several measurements, with a vector of means and a covariance matrix.
 
-    Each mean goes by its column's name; then come `var[a]` and `cov[a, b]`.
+    Each mean goes by its column's name. An unknown covariance follows as `var[a]` and `cov[a, b]`.
+
+    Parameters
+    ----------
+    cov
+        The covariance matrix, if it is known. Only the means are then estimated.
+    columns
+        The labels of `cov`, by which it is matched to the columns of y. They are taken from it
+        if it is a DataFrame.
 
     Examples
     --------
@@ -169,74 +207,117 @@ class MultivariateGaussian(Likelihood):
 
     cov: Any = None
     columns: tuple[Hashable, ...] | None = field(default=None, kw_only=True)
-    """The labels of `cov`, taken from it if it is a DataFrame."""
     forms = {"MultivariateGaussian(cov)": MeanVector, "MultivariateGaussian": MeanCovariance}  # noqa: RUF012
 
     def __post_init__(self) -> None:
-        if self.cov is not None:
-            matrix, names = wishart.covariance(self.cov, "MultivariateGaussian's cov")
-            object.__setattr__(self, "cov", tuple(map(tuple, matrix.tolist())))
-            object.__setattr__(self, "columns", names or self.columns)
+        if self.cov is None:
+            return
+        matrix, names = wishart.covariance(self.cov, "MultivariateGaussian's cov")
+        hashable = tuple(tuple(row) for row in matrix.tolist())
+        object.__setattr__(self, "cov", hashable)
+        object.__setattr__(self, "columns", names or self.columns)
+
+    @quietly
+    def logpdf(self, y: ArrayLike, mean: ArrayLike, cov: ArrayLike | None = None) -> FloatArray:
+        """Each row's log density, -(log det(2 pi cov) + (y - mean)' cov^-1 (y - mean)) / 2.
+
+        Parameters
+        ----------
+        y
+            Of shape (..., columns).
+        mean
+            Of shape (columns, ...). Each `mean[i]` broadcasts with the rows.
+        cov
+            Of shape (columns, columns, ...). It may be left out if it is known.
+
+        Returns
+        -------
+        ndarray
+            Of the shape to which `y[..., i]`, `mean[i]` and `cov[i, j]` broadcast. It is NaN where
+            `cov` is not positive definite.
+
+        Examples
+        --------
+        >>> MultivariateGaussian(np.eye(2)).logpdf([[0, 0], [1, 1]], mean=[0, 0]).round(3)
+        array([-1.838, -2.838])
+        """
+        if cov is None:
+            cov = self.cov
+        if cov is None:
+            raise ModelError("This MultivariateGaussian has no known cov, so logpdf needs cov=.")
+        vectors = np.moveaxis(np.asarray(mean, dtype=float), 0, -1)
+        matrices = np.moveaxis(np.asarray(cov, dtype=float), (0, 1), (-2, -1))
+        return log_gaussian_density(np.asarray(y, dtype=float) - vectors, matrices)
 
     @property
     def goes_by_position(self) -> bool:
+        """Whether it has a known `cov` without labels."""
         return self.cov is not None and self.columns is None
 
     def response(self, given: Mapping[str, Any]) -> Response:
         return "table"
 
     def classes_of(self, batch: Batch) -> pd.Index:
+        """The labels of the columns of y: their own, or those of `cov`, or else y0, y1, ..."""
         count = batch.y.values.shape[1]
         names = batch.y.headers or self.columns or tuple(f"y{j}" for j in range(count))
         size = count if self.cov is None else len(self.cov)
-        if size != count or set(names) != set(self.columns or names):
+        names_match = not self.columns or set(names) == set(self.columns)
+        if size != count or not names_match:
+            expected = listing(self.columns) if self.columns else size
             raise DataError(
                 f"y has {count} columns, {listing(batch.y.headers or ())}, but cov is for "
-                f"{listing(self.columns) if self.columns else size}."
+                f"{expected}."
             )
         return declared(names, "y")
 
     def reduce(self, batch: Batch, keep_rows: bool) -> TriangularFactor:
-        table, count = batch.y.values[:], len(self.classes_of(batch))
-        check_size(
-            4 * batch.n_groups * count**2, f"A covariance of {count:,} columns", "Use fewer."
-        )
+        """The statistic of a regression serves, with the last column in the place of its y."""
+        table = batch.y.values[:]
+        count = len(self.classes_of(batch))
+        cells = TABLE_COPIES * batch.n_groups * count**2
+        check_size(cells, f"A covariance of {count:,} columns", "Use fewer.")
         return TriangularFactor.of(
             table[:, :-1], table[:, -1], batch.get("frequency"), batch.codes, batch.n
         )
 
     def likelihood_function(self, data: Reduced, prior: Prior) -> LikelihoodFunction:
-        assert data.classes is not None
-        if self.columns:
-            data = data.with_classes(pd.Index(self.columns, tupleize_cols=False))
-        assert isinstance(data.statistics, TriangularFactor)
-        columns = self.columns or tuple(data.classes)  # type: ignore[arg-type]
+        columns = self.output_names(data, prior)
+        if self.columns:  # put the data in the order of cov
+            data = data.with_classes(pd.Index(columns, tupleize_cols=False))
+        factor = data.statistics
+        assert isinstance(factor, TriangularFactor)
         means = Parameter("mean", REAL, entries=columns)
-        shared = data.groups, data.n, data.statistics
         if self.cov is not None:
-            return MeanVector(ParameterVector((means,)), *shared, np.array(self.cov))
+            parameters = ParameterVector((means,))
+            return MeanVector(parameters, data.groups, data.n, factor, np.array(self.cov))
         cells = wishart.cell_names(columns)[len(columns) :]
         cov = Parameter("cov", COVARIANCE, auxiliary=True, entries=cells)
-        return MeanCovariance(ParameterVector((means, cov)), *shared)
+        return MeanCovariance(ParameterVector((means, cov)), data.groups, data.n, factor)
 
     def output_names(self, data: Reduced, prior: Prior) -> tuple[Hashable, ...]:
         assert data.classes is not None
         return self.columns or tuple(data.classes)
 
-    def expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
+    def expected(self, theta: FloatArray, new: NewData, data: Reduced) -> FloatArray:
         assert data.classes is not None
-        return np.broadcast_to(theta, (len(theta), len(new), theta.shape[-1]))[
-            ..., : len(data.classes)
-        ]
+        n_means = len(data.classes)
+        return _for_each_row(theta, new)[..., :n_means]
 
-    def observation(self, theta: Array, new: NewData, data: Reduced) -> ArrayDistribution:
-        return wishart.SharedCovariance(self.expected(theta, new, data), self.cov)
+    def observation(self, theta: FloatArray, new: NewData, data: Reduced) -> ArrayDistribution:
+        means = self.expected(theta, new, data)
+        if self.cov is not None:
+            return wishart.SharedCovariance(means, self.cov)
+        _, cov = wishart.unpack(theta, means.shape[-1])
+        return GaussianVectors.of(means, cov)
 
     def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         if not isinstance(posterior, MultivariateNormal | wishart.NormalInverseWishart):
             return None
-        own = posterior.rows(new.codes)
-        if isinstance(own, MultivariateNormal):
-            return MultivariateNormal(own.loc, wishart.cholesky(own.cov + np.array(self.cov)))
-        assert isinstance(own, wishart.NormalInverseWishart)
-        return own.predictive()
+        by_row = posterior.rows(new.codes)
+        if isinstance(by_row, MultivariateNormal):
+            # A new row is the uncertain mean plus noise, so their covariances add.
+            cov = by_row.cov + np.array(self.cov)
+            return MultivariateNormal(by_row.loc, wishart.cholesky(cov))
+        assert isinstance(by_row, wishart.NormalInverseWishart)
+        return by_row.predictive()

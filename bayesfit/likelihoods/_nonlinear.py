@@ -12,7 +12,8 @@ from bayesfit._data.column import dense
 from bayesfit._errors import ModelError, real, show
 from bayesfit._functions.base import regression_parameters
 from bayesfit._functions.curve import Curve
-from bayesfit._numeric import Array
+from bayesfit._numeric import FloatArray
+from bayesfit._statistics.base import Matrix
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
 from bayesfit.likelihoods._inputs import NewData
@@ -22,10 +23,17 @@ from bayesfit.priors import Prior
 
 @dataclass(frozen=True, repr=False)
 class NonlinearRegression(GaussianNoise):
-    """y = function(x, **parameters) + Gaussian noise, whose `sd` is estimated unless it is given.
+    """y = function(x, **parameters) + Gaussian noise.
 
-    `start` names the parameters and says where to begin. `x` is a vector if X has one column;
-    otherwise a DataFrame if the columns have names, or else a matrix.
+    Parameters
+    ----------
+    function
+        It returns each row's expected y. `x` is a vector if X has one column, a DataFrame if it
+        has several with names, and otherwise a matrix. Each parameter is one number.
+    start
+        The parameters' names, each with the value at which a search begins.
+    sd
+        Of the noise, if it is known. Otherwise its `noise_variance` is estimated.
 
     Examples
     --------
@@ -42,71 +50,99 @@ class NonlinearRegression(GaussianNoise):
 
     def __post_init__(self) -> None:
         self._set_number("sd")
-        if not callable(self.function) or not hasattr(self.start, "items") or not len(self.start):
+        names_parameters = hasattr(self.start, "items") and len(self.start) > 0
+        if not callable(self.function) or not names_parameters:
             raise ModelError("NonlinearRegression takes a function and start={'name': value, ...}.")
         start = {
-            k: float(real(v, f"The start of {show(k)}", positive=False))
-            for k, v in self.start.items()
+            name: float(real(value, f"The start of {show(name)}", positive=False))
+            for name, value in self.start.items()
         }
         object.__setattr__(self, "start", start)
 
     def __hash__(self) -> int:
+        """A dataclass's own would fail on `start`, which is a dict."""
         return hash(self.function)
 
-    def _curve(self, features: tuple[Hashable, ...]) -> "_Function":
-        return _Function(self.function, tuple(self.start), features)
+    @property
+    def _start_vector(self) -> FloatArray:
+        return np.array(list(self.start.values()))
+
+    def _curve(self, features: tuple[Hashable, ...]) -> "_UsersFunction":
+        return _UsersFunction(self.function, tuple(self.start), features)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
-        rows = Rows.of(batch, shift=False)
+        rows = Rows.of(batch, shift=False)  # the function needs X itself
+        self._check_start(batch)
+        return rows
+
+    def _check_start(self, batch: Batch) -> None:
         X = np.asarray(dense(batch.columns["X"].values[:]), dtype=float)
-        for row in np.flatnonzero(
-            ~np.isfinite(self._curve(batch.features)(X, np.array([*self.start.values()])))
-        )[:1]:
+        at_start = self._curve(batch.features)(X, self._start_vector)
+        failures = np.flatnonzero(~np.isfinite(at_start))
+        if len(failures):
             raise ModelError(
                 f"At start={self.start} the function gives no number for "
-                f"{batch.place.describe(row)}."
+                f"{batch.place.describe(failures[0])}."
             )
-        return rows
 
     def likelihood_function(self, data: Reduced, prior: Prior) -> Curve:
         assert isinstance(data.statistics, Rows)
-        parameters = regression_parameters(tuple(self.start), (), self._auxiliary)
-        start = np.array([*self.start.values()])
-        function = self._curve(data.features)
         return Curve(
-            parameters, data.groups, data.n, data.statistics, self.sd, 0.0, function, start
+            regression_parameters(tuple(self.start), (), self._auxiliary),
+            data.groups,
+            data.n,
+            data.statistics,
+            sd=self.sd,
+            log_jacobian=0.0,
+            function=self._curve(data.features),
+            start=self._start_vector,
         )
 
-    def expected(self, theta: Array, new: NewData, data: Reduced) -> Array:
-        curve, mean = self._curve(data.features), np.empty((len(theta), len(new.codes), 1))
+    def expected(self, theta: FloatArray, new: NewData, data: Reduced) -> FloatArray:
+        """The function takes one point at a time, so it is called for each group and node."""
+        curve = self._curve(data.features)
+        means = np.empty((len(theta), len(new), 1))
+        differs_by_row = theta.shape[1] > 1
         for group in np.unique(new.codes):
             rows = np.flatnonzero(new.codes == group)
-            own, X = theta[:, rows[0] if theta.shape[1] > 1 else 0], new.X[rows]
-            mean[:, rows, 0] = [curve(X, point) for point in own]
-        return mean
+            points = theta[:, rows[0]] if differs_by_row else theta[:, 0]
+            X = new.X[rows]
+            means[:, rows, 0] = [curve(X, point) for point in points]
+        return means
 
 
 @dataclass
-class _Function:
-    """The user's function, of a matrix and a vector. Its `x` is made once for each matrix."""
+class _UsersFunction:
+    """The user's function, made into one of a matrix X and a vector theta."""
 
     function: Callable[..., Any]
     names: tuple[str, ...]
     features: tuple[Hashable, ...]
-    last: tuple[Any, Any] = (None, None)
+    last: tuple[Matrix | None, Any] = (None, None)
+    """The latest X, and the `x` made from it. A search calls many times with the same X."""
 
-    def __call__(self, X: Array, theta: Array) -> Array:
-        source, x = self.last
-        if source is not X:
-            x = dense(X).view()
-            x.flags.writeable = False
-            if x.shape[1] == 1:
-                x = x[:, 0]
-            elif self.features != tuple(f"x{j}" for j in range(len(self.features))):
-                x = pd.DataFrame(x, columns=self.features)
+    def __call__(self, X: Matrix, theta: FloatArray) -> FloatArray:
+        """Entries of theta after the named parameters, such as the noise variance, are ignored."""
+        last_X, x = self.last
+        if last_X is not X:
+            x = self._argument(X)
             self.last = X, x
-        x = x.copy(deep=False) if isinstance(x, pd.DataFrame) else x
+        if isinstance(x, pd.DataFrame):
+            x = x.copy(deep=False)  # so that a column which the function adds does not stay
         values = np.asarray(self.function(x, **dict(zip(self.names, theta))), dtype=float)
-        if values.size not in (1, len(x)):
-            raise ModelError(f"The function returned shape {values.shape} for {len(x)} rows.")
-        return values.ravel() if values.size == len(x) else np.full(len(x), values.item())
+        if values.size == len(x):
+            return values.ravel()
+        if values.size == 1:
+            return np.full(len(x), values.item())
+        raise ModelError(f"The function returned shape {values.shape} for {len(x)} rows.")
+
+    def _argument(self, X: Matrix) -> FloatArray | pd.DataFrame:
+        """X as the function is promised it, and read-only, since these are the fit's own rows."""
+        matrix = dense(X).view()
+        matrix.flags.writeable = False
+        if matrix.shape[1] == 1:
+            return matrix[:, 0]
+        default_names = tuple(f"x{j}" for j in range(len(self.features)))
+        if self.features == default_names:
+            return matrix
+        return pd.DataFrame(matrix, columns=self.features)
