@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 import pandas as pd
 
+from bayesfit._drawing.sweeps import draw_tuning
 from bayesfit._errors import Note
 from bayesfit._fit.fit import Fit
 from bayesfit.priors import Prior
@@ -42,23 +43,67 @@ class Tuning:
 
     @property
     def prior(self) -> Prior:
-        """The chosen prior."""
+        """The chosen prior.
+
+        Returns
+        -------
+        Prior
+            The same as `fit.prior`. It can be given to `bayesfit.fit` with other data.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> tuned = bf.tune(bf.likelihoods.Binomial(), bf.priors.Beta, [1, 9, 4], trials=20,
+        ...                 by=list("abc"))
+        >>> tuned.prior
+        Beta(a=1.9022, b=6.28983)
+        """
         return self.fit.prior
 
     @cached_property
     def scores(self) -> pd.DataFrame:
-        """By the prior's `strength`: `log_evidence`, or the held-out `score` and its `se`.
+        """How well each strength of the prior did. The table is computed on first use, and kept.
 
-        The column `chosen` marks the row that was taken.
+        Returns
+        -------
+        DataFrame
+            A row for each `strength`, under its stratum if there is `prior_by=`. The columns are
+            `log_evidence`, or the held-out `score` and its `se`, and `chosen`, which marks the
+            row that was taken.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> tuned = bf.tune(bf.likelihoods.Binomial(), bf.priors.Beta, [1, 9, 4], trials=20,
+        ...                 by=list("abc"))
+        >>> tuned.scores.query("chosen")["log_evidence"].round(2).tolist()
+        [-7.51]
         """
         return self._scores()
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """The scores against the prior's strength."""
-        from bayesfit.plots import tuning
+        """The scores against the prior's strength, with the choice marked.
 
-        return tuning(self, ax=ax)
+        Parameters
+        ----------
+        ax
+            Where to draw. By default a new figure is made.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> tuned = bf.tune(bf.likelihoods.Binomial(), bf.priors.Beta, [1, 9, 4], trials=20,
+        ...                 by=list("abc"))
+        >>> tuned.plot().get_xlabel()
+        'strength of the prior'
+        """
+        return draw_tuning(self.scores, self.method, ax=ax)
 
     def __repr__(self) -> str:
         choice = f"{self.prior!r}, chosen by {self.method} for {self.fit.likelihood!r}"
-        return "\n".join([choice, *(f"Note ({code}): {message}" for code, message in self.notes)])
+        notes = [f"Note ({code}): {message}" for code, message in self.notes]
+        return "\n".join([choice, *notes])

@@ -79,12 +79,6 @@ PICTURES = {name: lambda model=model: model.fit().plot() for name, model in ALL.
 }
 
 
-@pytest.fixture(autouse=True)
-def _close_figures():
-    yield
-    plt.close("all")
-
-
 @pytest.mark.parametrize("name", PICTURES)
 def test_a_picture_is_labelled_fits_its_figure_and_changes_no_setting(name):
     plt.get_backend()

@@ -1,0 +1,86 @@
+"""One parameter's distribution as a curve: where to look, at which points, and how high."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.draws import Draws
+from bayesfit._drawing.canvas import padded
+from bayesfit._numeric import FloatArray
+
+TAIL = 0.001
+"""The mass left out on each side. A normal density has fallen below 1% of its peak by then."""
+MAX_REACH = 7
+"""The furthest that a tail is followed from the median, in interquartile ranges.
+
+A Cauchy's 0.1% tail begins 159 of them out, and showing it would squeeze the peak to a spike.
+"""
+MAX_HEIGHT = 5
+"""The tallest that a density is shown, as a multiple of its mean between the quartiles."""
+HEADROOM = 1.04
+"""The y limit over the tallest curve's height, so that the frame does not cut the line."""
+GRID_POINTS = 301
+"""Enough points across a density for it to look smooth at the width of a page."""
+KDE_DRAWS = 10_000
+"""Draws are thinned down towards this many, since each one costs a term at every grid point."""
+
+
+def quantiles(distribution: ArrayDistribution, *levels: float) -> FloatArray:
+    """The quantile at each of the levels."""
+    return distribution.quantile(np.array(levels)[:, None, None]).reshape(len(levels))
+
+
+def bulk(distribution: ArrayDistribution, tail: float = TAIL) -> FloatArray:
+    """The two ends of the range that holds nearly all the mass, without a heavy tail's far end."""
+    low, q1, median, q3, high = quantiles(distribution, tail, 0.25, 0.5, 0.75, 1 - tail)
+    reach = MAX_REACH * (q3 - q1) if q3 != q1 else np.inf
+    return np.array([max(low, median - reach), min(high, median + reach)])
+
+
+def has_density(distribution: ArrayDistribution) -> bool:
+    """False for a single point, and for the NaN of a distribution that does not exist."""
+    return bool(np.ptp(bulk(distribution)) > 0)
+
+
+def padded_within_support(window: FloatArray, distribution: ArrayDistribution) -> FloatArray:
+    """The window made a little wider, but not beyond the values that are possible."""
+    lower, upper = distribution.support()
+    return np.clip(padded(window), np.min(lower), np.max(upper))
+
+
+def grid(window: FloatArray, distributions: Sequence[ArrayDistribution]) -> FloatArray:
+    """Points across the window, and as many across each bulk, so that no narrow peak is missed."""
+    ranges = [window, *map(bulk, distributions)]
+    x = np.unique([np.linspace(low, high, GRID_POINTS) for low, high in ranges])
+    return x[(window[0] <= x) & (x <= window[1])]
+
+
+def density(distribution: ArrayDistribution, x: FloatArray) -> FloatArray:
+    """The density at the ascending points x. That of draws is a kernel density estimate."""
+    if isinstance(distribution, Draws):
+        return _kernel_density(distribution.chains.ravel(), x)
+    return np.exp(np.ravel(distribution.logpdf(x[:, None, None])))
+
+
+def _kernel_density(draws: FloatArray, x: FloatArray) -> FloatArray:
+    """A Gaussian kernel estimate from the draws within the range of x, scaled to their share.
+
+    The bandwidth follows the draws' sd, so a few far outliers would blur the whole curve.
+    """
+    from scipy.stats import gaussian_kde
+
+    stride = max(1, len(draws) // KDE_DRAWS)
+    thinned = draws[::stride]
+    inside = thinned[(x[0] <= thinned) & (thinned <= x[-1])]
+    if len(np.unique(inside)) < 2:
+        return np.zeros(len(x))
+    return gaussian_kde(inside)(x) * len(inside) / len(thinned)
+
+
+def height(distribution: ArrayDistribution, x: FloatArray) -> float:
+    """How tall the picture must be. An unbounded density, as of Beta(0.5, 6), runs off the top."""
+    peak = np.nanmax(density(distribution, x), initial=0)
+    q1, q3 = quantiles(distribution, 0.25, 0.75)
+    mean_between_quartiles = 0.5 / (q3 - q1)
+    return float(min(peak, MAX_HEIGHT * mean_between_quartiles))

@@ -1,0 +1,137 @@
+"""A forest plot: a row for each of many estimates, with its credible interval."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from bayesfit._drawing.canvas import (
+    LIKELIHOOD,
+    NEUTRAL,
+    PLAIN_TEXT,
+    POSTERIOR,
+    X_TICK_BINS,
+    axes_or_new,
+    finish,
+    padded,
+    percent,
+    shortened,
+)
+from bayesfit._drawing.subject import estimates, position_of
+from bayesfit._estimation.estimation import Estimation
+from bayesfit._numeric import FloatArray, IntArray, quietly
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_LABELLED_ROWS = 100
+"""This many rows make a figure two feet tall. More are drawn as one band, against their rank."""
+MLE_REACH = 2
+"""How far an MLE may widen the window: this many times the intervals' range from their middle."""
+
+
+@quietly
+def draw_forest(
+    estimation: Estimation,
+    parameter: Hashable | None = None,
+    *,
+    top: int | None = 30,
+    best: str = "high",
+    level: float = 0.95,
+    ax: "Axes | None" = None,
+) -> "Axes":
+    """One parameter by group or, without groups, the parameters. The `best` are at the top."""
+    table = estimates(estimation, level)
+    groups = estimation.data.groups
+    if groups is None:
+        table = table.iloc[_parameters_to_show(estimation, parameter)]
+        labels = table.index
+        xlabel = "estimate"
+        ylabel = "parameter"
+    else:
+        j = position_of(estimation, parameter)
+        names = estimation.model.function.names
+        table = table.iloc[j :: len(names)]
+        labels = groups
+        xlabel = shortened(names[j])
+        ylabel = shortened(tuple(groups.names))
+
+    kept = _ranked(table, top, best, by_size=groups is None)
+    is_labelled = len(kept) <= MAX_LABELLED_ROWS
+    ax = axes_or_new(ax, rows=len(kept) if is_labelled else 0)
+    window = _draw_rows(ax, table.iloc[kept], level, is_labelled)
+    if estimation.data.features and window[0] < 0 < window[1]:
+        ax.axvline(0, color=NEUTRAL, linewidth=0.8, zorder=0)
+
+    if is_labelled:
+        ax.set_yticks(range(len(kept)), [shortened(label) for label in labels[kept]], **PLAIN_TEXT)
+    else:
+        ylabel = "rank"
+    if len(kept) < len(table):
+        ylabel += f" ({len(kept):,} of {len(table):,})"
+    ax.set(xlim=window, ylim=(len(kept) - 0.4, -0.6))
+    ax.locator_params("x", nbins=X_TICK_BINS)
+    return finish(ax, xlabel, ylabel)
+
+
+def _parameters_to_show(estimation: Estimation, parameter: Hashable | None) -> IntArray:
+    """The position of the named parameter, or else those of the slopes, or else all."""
+    if parameter is not None:
+        return np.array([position_of(estimation, parameter)])
+    regression = estimation.model.regression
+    if regression is not None and estimation.data.features:
+        return np.flatnonzero(~regression.intercepts)
+    return np.arange(estimation.model.parameters.size)
+
+
+def _ranked(table: pd.DataFrame, top: int | None, best: str, by_size: bool) -> IntArray:
+    """The positions of the rows to show, the best first.
+
+    Rows are ranked by the posterior mean, or by the MAP where there is no mean. The `top` that
+    are kept are the best ones or, if `by_size`, those furthest from zero.
+    """
+    value = np.where(np.isfinite(table["mean"]), table["mean"], table["map"])
+    badness = value if best == "low" else -value
+    kept = np.argsort(-abs(value) if by_size else badness, kind="stable")[:top]
+    return kept[np.argsort(badness[kept], kind="stable")]
+
+
+def _draw_rows(ax: "Axes", table: pd.DataFrame, level: float, is_labelled: bool) -> FloatArray:
+    """Draw each row's interval, MAP and MLE. Gives the x limits."""
+    mle, map_estimate, _, lower, upper = table.to_numpy().T
+    y = np.arange(len(table))
+    if np.isfinite(lower).any():
+        label = f"{percent(level)} interval"
+        style: dict[str, Any] = {"color": POSTERIOR, "alpha": 0.4, "label": label}
+        if is_labelled:
+            ax.hlines(y, lower, upper, **style)
+        else:
+            ax.fill_betweenx(y, lower, upper, linewidth=0, **style)
+    size = 5 if is_labelled else 0.7
+    ax.plot(map_estimate, y, "o", color=POSTERIOR, markersize=size, label="MAP", zorder=3)
+
+    # An MLE outside the window becomes an arrow at the edge.
+    window = _window(np.concatenate([map_estimate, lower, upper]), mle)
+    x = np.clip(mle, *window)
+    for rows, marker, label in (
+        (mle == x, "x", "MLE"),
+        (mle > x, ">", "MLE above"),
+        (mle < x, "<", "MLE below"),
+    ):
+        if rows.any():
+            style = {"color": LIKELIHOOD, "markersize": size, "label": label}
+            ax.plot(x[rows], y[rows], marker, clip_on=False, **style)
+    return window
+
+
+def _window(essential: FloatArray, mle: FloatArray) -> FloatArray:
+    """Limits that hold the `essential` values, and those MLEs that would not squash them."""
+    essential = essential[np.isfinite(essential)]
+    if not len(essential):
+        essential = np.zeros(1)
+    width = np.ptp(essential)
+    reach = MLE_REACH * width if width > 0 else np.inf
+    is_near = np.isfinite(mle) & (abs(mle - np.median(essential)) <= reach)
+    shown = np.append(essential, mle[is_near])
+    return padded(np.array([shown.min(), shown.max()]))

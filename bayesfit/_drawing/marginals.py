@@ -1,0 +1,73 @@
+"""What the prior, the likelihood and the posterior each say of one parameter, at position j."""
+
+import numpy as np
+
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.beta import Dirichlet
+from bayesfit._distributions.scipy_family import as_array_distribution
+from bayesfit._distributions.symmetric import Normal, StudentT
+from bayesfit._drawing.density import has_density
+from bayesfit._estimation.estimation import Estimation
+from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray
+from bayesfit.conjugacy._table import solve
+from bayesfit.parameters import SIMPLEX, UNIT
+
+
+def marginal_posterior(estimation: Estimation, j: int, group: int = 0) -> ArrayDistribution | None:
+    """The posterior in the group of that number, or None if it is improper or a single point."""
+    posterior = estimation.posterior.distribution
+    if estimation.data.groups is not None:
+        posterior = posterior.rows([group])
+    marginal = posterior.columns([j])
+    return marginal if has_density(marginal) else None
+
+
+def marginal_prior(model: Model, j: int) -> ArrayDistribution | None:
+    """The prior in the first group, or None if it is improper."""
+    if model.is_improper[j]:
+        return None
+    joint = model.joint.group(0)
+    stated = joint.marginal(j)
+    if stated is None:
+        return _reference_prior(model, j)
+    if joint.scaled_by is None or j >= joint.scaled_by:
+        return stated
+    # A Gaussian whose variance is multiplied by an inverse gamma is a Student t.
+    shape, scale = joint.distributions[-1].parameters.values()
+    return StudentT(stated.mean(), stated.sd() * np.sqrt(scale / shape), 2 * shape)
+
+
+def _reference_prior(model: Model, j: int) -> ArrayDistribution:
+    """The flat prior of a bounded parameter, or Jeffreys' prior of a proportion or a share."""
+    parameter, place = next((own, place) for own, place in model.parameters if j < place.stop)
+    support = parameter.support
+    alpha = 0.5 if model.joint.jeffreys else 1.0
+    if support == SIMPLEX:
+        return Dirichlet(np.full((1, len(parameter.names)), alpha)).columns([j - place.start])
+    if support == UNIT:
+        return Dirichlet(np.full((1, 2), alpha)).columns([0])
+    from scipy import stats
+
+    lower = np.full((1, 1), support.lower)
+    return as_array_distribution(stats.uniform(lower, support.upper - lower))
+
+
+def marginal_log_likelihood(estimation: Estimation, j: int, x: FloatArray) -> FloatArray:
+    """One group's log likelihood at the parameter's values x, up to a constant.
+
+    It is exact if there is no other parameter. Others are integrated out under a flat prior if
+    that has a closed form. Otherwise it is the normal approximation, from the MLE and its
+    standard error.
+    """
+    model = estimation.model
+    points = x[:, None, None]
+    if model.parameters.size == 1:
+        return np.ravel(model.function.log_likelihood(points))
+    mle = estimation.inference.mle
+    under_flat_prior = solve(model.without_prior()) if np.isfinite(mle.value[0, j]) else None
+    if under_flat_prior is None:
+        shape: ArrayDistribution = Normal(mle.value, np.broadcast_to(mle.se, mle.value.shape))
+    else:
+        shape = under_flat_prior.posterior.distribution
+    return np.ravel(shape.columns([j]).logpdf(points))

@@ -1,0 +1,56 @@
+"""Choosing the picture that suits a fit."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from bayesfit._drawing.curve import draw_curve, kept_column
+from bayesfit._drawing.forest import draw_forest
+from bayesfit._drawing.posteriors import draw_overlay
+from bayesfit._drawing.subject import has_several_outputs, is_of_shares
+from bayesfit._drawing.update import draw_update
+from bayesfit._estimation.estimation import Estimation
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Picture = Callable[..., "Axes"]
+"""A function of an `Estimation` and of `ax=`."""
+
+MAX_OVERLAID = 6
+"""Up to this many densities are easy to compare on one axis. More are clearer as a forest plot."""
+
+
+def draw_natural(estimation: Estimation, *, ax: "Axes | None") -> "Axes":
+    """The picture that says most about this kind of model, with its default options."""
+    if estimation.data.features:
+        draw = _for_regression(estimation)
+    else:
+        draw = _for_model_without_columns(estimation)
+    return draw(estimation, ax=ax)
+
+
+def _for_regression(estimation: Estimation) -> Picture:
+    n_groups, _ = estimation.model.function.shape
+    has_one_slope = len(estimation.data.features) == 1 and not has_several_outputs(estimation)
+    if n_groups != 1 or not has_one_slope:
+        return draw_forest
+    if kept_column(estimation) is not None:
+        return draw_curve
+    return draw_update if estimation.inference.has_posterior else draw_forest
+
+
+def _for_model_without_columns(estimation: Estimation) -> Picture:
+    if not estimation.inference.has_posterior:
+        return draw_forest
+    n_groups, n_parameters = estimation.model.function.shape
+    last_is_auxiliary = estimation.model.parameters.declared[-1].auxiliary
+    # A mean with its variance, say, is shown by the mean alone.
+    has_one_of_interest = n_parameters == 1 or (n_parameters == 2 and last_is_auxiliary)
+    if has_one_of_interest and n_groups == 1:
+        return draw_update
+    if has_one_of_interest and 0 < n_groups <= MAX_OVERLAID:
+        return draw_overlay
+    is_ungrouped = estimation.data.groups is None
+    if is_of_shares(estimation) and is_ungrouped and n_parameters <= MAX_OVERLAID:
+        return draw_overlay
+    return draw_forest

@@ -1,0 +1,55 @@
+"""What a picture is of: which group, which parameter, and its estimates."""
+
+from collections.abc import Hashable
+
+import pandas as pd
+
+from bayesfit._errors import ModelError, listing, show
+from bayesfit._estimation.estimation import Estimation
+from bayesfit.parameters import SIMPLEX
+
+
+def one_group(estimation: Estimation, group: Hashable | None = None) -> Estimation:
+    """The estimation of the named group alone. If there is only one, it need not be named."""
+    if group is None and len(estimation.data.n) == 1:
+        return estimation
+    groups = estimation.data.groups
+    labels = [] if groups is None else groups.tolist()
+    if groups is None or group not in labels:
+        raise ModelError(
+            f"This picture shows one group. Choose with group= from: {listing(labels)}."
+        )
+    return estimation.of_groups(groups[[labels.index(group)]])
+
+
+def position_of(estimation: Estimation, parameter: Hashable | None) -> int:
+    """The position of the named parameter, or else of the first that is not an intercept."""
+    names = estimation.model.function.names
+    if parameter is None:
+        has_slope_after_intercept = names[0] == "intercept" and bool(estimation.data.features)
+        return 1 if has_slope_after_intercept else 0
+    if parameter not in names:
+        raise ModelError(f"There is no parameter {show(parameter)}. There are: {listing(names)}.")
+    return names.index(parameter)
+
+
+def is_of_shares(estimation: Estimation) -> bool:
+    """Whether the parameters are the shares of some categories, which sum to 1."""
+    declared = estimation.model.parameters.declared
+    return len(declared) == 1 and declared[0].support == SIMPLEX
+
+
+def has_several_outputs(estimation: Estimation) -> bool:
+    """Whether a row's prediction has several parts, such as a probability for each class."""
+    return estimation.likelihood.output_names(estimation.data, estimation.prior) is not None
+
+
+def estimates(estimation: Estimation, level: float) -> pd.DataFrame:
+    """The summary's `mle`, `map`, `mean`, `lower` and `upper`, with the summary's warnings.
+
+    The last three are NaN if the model has no posterior.
+    """
+    has_posterior = estimation.inference.has_posterior
+    estimation.warn(posterior=has_posterior)
+    table = estimation.table(level, "equal-tailed", has_posterior)
+    return table.reindex(columns=["mle", "map", "mean", "lower", "upper"])
