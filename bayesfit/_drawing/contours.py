@@ -37,7 +37,7 @@ MAX_REACH = 40
 REGION_DEPTHS = (np.log(20), np.log(2))
 """Within d of its peak log density, a bivariate normal has the mass 1 - exp(-d): 95% and 50%."""
 BELOW_ANY_DEPTH = -1e9
-"""The lower level of a filled region. Matplotlib needs a finite one."""
+"""The lower level of a filled region, which so has no hole in its middle."""
 CONTOUR_DEPTHS = np.array([0.3, 1, 2.5])
 """As multiples of the MAP's depth below the peak: the contour through it, and one on each side."""
 MIN_DEPTH = 1e-3

@@ -102,6 +102,8 @@ def _holds_labels(estimation: Estimation, name: Hashable) -> bool:
 def _column_to_follow(estimation: Estimation, x: Any, has_frame: bool) -> Hashable:
     """The column that `x` names, or else the only one, if a curve can be drawn along it."""
     variables = _variables(estimation)
+    if not variables:
+        raise ModelError("A curve needs a regression on a column. Use plots.update.")
     name: Hashable = None
     if isinstance(x, str):
         name = x
@@ -141,6 +143,8 @@ def _scatter_of(estimation: Estimation, frame: Frame, name: Hashable) -> _Scatte
 def _rows_to_predict(estimation: Estimation, columns: pd.DataFrame) -> NewData:
     """The rows along the curve, each of one trial or one unit of exposure."""
     inputs: dict[str, Any] = {role: 1 for role in SIZES if role in estimation.likelihood.inputs}
+    if estimation.data.groups is not None:  # of which there is just one
+        inputs["by"] = estimation.data.groups.repeat(len(columns)).to_frame(index=False)
     if estimation.schema.named or estimation.schema.design:
         new, _ = read_new(estimation, inputs, columns)
     else:

@@ -7,6 +7,7 @@ from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.scipy_family import as_array_distribution
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._drawing.density import has_density
+from bayesfit._drawing.subject import declared_at
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
@@ -40,7 +41,7 @@ def marginal_prior(model: Model, j: int) -> ArrayDistribution | None:
 
 def _reference_prior(model: Model, j: int) -> ArrayDistribution:
     """The flat prior of a bounded parameter, or Jeffreys' prior of a proportion or a share."""
-    parameter, place = next((own, place) for own, place in model.parameters if j < place.stop)
+    parameter, place = declared_at(model, j)
     support = parameter.support
     alpha = 0.5 if model.joint.jeffreys else 1.0
     if support == SIMPLEX:

@@ -6,7 +6,8 @@ import pandas as pd
 
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._estimation.estimation import Estimation
-from bayesfit.parameters import SIMPLEX
+from bayesfit._model.model import Model
+from bayesfit.parameters import SIMPLEX, Parameter
 
 
 def one_group(estimation: Estimation, group: Hashable | None = None) -> Estimation:
@@ -31,6 +32,11 @@ def position_of(estimation: Estimation, parameter: Hashable | None) -> int:
     if parameter not in names:
         raise ModelError(f"There is no parameter {show(parameter)}. There are: {listing(names)}.")
     return names.index(parameter)
+
+
+def declared_at(model: Model, j: int) -> tuple[Parameter, slice]:
+    """The declared parameter of which position j is an entry, and the positions of them all."""
+    return next((parameter, place) for parameter, place in model.parameters if j < place.stop)
 
 
 def is_of_shares(estimation: Estimation) -> bool:

@@ -26,7 +26,7 @@ from bayesfit._drawing.density import (
     padded_within_support,
 )
 from bayesfit._drawing.marginals import marginal_log_likelihood, marginal_posterior, marginal_prior
-from bayesfit._drawing.subject import position_of
+from bayesfit._drawing.subject import declared_at, position_of
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, quietly
@@ -79,7 +79,9 @@ def draw_update(
         ax.text(0.5, 0.5, "There is no density to draw: see the fit's notes.", ha="center")
         return finish(ax, name, "density")
 
-    window = _window(focus, prior, mle, se)
+    # Draws and normal approximations do not know that a scale, say, cannot be negative.
+    declared, _ = declared_at(estimation.model, j)
+    window = np.clip(_window(focus, prior, mle, se), declared.support.lower, declared.support.upper)
     x = grid(window, [focus])
     top = height(focus, x)
     if prior is None:

@@ -126,3 +126,36 @@ def test_a_picture_draws_on_the_given_axes_in_the_users_style():
         ax = Figure().subplots()
         assert coin.fit().plot(ax) is ax
     assert lines(ax)["posterior"].get_linewidth() == 4 and not plt.get_fignums()
+
+
+def test_one_group_of_a_sampled_posterior_has_a_density():
+    fit = ITERATIVE["lasso"].fit(by=[0, 1] * 12)
+    x, y = lines(plots.update(fit, "a", group=1))["posterior"].get_data()
+    assert np.trapezoid(x * y, x) == pytest.approx(fit.posterior.mean()[1, "a"], abs=0.02)
+
+
+@pytest.mark.parametrize("by", [["a"] * 6, {"shop": ["a"] * 6, "year": [2020] * 6}])
+def test_a_regression_with_a_single_group_has_its_curve(by):
+    model = L.LogisticRegression(), P.Gaussian(sd=2), [0, 1, 0, 1, 1, 1]
+    grouped = lines(bf.fit(*model, X=range(6), by=by).plot())
+    plain = lines(bf.fit(*model, X=range(6)).plot())
+    assert_allclose(grouped["MAP"].get_ydata(), plain["MAP"].get_ydata())
+
+
+def test_contours_include_jeffreys_prior():
+    fit = ITERATIVE["logistic"].fit(P.Jeffreys())
+    ax = plots.contours(fit)
+    assert "prior" in [entry.get_text() for entry in ax.get_legend().get_texts()]
+    through_map = ax.collections[-1].get_paths()[1].vertices
+    assert np.linalg.norm(through_map - fit.map[["a", "b"]].to_numpy(), axis=1).min() < 0.02
+
+
+@pytest.mark.parametrize("name", sorted(set(plots.__all__) - {"losses"}))
+def test_a_picture_refuses_what_is_not_a_fit(name):
+    with pytest.raises(bf.ModelError, match="first argument"):
+        getattr(plots, name)([3])
+
+
+def test_a_curve_needs_a_column():
+    with pytest.raises(bf.ModelError, match="regression on a column"):
+        plots.curve(coin.fit())
