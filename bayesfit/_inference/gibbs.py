@@ -1,9 +1,18 @@
-"""Gibbs sampling for linear regression under priors that are scale mixtures of Gaussians."""
+"""Gibbs sampling for linear regression under priors that are scale mixtures of Gaussians.
+
+A Laplace, elastic net or Student's t coefficient is Gaussian given a random precision. Given those
+precisions the model is a ridge regression, and given the coefficients each precision and the noise
+variance have a known distribution. For the Laplace prior this is the sampler of Park and Casella
+(2008), except that the prior does not scale with the noise.
+"""
 
 from collections.abc import Iterator
+from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.costs import Squares
 from bayesfit._functions.results import Evidence, Posterior
@@ -11,141 +20,245 @@ from bayesfit._inference.draws import evidence_from_draws, sampled_posterior
 from bayesfit._inference.targets import target_at
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
-from bayesfit._numeric import Array, slices, triangle
+from bayesfit._numeric import FloatArray, slices, triangle
+
+SWEEP_WORK = 2e7
+"""Arithmetic operations in a sweep of all the chains: enough to outweigh Python's overhead."""
+LEAST_CHAINS = 8
+"""So that R-hat has chains to compare, and the evidence's standard error has four."""
+MOST_CHAINS = 64
+"""Every chain has its own burn-in, which is wasted work."""
+WORK_PER_COEFFICIENT = 3000
+"""For the budget: a draw's random numbers and bookkeeping, counted as arithmetic operations."""
+WORK_PER_COEFFICIENT_IF_WIDE = 2000
+"""The same where no square matrix of the coefficients has to be built."""
+
+BURN_IN = 30
+"""Sweeps that are dropped. Few are needed, since the chains start at the mode."""
+LONG_BURN_IN = 100
+"""The same with unknown noise or a wide X, where the mode can be far from a typical draw."""
+MOST_HOPPING = 100
+"""Coefficients hop one at a time in Python, which with more would take most of a sweep's time."""
+CELLS = 2**20
+"""Chains times entries of a wide X that are handled at once, which is 8 MB."""
 
 
 def posterior(task: Task) -> Posterior:
-    model, mode = task.model, task.default_mode.best[0]
+    model = task.model
+    mode = task.default_mode.best[0]
     gibbs = Gibbs(model, mode, task.rng)
 
-    def evidence(draws: Array) -> Evidence:
+    def evidence(draws: FloatArray) -> Evidence:
         target = target_at(model, mode)
-        points = target.conditional.cost.coordinates.centre(draws[..., : model.n_coefficients])
+        coefficients = draws[..., : model.n_coefficients]
+        points = target.conditional.cost.coordinates.centre(coefficients)
         return evidence_from_draws(target.log_density, points, task.rng)
 
     return sampled_posterior(gibbs.states(), "Gibbs", gibbs.work, evidence)
 
 
-class Gibbs:
-    """Given a precision for each coefficient the model is ridge, and the converse has known
-    distributions.
+class _HeavyTailed(NamedTuple):
+    """A coefficient that can have two modes, with its own prior and its column of X."""
 
-    It works on the sufficient statistics, in centred coordinates, with the chains as one array.
+    position: int
+    prior: ArrayDistribution
+    column: FloatArray
+    sum_of_squares: float
+
+
+class Gibbs:
+    """The sampler, with its chains as the rows of each array.
+
+    X and y stand in for the data: they are its triangular factor, which gives the same sums of
+    squares in few rows. Their first row is that of the means. The coefficients are z in centred
+    coordinates, where the intercept is independent of the slopes, and theta in the user's.
     """
 
-    def __init__(self, model: Model, mode: Array, rng: np.random.Generator) -> None:
-        function, prior = model.linear, model.coefficient_prior
+    def __init__(self, model: Model, mode: FloatArray, rng: np.random.Generator) -> None:
+        function = model.linear
         assert function is not None
-        self.noise, self.prior, self.rng = model.noise, prior, rng
-        self.cost = cost = Squares.of(function.factor, function.intercept, centred=True)
-        self.first = int(function.intercept)
-        self.design = np.vstack(
-            [cost.top, np.hstack([np.zeros((len(cost.design), self.first)), cost.design])]
-        )
-        self.target, self.loc = np.append(cost.level, cost.target), prior.centre()[0]
-        rows, count = self.design.shape
-        self.wide = rows < count and np.array_equal(prior.flat, np.arange(self.first))
-        self.gram = None if self.wide else self.design.T @ self.design
-        self.work = 2 * rows**2 * count + 2000 * count if self.wide else count**3 + 3000 * count
-        chains = int(np.clip(2e7 / self.work, 8, 64))
-        self.theta = np.tile(mode[:count], (chains, 1))
-        self.variance = np.full((chains, 1), function.dispersion(mode[count:]))
-        self.z = cost.coordinates.centre(self.theta)
+        self.rng = rng
+        self.noise = model.noise
+        self.prior = model.coefficient_prior
+        self.prior_centre = self.prior.centre()[0]
+        self.first_slope = int(function.intercept)
+        self.has_intercept_prior = function.intercept and 0 not in self.prior.flat
 
-    def _precisions(self, fresh: bool = False) -> Array:
-        precision = np.zeros(self.theta.shape)
-        for index, distribution in self.prior.terms:
-            x = self.theta[:, index]
-            if fresh and np.any(distribution.l1_weight):  # an exact zero would stay one for long
-                distance = np.maximum(abs(x - self.loc[index]), 1 / distribution.l1_weight)
-                x = self.loc[index] + distance
-            precision[:, index] = distribution.sample_precision(x, self.rng)
+        self.cost = Squares.of(function.factor, function.intercept, centred=True)
+        no_intercept = np.zeros((len(self.cost.design), self.first_slope))
+        self.X = np.vstack([self.cost.top, np.hstack([no_intercept, self.cost.design])])
+        self.y = np.append(self.cost.level, self.cost.target)
+        self.heavy_tailed = self._find_heavy_tailed()
+
+        n_rows, n_columns = self.X.shape
+        only_intercept_is_flat = np.array_equal(self.prior.flat, np.arange(self.first_slope))
+        self.is_wide = n_rows < n_columns and only_intercept_is_flat
+        if self.is_wide:
+            self.work = 2 * n_rows**2 * n_columns + WORK_PER_COEFFICIENT_IF_WIDE * n_columns
+        else:
+            self.work = n_columns**3 + WORK_PER_COEFFICIENT * n_columns
+            self.gram = self.X.T @ self.X
+
+        self.n_chains = int(np.clip(SWEEP_WORK / self.work, LEAST_CHAINS, MOST_CHAINS))
+        self.theta = np.tile(mode[:n_columns], (self.n_chains, 1))
+        self.variance = np.full((self.n_chains, 1), function.dispersion(mode[n_columns:]))
+
+    def _find_heavy_tailed(self) -> list[_HeavyTailed]:
+        """The coefficients that are to hop.
+
+        None does if the intercept has a prior. A slope's hop at a fixed centred intercept moves
+        the user's intercept, and the hop does not allow for that prior.
+        """
+        if self.has_intercept_prior or self.prior.size > MOST_HOPPING:
+            return []
+        found = []
+        for positions, distribution in self.prior.terms:
+            if distribution.is_log_concave:
+                continue
+            for cell, position in enumerate(positions):
+                column = self.X[:, position]
+                sum_of_squares = float(column @ column)
+                if sum_of_squares:
+                    prior = distribution.columns([cell])
+                    found.append(_HeavyTailed(position, prior, column, sum_of_squares))
+        return found
+
+    def states(self) -> Iterator[FloatArray]:
+        """After each sweep past the burn-in: theta, and then the variance if it is unknown."""
+        burn_in = LONG_BURN_IN if self.is_wide or self.noise is not None else BURN_IN
+        precision = self._draw_precisions(self._away_from_kinks(self.theta))
+        for sweep in count():
+            z = self._draw_coefficients(precision)
+            self._hop(z)
+            self.theta = self.cost.coordinates.uncentre(z)
+            if self.noise is not None:
+                half_rss, _ = self.cost.many(z)
+                self.variance = self.noise.sample(2 * half_rss[:, None], self.rng)
+            precision = self._draw_precisions(self.theta)
+            if sweep >= burn_in:
+                yield self.theta if self.noise is None else np.hstack([self.theta, self.variance])
+
+    def _away_from_kinks(self, theta: FloatArray) -> FloatArray:
+        """A start in which each lasso coefficient is at least its prior's scale from the kink.
+
+        The mode has exact zeros. They would draw huge precisions, and so stay near zero for long.
+        """
+        start = theta.copy()
+        for positions, distribution in self.prior.terms:
+            if np.any(distribution.l1_weight):
+                kink = self.prior_centre[positions]
+                distance = np.maximum(abs(theta[:, positions] - kink), 1 / distribution.l1_weight)
+                start[:, positions] = kink + distance
+        return start
+
+    def _draw_precisions(self, theta: FloatArray) -> FloatArray:
+        """Each coefficient's prior precision given its value. A flat one's is zero."""
+        precision = np.zeros(theta.shape)
+        for positions, distribution in self.prior.terms:
+            precision[:, positions] = distribution.sample_precision(theta[:, positions], self.rng)
         return precision
 
-    def _coefficients(self, precision: Array) -> Array:
-        """The ridge fit to a perturbed target and prior mean is a draw from ridge's posterior."""
-        rng, coordinates, count = self.rng, self.cost.coordinates, len(self.loc)
-        target = self.target + np.sqrt(self.variance) * rng.standard_normal(
-            (len(precision), len(self.target))
-        )
-        jolt = rng.standard_normal(precision.shape)
-        if self.wide:
-            return self._in_row_space(precision, target, jolt)
-        pulled = (
-            precision * (self.loc - coordinates.uncentre(np.zeros(count)))
-            + np.sqrt(precision) * jolt
-        )
-        right = target @ self.design / self.variance + coordinates.centre_gradient(pulled)
-        matrix = self.gram / self.variance[..., None]
-        matrix[:, np.arange(self.first, count), np.arange(self.first, count)] += precision[
-            :, self.first :
-        ]
-        if self.first and precision[0, 0] > 0:
-            row = coordinates.centre_gradient(np.eye(1, count)[0])
-            matrix += precision[:, :1, None] * np.outer(row, row)
-        try:
-            return np.linalg.solve(matrix, right[..., None])[..., 0]
-        except np.linalg.LinAlgError:  # collinear columns under a prior too weak to show in the sum
-            prior_rows = coordinates.centre_gradient(np.sqrt(precision)[..., None] * np.eye(count))
-            root = triangle(
-                np.hstack([self.design / np.sqrt(self.variance)[..., None], prior_rows])
-            )
-            return np.linalg.solve(root, np.linalg.solve(root.mT, right[..., None]))[..., 0]
+    def _draw_coefficients(self, precision: FloatArray) -> FloatArray:
+        """A draw of z from the ridge posterior, by perturbing and then solving.
 
-    def _in_row_space(self, precision: Array, target: Array, jolt: Array) -> Array:
-        """The same at a cost that is linear in the coefficients (Bhattacharya et al., 2016)."""
-        first = self.first
-        design, spread = self.design[first:, first:], precision[:, first:] ** -0.5
+        Add fresh noise to y, and move the prior's centre by a draw from the prior. The ridge
+        estimate for those is an exact draw from the posterior (Papandreou and Yuille, 2010).
+        """
+        noise = np.sqrt(self.variance) * self.rng.standard_normal((self.n_chains, len(self.y)))
+        prior_normals = self.rng.standard_normal(precision.shape)
+        if self.is_wide:
+            return self._solve_by_rows(precision, self.y + noise, prior_normals)
+        return self._solve_by_columns(precision, self.y + noise, prior_normals)
+
+    def _solve_by_columns(
+        self, precision: FloatArray, y: FloatArray, prior_normals: FloatArray
+    ) -> FloatArray:
+        """The normal equations (X'X / v + P) z = X'y / v + P m, for the perturbed y and centre m.
+
+        v is the noise variance and P the prior's precision.
+        """
+        coordinates = self.cost.coordinates
+        offset = self.prior_centre - coordinates.uncentre(np.zeros(self.prior.size))
+        of_prior = precision * offset + np.sqrt(precision) * prior_normals
+        of_data = y @ self.X / self.variance
+        right: FloatArray = (of_data + coordinates.centre_gradient(of_prior))[..., None]
+        try:
+            return np.linalg.solve(self._posterior_precision(precision), right)[..., 0]
+        except np.linalg.LinAlgError:
+            # The columns are collinear, and the prior is so weak that the sum rounded it away.
+            root = self._posterior_precision_root(precision)
+            return np.linalg.solve(root, np.linalg.solve(root.mT, right))[..., 0]
+
+    def _posterior_precision(self, precision: FloatArray) -> FloatArray:
+        """X'X / v + P for each chain."""
+        matrix = self.gram / self.variance[..., None]
+        slopes = np.arange(self.first_slope, self.prior.size)
+        matrix[:, slopes, slopes] += precision[:, self.first_slope :]
+        if self.has_intercept_prior:  # the user's intercept is a combination of all of z
+            intercept = self.cost.coordinates.centre_gradient(np.eye(1, self.prior.size)[0])
+            matrix += precision[:, :1, None] * np.outer(intercept, intercept)
+        return matrix
+
+    def _posterior_precision_root(self, precision: FloatArray) -> FloatArray:
+        """R with R'R = X'X / v + P. A QR decomposition finds it without forming the sum."""
+        data_rows = self.X / np.sqrt(self.variance)[..., None]
+        roots = np.sqrt(precision)[..., None] * np.eye(self.prior.size)
+        prior_rows = self.cost.coordinates.centre_gradient(roots)
+        return triangle(np.concatenate([data_rows, prior_rows], axis=1))
+
+    def _solve_by_rows(
+        self, precision: FloatArray, y: FloatArray, prior_normals: FloatArray
+    ) -> FloatArray:
+        """The same solution, at a cost that is linear in the number of columns.
+
+        With D the prior's variances, the slopes are m + D X' (X D X' + v I)^-1 (y - X m), by
+        Woodbury's identity (Bhattacharya, Chakraborty and Mallick, 2016). A flat intercept fits
+        the row of the means exactly, so both are left out of that.
+        """
+        first = self.first_slope
+        X = self.X[first:, first:]
+        prior_sd = precision[:, first:] ** -0.5
         z = np.empty(precision.shape)
-        z[:, first:] = self.loc[first:] + spread * jolt[:, first:]
-        z[:, :first] = target[:, :first] / self.design[0, :first]
-        for part in slices(len(z), 2**20 / design.size):
-            scaled = design * spread[part, None]
-            matrix = scaled @ scaled.mT + self.variance[part, :, None] * np.eye(len(design))
-            dual = np.linalg.solve(
-                matrix, (target[part, first:] - z[part, first:] @ design.T)[..., None]
-            )
-            z[part, first:] += spread[part] ** 2 * (dual[..., 0] @ design)
+        z[:, :first] = y[:, :first] / self.X[0, :first]
+        z[:, first:] = self.prior_centre[first:] + prior_sd * prior_normals[:, first:]
+        for chains in slices(self.n_chains, CELLS / X.size):
+            scaled = X * prior_sd[chains, None]
+            cov = scaled @ scaled.mT + self.variance[chains, :, None] * np.eye(len(X))
+            residuals = y[chains, first:] - z[chains, first:] @ X.T
+            dual = np.linalg.solve(cov, residuals[..., None])[..., 0]
+            z[chains, first:] += prior_sd[chains] ** 2 * (dual @ X)
         return z
 
-    def _hop(self) -> None:
-        """Let each heavy-tailed coefficient jump between the prior's mode and the data's."""
-        rng, chains = self.rng, len(self.z)
-        residuals = self.target - self.z @ self.design.T
-        for index, distribution in self.prior.terms:
-            for cell, j in enumerate(
-                index if not distribution.is_log_concave and len(self.loc) <= 100 else ()
-            ):
-                column, old = self.design[:, j], self.z[:, j : j + 1]
-                if (self.first and 0 not in self.prior.flat) or not (length := column @ column):
-                    continue
-                prior = distribution.columns([cell])
-                data = Normal(
-                    old + residuals @ column[:, None] / length, np.sqrt(self.variance / length)
-                )
-                new = np.where(
-                    rng.random((chains, 1)) < 0.5,
-                    data.sample(rng, 1)[0],
-                    prior.sample(rng, chains)[:, 0],
-                )
-                # The target is their product and the proposal their sum.
-                weights = -np.logaddexp(
-                    -data.logpdf(np.stack([new, old])), -prior.logpdf(np.stack([new, old]))
-                )
-                new = np.where(np.log(rng.random((chains, 1))) < weights[0] - weights[1], new, old)
-                residuals = residuals - (new - old) * column
-                self.z[:, j] = new[:, 0]
+    def _hop(self, z: FloatArray) -> None:
+        """Let each heavy-tailed coefficient of z jump, in place, between its two possible modes.
 
-    def states(self) -> Iterator[Array]:
-        """Each sweep's coefficients in the user's coordinates, then any unknown variance."""
-        precision = self._precisions(fresh=True)
-        for sweep in range(10**9):
-            self.z = self._coefficients(precision)
-            self._hop()
-            self.theta = self.cost.coordinates.uncentre(self.z)
-            if self.noise is not None:
-                rss = 2 * self.cost.many(self.z)[0][:, None]
-                self.variance = self.noise.sample(rss, self.rng)
-            precision = self._precisions()
-            if sweep >= (100 if self.wide or self.noise is not None else 30):
-                yield self.theta if self.noise is None else np.hstack([self.theta, self.variance])
+        One is near the prior's centre and one near the data's estimate. Gibbs steps alone seldom
+        cross, since a small coefficient draws a large precision, which keeps it small.
+        """
+        if not self.heavy_tailed:
+            return
+        residuals = self.y - z @ self.X.T
+        for position, prior, column, sum_of_squares in self.heavy_tailed:
+            old = z[:, position : position + 1]
+            estimate = old + residuals @ column[:, None] / sum_of_squares
+            likelihood = Normal(estimate, np.sqrt(self.variance / sum_of_squares))
+            new = self._metropolis_step(old, likelihood, prior)
+            residuals = residuals - (new - old) * column
+            z[:, position] = new[:, 0]
+
+    def _metropolis_step(
+        self, old: FloatArray, likelihood: Normal, prior: ArrayDistribution
+    ) -> FloatArray:
+        """For one coefficient, propose from its likelihood L or its prior p with equal chance.
+
+        The target is L p and the proposal (L + p) / 2, so a value's weight is 1 / (1/L + 1/p) up
+        to a constant. The acceptance ratio is the new weight over the old.
+        """
+        follows_data = self.rng.random(old.shape) < 0.5
+        of_data = likelihood.sample(self.rng, 1)[0]
+        of_prior = prior.sample(self.rng, self.n_chains)[:, 0]
+        proposed = np.where(follows_data, of_data, of_prior)
+        both = np.stack([proposed, old])
+        log_new, log_old = -np.logaddexp(-likelihood.logpdf(both), -prior.logpdf(both))
+        is_accepted = np.log(self.rng.random(old.shape)) < log_new - log_old
+        return np.where(is_accepted, proposed, old)

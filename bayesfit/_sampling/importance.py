@@ -1,4 +1,8 @@
-"""Importance sampling: checking a normal approximation, and estimating the evidence."""
+"""Importance sampling: checking a normal approximation, and estimating the evidence.
+
+A draw from a proposal q has the weight p / q, where p is the posterior without its normalising
+constant. The mean weight estimates that constant, which is the evidence.
+"""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -8,36 +12,98 @@ from scipy import special
 
 from bayesfit._differences import LogDensity
 from bayesfit._distributions.wishart import MultivariateT, cholesky
-from bayesfit._numeric import LOG_2PI, Array
+from bayesfit._numeric import LOG_2PI, FloatArray
 
-MOST_EVIDENCE_ERROR = 0.1
+# Checking a normal approximation
+
+ANTITHETIC_PAIRS = 500
+"""Draws z, each used with -z. Skewness, a normal's leading error, cancels in a pair's weight."""
+MOST_LOG_WEIGHT_SD = 0.5
+"""Log weights that vary by more show at once that the normal is a poor fit."""
 MOST_SHIFT = 0.03
 """The normal stands only if reweighting moves no mean, and no sd, by more than this many sds."""
+MOST_PARETO_K = 0.7
+"""With a heavier tail of weights, importance sampling is unreliable (Vehtari et al., 2024)."""
+NEGLIGIBLE_LOG_RANGE = 1.0
+"""Log weights within this range have no tail to speak of, whatever its fitted shape."""
+LEVEL_TAIL = 0.5
+"""A tail that starts at over this share of the largest weight is level, and not a spike."""
+
+# Bridge sampling
+
+MOST_EVIDENCE_ERROR = 0.1
+"""The standard error of a log evidence that is still reported: 10% of a Bayes factor."""
+MOST_BRIDGE_DIMENSIONS = 200
+"""With more, a t fitted to some thousand draws overlaps the posterior too little."""
+BRIDGE_DRAWS = 6000
+"""More draws are thinned to about this many, since each costs two values of the log density."""
+EXTRA_DF = 8
+"""The fitted t's degrees of freedom are this plus the dimension: tails a little over a normal's."""
+BRIDGE_ITERATIONS = 100
+"""Of the fixed point. It settles in far fewer, but they cost nothing beside the log densities."""
+
+MOST_DISTANCE = 6
+"""In median absolute deviations, which for a normal is 4 sds. Points further out are pulled in."""
 
 
-def pareto_k(log_weights: Array) -> float:
-    """The shape of the weights' upper tail (Zhang and Stephens, 2009, as in Pareto smoothing)."""
-    count = int(min(len(log_weights) / 5, 3 * np.sqrt(len(log_weights))))
-    largest = np.exp(np.sort(log_weights)[-count - 1 :] - log_weights.max())
-    tail = largest[1:] - largest[0]
-    quartile = tail[int(count / 4 + 0.5) - 1]
-    if not quartile > 0:
-        return 0.0 if largest[0] > 0.5 else np.inf
-    grid = 30 + int(np.sqrt(count))
-    rates = 1 / tail[-1] + (1 - np.sqrt(grid / (np.arange(grid) + 0.5))) / (3 * quartile)
-    shapes = np.log1p(-rates[:, None] * tail).mean(1)
-    rate = special.softmax(count * (np.log(-rates / shapes) - shapes - 1)) @ rates
-    return float((count * np.log1p(-rate * tail).mean() + 5) / (count + 10))
+class StudentProposal:
+    """A multivariate t whose scale matrix is factor factor', for points as rows."""
+
+    def __init__(self, centre: FloatArray, factor: FloatArray, df: float) -> None:
+        self._one_group = MultivariateT(centre[None], factor[None], np.full((1, 1), df))
+
+    def sample(self, rng: np.random.Generator, size: int) -> FloatArray:
+        return self._one_group.sample(rng, size)[:, 0]
+
+    def logpdf(self, points: FloatArray) -> FloatArray:
+        return self._one_group.joint_logpdf(points[:, None])[:, 0]
 
 
-def _estimate(log_weights: Array) -> tuple[float, float]:
-    """The log of the mean weight, and its standard error."""
-    weights = np.exp(log_weights - log_weights.max())
-    error = weights.std(ddof=1) / weights.mean() / np.sqrt(len(weights))
-    return float(log_weights.max() + np.log(weights.mean())), float(error)
+def location_and_factor(points: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The mean and a Cholesky factor of the covariance, once far outliers are pulled in.
+
+    Without that, one draw from a heavy tail could set both. A point's distance from the median is
+    the root mean square of its coordinates, each in median absolute deviations.
+    """
+    median = np.median(points, axis=0)
+    deviations = points - median
+    spread = np.median(abs(deviations), axis=0)
+    distance = np.sqrt(np.mean((deviations / spread) ** 2, axis=1))
+    deviations *= np.minimum(1, MOST_DISTANCE / distance)[:, None]
+    cov = np.atleast_2d(np.cov(deviations.T))
+    return median + deviations.mean(axis=0), cholesky(cov)
+
+
+def pareto_k(log_weights: FloatArray) -> float:
+    """The shape k of a generalised Pareto distribution fitted to the largest weights.
+
+    The weights have a finite variance if k < 1/2, and a finite mean if k < 1. As in Pareto
+    smoothing (Vehtari et al., 2024), the tail is the largest min(S / 5, 3 sqrt(S)) of S weights,
+    and k is shrunk towards 1/2 as if by 10 more of them.
+
+    The fit is that of Zhang and Stephens (2009). Given theta = -k / scale, the best k is the mean
+    of log(1 - theta x). So theta is averaged over a grid, weighted by its profile likelihood.
+    """
+    size = int(min(len(log_weights) / 5, 3 * np.sqrt(len(log_weights))))
+    largest = np.exp(np.sort(log_weights)[-size - 1 :] - log_weights.max())
+    threshold = largest[0]
+    excess = largest[1:] - threshold
+    quartile = excess[int(size / 4 + 0.5) - 1]
+    if not quartile > 0:  # the weights are tied: all about equal, or else zero but for a few
+        return 0.0 if threshold > LEVEL_TAIL else np.inf
+    grid_size = 30 + int(np.sqrt(size))
+    midpoints = np.arange(grid_size) + 0.5
+    thetas = 1 / excess[-1] + (1 - np.sqrt(grid_size / midpoints)) / (3 * quartile)
+    shapes = np.log1p(-thetas[:, None] * excess).mean(axis=1)
+    log_profile = size * (np.log(-thetas / shapes) - shapes - 1)
+    theta = special.softmax(log_profile) @ thetas
+    k = np.log1p(-theta * excess).mean()
+    return float((size * k + 10 * 0.5) / (size + 10))
 
 
 class NormalCheck(NamedTuple):
+    """What importance sampling found of a normal that passed. `error` is the log evidence's."""
+
     pareto_k: float
     log_evidence: float
     error: float
@@ -45,70 +111,98 @@ class NormalCheck(NamedTuple):
 
 def check_normal(
     log_density: LogDensity,
-    mode: Array,
-    factor: Array,
-    shown: Callable[[Array], Array],
+    mode: FloatArray,
+    factor: FloatArray,
+    shown: Callable[[FloatArray], FloatArray],
     rng: np.random.Generator,
 ) -> NormalCheck | None:
-    """Pareto k and the evidence, if N(mode, factor factor') is right for `shown` of a draw."""
-    z = rng.standard_normal((500, len(mode)))
+    """Test N(mode, factor factor') as a stand-in for the density. None means that it failed.
+
+    Draws from the normal are reweighted to the density. It passes if the weights are reliable,
+    and barely change the means and sds of the parameters that `shown` makes of the draws.
+    """
+    z = rng.standard_normal((ANTITHETIC_PAIRS, len(mode)))
     z = np.vstack([z, -z])
     points = mode + z @ factor.T
-    constant = len(mode) * LOG_2PI / 2 + np.linalg.slogdet(factor)[1]
-    log_weights = log_density(points) + (z**2).sum(1) / 2 + constant
-    if not np.isfinite(log_weights).all() or log_weights.std() > 0.5:
+    log_normaliser = len(mode) * LOG_2PI / 2 + np.linalg.slogdet(factor).logabsdet
+    log_weights = log_density(points) + (z**2).sum(axis=1) / 2 + log_normaliser
+    if not np.isfinite(log_weights).all() or log_weights.std() > MOST_LOG_WEIGHT_SD:
         return None
-    values = shown(points)
-    standard = np.nan_to_num((values - values.mean(0)) / values.std(0))
-    change = special.softmax(log_weights) - 1 / len(z)
-    shift = max(abs(change @ standard).max(), abs(change @ standard**2).max() / 2)
+    if _largest_shift(shown(points), log_weights) > MOST_SHIFT:
+        return None
     k = pareto_k(log_weights)
-    # Weights that are all but equal have no tail to speak of, whatever its fitted shape.
-    if shift > MOST_SHIFT or (k > 0.7 and np.ptp(log_weights) > 1):
+    if k > MOST_PARETO_K and np.ptp(log_weights) > NEGLIGIBLE_LOG_RANGE:
         return None
-    value, error = _estimate(np.logaddexp(*log_weights.reshape(2, -1)) - np.log(2))
-    return NormalCheck(k, value, error)
+    # The two draws of a pair are dependent, so the standard error comes from the pairs' means.
+    of_draws, of_mirrored = log_weights.reshape(2, -1)
+    log_evidence, error = _log_mean(np.logaddexp(of_draws, of_mirrored) - np.log(2))
+    return NormalCheck(k, log_evidence, error)
 
 
-def student(centre: Array, factor: Array, df: float) -> MultivariateT:
-    return MultivariateT(centre[None], factor[None], np.full((1, 1), df))
+def _largest_shift(values: FloatArray, log_weights: FloatArray) -> float:
+    """The most that the weights move a column's mean or sd, in units of its sd."""
+    standardised = np.nan_to_num((values - values.mean(axis=0)) / values.std(axis=0))
+    reweighting = special.softmax(log_weights) - 1 / len(values)
+    of_means = reweighting @ standardised
+    of_sds = reweighting @ standardised**2 / 2  # an sd moves by half as much as its variance
+    return max(abs(of_means).max(), abs(of_sds).max())
 
 
-def log_student(proposal: MultivariateT, points: Array) -> Array:
-    return proposal.joint_logpdf(points[:, None])[:, 0]
+def _log_mean(log_weights: FloatArray) -> tuple[float, float]:
+    """The log of the mean weight, and its standard error by the delta method."""
+    largest = log_weights.max()
+    weights = np.exp(log_weights - largest)
+    error = weights.std(ddof=1) / weights.mean() / np.sqrt(len(weights))
+    return float(largest + np.log(weights.mean())), float(error)
 
 
 def bridge_sampling(
-    log_density: LogDensity, draws: Array, rng: np.random.Generator
+    log_density: LogDensity, draws: FloatArray, rng: np.random.Generator
 ) -> tuple[float, float] | None:
-    """By bridge sampling (Meng and Wong, 1996) between the draws and a t fitted to half of them."""
-    count = draws.shape[2]
-    if count > 200:
+    """The log evidence and its standard error, or None if it cannot be had accurately enough.
+
+    `draws` are the posterior's, as (chains, length, coordinates). A t is fitted to half of the
+    chains and bridged to the other half, since to use the same draws for both would bias the
+    estimate. Unlike importance sampling, this does not need the t to have the heavier tails.
+    """
+    dimension = draws.shape[2]
+    if dimension > MOST_BRIDGE_DIMENSIONS:
         return None
-    fitted, held = (part.reshape(-1, count) for part in np.array_split(draws, 2))
-    chains = len(draws) // 2
-    held = held.reshape(chains, -1, count)[:, :: max(1, len(held) // 6000)].reshape(-1, count)
-    proposal = student(*location_and_factor(fitted), 8 + count)
-    fresh = proposal.sample(rng, len(held))[:, 0]
-    own, other = (log_density(points) - log_student(proposal, points) for points in (held, fresh))
-    value = float(np.median(own))
-    for _ in range(100):
-        above, below = special.expit(other - value), special.expit(value - own)
-        value += float(np.log(above.mean() / below.mean()))
-    by_chain = below.reshape(chains, -1).mean(1)
-    variance = (
-        above.var() / above.mean() ** 2 / len(above)
-        + by_chain.var(ddof=1) / below.mean() ** 2 / chains
-    )
+    for_fitting, held_out = np.array_split(draws, 2)
+    centre, factor = location_and_factor(for_fitting.reshape(-1, dimension))
+    student = StudentProposal(centre, factor, EXTRA_DF + dimension)
+
+    def log_weights(points: FloatArray) -> FloatArray:
+        return log_density(points) - student.logpdf(points)
+
+    n_chains, length, _ = held_out.shape
+    thinning = max(1, n_chains * length // BRIDGE_DRAWS)
+    of_posterior = held_out[:, ::thinning].reshape(-1, dimension)
+    of_proposal = student.sample(rng, len(of_posterior))
+    log_evidence, variance = _bridge(log_weights(of_posterior), log_weights(of_proposal), n_chains)
     if not variance < MOST_EVIDENCE_ERROR**2:
         return None
-    return value, float(np.sqrt(variance))
+    return log_evidence, float(np.sqrt(variance))
 
 
-def location_and_factor(points: Array) -> tuple[Array, Array]:
-    """A centre and a square root of the covariance that far outliers do not set."""
-    centre = np.median(points, axis=0)
-    steps = points - centre
-    distance = np.sqrt(np.mean((steps / np.median(abs(steps), axis=0)) ** 2, axis=1))
-    steps *= np.minimum(1, 6 / distance)[:, None]
-    return centre + steps.mean(0), cholesky(np.atleast_2d(np.cov(steps.T)))
+def _bridge(
+    at_posterior: FloatArray, at_proposal: FloatArray, n_chains: int
+) -> tuple[float, float]:
+    """The log evidence and its variance, from the log weights of equally many draws of each kind.
+
+    With weights w, the optimal bridge (Meng and Wong, 1996) gives the evidence Z that solves
+
+        the proposal's mean of w / (w + Z) = the posterior's mean of Z / (w + Z).
+
+    The variance of log Z is the sum of those two means' relative variances (Frühwirth-Schnatter,
+    2004). The posterior's draws are autocorrelated, so theirs comes from the chains' means.
+    """
+    log_evidence = float(np.median(at_posterior))
+    for _ in range(BRIDGE_ITERATIONS):
+        left = special.expit(at_proposal - log_evidence)
+        right = special.expit(log_evidence - at_posterior)
+        log_evidence += float(np.log(left.mean() / right.mean()))
+    right_by_chain = right.reshape(n_chains, -1).mean(axis=1)
+    of_left = left.var() / left.mean() ** 2 / len(left)
+    of_right = right_by_chain.var(ddof=1) / right.mean() ** 2 / n_chains
+    return log_evidence, float(of_left + of_right)
