@@ -181,13 +181,14 @@ class Gibbs:
         offset = self.prior_centre - coordinates.uncentre(np.zeros(self.prior.size))
         of_prior = precision * offset + np.sqrt(precision) * prior_normals
         of_data = y @ self.X / self.variance
-        right: FloatArray = (of_data + coordinates.centre_gradient(of_prior))[..., None]
+        right = (of_data + coordinates.centre_gradient(of_prior))[..., None]
         try:
-            return np.linalg.solve(self._posterior_precision(precision), right)[..., 0]
+            z = np.linalg.solve(self._posterior_precision(precision), right)
         except np.linalg.LinAlgError:
             # The columns are collinear, and the prior is so weak that the sum rounded it away.
             root = self._posterior_precision_root(precision)
-            return np.linalg.solve(root, np.linalg.solve(root.mT, right))[..., 0]
+            z = np.linalg.solve(root, np.linalg.solve(root.mT, right))
+        return np.asarray(z[..., 0], float)
 
     def _posterior_precision(self, precision: FloatArray) -> FloatArray:
         """X'X / v + P for each chain."""

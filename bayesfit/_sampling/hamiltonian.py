@@ -175,7 +175,7 @@ class Chains:
         So with few points the old correlations stay, and only the scales change.
         """
         deviations = visited.reshape(-1, self.dimension) - self.centre
-        whitened: FloatArray = np.linalg.solve(self.factor, deviations.T).T
+        whitened = np.asarray(np.linalg.solve(self.factor, deviations.T).T, float)
         shift, factor = location_and_factor(whitened)
         if not np.isfinite(factor).all():
             return
