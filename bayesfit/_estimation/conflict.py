@@ -2,29 +2,22 @@
 
 This is Box's (1980) prior predictive check, parameter by parameter: were the prior true, how often
 would the data put the parameter this far out? The level is shared among all the parameters and
-groups, so a true prior is questioned in about 1% of fits, however large they are.
-"""
+groups (Bonferroni), so a true prior is questioned in about 1% of fits, however large they are.
 
-from collections.abc import Iterator
-from dataclasses import replace
-from typing import NamedTuple
+Each test below returns a mask of the *cells* in conflict, in a table of groups by parameters.
+"""
 
 import numpy as np
 from scipy import special
 
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._distributions.gamma import InverseGamma
-from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._errors import listing
+from bayesfit._estimation.conflict_pairs import Pair, find_pairs
 from bayesfit._functions.results import Flag
 from bayesfit._inference.inference import Inference
-from bayesfit._inference.surprise import sandwich_errors, score_statistics
+from bayesfit._inference.surprise import score_statistics
 from bayesfit._model.model import Model
-from bayesfit._model.sum_to_zero import SumToZero
-from bayesfit._numeric import EPS, Array, slices
-from bayesfit.conjugacy._table import solve
-from bayesfit.parameters import COVARIANCE, REAL
-from bayesfit.priors import Flat, Jeffreys
+from bayesfit._numeric import EPS, BoolArray, FloatArray, IntArray, slices
 
 LEVEL = 0.01
 """The share of fits in which a true prior is questioned."""
@@ -32,243 +25,222 @@ LEVEL_TOGETHER = LEVEL / 10
 """What the count of outlying groups may add to that."""
 MOST_COUNTED = 500
 """Groups in that count. With more, it would show departures too slight to matter."""
-SCORE_STEPS = (3.0, 0.6, 0.1)
-"""Between the prior's normal scores, in ever finer sums for a tail. The last is good to 2%."""
 THIN = 0.5
 """The prior's density at the estimate, over that at its median, below which it can conflict.
 
-Without this, 3 in 10,000 would contradict a uniform prior, by lying in its last 0.1%.
+Without this, 3 successes in 10,000 would contradict a uniform prior, by lying in its last 0.1%.
 """
-TIED_FIT = 4.0
-"""Log likelihood units within which a curve's MAP fits about as well as its MLE."""
 
-
-class _Pair(NamedTuple):
-    """What the prior says of the parameters at `positions`, and what the data alone says."""
-
-    positions: Array
-    prior: ArrayDistribution
-    data: ArrayDistribution
+GRID_STEPS = (3.0, 0.6, 0.1)
+"""Between the prior's normal scores, in ever finer sums for a tail. The last is good to 2%."""
+GRID_START = -3
+"""The first normal score. Before it lies 0.1% of the prior, on the side away from the data."""
+GRID_OVERRUN = 1.5
+"""How far the grid runs past the level's own normal score, which leaves out under 1% of it."""
+CELLS = 2**20
+"""Groups times grid points that are evaluated at once, which is 8 MB."""
 
 
 def conflict_flags(inference: Inference) -> tuple[Flag, ...]:
-    function = inference.model.function
-    pairs = [] if inference.model.joint.is_point else list(_pairs(inference))
-    parameters = sum(len(pair.positions) for pair in pairs)
-    checks = parameters * np.count_nonzero(function.n)
-    if not checks:
+    """A flag that names the parameters and the groups in conflict, or nothing if none is."""
+    in_conflict = _find_conflicts(inference)
+    if not in_conflict.any():
         return ()
-    tail = LEVEL / (2 * checks)
-    apart = np.zeros(function.shape, bool)
-    for pair in pairs:
-        mle = inference.mle.value[:, pair.positions]
-        apart[:, pair.positions] |= _apart(pair, mle, tail)
-        if len(function.n) > 1 and not apart.any():
-            apart[:, pair.positions] |= _apart_together(pair, mle, parameters)
-    apart |= _apart_by_score(inference, tail)
-    apart[function.n == 0] = False
-    if not apart.any():
-        return ()
-    names = listing(function.names[j] for j in np.flatnonzero(apart.any(0)))
+    names = listing(inference.model.names(np.any(in_conflict, axis=0)))
     message = (
         f"The data puts {names} far outside what the prior expects, so the MAP and the posterior "
         "can lie where the data does not. A prior is in the data's units: check its centre and "
         "its spread."
     )
-    return (Flag("prior_data_conflict", message, np.flatnonzero(apart.any(1))),)
+    groups = np.flatnonzero(np.any(in_conflict, axis=1))
+    return (Flag("prior_data_conflict", message, groups),)
 
 
-def _pairs(inference: Inference) -> Iterator[_Pair]:
-    model = inference.model
-    if model.regression is not None:
-        yield from _regression_pairs(inference)
-    elif model.joint.terms and model.parameters.declared[-1].support == COVARIANCE:
-        yield from _covariance_pairs(inference)
-    else:
-        for positions, prior in model.joint.terms:
-            data = _data_alone(inference, positions) if prior.is_proper else None
-            if data is not None and model.joint.scaled_by is None:
-                yield _Pair(positions, prior, data)
+def _find_conflicts(inference: Inference) -> BoolArray:
+    function = inference.model.function
+    in_conflict = np.zeros(function.shape, bool)
+    pairs = list(find_pairs(inference))
+    n_parameters = sum(len(pair.positions) for pair in pairs)
+    n_checks = n_parameters * int(np.count_nonzero(function.n))
+    if not n_checks:
+        return in_conflict
+    tail = LEVEL / (2 * n_checks)  # on each side
+    has_groups = len(function.n) > 1
+    for pair in pairs:
+        mle = inference.mle.value[:, pair.positions]
+        in_conflict[:, pair.positions] |= _by_overlap(pair, mle, tail)
+        if has_groups and not in_conflict.any():
+            in_conflict[:, pair.positions] |= _by_count(pair, mle, n_parameters)
+    in_conflict |= _by_score(inference, tail)
+    in_conflict[function.n == 0] = False
+    return in_conflict
 
 
-def _data_alone(inference: Inference, positions: Array) -> ArrayDistribution | None:
-    """What the data says of some parameters. Without a closed form, the MLE's normal serves."""
-    model = inference.model
-    closed = _reference_posterior(model)
-    if closed is not None:
-        return closed
-    supports = [own.support for own, place in model.parameters if place.start in positions]
-    if supports != [REAL] * len(positions):  # near a bound, a normal would raise false alarms
-        return None
-    mle = inference.mle
-    se = np.broadcast_to(mle.se, mle.value.shape)
-    df = np.maximum(model.function.n[:, None] - model.parameters.size, 0)
-    return StudentT(mle.value[:, positions], se[:, positions], df)
+# The overlap of the prior with what the data says
 
 
-def _reference_posterior(model: Model) -> ArrayDistribution | None:
-    """The closed form under Jeffreys' prior, or a flat one if that has none, as with no event."""
-    jeffreys = solve(model.with_prior(Jeffreys())) if model.function.has_jeffreys_prior else None
-    if jeffreys is None:
-        return None
-    distribution = jeffreys.posterior.distribution
-    flat = solve(model.with_prior(Flat())) if jeffreys.posterior.flags else None
-    if flat is None:
-        return distribution
-    fallback = flat.posterior.distribution.parameters
-    fields = {
-        name: np.where(np.isnan(own), fallback[name], own)
-        for name, own in distribution.parameters.items()
-    }
-    return replace(distribution, **fields)
+def _by_overlap(pair: Pair, mle: FloatArray, tail: float) -> BoolArray:
+    """The cells where the prior and the data's distribution overlap by less than `tail`.
 
-
-def _covariance_pairs(inference: Inference) -> Iterator[_Pair]:
-    """Given the covariance, the prior's spread is that of kappa rows, and the data's that of n."""
-    model, mle = inference.model, inference.mle
-    prior, data = model.joint.distributions[0], _reference_posterior(model)
-    if data is None or prior.is_independent:
-        return
-    size, fields = len(model.parameters.declared[0].names), prior.parameters
-    means, variances = np.arange(size), np.arange(size, 2 * size)
-    n = model.function.n[:, None]
-    spread = mle.se[:, means] * np.sqrt(1 + n / fields["kappa"])
-    yield _Pair(means, Normal(fields["loc"], 0.0), StudentT(mle.value[:, means], spread, n - 1))
-    yield _Pair(variances, prior.columns(variances), data.columns(variances))
-
-
-def _regression_pairs(inference: Inference) -> Iterator[_Pair]:
-    model, function, noise = inference.model, inference.model.regression, inference.model.noise
-    assert function is not None
-    if not model.joint.terms:
-        return
-    estimate, se = _estimates(inference)
-    df = function.residual_df()[:, None]
-    rss = function.n[:, None] * inference.mle.value[:, -1:]  # if the last parameter is the noise
-    for positions, distribution in model.coefficient_prior.terms:
-        own, spread, prior = estimate[:, positions], se[:, positions], distribution
-        if model.joint.scaled_by is not None:
-            # The prior's sd is a multiple of the noise's, so it joins the t statistic.
-            spread = np.sqrt(spread**2 + distribution.sd() ** 2 * rss / df)
-            prior = Normal(distribution.mean(), 0.0)
-        spread = np.where(spread > 0, spread, np.nan)
-        data = StudentT(own, spread, df) if model.n_auxiliary else Normal(own, spread)
-        yield _Pair(positions, prior, data)
-    if noise is not None and not noise.is_flat:
-        prior = InverseGamma(noise.shape[:, None], noise.scale[:, None])
-        alone = InverseGamma(df / 2, np.where(rss > 0, rss / 2, np.nan))
-        yield _Pair(np.array([model.n_coefficients]), prior, alone)
-
-
-def _estimates(inference: Inference) -> tuple[Array, Array]:
-    """Each coefficient's MLE and standard error, the MLE being the one nearest the prior."""
-    model, function, mle = inference.model, inference.model.regression, inference.mle
-    assert function is not None
-    count = model.n_coefficients
-    estimate = np.array(mle.value[:, :count])
-    se = np.array(np.broadcast_to(mle.se, mle.value.shape)[:, :count])
-    # Softmax coefficients can all shift together. The MLE's sum to zero, and the prior's need not.
-    centre = model.coefficient_prior.centre()
-    estimate += centre - SumToZero.of(function, np.ones(count, bool)).fix(centre)
-    if not function.is_likelihood:
-        for g, group in enumerate(model.groups):
-            se[g] = sandwich_errors(group, estimate[g])
-    elif not function.is_log_concave:
-        # A curve can fit equally well in several ways, as when two of its parameters swap.
-        mode = inference.map.value
-        tied = function.log_likelihood(mode) > function.log_likelihood(mle.value) - TIED_FIT
-        estimate[tied] = mode[tied, :count]
-    return estimate, se
-
-
-def _apart(pair: _Pair, mle: Array, tail: float) -> Array:
-    """Where a draw from the prior is beyond one from the data's distribution with a chance
-    under `tail`.
+    The overlap is the chance that a draw from the prior lies beyond one from the data's
+    distribution, on the data's side. For a normal estimate with a known standard error, that is
+    exactly the prior predictive probability of an estimate so far out.
     """
-    median = pair.prior.quantile(np.full((1, 1), 0.5))
-    above = mle > median
-    # That chance is at least half the data's mass on the far side of the prior's median.
+    median = _median(pair.prior)
+    is_above = mle > median
+    # Most cells are cleared by a bound: half the data's mass across the prior's median.
     below_median = pair.data.cdf(median)
-    suspects = np.where(above, below_median, 1 - below_median) < 2 * tail
-    apart = np.zeros(mle.shape, bool)
-    for side, own in ((1, suspects & above), (-1, suspects & ~above)):
-        for j in np.flatnonzero(own.any(0)).tolist():
-            rows = np.flatnonzero(own[:, j])
-            rows = rows[_is_thin(_cells(pair.prior, rows, j), mle[rows, j : j + 1])]
-            if len(rows):
-                prior, data = (
-                    _cells(distribution, rows, j) for distribution in (pair.prior, pair.data)
-                )
-                apart[rows, j] = _overlap_is_below(prior, data, tail, side)
-    return apart
+    across_median = np.where(is_above, below_median, 1 - below_median)
+    is_suspect = across_median < 2 * tail
+    in_conflict = np.zeros(mle.shape, bool)
+    for side, suspects in ((1, is_suspect & is_above), (-1, is_suspect & ~is_above)):
+        for j in np.flatnonzero(np.any(suspects, axis=0)).tolist():
+            groups = np.flatnonzero(suspects[:, j])
+            groups = groups[_is_thin(_cells(pair.prior, groups, j), mle[groups, j : j + 1])]
+            if len(groups):
+                prior = _cells(pair.prior, groups, j)
+                data = _cells(pair.data, groups, j)
+                in_conflict[groups, j] = _overlap_is_below(prior, data, tail, side)
+    return in_conflict
 
 
-def _apart_together(pair: _Pair, mle: Array, parameters: int) -> Array:
-    """Groups too small to contradict the prior singly can do so by their number."""
-    rows = np.unique(np.linspace(0, len(mle) - 1, MOST_COUNTED).astype(int))
-    counted = _Pair(pair.positions, pair.prior.of_groups(rows), pair.data.of_groups(rows))
-    counts = _apart(counted, mle[rows], LEVEL / 2).sum(0)
-    by_chance = special.bdtrc(counts - 1, len(rows), LEVEL)
-    too_many = by_chance < LEVEL_TOGETHER / parameters
-    if not too_many.any():
-        return np.zeros(mle.shape, bool)
-    return _apart(pair, mle, LEVEL / 2) & too_many
+def _median(distribution: ArrayDistribution) -> FloatArray:
+    return distribution.quantile(np.full((1, 1), 0.5))
 
 
-def _cells(distribution: ArrayDistribution, rows: Array, column: int = 0) -> ArrayDistribution:
-    return distribution.columns([column if distribution.shape[1] > 1 else 0]).of_groups(rows)
+def _cells(distribution: ArrayDistribution, groups: IntArray, column: int = 0) -> ArrayDistribution:
+    """One parameter in some groups. A distribution with one row or column serves them all."""
+    own_column = column if distribution.shape[1] > 1 else 0
+    return distribution.columns([own_column]).of_groups(groups)
 
 
-def _is_thin(prior: ArrayDistribution, x: Array) -> Array:
-    """Whether the prior has little density at x: for a positive parameter, in its log too."""
-    median = prior.quantile(np.full((1, 1), 0.5))
-    drop = prior.logpdf(x) - prior.logpdf(median)
-    if np.all(prior.support()[0] == 0):
-        drop = np.fmax(drop, drop + np.log(x / median))
-    return ~(drop[:, 0] >= np.log(THIN))  # a prior that is one point has NaN
+def _is_thin(prior: ArrayDistribution, x: FloatArray) -> BoolArray:
+    """For one parameter, by group: whether the prior has little density at x.
+
+    A positive parameter's prior must be thin as a density of log x too. A vague Gamma prior falls
+    as 1 / x, but is level in the log.
+    """
+    median = _median(prior)
+    log_ratio = prior.logpdf(x) - prior.logpdf(median)
+    lower, _ = prior.support()
+    if np.all(lower == 0):
+        log_ratio = np.fmax(log_ratio, log_ratio + np.log(x / median))
+    is_thick = log_ratio[:, 0] >= np.log(THIN)
+    return ~is_thick  # so a prior that is one point, and has NaN here, is thin
 
 
 def _overlap_is_below(
     prior: ArrayDistribution, data: ArrayDistribution, tail: float, side: int
-) -> Array:
+) -> BoolArray:
     """For one parameter, by group. `side` is 1 if the data lies above the prior, or else -1.
 
-    The chance is the prior's average of the data's mass that falls short of each point. That mass
-    only grows along the way, so a sum over steps bounds it from both sides.
+    A coarse grid bounds the overlap well enough for most groups. Only those whose bounds lie on
+    both sides of `tail` go on to a finer one.
     """
-    below = np.zeros(data.shape[0], bool)
-    unsettled = np.arange(len(below))
-    for step in SCORE_STEPS:
-        scores = np.arange(-3, 1.5 + step - special.ndtri(tail), step)
-        masses = -np.diff(special.ndtr(-scores), prepend=1, append=0)
-        least, most = np.empty((2, len(unsettled)))
-        for part in slices(len(unsettled), 2**20 / len(scores)):
-            rows = unsettled[part]
-            levels = np.clip(special.ndtr(side * scores), EPS, 1 - EPS)
-            mass = _cells(data, rows).cdf(_cells(prior, rows).quantile(levels[:, None, None]))
-            short = mass[..., 0] if side > 0 else 1 - mass[..., 0]
-            least[part], most[part] = masses[1:] @ short, masses[:-1] @ short + masses[-1]
-        below[unsettled] = (least + most) / 2 < tail
+    is_below = np.zeros(data.shape[0], bool)
+    unsettled = np.arange(len(is_below))
+    for step in GRID_STEPS:
+        scores = np.arange(GRID_START, GRID_OVERRUN + step - special.ndtri(tail), step)
+        least = np.empty(len(unsettled))
+        most = np.empty(len(unsettled))
+        for part in slices(len(unsettled), CELLS / len(scores)):
+            groups = unsettled[part]
+            least[part], most[part] = _overlap_bounds(
+                _cells(prior, groups), _cells(data, groups), scores, side
+            )
+        is_below[unsettled] = (least + most) / 2 < tail
         unsettled = unsettled[(least < tail) & (tail <= most)]
         if not len(unsettled):
             break
-    return below
+    return is_below
 
 
-def _apart_by_score(inference: Inference, tail: float) -> Array:
-    """Where there is no MLE to go by, as under separation or with more columns than rows."""
-    model, function = inference.model, inference.model.regression
-    apart = np.zeros(model.function.shape, bool)
-    if function is None or not function.is_log_concave or not function.is_likelihood:
-        return apart
-    count, mle, limit = model.n_coefficients, inference.mle, -special.ndtri(tail)
-    wanted = ~np.isfinite(mle.value + mle.se)[:, :count]
-    # Close to separation an MLE exists, but its standard error grows faster than it does.
-    wanted |= not function.has_gaussian_noise
+def _overlap_bounds(
+    prior: ArrayDistribution, data: ArrayDistribution, scores: FloatArray, side: int
+) -> tuple[FloatArray, FloatArray]:
+    """A lower and an upper Riemann sum for each group's overlap.
+
+    The overlap is the prior's mean of the data's mass that falls short of a point. The points are
+    the prior's quantiles at the normal `scores`, in order towards the data. That mass only grows
+    along the way, so its values at the two ends of each interval bound it.
+    """
+    levels = np.clip(special.ndtr(side * scores), EPS, 1 - EPS)
+    points = prior.quantile(levels[:, None, None])
+    data_below = data.cdf(points)[..., 0]
+    data_short = data_below if side > 0 else 1 - data_below
+    # The prior's mass before the first point, between each two, and after the last.
+    prior_mass = -np.diff(special.ndtr(-scores), prepend=1, append=0)
+    least = prior_mass[1:] @ data_short
+    most = prior_mass[:-1] @ data_short + prior_mass[-1]
+    return least, most
+
+
+# Many groups, each rather far out
+
+
+def _by_count(pair: Pair, mle: FloatArray, n_parameters: int) -> BoolArray:
+    """The cells of groups that are too small to contradict the prior singly, but are too many.
+
+    If the prior is true, each group is an outlier at `LEVEL` with that chance. So their number is
+    binomial. It is taken over evenly spaced groups.
+    """
+    groups = np.unique(np.linspace(0, len(mle) - 1, MOST_COUNTED).astype(int))
+    counted = Pair(pair.positions, pair.prior.of_groups(groups), pair.data.of_groups(groups))
+    n_outliers = _by_overlap(counted, mle[groups], LEVEL / 2).sum(axis=0)
+    chance_of_so_many = special.bdtrc(n_outliers - 1, len(groups), LEVEL)
+    are_too_many = chance_of_so_many < LEVEL_TOGETHER / n_parameters
+    if not are_too_many.any():
+        return np.zeros(mle.shape, bool)
+    return _by_overlap(pair, mle, LEVEL / 2) & are_too_many
+
+
+# Coefficients whose MLE is no guide
+
+
+def _by_score(inference: Inference, tail: float) -> BoolArray:
+    """The cells that fail a score test at the prior's centre."""
+    model = inference.model
+    in_conflict = np.zeros(model.function.shape, bool)
+    if not _has_score_test(model):
+        return in_conflict
+    count = model.n_coefficients
+    limit = -special.ndtri(tail)
+    wanted = _needs_score_test(inference)
+    auxiliary = inference.map.for_prediction[:, count:]
+    for g in np.flatnonzero(np.any(wanted, axis=1)).tolist():
+        statistics = score_statistics(model.groups[g], auxiliary[g], wanted[g], limit)
+        in_conflict[g, :count] = abs(statistics) > limit
+    return in_conflict
+
+
+def _has_score_test(model: Model) -> bool:
+    """Whether it is a regression whose gradient keeps growing with the distance from the data.
+
+    A log-concave likelihood's does. A binary family is taken to be one, even if it does not say
+    so, since the usual links are and since separation leaves no other test.
+    """
+    if model.regression is None or not model.regression.is_likelihood:
+        return False
+    is_binary = model.generalised is not None and model.generalised.family.response == "binary"
+    return model.regression.is_log_concave or is_binary
+
+
+def _needs_score_test(inference: Inference) -> BoolArray:
+    """By group, the coefficients that have a prior, and no MLE and standard error to rely on.
+
+    With Gaussian noise those are the unidentified ones. With any other family they are all: close
+    to separation an MLE exists, but its standard error grows faster than it does (Hauck and
+    Donner, 1977).
+    """
+    model = inference.model
+    function = model.regression
+    assert function is not None
+    count = model.n_coefficients
+    if function.has_gaussian_noise:
+        wanted = ~np.isfinite(inference.mle.value + inference.mle.se)[:, :count]
+    else:
+        wanted = np.ones((len(function.n), count), bool)
     wanted[:, model.coefficient_prior.flat] = False
-    mode = inference.map.for_prediction
-    wanted[(function.n == 0) | ~np.isfinite(mode).all(1)] = False
-    for g in np.flatnonzero(wanted.any(1)).tolist():
-        scores = score_statistics(model.groups[g], mode[g, count:], wanted[g], limit)
-        apart[g, :count] = abs(scores) > limit
-    return apart
+    has_map = np.all(np.isfinite(inference.map.for_prediction), axis=1)
+    wanted[(function.n == 0) | ~has_map] = False
+    return wanted

@@ -1,120 +1,108 @@
-"""How far the data is from the prior, where the MLE or its standard error cannot say."""
+"""How far the data is from the prior's centre, by a score test, which needs no MLE."""
 
-from functools import partial
+from collections.abc import Callable
 
 import numpy as np
 from scipy import special
 
+from bayesfit._functions.costs import NegativeLogLikelihood
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
-from bayesfit._functions.predictor import Predictor
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
-from bayesfit._numeric import Array, norm
-from bayesfit._statistics.rows import Block
+from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit.optimize import L1, Newton, minimize
 from bayesfit.priors._joint_prior import JointPrior
 
 MOST_EXAMINED = 20
-"""Coefficients whose score is worked out in full. Each costs a pass over the rows."""
+"""Coefficients whose statistic is worked out in full. Each costs a pass over the rows."""
 NULL_TOLERANCE = 1e-4
-"""For the flat coefficients' fit. A score is read to two digits."""
-BANDWIDTH_RATE = -1 / 5
-"""The power of n at which a window for a density narrows, to balance its bias and variance."""
+"""For the fit of the flat coefficients. It can be loose, since a statistic needs two digits."""
 
 
-def score_statistics(model: Model, auxiliary: Array, wanted: Array, limit: float) -> Array:
-    """The log likelihood's gradient at the prior's centre, over its sd if the prior is true.
+def score_statistics(
+    model: Model, auxiliary: FloatArray, wanted: BoolArray, limit: float
+) -> FloatArray:
+    """For each coefficient, a statistic that is about standard normal if the prior is true.
 
-    With information H and prior variances V, the gradient has variance H + H V H: that of the
-    noise, and that of the coefficients being off centre. This needs no MLE. It is 0 for the
-    coefficients that are not `wanted`, or that plainly stay below `limit`.
+    It is the cost's gradient at the prior's centre over its sd, as in Rao's (1948) score test.
+    With Hessian H, dispersion phi and prior variances V, the gradient has the variance
+
+        phi H + H V H.
+
+    The first term is the noise, and the second comes from the coefficients being off centre. The
+    statistic is left at 0 for coefficients that are not `wanted`, or plainly stay below `limit`.
     """
-    prior, function = model.coefficient_prior, model.regression
-    assert function is not None
-    free = model.conditional(auxiliary if model.noise is None else np.ones(1)).without_prior()
-    cost, z = free.cost, _at_centre(free, prior)
+    prior = model.coefficient_prior
+    # Gaussian noise only scales the cost, so any variance serves.
+    likelihood = model.conditional(auxiliary if model.noise is None else np.ones(1)).without_prior()
+    cost = likelihood.cost
+    z = _null_fit(likelihood, prior)
     value, gradient = cost.evaluate(z)
-    noise = function.dispersion(auxiliary)
-    if model.noise is not None:  # as it would be if the prior's centre were true
-        noise = 2 * value / max(function.n[0] - len(prior.flat), 1)
+    dispersion = _null_dispersion(model, auxiliary, value)
     variances = _prior_variances(prior, limit)
     if model.joint.scaled_by is not None:
-        variances = variances * noise
+        variances = variances * dispersion
+
+    # The rest of H only adds variance, so its diagonal gives about an upper bound.
     curvature = cost.curvature()
-    rough = abs(gradient) / np.sqrt(noise * curvature + variances * curvature**2)
-    # Other coefficients only add variance, so the rough figure is about an upper bound.
-    suspects = np.flatnonzero(wanted & (rough > limit))
+    bound = abs(gradient) / np.sqrt(dispersion * curvature + variances * curvature**2)
+    suspects = np.flatnonzero(wanted & (bound > limit))
     statistics = np.zeros(prior.size)
     if not len(suspects):
         return statistics
-    small = prior.size <= MOST_DENSE_COLUMNS and cost.n_rows == 1
-    times = cost.hessian(z).__matmul__ if small else cost.hessian_operator(z)
-    for j in suspects[np.argsort(-rough[suspects])][:MOST_EXAMINED]:
-        column = times(1.0 * (np.arange(prior.size) == j))
-        statistics[j] = gradient[j] / np.sqrt(noise * column[j] + variances @ column**2)
+    times_hessian = _hessian_product(cost, z)
+    worst_first = suspects[np.argsort(-bound[suspects])]
+    for j in worst_first[:MOST_EXAMINED]:
+        column = times_hessian(np.eye(1, prior.size, j)[0])
+        statistics[j] = gradient[j] / np.sqrt(dispersion * column[j] + variances @ column**2)
     return statistics
 
 
-def _at_centre(free: Conditional, prior: JointPrior) -> Array:
+def _null_fit(likelihood: Conditional, prior: JointPrior) -> FloatArray:
     """The best fit with every coefficient that has a prior held at its centre."""
-    cost = free.cost
-    held = ~prior.uncovered
-    theta = np.where(held, prior.centre()[0], cost.coordinates.uncentre(cost.start))
-    z = np.where(held, cost.coordinates.centre(theta), cost.start)
-    if held.all():
+    cost = likelihood.cost
+    is_held = ~prior.uncovered
+    theta = np.where(is_held, prior.centre()[0], cost.coordinates.uncentre(cost.start))
+    z = np.where(is_held, cost.coordinates.centre(theta), cost.start)
+    if is_held.all():
         return z
-    bounds = L1(0.0, 0.0, np.where(held, z, -np.inf), np.where(held, z, np.inf))
-    return minimize(free, z, penalty=bounds, solver=Newton(tol=NULL_TOLERANCE, progress=False)).x
+    bounds = L1(0.0, lower=np.where(is_held, z, -np.inf), upper=np.where(is_held, z, np.inf))
+    solver = Newton(tol=NULL_TOLERANCE, progress=False)
+    return minimize(likelihood, z, penalty=bounds, solver=solver).x
 
 
-def _prior_variances(prior: JointPrior, limit: float) -> Array:
-    """Of the Gaussian that reaches as far as the prior does at `limit` sds."""
+def _null_dispersion(model: Model, auxiliary: FloatArray, null_cost: float) -> float:
+    """The dispersion. An unknown noise variance is estimated from the null fit's residuals."""
+    function = model.regression
+    assert function is not None
+    if model.noise is None:
+        return float(function.dispersion(auxiliary))
+    rss = 2 * null_cost
+    df = function.n[0] - len(model.coefficient_prior.flat)
+    return rss / max(df, 1)
+
+
+def _prior_variances(prior: JointPrior, limit: float) -> FloatArray:
+    """Of the Gaussians that have the same quantile as the prior at `limit` sds.
+
+    A heavy-tailed prior's own variance may be infinite, or far too small for its tails.
+    """
+    levels = special.ndtr(np.array([-limit, limit]))
     variances = np.zeros(prior.size)
     for positions, distribution in prior.terms:
-        ends = distribution.quantile(special.ndtr(np.array([-limit, limit]))[:, None, None])
-        reach = abs(ends - distribution.quantile(np.full((1, 1), 0.5))).max(0)[0]
+        ends = distribution.quantile(levels[:, None, None])
+        median = distribution.quantile(np.full((1, 1), 0.5))
+        reach = abs(ends - median).max(axis=0)[0]
         variances[positions] = (reach / limit) ** 2
     return variances
 
 
-def sandwich_errors(model: Model, theta: Array) -> Array:
-    """Standard errors of the minimiser of a loss (Huber, 1967).
-
-    They are the diagonal of H⁻¹ G H⁻¹, where G is the scatter of the rows' gradients and H the
-    curvature. A kinked loss has none, so H comes from differences of slopes (Powell, 1991).
-    """
-    function = model.generalised
-    assert function is not None
-    cost = function.cost()
-    if not np.isfinite(theta).all() or function.n[0] <= len(theta):
-        return np.full(len(theta), np.nan)
-    z, predictor = cost.coordinates.centre(theta), cost.predictor
-    scale = 1.0  # of a margin
-    if predictor.family.depends_on_residual:
-        scale = cost.rows.total(partial(_absolute_residuals, predictor, z)) / function.n[0]
-    width = 2 * scale * function.n[0] ** BANDWIDTH_RATE
-    curvature, scatter = cost.rows.total(partial(_sandwich, predictor, z, width))
-    size = np.sqrt(np.diagonal(curvature))
-    if not (size > 0).all():
-        return np.full(len(theta), np.nan)
-    inverse = np.linalg.pinv(curvature / size / size[:, None], hermitian=True) / size
-    values, vectors = np.linalg.eigh(scatter / size / size[:, None])
-    steps = (vectors * np.sqrt(np.maximum(values, 0))).T @ inverse
-    df = function.n[0] - len(theta)
-    return norm(cost.coordinates.uncentre_steps(steps), axis=0) * np.sqrt(function.n[0] / df)
-
-
-def _absolute_residuals(predictor: Predictor, z: Array, block: Block) -> float:
-    return float(abs(predictor.eta(z, block)[0] - block.y) @ block.weight)
-
-
-def _sandwich(predictor: Predictor, z: Array, width: float, block: Block) -> tuple[Array, Array]:
-    columns = np.arange(len(z)) - predictor.intercept
-    curvature, scatter = np.zeros((2, len(z), len(z)))
-    for piece in block.pieces:
-        eta = predictor.eta(z, piece)
-        before, at, after = (-predictor.score(eta + h, piece)[0] for h in (-width, 0, width))
-        secant = (after - before) / (2 * width)
-        curvature += predictor.gram(secant * piece.weight, piece, columns, columns)
-        scatter += predictor.gram(at**2 * piece.weight, piece, columns, columns)
-    return curvature, scatter
+def _hessian_product(
+    cost: NegativeLogLikelihood, z: FloatArray
+) -> Callable[[FloatArray], FloatArray]:
+    """The function v -> H v. H itself is formed only if it is small and no rows are at hand."""
+    has_rows_at_hand = cost.n_rows != 1
+    if has_rows_at_hand or len(z) > MOST_DENSE_COLUMNS:
+        return cost.hessian_operator(z)
+    hessian = cost.hessian(z)
+    return lambda v: hessian @ v

@@ -6,9 +6,10 @@ from models import ALL, codes
 from scipy import integrate, special, stats
 
 import bayesfit as bf
+from bayesfit import families, losses
 from bayesfit import likelihoods as L
-from bayesfit import losses
 from bayesfit import priors as P
+from bayesfit.parameters import POSITIVE, SCALE, UNIT, Parameter
 
 HEIGHTS = [170, 180, 175]
 
@@ -133,10 +134,13 @@ def test_a_curve_that_fits_as_well_at_the_priors_centre_is_no_conflict():
 def simulated(kind, columns, rng):
     """A fit of data that is drawn from its own prior."""
     rows = 30 if kind == "wide" else 40 + 8 * columns
-    X, slopes = rng.normal(size=(rows, columns)), rng.normal(0, 0.3, columns)
+    X = rng.normal(size=(rows, columns))
+    prior = P.Gaussian(sd=0.3)
+    slopes = rng.normal(0, 0.3, columns)
     if kind == "lasso":
+        prior = P.Laplace(scale=0.3)
         slopes = rng.laplace(0, 0.3, columns)
-    eta, prior = X @ slopes, P.Laplace(scale=0.3) if kind == "lasso" else P.Gaussian(sd=0.3)
+    eta = X @ slopes
     if kind == "logistic":
         return bf.fit(L.LogisticRegression(), prior, rng.random(rows) < special.expit(eta), X=X)
     if kind == "groups":
@@ -146,9 +150,8 @@ def simulated(kind, columns, rng):
     if kind == "loss":
         return bf.fit(L.FromLoss(losses.Huber()), prior, y, X=X)
     if kind == "unknown noise":
-        return bf.fit(
-            L.LinearRegression(), P.NormalInverseGamma(kappa=0.3**-2, shape=1e6, scale=1e6), y, X=X
-        )
+        prior = P.NormalInverseGamma(kappa=0.3**-2, shape=1e6, scale=1e6)
+        return bf.fit(L.LinearRegression(), prior, y, X=X)
     return bf.fit(L.LinearRegression(sd=1), prior, y, X=X)
 
 
@@ -170,3 +173,113 @@ def test_data_from_the_prior_is_questioned_in_about_one_percent_of_fits(kind, co
     count = sum(bool(conflict(simulated(kind, columns, rng))) for _ in range(fits))
     least, most = stats.binom(fits, 0.01).interval(0.995)
     assert least <= count <= most
+
+
+# Likelihoods and families that a user writes
+
+
+class Gumbel(L.Likelihood):
+    parameters = (Parameter("loc"), Parameter("scale", SCALE, auxiliary=True))
+
+    def logpdf(self, y, loc, scale):
+        z = (y - loc) / scale
+        return -z - np.exp(-z) - np.log(scale)
+
+
+class Counts(L.Likelihood):
+    parameters = (Parameter("rate", POSITIVE),)
+
+    def logpdf(self, y, rate):
+        return stats.poisson.logpmf(y, rate)
+
+
+class Coin(L.Likelihood):
+    parameters = (Parameter("p", UNIT),)
+
+    def logpdf(self, y, p):
+        return special.xlogy(y, p) + special.xlog1py(1 - y, -p)
+
+
+class TwoPeaks(L.Likelihood):
+    parameters = (Parameter("first"), Parameter("second"))
+
+    def logpdf(self, y, first, second):
+        return np.logaddexp(stats.norm.logpdf(y, first), stats.norm.logpdf(y, second)) - np.log(2)
+
+
+class Probit(families.Family):
+    response = "binary"
+
+    def logpdf(self, y, eta):
+        return special.log_ndtr((2 * y - 1) * eta)
+
+
+class LogisticNoise(families.Family):
+    auxiliary = (Parameter("scale", SCALE),)
+    log_concave = True
+
+    def logpdf(self, y, eta, scale):
+        z = (y - eta) / scale
+        return special.log_expit(z) + special.log_expit(-z) - np.log(scale)
+
+
+ABOUT_ONE = P.Gamma(50, rate=50)
+UNIT_SCALE = P.ByName({"scale": ABOUT_ONE}, P.Gaussian(sd=0.3))
+
+
+def with_unit_scale(likelihood, rng, shift=0.0, stretch=1.0):
+    """A fit under UNIT_SCALE of data from that prior, but for a `shift` and a `stretch`."""
+    scale = stretch * rng.gamma(50, 1 / 50)
+    coefficient = shift + rng.normal(0, 0.3)
+    if likelihood == "Gumbel":
+        return bf.fit(Gumbel(), UNIT_SCALE, rng.gumbel(coefficient, scale, 30))
+    x = rng.normal(size=30)
+    y = rng.logistic(coefficient * x, scale)
+    return bf.fit(L.Regression(LogisticNoise()), UNIT_SCALE, y, X=x)
+
+
+@pytest.mark.parametrize(("likelihood", "name"), [("Gumbel", "loc"), ("regression", "x0")])
+def test_each_parameter_of_a_users_model_is_checked(likelihood, name):
+    rng = np.random.default_rng(0)
+    assert f"puts '{name}'" in conflict(with_unit_scale(likelihood, rng, shift=100))
+    assert "'scale' far" in conflict(with_unit_scale(likelihood, rng, stretch=100))
+    assert "'scale' far" in conflict(with_unit_scale(likelihood, rng, stretch=0.01))
+
+
+@pytest.mark.parametrize("likelihood", ["Gumbel", "regression"])
+def test_a_true_prior_of_a_users_model_is_seldom_questioned(likelihood):
+    rng = np.random.default_rng(0)
+    assert sum(bool(conflict(with_unit_scale(likelihood, rng))) for _ in range(40)) <= 2
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "wrong", "right"),
+    [(Counts(), P.Gamma(200, rate=2), P.Gamma(2, rate=2)), (Coin(), P.Beta(2, 2000), P.Beta(1, 1))],
+    ids=["rate", "share"],
+)
+def test_a_bounded_parameter_of_a_users_likelihood_is_checked(likelihood, wrong, right):
+    y = [0, 1] * 15
+    assert conflict(bf.fit(likelihood, wrong, y))
+    assert not conflict(bf.fit(likelihood, right, y))
+
+
+@pytest.mark.parametrize("events", [0, 1, 2, 3, 12])
+def test_a_few_events_are_judged_as_the_built_in_likelihood_judges_them(events):
+    y = 1 * (np.arange(100) < events)
+    half_an_event = P.Gamma(50, rate=10_000)
+    built_in = conflict(bf.fit(L.Poisson(), half_an_event, y))
+    assert conflict(bf.fit(Counts(), half_an_event, y)) == built_in
+    assert bool(built_in) == (events == 12)
+
+
+@pytest.mark.parametrize("centres", [[-3, 3], [3, -3]])
+def test_a_mixture_that_fits_as_well_with_its_parts_swapped_is_no_conflict(centres):
+    y = np.random.default_rng(0).normal(np.tile([-3, 3], 20))
+    assert not conflict(bf.fit(TwoPeaks(), P.Gaussian(centres, sd=0.5), y))
+
+
+def test_a_users_binary_family_is_checked_without_an_mle():
+    x = np.linspace(-1e-3, 1e-3, 20)
+    fit = bf.fit(L.Regression(Probit()), P.Gaussian(sd=1), x > 0, X=x)
+    assert not np.isfinite(fit.mle["x0"]) and "'x0'" in conflict(fit)
+    assert not conflict(fit.with_prior(P.Gaussian(sd=1e4)))
