@@ -9,6 +9,8 @@ from bayesfit._numeric import EPS, FloatArray, IntArray
 LogDensity = Callable[[FloatArray], FloatArray]
 """From points, as rows, to the log density at each."""
 
+FIVE_POINTS = (-2, -1, 1, 2)
+"""The multiples of a step in a five-point rule, beside the centre."""
 STEP = 0.02
 """In widths. The five-point rule is then off by about STEP^4 / 30, which is 5e-9."""
 MOST_RESCALING = 16.0
@@ -22,10 +24,12 @@ BEND = 0.01
 """The second difference over the first that a step for rows aims at: 1% of the way to a turn."""
 BEND_SLACK = 5.0
 """A step within this factor of that aim is kept, so that most calls need only one round."""
+TRUSTED_BEND = 1e6
+"""A second difference is trusted if it is this many times the round-off in the values."""
 
 
 def five_point(values: FloatArray, step: FloatArray | float) -> FloatArray:
-    """The first derivative, from the values at -2, -1, 1 and 2 steps along the first axis."""
+    """The first derivative, from the values at `FIVE_POINTS` steps along the first axis."""
     far_left, left, right, far_right = values
     return (far_left - 8 * left + 8 * right - far_right) / (12 * step)
 
@@ -57,50 +61,82 @@ def gradient(
 ) -> FloatArray:
     """At each point, the derivatives in the chosen `columns`, which have the given `width`."""
     step = _power_of_two(STEP * width)
+    return five_point(_around(log_density, points, columns, step, FIVE_POINTS), step)
+
+
+def rough_gradient(
+    log_density: LogDensity, points: FloatArray, columns: IntArray, width: FloatArray
+) -> FloatArray:
+    """The same to four digits, at half the cost."""
+    step = _power_of_two(STEP * width)
+    behind, ahead = _around(log_density, points, columns, step, (-1, 1))
+    return (ahead - behind) / (2 * step)
+
+
+def _around(
+    log_density: LogDensity,
+    points: FloatArray,
+    columns: IntArray,
+    step: FloatArray,
+    multiples: tuple[int, ...],
+) -> FloatArray:
+    """The values at multiples of each column's step, by multiple, point and column."""
     shifts = np.zeros((len(columns), points.shape[1]))
     shifts[np.arange(len(columns)), columns] = step
-    around = np.array([points[:, None] + k * shifts for k in (-2, -1, 1, 2)])
-    values = log_density(around.reshape(-1, points.shape[1]))
-    return five_point(values.reshape(around.shape[:-1]), step)
-
-
-def row_step(function: Callable[[FloatArray], FloatArray], x: FloatArray) -> float:
-    """One step for a function that works cell by cell, such as a log density of each row.
-
-    The ratio of the second difference to the first is the step as a share of the distance over
-    which the function turns. That ratio has no units, and no constant in the function alters it.
-    """
-    here = function(x)
-    noise = 1e6 * EPS * _total(here)
-    step = BEND
-    for _ in range(MOST_ROUNDS):
-        ahead = function(x + step) - here
-        behind = function(x - step) - here
-        bend = _total(ahead + behind)
-        change = _total(ahead) + _total(behind)
-        if not np.isfinite(ahead + behind)[np.isfinite(here)].all():
-            factor = 1 / MOST_RESCALING
-        elif bend <= noise:
-            factor = MOST_RESCALING
-        else:
-            factor = BEND * change / bend
-            # At the top of every row the first difference is nil, and round-off sets the step.
-            factor = max(factor, np.sqrt(noise / bend))
-        if 1 / BEND_SLACK < factor < BEND_SLACK:
-            break
-        step *= np.clip(factor, 1 / MOST_RESCALING, MOST_RESCALING) ** 0.8
-    return float(step)
+    around = np.array([points[:, None] + k * shifts for k in multiples])
+    return log_density(around.reshape(-1, points.shape[1])).reshape(around.shape[:-1])
 
 
 def row_derivatives(
     function: Callable[[FloatArray], FloatArray], x: FloatArray
 ) -> tuple[FloatArray, FloatArray]:
-    """The first two derivatives of a function that works cell by cell, by five-point rules."""
-    step = float(_power_of_two(row_step(function, x)))
-    around = np.array([function(x + k * step) for k in (-2, -1, 1, 2)])
-    far_left, left, right, far_right = around - function(x)
+    """The first two derivatives of a function that works cell by cell, by five-point rules.
+
+    The last axis but one of x has length 1. The five points go there, so one call serves.
+    """
+    step, here, around = _row_stencil(function, x)
+    far_left, left, right, far_right = around - here
     second = (16 * (left + right) - (far_left + far_right)) / (12 * step**2)
     return five_point(around, step), second
+
+
+def row_scale(function: Callable[[FloatArray], FloatArray], x: FloatArray) -> float:
+    """About the distance over which such a function turns."""
+    return _row_stencil(function, x)[0] / BEND
+
+
+def _row_stencil(
+    function: Callable[[FloatArray], FloatArray], x: FloatArray
+) -> tuple[float, FloatArray, FloatArray]:
+    """A step that suits all the cells, the values at x, and those at `FIVE_POINTS` steps.
+
+    The ratio of the second difference to the first is the step as a share of the distance over
+    which the function turns. That ratio has no units, and no constant in the function alters it.
+    """
+    multiples = np.array([0, *FIVE_POINTS])[:, None]
+    wanted = BEND
+    for _ in range(MOST_ROUNDS):
+        step = float(_power_of_two(wanted))
+        values = np.moveaxis(function(x + multiples * step), -2, 0)[..., None, :]
+        factor = _rescaling(values[0], values[1:] - values[0])
+        if 1 / BEND_SLACK < factor < BEND_SLACK:
+            break
+        wanted *= np.clip(factor, 1 / MOST_RESCALING, MOST_RESCALING) ** 0.8
+    return step, values[0], values[1:]
+
+
+def _rescaling(here: FloatArray, changes: FloatArray) -> float:
+    """By what to multiply a step, given the changes that its multiples make."""
+    if not np.isfinite(changes)[:, np.isfinite(here)].all():
+        return 1 / MOST_RESCALING
+    _, behind, ahead, _ = changes
+    bend = _total(ahead + behind)
+    noise = TRUSTED_BEND * EPS * _total(here)
+    if bend <= noise:
+        return MOST_RESCALING
+    to_aim = BEND * (_total(ahead) + _total(behind)) / bend
+    # At the top of every row the first difference is nil, and round-off sets the step.
+    return max(to_aim, float(np.sqrt(noise / bend)))
 
 
 def _power_of_two(step: FloatArray | float) -> FloatArray:

@@ -97,4 +97,7 @@ def test_a_public_name_has_its_parameters_its_result_and_an_example(value):
     if made_by_users and not (inspect.isclass(value) and issubclass(value, Exception)):
         described = re.findall(r"^\*{0,2}(\w+(?:, \w+)*)$", text, re.M)
         shared = inspect.signature(bf.optimize.Solver).parameters if "`Solver`" in text else ()
-        assert set(inspect.signature(value).parameters) <= {*", ".join(described).split(", "), *shared}
+        assert set(inspect.signature(value).parameters) <= {
+            *", ".join(described).split(", "),
+            *shared,
+        }

@@ -48,8 +48,9 @@ class Predictor:
         """The family's keywords: the rows' inputs, and the auxiliary parameters of some points."""
         if not self.auxiliary.size:
             return block.inputs
-        by_point = points is not None and len(self.auxiliary) > 1
-        values = self.auxiliary[points, None] if by_point else self.auxiliary[0]
+        values = self.auxiliary  # with as many axes as eta, so that a vector's entries broadcast
+        if points is not None:
+            values = values[points, None] if len(values) > 1 else values[None]
         return {**block.inputs, **self._auxiliary_parameters.by_name(values)}
 
     def eta(self, points: FloatArray, block: Block) -> FloatArray:

@@ -59,7 +59,7 @@ class RowCost(NegativeLogLikelihood):
         return replace(self, predictor=replace(self.predictor, auxiliary=np.atleast_2d(auxiliary)))
 
     @cached_property
-    def unit(self) -> float:  # type: ignore[override]
+    def unit(self) -> float:
         return float(self.rows.total(partial(self.predictor.unit, self.start)))
 
     def many(

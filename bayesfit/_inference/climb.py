@@ -13,10 +13,13 @@ from itertools import product
 import numpy as np
 
 from bayesfit import _differences
-from bayesfit._differences import STEP, LogDensity
+from bayesfit._differences import FIVE_POINTS, STEP, LogDensity
+from bayesfit._errors import ModelError
 from bayesfit._numeric import BoolArray, FloatArray, IntArray
 from bayesfit.optimize import L1, Newton, Result, Step, minimize
 
+MOST_COORDINATES = 30
+"""A Hessian by differences takes 8 k^2 values, and a sampler's work grows faster still."""
 REACH = 2.0
 """How far a log or a logit may move in a round."""
 MOST_ROUNDS = 60
@@ -120,7 +123,7 @@ class InWidths:
 
     def exact_hessian(self, u: FloatArray) -> FloatArray:
         """To eight digits where `hessian` has four, at twice the cost."""
-        around = [[self.gradient(u + k * step) for step in self._steps] for k in (-2, -1, 1, 2)]
+        around = [[self.gradient(u + k * step) for step in self._steps] for k in FIVE_POINTS]
         hessian = _differences.five_point(np.array(around), STEP)
         return (hessian + hessian.T) / 2
 
@@ -151,6 +154,11 @@ class Summit:
 
 
 def climb(surface: Surface, start: FloatArray) -> Summit:
+    if len(start) > MOST_COORDINATES:
+        raise ModelError(
+            f"Without a closed form, a model can have {MOST_COORDINATES} parameters that are not "
+            f"regression coefficients, and this one has {len(start)}. Use a conjugate prior."
+        )
     z = start
     steps: list[Step] = []
     for _ in range(MOST_ROUNDS):

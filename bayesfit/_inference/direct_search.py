@@ -55,18 +55,27 @@ def _surface(model: Model, jacobian: bool) -> Surface:
     return surface_of(model, lambda z: log_density)
 
 
-def summits(model: Model, *, jacobian: bool) -> list[Summit]:
-    """The highest mode from the model's starts, and then any others that come near it."""
-    surface = _surface(model, jacobian)
+def _possible_starts(model: Model) -> FloatArray:
     starts = model.starts()
-    possible = starts[np.isfinite(model.log_density(starts, jacobian=jacobian))]
+    possible = starts[np.isfinite(model.log_density(starts))]
     if not len(possible):
         raise ModelError(
             f"The log density of {model.likelihood!r} is not finite at any start of the search. "
             "Either some row is impossible, or the prior rules out all that the rows allow, or "
             "the parameters need a start=."
         )
-    found = [climb(surface, z) for z in possible]
+    return possible
+
+
+def first_summit(model: Model) -> Summit:
+    """A peak of the coordinates' density, from the best start."""
+    return climb(_surface(model, jacobian=True), _possible_starts(model)[0])
+
+
+def summits(model: Model, *, jacobian: bool) -> list[Summit]:
+    """The highest mode from the model's starts, and then any others that come near it."""
+    surface = _surface(model, jacobian)
+    found = [climb(surface, z) for z in _possible_starts(model)]
     found.sort(key=lambda summit: UNCONVERGED * (not summit.run.converged) - summit.height)
     best = found[0]
     return [best, *(other for other in found[1:] if _is_rival(other, best))]

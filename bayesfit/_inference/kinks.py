@@ -163,7 +163,7 @@ class _RoundedCost(RowCost):
         )
 
     @cached_property
-    def unit(self) -> float:  # type: ignore[override]
+    def unit(self) -> float:
         return self.kinked.unit
 
     def curvature(self) -> FloatArray:

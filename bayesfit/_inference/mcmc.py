@@ -51,7 +51,7 @@ def posterior_without_noise(task: Task) -> Posterior:
 def _sample(target: Target, rng: np.random.Generator) -> Posterior:
     factor = _first_factor(target)
     chains = Chains(target.log_density, target.gradient, target.mode, factor, _origin(target), rng)
-    chains.warm_up()
+    chains.warm_up(target.gradient_cost)
     coordinates = []
 
     def states() -> Iterator[FloatArray]:
@@ -62,7 +62,7 @@ def _sample(target: Target, rng: np.random.Generator) -> Posterior:
     def evidence(_: FloatArray) -> Evidence:
         return evidence_from_draws(target.log_density, np.stack(coordinates, axis=1), rng)
 
-    work = chains.evaluations * _work(target.model)
+    work = chains.evaluations(target.gradient_cost) * _work(target.model)
     return sampled_posterior(states(), chains.method, work, evidence)
 
 

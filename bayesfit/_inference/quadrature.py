@@ -30,11 +30,10 @@ def posterior(task: Task) -> Posterior:
 def peak(task: Task) -> Estimate:
     """The highest point of the whole grid, so a bound, a kink or a second mode is not missed."""
     model = task.model
+    places = model.starts()[:1]
     if model.function.mle() is None:
-        places = np.array([summit.z for summit in direct_search.summits(model, jacobian=True)])
-    else:
-        places = np.zeros((0, 1))
-    found = _on_grid(model, np.vstack([places, model.starts()[:1]]))
+        places = np.vstack([direct_search.first_summit(model).z, places])
+    found = _on_grid(model, places)
     mode, flags = found.distribution.mode(), found.flags
     if np.isnan(mode).any() and not flags:
         message = "The posterior has no single highest point, so there is no MAP."

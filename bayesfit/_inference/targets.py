@@ -36,7 +36,13 @@ class Target:
         return self.model.widths(self.mode)
 
     def gradient(self, points: FloatArray) -> FloatArray:
-        return np.nan_to_num(self.model.gradient(points, self.widths))
+        return np.nan_to_num(self.model.gradient(points, self.widths, rough=True))
+
+    @property
+    def gradient_cost(self) -> int:
+        """In values of the density: two for all the coefficients, and two for each other one."""
+        count = self.model.n_coefficients
+        return 2 * (min(count, 1) + len(self.mode) - count)
 
     def information(self) -> FloatArray:
         """Minus the Hessian at the mode."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -136,16 +136,20 @@ class Model:
 
         return _differences.widths(log_density, rest, most) if len(rest) else rest
 
-    def gradient(self, z: FloatArray, widths: FloatArray, *, jacobian: bool = True) -> FloatArray:
-        """Of `log_density`: exact in the coefficients, and by differences in the rest."""
+    def gradient(
+        self, z: FloatArray, widths: FloatArray, *, jacobian: bool = True, rough: bool = False
+    ) -> FloatArray:
+        """Of `log_density`: exact in the coefficients, and by differences in the rest.
+
+        A sampler corrects for its errors, so a `rough` one is enough there.
+        """
         gradient = np.empty(z.shape)
         if self.regression is not None:
             gradient[:, : self.n_coefficients] = self._coefficient_gradient(self.regression, z)
         rest = np.arange(self.n_coefficients, z.shape[1])
         if len(rest):
-            gradient[:, rest] = _differences.gradient(
-                lambda points: self.log_density(points, jacobian=jacobian), z, rest, widths
-            )
+            rule = _differences.rough_gradient if rough else _differences.gradient
+            gradient[:, rest] = rule(partial(self.log_density, jacobian=jacobian), z, rest, widths)
         return gradient
 
     def _coefficient_gradient(self, regression: RegressionFunction, z: FloatArray) -> FloatArray:
@@ -169,7 +173,7 @@ class Model:
             information[:count, :count] = block / conditional.weight
         for j, width in enumerate(widths, start=count):
             step = _differences.STEP * width
-            around = z + np.outer([-2, -1, 1, 2], step * (np.arange(len(z)) == j))
+            around = z + np.outer(_differences.FIVE_POINTS, step * (np.arange(len(z)) == j))
             gradients = self.gradient(around, widths, jacobian=jacobian)
             information[j] = information[:, j] = -_differences.five_point(gradients, step)
         return information

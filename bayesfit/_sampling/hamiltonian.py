@@ -38,6 +38,10 @@ MOST_DIMENSIONS_TO_REFIT = 12
 """With more, a covariance has over 78 entries, and a trial's few hundred points give it poorly."""
 LEAST_ACCEPTANCE = 0.45
 """Below this rate the t fits so poorly that chains may stick, and Hamiltonian moves take over."""
+COSTLY_GRADIENT = 20
+"""In values of the density. A trajectory then costs as much as a hundred independent proposals."""
+LEAST_ACCEPTANCE_IF_COSTLY = 0.1
+"""With such a gradient, the t is still the quicker way to an effective draw at this rate."""
 
 # Hamiltonian moves
 
@@ -120,13 +124,12 @@ class Chains:
     def method(self) -> str:
         return "Hamiltonian Monte Carlo" if self.is_hamiltonian else "independence Metropolis"
 
-    @property
-    def evaluations(self) -> float:
-        """About how many values of the log density a draw takes, a gradient counting as two."""
+    def evaluations(self, gradient_cost: int) -> float:
+        """About how many values of the log density a draw takes, if a gradient takes so many."""
         if not self.is_hamiltonian:
             return 1
         gradients = min(MOST_STEPS, TYPICAL_DURATION / self.step)
-        return 2 + 2 * gradients
+        return 2 + gradient_cost * gradients
 
     def states(self) -> Iterator[FloatArray]:
         """The chains' points after each iteration, for ever."""
@@ -140,14 +143,16 @@ class Chains:
 
     # Warm-up
 
-    def warm_up(self) -> None:
+    def warm_up(self, gradient_cost: int) -> None:
         """Choose the method and tune it. Nothing adapts afterwards, so the chains are Markov."""
         is_small = self.dimension <= MOST_DIMENSIONS_TO_REFIT
         for _ in range(TRIALS):
             visited, acceptance = self._independence_moves(TRIAL_LENGTH, EXTRA_DF + self.dimension)
             if is_small and acceptance > LEAST_ACCEPTANCE_TO_REFIT:
                 self._refit(visited[TRIAL_BURN_IN:])
-        self.is_hamiltonian = acceptance < LEAST_ACCEPTANCE
+        self.is_hamiltonian = acceptance < (
+            LEAST_ACCEPTANCE_IF_COSTLY if gradient_cost > COSTLY_GRADIENT else LEAST_ACCEPTANCE
+        )
         if self.is_hamiltonian:
             self._tune_hamiltonian()
 

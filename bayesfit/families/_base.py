@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesfit._data.column import Column
 from bayesfit._data.schema import Response
-from bayesfit._differences import BEND, row_derivatives, row_step
+from bayesfit._differences import row_derivatives, row_scale
 from bayesfit._distributions.scipy_family import as_array_distribution
 from bayesfit._errors import ModelError
 from bayesfit._numeric import BoolArray, FloatArray, IntArray
@@ -108,7 +108,10 @@ class Family(Value):
         -------
         first, second : ndarray
         """
-        return row_derivatives(lambda at: self.logpdf(y, at, **given), eta)
+        if np.ndim(eta) > 1 and eta.shape[-2] == 1:
+            return row_derivatives(lambda at: self.logpdf(y, at, **given), eta)
+        first, second = Family.derivatives(self, y, np.atleast_1d(eta)[..., None, :], **given)
+        return first[..., 0, :], second[..., 0, :]
 
     def distribution(self, eta: FloatArray, *args: Any, **given: Any) -> Any:
         """The distribution of a new row. `predict` and `predictive` need it.
@@ -224,11 +227,12 @@ class Family(Value):
         """Which rows can be separated. By default, found by looking far out on both sides."""
 
         def at(predictor: FloatArray) -> FloatArray:
-            return self.log_kernel(y, predictor, **given)[0]
+            return self.log_kernel(y, predictor, **given)
 
-        far = FAR * row_step(at, eta) / BEND
-        above, below = at(eta + far), at(eta - far)
-        gain = np.maximum(above, below) - at(eta)
+        # A row that is far out already looks level on both sides, unless the step reaches back.
+        far = FAR * row_scale(at, eta) + abs(eta[0])
+        below, here, above = at(eta + np.outer([-1, 0, 1], far))
+        gain = np.maximum(above, below) - here
         remaining = np.where(gain >= -ROUND_OFF, -np.expm1(-gain), 1.0)
         return Recession(np.arange(len(y)), np.where(above > below, 1.0, -1.0)[:, None], remaining)
 

@@ -243,6 +243,14 @@ def test_a_users_family_has_the_gaps_of_a_built_in_one(family, built_in, column)
     assert_same_gaps(bf.fit(L.Regression(family), UNIT, y, X=X), bf.fit(built_in, UNIT, y, X=X))
 
 
+@pytest.mark.parametrize("family", [Probit(), Cloglog()], ids=["probit", "cloglog"])
+def test_complete_separation_in_a_users_family_is_not_taken_for_collinearity(family):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y = X[:, 1] > 0
+    logistic = bf.fit(L.LogisticRegression(), UNIT, y, X=X)
+    assert_same_gaps(bf.fit(L.Regression(family), UNIT, y, X=X), logistic)
+
+
 def test_a_lasso_has_ties_in_a_family_that_is_not_declared_log_concave():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(60, 2))
