@@ -6,6 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 from scipy import sparse
 
 from bayesfit import likelihoods, priors
@@ -14,8 +15,7 @@ from bayesfit._estimation.estimation import Estimation
 from bayesfit._fit.call import fixed_seed, prepare
 from bayesfit._fit.checks import check_kind, prior_for
 from bayesfit._fit.fit import Fit, estimation_of
-from bayesfit._numeric import Array, quietly
-from bayesfit._statistics.rows import Rows
+from bayesfit._numeric import FloatArray, quietly
 from bayesfit._tuning.evidence import by_evidence
 from bayesfit.optimize import Solver
 
@@ -27,77 +27,127 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 
 __all__ = ["BayesianClassifier", "BayesianRegressor"]
 
+LEAST_ROWS_FOR_NOISE = 3
+"""A line passes through any two rows, so it takes a third to show the noise."""
+
 
 class _Estimator(BaseEstimator):  # type: ignore[misc]
+    """What the two estimators share: reading rows, and keeping the fit."""
+
     prior: priors.Prior
     solver: Solver | None
     seed: int | None
     fit_intercept: bool
+
+    _all_rows: Fit
+    """The fit of every row so far, to which `partial_fit` adds."""
+    _has_intercept: bool
+    """`fit_intercept` as it was for those rows."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
 
-    def _columns(self, X: Any) -> Any:
-        """A checked X, under its names if it came with any, so that a prior can use them."""
-        names = getattr(self, "feature_names_in_", None)
-        return X if names is None or sparse.issparse(X) else pd.DataFrame(X, columns=names)
+    @property
+    def _is_fitted(self) -> bool:
+        return hasattr(self, "fit_")
 
-    def _new(self, X: Any) -> Any:
+    def _with_names(self, X: Any) -> Any:
+        """A checked X, under its names if it came with any, so that a prior can use them."""
+        names = getattr(self, "feature_names_in_", None)  # scikit-learn sets it only for a frame
+        if names is None or sparse.issparse(X):
+            return X
+        return pd.DataFrame(X, columns=names)
+
+    def _checked_new_rows(self, X: Any) -> Any:
         check_is_fitted(self)
-        return self._columns(validate_data(self, X, accept_sparse="csr", reset=False))
+        return validate_data(self, X, accept_sparse="csr", reset=False)
 
     def _learn(
         self, likelihood: likelihoods.Likelihood, X: Any, y: Any, sample_weight: Any, first: bool
-    ) -> Fit:
-        """The fit of these rows, and unless `first` of the earlier ones, under today's settings."""
-        if sample_weight is not None:
-            if np.isscalar(sample_weight):
-                sample_weight = np.full(len(y), sample_weight)
-            sample_weight = check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
-        inputs = {"y": y, "X": self._columns(X), "frequency": sample_weight}
+    ) -> Estimation:
+        """The fit of these rows, and unless `first` of the earlier ones too, as now set."""
+        weights = _checked_weights(sample_weight, len(y))
+        X = self._with_names(X)
         if self.solver is not None:
             check_kind(self.solver, Solver, "solver", "optimize.GD()")
-        prior, seed = prior_for(likelihood, deepcopy(self.prior)), fixed_seed(self.seed)
+        prior = prior_for(likelihood, deepcopy(self.prior))
+        seed = fixed_seed(self.seed)
         keep_rows = self.solver is not None and self.solver.needs_rows
-        if first:
-            if sample_weight is not None and not sample_weight.any():
-                raise ValueError("Every sample weight is zero, so there is nothing to fit.")
-            _, data, schema = prepare(likelihood, inputs, None, None, "raise", keep_rows, False)
-            return Fit(Estimation(likelihood, prior, data, schema, self.solver, seed))
-        earlier: Fit = self._all_rows
-        if keep_rows and not isinstance(estimation_of(earlier).data.statistics, Rows):
+        if not first:
+            updated = self._with_more_rows(X, y, weights, keep_rows)
+            return replace(
+                updated, likelihood=likelihood, prior=prior, solver=self.solver, seed=seed
+            )
+
+        if weights is not None and not weights.any():
+            raise ValueError("Every sample weight is zero, so there is nothing to fit.")
+        _, data, schema = prepare(
+            likelihood,
+            inputs={"y": y, "X": X, "frequency": weights},
+            formula=None,
+            data=None,
+            missing="raise",
+            keep_rows=keep_rows,
+            whole_frequency=False,
+        )
+        return Estimation(likelihood, prior, data, schema, self.solver, seed)
+
+    def _with_more_rows(
+        self, X: Any, y: Any, weights: FloatArray | None, keep_rows: bool
+    ) -> Estimation:
+        """The earlier fit with these rows added, still at the earlier settings."""
+        earlier = estimation_of(self._all_rows)
+        if keep_rows and earlier.data.rows is None:
             raise ValueError("The earlier rows were not kept, and this solver needs them. Use fit.")
         if self.fit_intercept != self._has_intercept:
             raise ValueError("fit_intercept has changed since the first partial_fit. Use fit.")
-        weighted = "frequency" in estimation_of(earlier).schema.roles
-        weights = 1 if sample_weight is None and weighted else sample_weight
-        updated = earlier.update(y, X=inputs["X"], frequency=weights)
-        return Fit(
-            replace(
-                estimation_of(updated),
-                likelihood=likelihood,
-                prior=prior,
-                solver=self.solver,
-                seed=seed,
-            )
-        )
+        # A fit that was given a frequency asks for one in every update.
+        needs_frequency = weights is None and "frequency" in earlier.schema.roles
+        frequency = 1 if needs_frequency else weights
+        return estimation_of(self._all_rows.update(y, X=X, frequency=frequency))
 
-    def _keep(self, fit: Fit, outputs: int) -> None:
-        self.fit_, self._has_intercept = fit, bool(self.fit_intercept)
-        values = fit.map.to_numpy()[: outputs * (self.n_features_in_ + self.fit_intercept)]
-        table = values.reshape(outputs, -1)
-        self.coef_ = table[:, int(self.fit_intercept) :]
-        self.intercept_ = table[:, 0] if self.fit_intercept else np.zeros(outputs)
+    def _keep(self, fit: Fit, outputs: int) -> tuple[FloatArray, FloatArray]:
+        """Keep the fit, and return its MAP's intercepts and slopes, with a row for each output."""
+        self.fit_ = fit
+        self._has_intercept = bool(self.fit_intercept)
+        return self._intercepts_and_slopes(fit.map.to_numpy(), outputs)
+
+    def _intercepts_and_slopes(
+        self, theta: FloatArray, outputs: int
+    ) -> tuple[FloatArray, FloatArray]:
+        """Theta holds each output's intercept and slopes in turn, and then any noise variance."""
+        width = self.n_features_in_ + int(self._has_intercept)
+        table = theta[: outputs * width].reshape(outputs, width)
+        if self._has_intercept:
+            return table[:, 0], table[:, 1:]
+        return np.zeros(outputs), table
+
+
+def _checked_weights(sample_weight: Any, n_rows: int) -> FloatArray | None:
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    return check_array(sample_weight, ensure_2d=False, input_name="sample_weight")
 
 
 class BayesianRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
     """Linear regression under a prior. It predicts with the MAP.
 
-    A `sample_weight` counts a row that many times, and `partial_fit` equals one fit of all the
-    rows under the present settings. If `sd` is unknown and the columns can fit y exactly, the
-    noise has no MAP, and is set as `bayesfit.tune` would set it for ridge.
+    Parameters
+    ----------
+    prior
+        One of `bayesfit.priors`, such as `Gaussian(sd=1)` for ridge or `Laplace(scale=1)` for the
+        lasso. It can name the columns of a DataFrame.
+    sd
+        Of the noise, if it is known. If it is not, and the columns can fit y exactly, the noise
+        has no MAP. It is then set as `bayesfit.tune` would set it for ridge.
+    fit_intercept
+        Whether there is an intercept. It is flat unless the prior names it.
+    solver, seed
+        As for `bayesfit.fit`.
 
     Attributes
     ----------
@@ -108,118 +158,341 @@ class BayesianRegressor(RegressorMixin, _Estimator):  # type: ignore[misc]
 
     Examples
     --------
-    >>> from bayesfit import priors
     >>> model = BayesianRegressor(priors.Gaussian(sd=1), sd=1).fit([[0], [1], [2]], [1, 3, 5])
-    >>> [part.round(3) for part in model.predict([[1]], return_std=True)]
-    [array([3.]), array([1.155])]
+    >>> model.coef_.round(3), round(model.intercept_, 3)
+    (array([1.333]), 1.667)
     """
 
     def __init__(
-        self, prior: priors.Prior, *, sd: float | None = None, fit_intercept: bool = True,
-        solver: Solver | None = None, seed: int | None = 0,
-    ) -> None:  # fmt: skip
-        self.prior, self.sd, self.fit_intercept = prior, sd, fit_intercept
-        self.solver, self.seed = solver, seed
+        self,
+        prior: priors.Prior,
+        *,
+        sd: float | None = None,
+        fit_intercept: bool = True,
+        solver: Solver | None = None,
+        seed: int | None = 0,
+    ) -> None:
+        self.prior = prior
+        self.sd = sd
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.seed = seed
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Fit these rows, and forget any earlier ones.
+
+        Parameters
+        ----------
+        X
+            The columns, as an array, a DataFrame or a sparse matrix.
+        y
+            A number for each row.
+        sample_weight
+            How many times each row counts. It need not be whole.
+
+        Returns
+        -------
+        BayesianRegressor
+            The estimator itself.
+
+        Examples
+        --------
+        >>> model = BayesianRegressor(priors.Gaussian(sd=1), sd=1)
+        >>> model.fit([[0], [1], [2]], [1, 3, 5], sample_weight=2).coef_.round(3)
+        array([1.6])
+        """
         return self._fit(X, y, sample_weight, first=True)
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._fit(X, y, sample_weight, first=not hasattr(self, "fit_"))
+        """Add these rows. The result equals one fit of all the rows, at the present settings.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+
+        Returns
+        -------
+        BayesianRegressor
+            The estimator itself.
+
+        Examples
+        --------
+        >>> model = BayesianRegressor(priors.Gaussian(sd=1), sd=1)
+        >>> model.partial_fit([[0], [1]], [1, 3]).partial_fit([[2]], [5]).coef_.round(3)
+        array([1.333])
+        """
+        return self._fit(X, y, sample_weight, first=not self._is_fitted)
 
     @quietly
     def _fit(self, X: Any, y: Any, sample_weight: Any, first: bool) -> Self:
+        learns_noise = self.sd is None
+        least_rows = LEAST_ROWS_FOR_NOISE if first and learns_noise else 1
         X, y = validate_data(
-            self, X, y, accept_sparse="csr", y_numeric=True, reset=first,
-            ensure_min_samples=1 + 2 * (first and self.sd is None),
-        )  # fmt: skip
+            self,
+            X,
+            y,
+            accept_sparse="csr",
+            y_numeric=True,
+            reset=first,
+            ensure_min_samples=least_rows,
+        )
         likelihood = likelihoods.LinearRegression(self.sd, self.fit_intercept)
-        fit = all_rows = self._learn(likelihood, X, y, sample_weight, first)
-        if self.sd is None and (total := estimation_of(fit).data.n.sum()) < 3:
+        estimation = self._learn(likelihood, X, y, sample_weight, first)
+        n = estimation.data.n.sum()
+        if learns_noise and n < LEAST_ROWS_FOR_NOISE:
             raise ValueError(
-                f"A weight counts a row that many times, and {total:.3g} rows cannot show the "
+                f"A weight counts a row that many times, and {n:.3g} rows cannot show the "
                 "noise. Scale the weights to a mean of 1, or give sd=."
             )
-        if any(f.code == "exact_fit" and f.warn for f in estimation_of(fit).inference.map.flags):
-            tuned = by_evidence(
-                replace(estimation_of(fit), prior=priors.Flat(), solver=None), ()
-            ).fit
-            fit = Fit(replace(estimation_of(fit), likelihood=tuned.likelihood))
+        fit = all_rows = Fit(estimation)
+        if _noise_has_no_map(estimation):
+            fit = Fit(_with_noise_of_ridge(estimation))
         self._all_rows = all_rows
-        self._keep(fit, 1)
-        self.coef_, self.intercept_ = self.coef_[0], float(self.intercept_[0])
+        intercepts, slopes = self._keep(fit, outputs=1)
+        self.intercept_ = float(intercepts[0])
+        self.coef_ = slopes[0]
         return self
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The MAP's predictions, and on request the sd of the posterior predictive."""
-        X = self._new(X)
+        """The MAP's prediction for each row.
+
+        Parameters
+        ----------
+        X
+            New rows, with the columns of the fit.
+        return_std
+            Whether to return the sd of each row's posterior predictive distribution too.
+
+        Returns
+        -------
+        ndarray, or a pair of them with `return_std`
+
+        Examples
+        --------
+        >>> model = BayesianRegressor(priors.Gaussian(sd=1), sd=1).fit([[0], [1], [2]], [1, 3, 5])
+        >>> [part.round(3) for part in model.predict([[1]], return_std=True)]
+        [array([3.]), array([1.155])]
+        """
+        X = self._with_names(self._checked_new_rows(X))
         mean = np.array(self.fit_.predict(X))
-        return (mean, np.array(self.fit_.predictive(X).sd())) if return_std else mean
+        if not return_std:
+            return mean
+        return mean, np.array(self.fit_.predictive(X).sd())
+
+
+def _noise_has_no_map(estimation: Estimation) -> bool:
+    """Whether the columns can fit y exactly, so that the density is unbounded at zero noise."""
+    return any(flag.code == "exact_fit" and flag.warn for flag in estimation.inference.map.flags)
+
+
+def _with_noise_of_ridge(estimation: Estimation) -> Estimation:
+    """The same fit, with the noise sd fixed at the one that maximises the evidence of ridge."""
+    flat = replace(estimation, prior=priors.Flat(), solver=None)
+    ridge = by_evidence(flat, keys=()).fit
+    return replace(estimation, likelihood=ridge.likelihood)
 
 
 class BayesianClassifier(ClassifierMixin, _Estimator):  # type: ignore[misc]
     """Logistic regression under a prior, or softmax for over two classes. It predicts with the MAP.
 
-    Weights, `partial_fit` and the attributes are as for `BayesianRegressor`.
+    Parameters
+    ----------
+    prior
+        One of `bayesfit.priors`, for the coefficients. It can name the columns of a DataFrame.
+    fit_intercept
+        Whether there is an intercept. It is flat unless the prior names it.
+    solver, seed
+        As for `bayesfit.fit`.
+
+    Attributes
+    ----------
+    classes_
+        The labels, sorted.
+    coef_, intercept_
+        The MAP: one row for two classes, and otherwise one for each class.
+    fit_
+        The `bayesfit.Fit`, with its summary, posterior and notes.
 
     Examples
     --------
-    >>> from bayesfit import priors
-    >>> model = BayesianClassifier(priors.Gaussian(sd=2.5)).fit([[1], [2], [3], [4]], list("aabb"))
-    >>> model.predict([[0], [9]]).tolist()
-    ['a', 'b']
+    >>> model = BayesianClassifier(priors.Gaussian(sd=1)).fit([[1], [2], [3], [4]], list("aabb"))
+    >>> model.coef_.round(3)
+    array([[0.958]])
     """
 
-    classes_: Array
+    classes_: NDArray[np.generic]
 
     def __init__(
-        self, prior: priors.Prior, *, fit_intercept: bool = True, solver: Solver | None = None,
+        self,
+        prior: priors.Prior,
+        *,
+        fit_intercept: bool = True,
+        solver: Solver | None = None,
         seed: int | None = 0,
-    ) -> None:  # fmt: skip
-        self.prior, self.fit_intercept, self.solver, self.seed = prior, fit_intercept, solver, seed
+    ) -> None:
+        self.prior = prior
+        self.fit_intercept = fit_intercept
+        self.solver = solver
+        self.seed = seed
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        return self._fit(X, y, sample_weight, None, first=True)
+        """Fit these rows, and forget any earlier ones.
+
+        Parameters
+        ----------
+        X
+            The columns, as an array, a DataFrame or a sparse matrix.
+        y
+            A label for each row.
+        sample_weight
+            How many times each row counts. It need not be whole.
+
+        Returns
+        -------
+        BayesianClassifier
+            The estimator itself.
+
+        Examples
+        --------
+        >>> model = BayesianClassifier(priors.Gaussian(sd=1))
+        >>> model.fit([[1], [2], [3], [4]], list("bbaa")).classes_.tolist()
+        ['a', 'b']
+        """
+        return self._fit(X, y, sample_weight, classes=None, first=True)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """`classes` lists them all, if the first call's y does not."""
-        return self._fit(X, y, sample_weight, classes, first=not hasattr(self, "fit_"))
+        """Add these rows. The result equals one fit of all the rows, at the present settings.
+
+        Parameters
+        ----------
+        X, y, sample_weight
+            As for `fit`.
+        classes
+            All the labels, if the first call's y lacks some.
+
+        Returns
+        -------
+        BayesianClassifier
+            The estimator itself.
+
+        Examples
+        --------
+        >>> model = BayesianClassifier(priors.Gaussian(sd=1)).partial_fit([[1], [3]], ["a", "b"])
+        >>> model.partial_fit([[2], [4]], ["a", "b"]).coef_.round(3)
+        array([[0.958]])
+        """
+        return self._fit(X, y, sample_weight, classes, first=not self._is_fitted)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, classes: Any, first: bool) -> Self:
         X, y = validate_data(self, X, y, accept_sparse="csr", reset=first)
         check_classification_targets(y)
-        known = np.unique(y if classes is None else classes) if first else self.classes_
-        if classes is not None and not np.array_equal(np.unique(classes), known):
-            raise ValueError(f"classes= must stay as in the first call, {known}.")
-        if len(known) < 2:
-            raise ValueError(f"A classifier needs two or more classes, but y has 1 class: {known}.")
-        if not np.isin(y, known).all():
-            raise ValueError(f"y has labels that are not among the classes {known}.")
-        codes = np.searchsorted(known, y)
-        likelihood: likelihoods.Likelihood = likelihoods.LogisticRegression(
-            None, self.fit_intercept
-        )
-        if len(known) > 2:
+        labels = self._checked_classes(y, classes, first)
+        codes = np.searchsorted(labels, y)
+
+        likelihood: likelihoods.Likelihood
+        if len(labels) == 2:
+            likelihood = likelihoods.LogisticRegression(intercept=self.fit_intercept)
+            response = codes
+            outputs = 1
+        else:
             likelihood = likelihoods.SoftmaxRegression(intercept=self.fit_intercept)
-            codes = pd.Categorical.from_codes(codes, known.tolist())
-        self._all_rows = self._learn(likelihood, X, codes, sample_weight, first)
-        self.classes_ = known
-        self._keep(self._all_rows, len(known) if len(known) > 2 else 1)
+            response = pd.Categorical.from_codes(codes, labels.tolist())
+            outputs = len(labels)
+        self._all_rows = Fit(self._learn(likelihood, X, response, sample_weight, first))
+        self.classes_ = labels
+        self.intercept_, self.coef_ = self._keep(self._all_rows, outputs)
         return self
 
-    def predict_proba(self, X: Any) -> Array:
-        X = self._new(X)
+    def _checked_classes(self, y: Any, classes: Any, first: bool) -> NDArray[np.generic]:
+        """All the labels, sorted. The first call settles them."""
+        if first:
+            labels = np.unique(y if classes is None else classes)
+        else:
+            labels = self.classes_
+            if classes is not None and not np.array_equal(np.unique(classes), labels):
+                raise ValueError(f"classes= must stay as in the first call, {labels}.")
+        if len(labels) < 2:
+            raise ValueError(
+                f"A classifier needs two or more classes, but y has 1 class: {labels}."
+            )
+        if not np.isin(y, labels).all():
+            raise ValueError(f"y has labels that are not among the classes {labels}.")
+        return labels
+
+    def predict_proba(self, X: Any) -> FloatArray:
+        """The probability of each class under the MAP.
+
+        Parameters
+        ----------
+        X
+            New rows, with the columns of the fit.
+
+        Returns
+        -------
+        ndarray
+            Rows by classes, in the order of `classes_`.
+
+        Examples
+        --------
+        >>> X, y = [[1], [2], [3], [4]], list("aabb")
+        >>> BayesianClassifier(priors.Gaussian(sd=1)).fit(X, y).predict_proba([[4]]).round(2)
+        array([[0.19, 0.81]])
+        """
+        X = self._with_names(self._checked_new_rows(X))
         p = np.array(self.fit_.predict(X))
-        return p if p.ndim == 2 else np.column_stack([1 - p, p])
+        if len(self.classes_) == 2:
+            return np.column_stack([1 - p, p])
+        return p
 
-    def decision_function(self, X: Any) -> Array:
-        """The log odds of the second class, or a score for each of more."""
-        X = self._new(X)
-        theta = estimation_of(self.fit_).inference.map.best.reshape(len(self.coef_), -1)
-        X = X.to_numpy() if isinstance(X, pd.DataFrame) else X
-        scores = X @ theta[:, int(self._has_intercept) :].T + theta[:, 0] * self._has_intercept
-        return scores if len(theta) > 1 else scores[:, 0]
+    def decision_function(self, X: Any) -> FloatArray:
+        """The linear predictors under the MAP.
 
-    def predict(self, X: Any) -> Array:
-        scores = self.decision_function(X)
-        return self.classes_[scores.argmax(1) if scores.ndim == 2 else 1 * (scores > 0)]
+        Parameters
+        ----------
+        X
+            New rows, with the columns of the fit.
+
+        Returns
+        -------
+        ndarray
+            For two classes, each row's log odds of the second. For more, rows by classes.
+
+        Examples
+        --------
+        >>> X, y = [[1], [2], [3], [4]], list("aabb")
+        >>> BayesianClassifier(priors.Gaussian(sd=1)).fit(X, y).decision_function([[4]]).round(2)
+        array([1.44])
+        """
+        X = self._checked_new_rows(X)
+        # Where `coef_` is infinite or NaN, this is one of the best fits, and can still predict.
+        theta = estimation_of(self.fit_).inference.map.best[0]
+        intercepts, slopes = self._intercepts_and_slopes(theta, outputs=len(self.coef_))
+        predictors = X @ slopes.T + intercepts
+        if len(self.classes_) == 2:
+            return predictors[:, 0]
+        return predictors
+
+    def predict(self, X: Any) -> NDArray[np.generic]:
+        """The likeliest class under the MAP.
+
+        Parameters
+        ----------
+        X
+            New rows, with the columns of the fit.
+
+        Returns
+        -------
+        ndarray
+            A label for each row.
+
+        Examples
+        --------
+        >>> X, y = [[1], [2], [3], [4]], list("aabb")
+        >>> BayesianClassifier(priors.Gaussian(sd=1)).fit(X, y).predict([[0], [9]]).tolist()
+        ['a', 'b']
+        """
+        predictors = self.decision_function(X)
+        if len(self.classes_) == 2:
+            return self.classes_[np.where(predictors > 0, 1, 0)]
+        return self.classes_[predictors.argmax(axis=1)]

@@ -1,33 +1,47 @@
-"""Which group is best, and by how much each differs from a baseline."""
+"""Which group is best, and by how much each differs from a baseline.
 
-from collections.abc import Hashable
+The groups' posteriors are independent. So each answer is an integral in one dimension over their
+cdfs, unless the posterior was sampled: then it is an average over draws.
+"""
+
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from bayesfit._comparison.lines import Line, integrate
-from bayesfit._comparison.quantity import Quantity, is_mean_log
-from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._distributions.beta import Beta
-from bayesfit._distributions.gamma import Gamma
+from bayesfit._comparison.integration import integrate
+from bayesfit._comparison.lines import line_for
+from bayesfit._comparison.quantiles import difference_quantile, ratio_quantile
+from bayesfit._comparison.quantity import Quantity
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._fit.fit import Fit
-from bayesfit._numeric import Array, quietly, tanh_sinh
+from bayesfit._numeric import FloatArray, IntArray, quietly
 
 SURELY_POSITIVE = 1e-4
 """The most mass at or below zero that a baseline may have, for a relative change to be given."""
-HALF_THE_DIGITS = 1e-5
-"""Between a tanh-sinh rule and one of half its nodes, which has about half its digits."""
 
 
 @quietly
 def rank_groups(fit: Fit, best: str = "high", *, parameter: Hashable | None = None) -> pd.DataFrame:
     """For each group, the probability that it is the best, and the expected loss of choosing it.
 
-    The loss is the distance to the best group's value. `best` is "high" or "low". `parameter`
-    is needed if the fit has several, unless it is a mean. Rows are in the fit's order.
-
     A `LogNormal` fit is ranked by the median of y, exp(mean), and its loss is in the units of y.
+
+    Parameters
+    ----------
+    fit
+        A fit with two or more groups of `by=`.
+    best
+        Whether "high" or "low" values are better.
+    parameter
+        Which to compare. It is needed if the fit has several, unless the first is a mean.
+
+    Returns
+    -------
+    pandas.DataFrame
+        `prob_best` and `expected_loss` by group, in the fit's order. The loss is the distance to
+        the best group's value.
 
     Examples
     --------
@@ -42,49 +56,91 @@ def rank_groups(fit: Fit, best: str = "high", *, parameter: Hashable | None = No
     """
     if best not in ("high", "low"):
         raise ModelError(f"best must be 'high' or 'low', not {show(best)}.")
+    high_is_best = best == "high"
     quantity = Quantity.of(fit, parameter)
-    if quantity.draws is not None:
-        values = np.exp(quantity.draws) if quantity.is_log else quantity.draws
-        values = values if best == "high" else -values
-        regret = values.max(1, keepdims=True) - values
-        chance, loss = (regret == 0).mean(0), regret.mean(0)
+    if quantity.draws is None:
+        prob_best, loss = _rank_by_quadrature(quantity, high_is_best)
     else:
-        line = Line(quantity.parameter)
-
-        def integrand(u: Array) -> Array:
-            cdf, sf, density, stretch = line.at(u)
-            if quantity.is_log:
-                stretch = np.exp(u)[:, None] if quantity.has_mean else 0.0
-            beaten, beats = (cdf, sf) if best == "high" else (sf, cdf)
-            others = _sum_of_others(np.where(beats < 0.5, np.log1p(-beats), np.log(beaten)))
-            return np.hstack([density * np.exp(others), -beaten * np.expm1(others) * stretch])
-
-        chance, loss = integrate(integrand, line.edges(), 2 * len(quantity.groups)).reshape(2, -1)
+        prob_best, loss = _rank_by_draws(quantity.draws, high_is_best)
     if not np.isfinite(quantity.distribution.mean()).all():
-        loss = np.inf
-    return quantity.table({"prob_best": np.minimum(chance, 1), "expected_loss": loss})
+        loss = np.full(len(loss), np.inf)
+    return quantity.table({"prob_best": np.minimum(prob_best, 1), "expected_loss": loss})
 
 
-def _sum_of_others(logs: Array) -> Array:
-    """From both sides, since the total less a group's own term would cancel."""
-    sums = np.zeros(logs.shape)
-    sums[:, 1:] += np.cumsum(logs[:, :-1], axis=1)
-    sums[:, :-1] += np.cumsum(logs[:, :0:-1], axis=1)[:, ::-1]
+def _rank_by_draws(draws: FloatArray, high_is_best: bool) -> tuple[FloatArray, FloatArray]:
+    merit = draws if high_is_best else -draws
+    loss = merit.max(axis=1, keepdims=True) - merit
+    return (loss == 0).mean(axis=0), loss.mean(axis=0)
+
+
+def _rank_by_quadrature(quantity: Quantity, high_is_best: bool) -> tuple[FloatArray, FloatArray]:
+    """Each group's probability of being the best, and its expected loss.
+
+    Let f be a group's density, F(x) the probability that it is worse than x, and G(x) the
+    probability that all the others are. It is the best with probability integral f G dx. Its loss
+    is the length of the x that lie between it and the best, so has the mean integral F (1 - G) dx.
+    """
+    line = line_for(quantity.parameter)
+
+    def integrand(u: FloatArray) -> FloatArray:
+        cdf, sf, density, dx_du = line.at(u)
+        if quantity.is_median:  # then x = e^u. Without a mean, the loss has no integral to find.
+            dx_du = np.exp(u)[:, None] if quantity.has_mean else np.zeros_like(dx_du)
+        worse, better = (cdf, sf) if high_is_best else (sf, cdf)
+        log_worse = np.where(better < 0.5, np.log1p(-better), np.log(worse))
+        log_others_worse = _sum_of_others(log_worse)
+        of_prob_best = density * np.exp(log_others_worse)
+        of_loss = -worse * np.expm1(log_others_worse) * dx_du
+        return np.hstack([of_prob_best, of_loss])
+
+    prob_best, loss = integrate(integrand, line.edges(), 2 * len(quantity.groups)).reshape(2, -1)
+    return prob_best, loss
+
+
+def _sum_of_others(terms: FloatArray) -> FloatArray:
+    """For each column, the sum of all the others.
+
+    They are summed from both sides, since the total less a column's own term would cancel.
+    """
+    sums = np.zeros(terms.shape)
+    sums[:, 1:] += np.cumsum(terms[:, :-1], axis=1)
+    sums[:, :-1] += np.cumsum(terms[:, :0:-1], axis=1)[:, ::-1]
     return sums
 
 
 @quietly
 def contrast(
-    fit: Fit, baseline: Hashable, kind: str = "difference", *, level: float = 0.95,
+    fit: Fit,
+    baseline: Hashable,
+    kind: str = "difference",
+    *,
+    level: float = 0.95,
     parameter: Hashable | None = None,
-) -> pd.DataFrame:  # fmt: skip
-    """Each other group against the baseline: `mean`, `lower`, `upper` and `prob_greater`.
-
-    `kind` is "difference", or "relative" for group / baseline - 1. The interval is equal-tailed.
+) -> pd.DataFrame:
+    """The posterior of each other group's difference from a baseline group.
 
     A `LogNormal` fit is compared by the median of y, exp(mean), so a difference is in the units of
     y and a relative change has none. If its variance is unknown, the contrast usually has no finite
     `mean`, and the table has its `median` too.
+
+    Parameters
+    ----------
+    fit
+        A fit with two or more groups of `by=`.
+    baseline
+        The label of the group that the others are set against.
+    kind
+        "difference" for group - baseline, or "relative" for group / baseline - 1.
+    level
+        The probability inside the interval, which is equal-tailed.
+    parameter
+        Which to compare. It is needed if the fit has several, unless the first is a mean.
+
+    Returns
+    -------
+    pandas.DataFrame
+        By group: the contrast's `mean`, its interval from `lower` to `upper`, and `prob_greater`,
+        the probability that the group exceeds the baseline.
 
     Examples
     --------
@@ -100,9 +156,25 @@ def contrast(
         raise ModelError(f"kind must be 'difference' or 'relative', not {show(kind)}.")
     if not 0 < level < 1:
         raise ModelError(f"level must lie between 0 and 1, such as 0.95, not {show(level)}.")
-    relative = kind == "relative"
+    is_relative = kind == "relative"
     quantity = Quantity.of(fit, parameter)
-    if relative and is_mean_log(fit, parameter):
+    base = _position_of_baseline(quantity, baseline, is_relative)
+    others = np.delete(np.arange(len(quantity.groups)), base)
+
+    levels = {"lower": (1 - level) / 2, "upper": (1 + level) / 2}
+    if not quantity.has_mean:
+        levels["median"] = 0.5
+    method = _contrast_by_quadrature if quantity.draws is None else _contrast_by_draws
+    mean, quantiles, prob_greater = method(quantity, base, others, is_relative, [*levels.values()])
+    if not quantity.has_mean:  # the difference of two infinite means is undefined
+        mean = np.full(len(others), np.inf if is_relative else np.nan)
+    columns = {"mean": mean, **dict(zip(levels, quantiles)), "prob_greater": prob_greater}
+    return quantity.table(columns, others)
+
+
+def _position_of_baseline(quantity: Quantity, baseline: Hashable, is_relative: bool) -> int:
+    """The baseline must be a group, and for a relative change one that can be divided by."""
+    if is_relative and quantity.is_mean_log and not quantity.is_median:
         raise ModelError(
             "A ratio of mean logs changes with the units of y. Leave parameter= out, to compare "
             "the medians of y."
@@ -112,124 +184,67 @@ def contrast(
         raise ModelError(
             f"The baseline {show(baseline)} is not a group. Choose from {listing(labels)}."
         )
-    own = labels.index(baseline)
-    others = np.delete(np.arange(len(labels)), own)
-    if (
-        relative
-        and quantity.distribution.rows([own]).cdf(np.zeros((1, 1))).item() > SURELY_POSITIVE
-    ):
-        raise ModelError(
-            f"The baseline {show(baseline)} may be zero or below, so a relative change means "
-            "nothing. Use kind='difference'."
-        )
-    levels = {"lower": (1 - level) / 2, "upper": (1 + level) / 2}
-    if not quantity.has_mean:
-        levels["median"] = 0.5
-    method = _by_quadrature if quantity.draws is None else _by_draws
-    mean, quantiles, greater = method(quantity, own, others, relative, list(levels.values()))
-    if not quantity.has_mean:  # a difference of two infinite means has none at all
-        mean = np.full(len(others), np.inf if relative else np.nan)
-    columns = {"mean": mean, **dict(zip(levels, quantiles)), "prob_greater": greater}
-    return quantity.table(columns, others)
-
-
-def _by_draws(
-    quantity: Quantity, own: int, others: Array, relative: bool, levels: list[float]
-) -> tuple[Array, Array, Array]:
-    """The contrasts' means, their quantiles, and the probability that each is above zero."""
-    assert quantity.draws is not None
-    draws = np.exp(quantity.draws) if quantity.is_log else quantity.draws
-    first, second = draws[:, others], draws[:, [own]]
-    values = first / second - 1 if relative else first - second
-    return values.mean(0), np.quantile(values, levels, axis=0), (first > second).mean(0)
-
-
-def _by_quadrature(
-    quantity: Quantity, own: int, others: Array, relative: bool, levels: list[float]
-) -> tuple[Array, Array, Array]:
-    line = Line(quantity.parameter)
-
-    def integrand(u: Array) -> Array:
-        cdf, _, density, _ = line.at(u)
-        return density[:, others] * cdf[:, [own]]
-
-    greater = np.minimum(integrate(integrand, line.edges(), len(others)), 1)
-    if relative and quantity.is_log:  # a ratio of medians is e to the difference of the mean logs
-        base, rest = quantity.parameter.rows([own]), quantity.parameter.rows(others)
-        mean = np.expm1(rest.log_mgf(1) + base.log_mgf(-1))[:, 0] if quantity.has_mean else np.inf
-        return mean, np.expm1([_quantile(rest, base, q, False) for q in levels]), greater
-    base, rest = quantity.distribution.rows([own]), quantity.distribution.rows(others)
-    mean = rest.mean() * _mean_inverse(base) - 1 if relative else rest.mean() - base.mean()
-    return mean[:, 0], [_quantile(rest, base, q, relative) for q in levels], greater
-
-
-def _mean_inverse(distribution: ArrayDistribution) -> Array:
-    """E[1 / x]. A distribution that reaches zero has none, so its far tail there is left out."""
-    if isinstance(distribution, Beta | Gamma):
-        return (
-            distribution.a + distribution.b - 1
-            if isinstance(distribution, Beta)
-            else distribution.rate
-        ) / np.maximum(distribution.a - 1, 0)
-    (nodes, weights), cut = tanh_sinh(), 10 * distribution.cdf(np.zeros((1, 1)))
-    return np.tensordot(weights, 1 / distribution.quantile(cut + (1 - cut) * nodes), 1)
-
-
-def _below(inner: ArrayDistribution, outer: ArrayDistribution, slope: Array, shift: Array) -> Array:
-    """P(inner <= slope * outer + shift), as an average over the outer distribution's quantiles."""
-    # Leave out where the inner cdf is 0 or 1, since its kinks there would spoil the rule.
-    ends = [(end - shift) / slope for end in inner.support()]
-    low, high = (outer.cdf(end) for end in (np.minimum(*ends), np.maximum(*ends)))
-    for per_unit in (8, 32, 128):  # the finer rules are for tails as heavy as a t's of three rows
-        nodes, weights = tanh_sinh(per_unit)
-        levels = nodes if (low == 0).all() and (high == 1).all() else low + (high - low) * nodes
-        heights = inner.cdf(slope * outer.quantile(levels) + shift)
-        average = np.tensordot(weights, heights, 1)
-        coarser = np.tensordot(2 * weights[::2], heights[::2], 1)
-        if not (abs(average - coarser) > HALF_THE_DIGITS).any():
-            break
-    return (high - low) * average + (1 - high)
-
-
-def _quantile(
-    groups: ArrayDistribution, base: ArrayDistribution, q: float, relative: bool
-) -> Array:
-    """Of group - base, or of group / base - 1."""
-    from scipy.optimize.elementwise import find_root
-
-    def at(distribution: ArrayDistribution, *levels: float) -> Array:
-        return distribution.quantile(np.array(levels)[:, None, None])[..., 0]
-
-    # Both beyond their own quantiles at once has a known probability, which brackets the answer.
-    reach = [1 - np.sqrt(1 - q), np.sqrt(q), 0.25, 0.75]
-    own, other = at(groups, *reach), at(base, *(1 - np.array(reach)))
-    if relative:
-        other = np.maximum(other, 1e-300)
-        corners = np.clip(own[:2, None] / other[None, :2], -1e300, 1e300).reshape(4, -1)
-        bracket = corners.min(0), corners.max(0)
-    else:
-        bracket = own[0] - other[0], own[1] - other[1]
-
-    def excess(value: Array, index: Array) -> Array:
-        slope, shift = (value, 0 * value) if relative else (1 + 0 * value, value)
-        index = index.astype(np.intp)
-        # Average over the narrower of the two, so that the other's cdf is smooth across it.
-        narrow = (own[3] - own[2])[index] < abs(slope) * (other[2] - other[3])
-        below = np.empty(value.shape)
-        for flipped in np.unique(narrow):
-            rows = narrow == flipped
-            distribution, s, d = groups.rows(index[rows]), slope[rows, None], shift[rows, None]
-            share = (
-                _below(base, distribution, 1 / s, -d / s)
-                if flipped
-                else _below(distribution, base, s, d)
+    position: int = labels.index(baseline)
+    if is_relative:
+        mass_below_zero = quantity.distribution.rows([position]).cdf(np.zeros((1, 1))).item()
+        if mass_below_zero > SURELY_POSITIVE:
+            raise ModelError(
+                f"The baseline {show(baseline)} may be zero or below, so a relative change means "
+                "nothing. Use kind='difference'."
             )
-            below[rows] = np.where(flipped & (s > 0), 1 - share, share)[:, 0]
-        return below - q
+    return position
 
-    found = find_root(
-        excess, bracket, args=(np.arange(groups.shape[0]),), tolerances={"fatol": 1e-11}
-    )
-    # A bracket fails only where one side has no spread to speak of, and then its end is the answer.
-    nearer = np.where(abs(found.f_bracket[0]) < abs(found.f_bracket[1]), *found.bracket)
-    return np.where(found.success, found.x, nearer) - relative
+
+class _Contrasts(NamedTuple):
+    """Each has a last axis for the groups other than the baseline."""
+
+    mean: FloatArray
+    quantiles: FloatArray
+    prob_greater: FloatArray
+
+
+def _contrast_by_draws(
+    quantity: Quantity, base: int, others: IntArray, is_relative: bool, levels: Sequence[float]
+) -> _Contrasts:
+    assert quantity.draws is not None
+    x = quantity.draws[:, others]
+    y = quantity.draws[:, [base]]
+    values = x / y - 1 if is_relative else x - y
+    quantiles = np.quantile(values, levels, axis=0)
+    return _Contrasts(values.mean(axis=0), quantiles, (x > y).mean(axis=0))
+
+
+def _contrast_by_quadrature(
+    quantity: Quantity, base: int, others: IntArray, is_relative: bool, levels: Sequence[float]
+) -> _Contrasts:
+    prob_greater = _prob_greater(quantity, base, others)
+    if is_relative and quantity.is_median:
+        # A ratio of medians is e to the difference of the mean logs.
+        log_x = quantity.parameter.rows(others)
+        log_y = quantity.parameter.rows([base])
+        mean = np.full(log_x.shape, np.inf)
+        if quantity.has_mean:
+            mean = np.expm1(log_x.log_mgf(1) + log_y.log_mgf(-1))
+        quantiles = np.expm1([difference_quantile(log_x, log_y, q) for q in levels])
+        return _Contrasts(mean[:, 0], quantiles, prob_greater)
+
+    x = quantity.distribution.rows(others)
+    y = quantity.distribution.rows([base])
+    if is_relative:
+        mean = x.mean() * line_for(y).mean_inverse() - 1
+        quantiles = np.array([ratio_quantile(x, y, q) - 1 for q in levels])
+    else:
+        mean = x.mean() - y.mean()
+        quantiles = np.array([difference_quantile(x, y, q) for q in levels])
+    return _Contrasts(mean[:, 0], quantiles, prob_greater)
+
+
+def _prob_greater(quantity: Quantity, base: int, others: IntArray) -> FloatArray:
+    """The integral of each other group's density times the baseline's cdf."""
+    line = line_for(quantity.parameter)
+
+    def integrand(u: FloatArray) -> FloatArray:
+        heights = line.at(u)
+        return heights.density[:, others] * heights.cdf[:, [base]]
+
+    return np.minimum(integrate(integrand, line.edges(), len(others)), 1)

@@ -1,7 +1,12 @@
-"""Integrals over several groups' posteriors at once, right in the tails."""
+"""Several groups' posteriors on one scale u, on which integrals over them are right in the tails.
 
-from collections.abc import Callable
+A Beta or a Gamma with a small shape has an infinite density at its bound, and can have much of its
+mass closer to the bound than a float can get. In the logit or the log it is a smooth bump.
+"""
+
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -9,104 +14,171 @@ from scipy import special
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.gamma import Gamma
-from bayesfit._distributions.grid import gauss_rule
-from bayesfit._numeric import Array, slices
+from bayesfit._numeric import FloatArray, Floats, tanh_sinh
 
 FAR = 600.0
-"""Beyond e^-600 from a bound floats run out, and a density there is a pure power."""
+"""Closer to a bound than e^-600, floats soon run out, and a density is a pure power x^(a - 1)."""
+NEARLY_ALL = 0.999
+"""Above this cdf, 1 - cdf has lost three digits, and the other tail is computed directly."""
+SHAPE_OFFSET = 0.2
+"""The log of a Gamma(a) has a variance near 1 / a. This keeps that width finite for a tiny a."""
+ONE_SD_LEVELS = np.array([0.16, 0.5, 0.84])
+"""A Gaussian's quantiles at these levels are its mean, and one sd to each side."""
+EDGE_DISTANCES = np.array([2, 5, *10 * 4.0 ** np.arange(20)])
+"""Of panels' edges from a centre, in widths. They reach 3e12, for tails that fall as a power."""
+CUT_FACTOR = 10
+"""E[1 / x] leaves out this many times the mass below zero, so that x stays clear of the pole."""
+
+
+class Heights(NamedTuple):
+    """Each group's distribution at some values of u, as points by groups."""
+
+    cdf: FloatArray
+    sf: FloatArray
+    density: FloatArray
+    """The density of u."""
+    dx_du: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """A column of distributions on a scale u that they share: the logit for Betas, the log for
-    Gammas.
-    """
+    """A column of distributions on a scale u that they share. `line_for` chooses the scale."""
 
     distribution: ArrayDistribution
 
-    def landmarks(self) -> tuple[Array, Array]:
+    def at(self, u: FloatArray) -> Heights:
+        raise NotImplementedError
+
+    def landmarks(self) -> tuple[Floats, Floats]:
         """Each distribution's centre and width in u."""
-        distribution = self.distribution
-        if isinstance(distribution, Beta):
-            return np.log(distribution.a / distribution.b), np.sqrt(
-                1 / (distribution.a + 0.2) + 1 / (distribution.b + 0.2)
-            )
-        if isinstance(distribution, Gamma):
-            return np.log(distribution.a / distribution.rate), np.sqrt(
-                1 / (distribution.a + 0.2)
-            ) + 0 * distribution.rate
-        low, middle, high = distribution.quantile(np.array([0.16, 0.5, 0.84])[:, None, None])
-        return middle, (high - low) / 2
+        raise NotImplementedError
 
-    def at(self, u: Array) -> tuple[Array, Array, Array, Array]:
-        """The cdf, the sf and the density in u, as (points, groups); and dx/du."""
-        distribution, u = self.distribution, u[:, None, None]
-        if not isinstance(distribution, Beta | Gamma):
-            parts = (
-                distribution.cdf(u),
-                distribution.sf(u),
-                np.exp(distribution.logpdf(u)),
-                np.ones_like(u),
-            )
-            return parts[0][..., 0], parts[1][..., 0], parts[2][..., 0], parts[3][..., 0]
-        flip = (u > 0) & isinstance(distribution, Beta)  # measure from the nearer bound
-        depth = np.where(flip, -u, u)
-        if isinstance(distribution, Beta):
-            distribution = Beta(
-                np.where(flip, distribution.b, distribution.a),
-                np.where(flip, distribution.a, distribution.b),
-            )
-            x = special.expit(np.maximum(depth, -FAR))
-            stretch = x * (1 - x)
-        else:
-            x = stretch = np.exp(np.clip(depth, -FAR, FAR))
-        beyond = np.exp(distribution.a * np.minimum(depth + FAR, 0))
-        near = distribution.cdf(x) * beyond
-        far, lost = 1 - near, near > 0.999  # only there does the difference lose digits
-        far[lost] = distribution.map(lambda v: np.broadcast_to(v, far.shape)[lost]).sf(
-            np.broadcast_to(x, far.shape)[lost]
-        )
-        density = np.exp(distribution.logpdf(x) + np.log(stretch)) * beyond
-        cdf, sf = np.where(flip, far, near), np.where(flip, near, far)
-        return cdf[..., 0], sf[..., 0], density[..., 0], stretch[..., 0] * (abs(u[..., 0]) < FAR)
+    def mean_inverse(self) -> FloatArray:
+        """E[1 / x] for each distribution."""
+        raise NotImplementedError
 
-    def edges(self) -> Array:
-        """Panels that widen away from each distribution, thinned where several distributions
-        ask for the same.
-        """
-        centre, width = (np.reshape(part, (-1, 1)) for part in self.landmarks())
-        ladder = np.array([2, 5, *10 * 4.0 ** np.arange(20)])
-        steps = width * np.concatenate([[0], ladder, -ladder])
-        places, gaps = (centre + steps).ravel(), np.maximum(abs(steps) / 2, 2 * width).ravel()
-        # Snapping to a power of two near the wanted gap merges the edges of like distributions.
+    def edges(self) -> FloatArray:
+        """The edges of panels in u that widen away from each distribution's centre."""
+        centre, width = (np.reshape(landmark, (-1, 1)) for landmark in self.landmarks())
+        offsets = width * np.concatenate([[0], EDGE_DISTANCES, -EDGE_DISTANCES])
+        gaps = np.maximum(abs(offsets) / 2, 2 * width)
+        # Rounding to a power of two near the wanted gap merges the edges of like distributions.
         unit = 2.0 ** np.floor(np.log2(gaps))
-        edges = np.round(places / unit) * unit
-        if isinstance(self.distribution, Beta | Gamma):
-            return np.unique(edges)
+        return np.unique(np.round((centre + offsets) / unit) * unit)
+
+
+@dataclass(frozen=True, eq=False)
+class PlainLine(Line):
+    """Any distribution, on its own scale: u = x."""
+
+    def at(self, u: FloatArray) -> Heights:
+        x = u[:, None, None]
+        return Heights(
+            cdf=self.distribution.cdf(x)[..., 0],
+            sf=self.distribution.sf(x)[..., 0],
+            density=np.exp(self.distribution.logpdf(x))[..., 0],
+            dx_du=np.ones((len(u), 1)),
+        )
+
+    def landmarks(self) -> tuple[Floats, Floats]:
+        low, median, high = self.distribution.quantile(ONE_SD_LEVELS[:, None, None])
+        return median, (high - low) / 2
+
+    def edges(self) -> FloatArray:
+        """They stay within the supports, and each bound is one, since a density may jump there."""
         least, most = self.distribution.support()
-        ends = np.concatenate([np.ravel(least), np.ravel(most)])
-        return np.unique(np.clip([*edges, *ends[np.isfinite(ends)]], np.min(least), np.max(most)))
+        bounds = np.append(least, most)
+        edges = np.append(super().edges(), bounds[np.isfinite(bounds)])
+        return np.unique(np.clip(edges, np.min(least), np.max(most)))
+
+    def mean_inverse(self) -> FloatArray:
+        """A distribution that reaches zero has none, so its far tail there is left out."""
+        nodes, weights = tanh_sinh()
+        cut = CUT_FACTOR * self.distribution.cdf(np.zeros((1, 1)))
+        x = self.distribution.quantile(cut + (1 - cut) * nodes)
+        return np.tensordot(weights, 1 / x, 1)
 
 
-def integrate(integrand: Callable[[Array], Array], edges: Array, size: int) -> Array:
-    """Of `size` functions at once, halving panels until each has nine digits of its own."""
-    nodes, weights, to_series = gauss_rule()
-    left, right, total = edges[:-1], edges[1:], np.zeros(size)
-    for depth in range(40):
-        values, errors = np.empty((2, len(left), size))
-        for part in slices(len(left), 2**16 / size):
-            widths = (right - left)[part, None]
-            heights = integrand((left[part, None] + widths * nodes).ravel())
-            heights = np.nan_to_num(heights, posinf=0).reshape(-1, len(nodes), size)
-            values[part] = widths * (weights @ heights)
-            errors[part] = widths * abs(to_series[:, -2:].T @ heights).sum(1)
-        # Gauss's rule is exact to twice the degree of the series whose last terms are the error.
-        rough = (errors > 1e-6 * (total + values.sum(0)) + 1e-290).any(1) & (depth < 39)
-        rough &= len(left) < 4000
-        total += values[~rough].sum(0)
-        if not rough.any():
-            break
-        left, right = left[rough], right[rough]
-        middle = (left + right) / 2
-        left, right = np.append(left, middle), np.append(middle, right)
-    return total
+@dataclass(frozen=True, eq=False)
+class LogLine(Line):
+    """Gammas, with u = log x."""
+
+    distribution: Gamma
+
+    def at(self, u: FloatArray) -> Heights:
+        u = u[:, None, None]
+        x = np.exp(np.clip(u, -FAR, FAR))
+        return _heights(self.distribution, u, x, dx_du=x)
+
+    def landmarks(self) -> tuple[Floats, Floats]:
+        gamma = self.distribution
+        centre = np.log(gamma.a / gamma.rate)
+        width = np.sqrt(1 / (gamma.a + SHAPE_OFFSET))
+        return centre, np.broadcast_to(width, centre.shape)
+
+    def mean_inverse(self) -> FloatArray:
+        """rate / (a - 1), which is infinite unless a > 1."""
+        gamma = self.distribution
+        return gamma.rate / np.maximum(gamma.a - 1, 0)
+
+
+@dataclass(frozen=True, eq=False)
+class LogitLine(Line):
+    """Betas, with u = log(x / (1 - x))."""
+
+    distribution: Beta
+
+    def at(self, u: FloatArray) -> Heights:
+        """Floats are dense only near 0, so above a half it works with 1 - x, a Beta(b, a)."""
+        beta = self.distribution
+        u = u[:, None, None]
+        is_upper = u > 0
+        mirrored = Beta(np.where(is_upper, beta.b, beta.a), np.where(is_upper, beta.a, beta.b))
+        mirrored_u = -abs(u)
+        x = special.expit(np.maximum(mirrored_u, -FAR))
+        heights = _heights(mirrored, mirrored_u, x, dx_du=x * (1 - x))
+        return heights._replace(
+            cdf=np.where(is_upper[..., 0], heights.sf, heights.cdf),
+            sf=np.where(is_upper[..., 0], heights.cdf, heights.sf),
+        )
+
+    def landmarks(self) -> tuple[Floats, Floats]:
+        """The logit of a Beta(a, b) is the log of a Gamma(a) less that of a Gamma(b)."""
+        beta = self.distribution
+        variance = 1 / (beta.a + SHAPE_OFFSET) + 1 / (beta.b + SHAPE_OFFSET)
+        return np.log(beta.a / beta.b), np.sqrt(variance)
+
+    def mean_inverse(self) -> FloatArray:
+        """(a + b - 1) / (a - 1), which is infinite unless a > 1."""
+        beta = self.distribution
+        return (beta.a + beta.b - 1) / np.maximum(beta.a - 1, 0)
+
+
+def _heights(
+    distribution: Beta | Gamma, u: FloatArray, x: FloatArray, dx_du: FloatArray
+) -> Heights:
+    """The heights at u, given x and dx/du at u or at the nearest point within `FAR`.
+
+    Further down, the cdf and the density of u both go on falling as exp(a u).
+    """
+    further_fall = np.exp(distribution.a * np.minimum(u + FAR, 0))
+    cdf = distribution.cdf(x) * further_fall
+    density = np.exp(distribution.logpdf(x) + np.log(dx_du)) * further_fall
+
+    sf = 1 - cdf
+    is_inexact = cdf > NEARLY_ALL
+
+    def inexact_cells(values: Floats) -> FloatArray:
+        return np.broadcast_to(values, sf.shape)[is_inexact]
+
+    sf[is_inexact] = distribution.map(inexact_cells).sf(inexact_cells(x))
+    dx_du = dx_du * (abs(u) < FAR)
+    return Heights(cdf[..., 0], sf[..., 0], density[..., 0], dx_du[..., 0])
+
+
+LINES: Mapping[type[ArrayDistribution], type[Line]] = {Beta: LogitLine, Gamma: LogLine}
+"""The distributions that have a better scale than their own."""
+
+
+def line_for(distribution: ArrayDistribution) -> Line:
+    return LINES.get(type(distribution), PlainLine)(distribution)

@@ -1,6 +1,6 @@
 """What is compared across groups: a parameter, or a log-normal's median in the units of y."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,84 +9,118 @@ import pandas as pd
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.observations import Exponentiated
 from bayesfit._errors import ModelError, check_size, listing
-from bayesfit._fit.checks import check_kind
+from bayesfit._estimation.estimation import Estimation
 from bayesfit._fit.fit import Fit, estimation_of
-from bayesfit._numeric import Array
+from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray, Floats, IntArray
 
 MOST_GROUPS = 50_000
+"""Every group is evaluated at every node of an integral, so time and memory grow with them."""
 DRAWS = 40_000
 """From a sampled posterior. It holds about a tenth as many independent ones."""
+DRAW_COPIES = 4
+"""About how many arrays of draws by groups a comparison holds at once."""
 FAR = 1e8
 """A distance in log y at which a prior's tail has taken its final shape."""
 
 
 @dataclass(frozen=True, eq=False)
 class Quantity:
-    """One parameter's posterior by group. If `is_log`, what is compared is e to its power."""
+    """The posterior, by group, of the number that is compared."""
 
     parameter: ArrayDistribution
+    """The posterior of the parameter behind it."""
     groups: pd.Index
-    draws: Array | None
-    """Of the parameter, as draws by groups, if its posterior was sampled."""
-    is_log: bool
+    draws: FloatArray | None
+    """Of the quantity, as draws by groups, if the posterior was sampled."""
+    is_mean_log: bool
+    """Whether the parameter is a log-normal's mean of log y."""
+    is_median: bool
+    """Whether the quantity is e to that power, the median of y, rather than the parameter."""
     has_mean: bool
-    """For e to the power: false if the parameter's tails are as heavy as a Student's t."""
+    """False for a median whose log has tails as heavy as a Student's t."""
 
     @classmethod
     def of(cls, fit: Fit, parameter: Hashable | None) -> "Quantity":
-        check_kind(fit, Fit, "first argument", "bayesfit.fit(..., by=...)")
-        groups, names = estimation_of(fit).data.groups, estimation_of(fit).model.function.names
-        if groups is None or not 2 <= len(groups) <= MOST_GROUPS:
-            raise ModelError(
-                f"Comparing groups needs from 2 to {MOST_GROUPS:,} of them, named with by=. "
-                f"This fit has {1 if groups is None else len(groups):,}."
-            )
-        if parameter is None and len(names) > 1 and names[0] != "mean":
-            raise ModelError(f"Say which to compare with parameter=, one of {listing(names)}.")
-        distribution = fit.posterior.marginal(
-            names[0] if parameter is None else parameter
-        ).unlabelled
-        lacking = np.isnan(distribution.cdf(np.full((1, 1), 0.5)))[:, 0] | (
-            distribution.sd()[:, 0] == 0
-        )
-        if lacking.any():
-            raise ModelError(
-                f"{listing(groups[lacking])} has no posterior spread to compare. The fit's notes "
-                "say why, unless the prior's sd is 0."
-            )
+        """The named parameter. By default the only one, or a mean, or a log-normal's median."""
+        estimation = estimation_of(fit, "bayesfit.fit(..., by=...)")
+        model = estimation.model
+        groups = _checked_groups(estimation)
+        name = _default_name(model) if parameter is None else parameter
+        posterior = fit.posterior.marginal(name).unlabelled
+        _check_spread(posterior, groups)
+
+        is_mean_log = estimation.schema.response == "positive" and name == "mean"
+        is_median = is_mean_log and parameter is None
+        has_mean = not is_median or _has_light_tails(model)
         draws = None
         if fit.diagnostics.posterior.ess is not None:
-            what = f"Comparing {len(groups):,} sampled groups"
-            check_size(4 * DRAWS * len(groups), what, "Compare fewer at a time.")
-            draws = distribution.sample(np.random.default_rng(0), DRAWS)[..., 0]
-        is_log = is_mean_log(fit, names[0]) and parameter is None
-        return cls(distribution, groups, draws, is_log, not is_log or _has_light_tails(fit))
+            draws = _draws(posterior, len(groups))
+            if is_median:
+                draws = np.exp(draws)
+        return cls(posterior, groups, draws, is_mean_log, is_median, has_mean)
 
     @property
     def distribution(self) -> ArrayDistribution:
-        return Exponentiated(self.parameter, self.has_mean) if self.is_log else self.parameter
+        if self.is_median:
+            return Exponentiated(self.parameter, self.has_mean)
+        return self.parameter
 
-    def table(self, columns: dict[str, Array], rows: Array | slice = slice(None)) -> pd.DataFrame:
-        """The result, which says what was compared unless that is the parameter itself."""
+    def table(
+        self, columns: Mapping[str, Floats], rows: IntArray | slice = slice(None)
+    ) -> pd.DataFrame:
+        """A table by group, which says what was compared unless that is the parameter itself."""
         table = pd.DataFrame(columns, self.groups[rows])
-        return table.rename_axis(columns="median of y") if self.is_log else table
+        return table.rename_axis(columns="median of y") if self.is_median else table
 
 
-def is_mean_log(fit: Fit, parameter: Hashable | None) -> bool:
-    return estimation_of(fit).schema.response == "positive" and parameter == "mean"
+def _checked_groups(estimation: Estimation) -> pd.Index:
+    groups = estimation.data.groups
+    count = 1 if groups is None else len(groups)
+    if not 2 <= count <= MOST_GROUPS:
+        raise ModelError(
+            f"Comparing groups needs from 2 to {MOST_GROUPS:,} of them, named with by=. "
+            f"This fit has {count:,}."
+        )
+    return groups
 
 
-def _has_light_tails(fit: Fit) -> bool:
-    """Whether the mean log's posterior falls faster than e^-|x|, as the median's mean needs.
+def _default_name(model: Model) -> Hashable:
+    names = model.parameters.names
+    if len(names) > 1 and names[0] != "mean":
+        raise ModelError(f"Say which to compare with parameter=, one of {listing(names)}.")
+    return names[0]
 
-    With an unknown variance the likelihood falls only as a power, so it is up to the prior.
+
+def _check_spread(posterior: ArrayDistribution, groups: pd.Index) -> None:
+    """Refuse a group whose posterior does not exist, so that its cdf is NaN, or is one point."""
+    is_absent = np.isnan(posterior.cdf(np.full((1, 1), 0.5)))
+    is_point = posterior.sd() == 0
+    lacks_spread = (is_absent | is_point)[:, 0]
+    if lacks_spread.any():
+        raise ModelError(
+            f"{listing(groups[lacks_spread])} has no posterior spread to compare. The fit's notes "
+            "say why, unless the prior's sd is 0."
+        )
+
+
+def _draws(posterior: ArrayDistribution, n_groups: int) -> FloatArray:
+    """From a fixed seed, so that a comparison is the same every time."""
+    what = f"Comparing {n_groups:,} sampled groups"
+    check_size(DRAW_COPIES * DRAWS * n_groups, what, "Compare fewer at a time.")
+    return posterior.sample(np.random.default_rng(0), DRAWS)[..., 0]
+
+
+def _has_light_tails(model: Model) -> bool:
+    """Whether the posterior of the mean log x falls faster than e^-|x|, so that e^x has a mean.
+
+    With a known variance the likelihood sees to that. With an unknown one it falls only as a power
+    of x, and then the prior must.
     """
-    model = estimation_of(fit).model
-    terms = model.coefficient_prior
     if model.noise is None:
         return True
-    if not terms.terms or model.noise.scales_coefficients:
+    prior = model.coefficient_prior
+    if not prior.terms or model.noise.scales_coefficients:
         return False
-    return bool(
-        (terms.terms[0].distribution.logpdf(np.array([-FAR, FAR])[:, None, None]) < -FAR).all()
-    )
+    far_out = np.array([-FAR, FAR])[:, None, None]
+    return bool((prior.distributions[0].logpdf(far_out) < -FAR).all())

@@ -1,7 +1,6 @@
 """How a fit changes with the strength of its prior."""
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -12,19 +11,44 @@ from bayesfit._errors import ModelError, check_size, real
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._fit.fit import Fit, estimation_of
 from bayesfit._inference.inference import Inference
-from bayesfit._inference.sweep import modes_along, strength_range
-from bayesfit._numeric import Array, quietly
+from bayesfit._inference.routes import is_conjugate
+from bayesfit._inference.sweep import modes_along
+from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray, quietly
 from bayesfit._progress import with_progress
+from bayesfit._tuning import ranges
+from bayesfit._tuning.ranges import Range
 
-Tracked = Callable[[Estimation, float], Array]
-"""A result of a fit, at a strength of its prior."""
+LINEAR_PATH_POINTS = 200
+"""A linear regression's path is cheap, and takes many points to show the lasso's corners."""
+PATH_POINTS = 40
+"""For any other path, where each point costs a descent or a whole fit."""
+CLOSED_FORM_SUMMARIES = 24
+"""The strengths that `sensitivity` takes by default, if a posterior costs next to nothing."""
+NUMERICAL_SUMMARIES = 8
+"""The same if each takes quadrature or a sampler."""
+SUMMARY_COLUMNS = 8
+"""The most that a summary has, by which the size of the result is judged."""
+TRACKED_LEVEL = 0.6
+"""A quantile beside the median, which moves even if only the posterior's spread does."""
 
 
 @quietly
 def path(fit: Fit, strengths: Any = None) -> pd.DataFrame:
-    """The MAP with the log prior multiplied by k: a row for each k, a column for each parameter.
+    """The MAP with the log prior multiplied by k, for each of several strengths k.
 
-    By default k runs from almost the MLE to almost the prior, and includes 1, the fit itself.
+    Parameters
+    ----------
+    fit
+        A fit whose prior is neither flat nor Jeffreys'.
+    strengths
+        The values of k. By default they run from almost the MLE to almost the prior's mode, and
+        include 1, the fit itself.
+
+    Returns
+    -------
+    pandas.DataFrame
+        A row for each strength, in rising order, and a column for each parameter.
 
     Examples
     --------
@@ -35,36 +59,48 @@ def path(fit: Fit, strengths: Any = None) -> pd.DataFrame:
     [1.995, 1.5, 0.0]
     """
     estimation = estimation_of(fit)
-    model, prior = estimation.model, fit.prior
-    if prior.is_flat or prior.is_jeffreys:
-        raise ModelError(f"{prior!r} has no strength to scale.")
-    # One sweep serves where the mode is unique. Otherwise each point needs all of a fit's checks.
-    swept = (
-        model.regression is model.function
-        and not model.n_auxiliary
-        and model.is_log_concave
-        and model.function.groups is None
-        and np.isfinite(estimation.inference.map.value).all()
-    )
-    count = 200 if swept and model.linear is not None else 40
-    strengths = _strengths(estimation, strengths, count, _mode_at)
-    if swept:
-        values = modes_along(model, strengths[::-1])[::-1]
+    model = estimation.model
+    if model.prior.is_flat or model.prior.is_jeffreys:
+        raise ModelError(f"{model.prior!r} has no strength to scale.")
+    _check_has_spread(model)
+
+    can_sweep = _can_sweep(estimation)
+    if strengths is None:
+        count = LINEAR_PATH_POINTS if can_sweep and model.linear is not None else PATH_POINTS
+        strengths = _spread_over(_path_range(estimation), count)
+    strengths = _checked(strengths, model)
+
+    if can_sweep:
+        modes = modes_along(model, strengths[::-1])[::-1]
     else:
-        modes = [_mode_at(estimation, k).ravel() for k in with_progress("strengths", strengths)]
-        values = np.array(modes)
-    return pd.DataFrame(values, pd.Index(strengths, name="strength"), estimation.labels.index)
+        steps = with_progress("strengths", strengths)
+        modes = np.array([_mode_at(estimation, k).ravel() for k in steps])
+    return pd.DataFrame(modes, pd.Index(strengths, name="strength"), estimation.labels.index)
 
 
 @quietly
 def sensitivity(
     fit: Fit, strengths: Any = None, *, level: float = 0.95, interval: str = "equal-tailed"
 ) -> pd.DataFrame:
-    """The summary under `fit.prior.scaled(k)`, with the strength k as the index's first level.
+    """The summary under `fit.prior.scaled(k)`, for each of several strengths k.
 
-    By default k runs from where the data decides the posterior to where the prior does, and
-    includes 1, the fit itself. For pseudo-counts this k is not that of `path`: Beta(2, 2) scaled
-    by 0.5 is Beta(1, 1), which is flat, and whose log is 0 times that of Beta(2, 2).
+    For pseudo-counts this k is not that of `path`. Beta(2, 2) scaled by 0.5 is the flat
+    Beta(1, 1), which `path` reaches only at k = 0.
+
+    Parameters
+    ----------
+    fit
+        A fit whose prior can be scaled.
+    strengths
+        The values of k. By default they run from where the data decides the posterior to where
+        the prior does, as far as the prior stays proper, and include 1, the fit itself.
+    level, interval
+        As for `Fit.summary`.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The summaries one below the other, with the strength as the index's first level.
 
     Examples
     --------
@@ -74,9 +110,15 @@ def sensitivity(
     [0.667, 0.625, 0.55]
     """
     estimation = estimation_of(fit)
-    fit.prior.scaled(1)  # refuses a prior that has no strength
-    inference = estimation.inference
-    strengths = _strengths(estimation, strengths, 24 if inference.is_direct else 8, _quantile_at)
+    model, inference = estimation.model, estimation.inference
+    model.prior.scaled(1)  # refuses a prior that has no strength
+    _check_has_spread(model)
+
+    if strengths is None:
+        count = CLOSED_FORM_SUMMARIES if inference.is_direct else NUMERICAL_SUMMARIES
+        strengths = _spread_over(_sensitivity_range(estimation), count)
+    strengths = _checked(strengths, model)
+
     tables = []
     for k in with_progress("strengths", strengths):
         scaled = estimation.with_scaled_prior(k)
@@ -85,66 +127,86 @@ def sensitivity(
     return pd.concat(tables, keys=strengths, names=["strength"])
 
 
-def _mode_at(fit: Estimation, k: float) -> Array:
-    """The mode of likelihood times prior^k, by group."""
-    model = fit.model
-    if model.joint.is_uniform:  # exactly, where counts over a large k would be lost beside the ones
-        return fit.inference.map.value
-    if not fit.inference.is_direct or fit.data.rows is not None:
-        powered = Inference(replace(model, joint=model.joint.to_the_power(k)), None, fit.seed)
-        return powered.map.value
-    # Likelihood^(1/k) times prior has the same mode, and keeps the prior proper and conjugate.
-    data = fit.data
-    weighted = replace(data, statistics=data.statistics.weighted(1 / k), n=data.n / k)
-    return replace(fit, stored=weighted, solver=None).inference.map.value
-
-
-def _quantile_at(fit: Estimation, k: float) -> Array:
-    """Off the middle, so that it moves even if only the posterior's spread does."""
-    distribution = fit.with_scaled_prior(k).inference.posterior.distribution
-    return distribution.quantile(np.full((1, 1), 0.6))
-
-
-def _strengths(fit: Estimation, given: Any, count: int, tracked: Tracked) -> Array:
-    if fit.model.joint.is_point:
+def _check_has_spread(model: Model) -> None:
+    if model.joint.is_point:
         raise ModelError("A prior with an sd of 0 stays the same at any strength.")
-    if given is None:
-        given = [*np.geomspace(*_range(fit, tracked), count), 1.0]
+
+
+def _checked(given: Any, model: Model) -> FloatArray:
+    """The distinct strengths, in rising order."""
     strengths = np.unique(real(given, "A strength", positive=True))
     if not strengths.size:
         raise ModelError("Give one or more strengths, or leave them out.")
-    cells = len(strengths) * 8 * math.prod(fit.model.function.shape)
+    cells = len(strengths) * SUMMARY_COLUMNS * math.prod(model.function.shape)
     check_size(cells, f"{len(strengths)} tables of this fit", "Give fewer strengths.")
     return strengths
 
 
-def _range(fit: Estimation, tracked: Tracked) -> tuple[float, float]:
-    if fit.inference.is_direct or fit.model.regression is None:
-        return _moving_range(fit, tracked)
-    ranges = []
-    for g, group in enumerate(fit.model.groups[:50]):
-        if group.function.n[0]:
-            ranges.append(strength_range(group, group.auxiliary_start()))
-            at_mle = (
-                fit.inference.mle.best[g, group.n_coefficients :] if group.n_auxiliary else None
-            )
-            if at_mle is not None and np.isfinite(at_mle).all() and at_mle.all():
-                ranges.append(strength_range(group, at_mle))
-    return (0.1 * float(np.min(ranges)), float(np.max(ranges))) if ranges else (1e-3, 1e3)
+def _can_sweep(estimation: Estimation) -> bool:
+    """Whether this is one regression with exactly one mode, so that one sweep finds its path.
+
+    Otherwise each strength needs all the checks of a whole fit.
+    """
+    model = estimation.model
+    is_one_regression = model.regression is model.function and model.function.groups is None
+    if not is_one_regression or model.n_auxiliary or not model.is_log_concave:
+        return False
+    return bool(np.isfinite(estimation.inference.map.value).all())
 
 
-def _moving_range(fit: Estimation, tracked: Tracked) -> tuple[float, float]:
-    """Look at every decade, and keep those over which what is `tracked` moves."""
-    direct = fit.inference.is_direct
-    strengths = 10.0 ** (np.arange(-16, 17) if direct else np.arange(-6, 9))
-    shown = np.unique(np.linspace(0, len(fit.data.n) - 1, 200 if direct else 5).astype(int))
-    if (groups := fit.data.groups) is not None:
-        fit = fit.of_groups(groups[shown])
-    rows = [np.ravel(tracked(fit, k)) for k in strengths]
-    values = np.nan_to_num(rows, posinf=0, neginf=0)
-    travelled = np.cumsum(abs(np.diff(values, axis=0)), axis=0)
-    share = np.nan_to_num(travelled / travelled[-1], nan=0.5)[:, travelled[-1] > 0]
-    if not share.size:
-        return 1e-3, 1e3
-    first, last = np.argmax(share.max(1) > 0.005), np.argmax(share.min(1) > 0.995) + 1
-    return strengths[first], strengths[last]
+def _has_closed_form(estimation: Estimation) -> bool:
+    """Whether the posterior is a formula in sufficient statistics."""
+    return estimation.inference.is_direct and estimation.data.rows is None
+
+
+def _mode_at(estimation: Estimation, k: float) -> FloatArray:
+    """Each group's mode of likelihood * prior^k."""
+    model = estimation.model
+    if model.joint.is_uniform:
+        # Any power is uniform too. Below, counts / k could be rounded away beside Beta(1, 1).
+        return estimation.inference.map.value
+    if _has_closed_form(estimation):
+        # likelihood^(1 / k) * prior has the same mode, and keeps the prior proper and conjugate.
+        data = estimation.data
+        weighted = replace(data, statistics=data.statistics.weighted(1 / k), n=data.n / k)
+        return replace(estimation, stored=weighted, solver=None).inference.map.value
+    powered = replace(model, joint=model.joint.to_the_power(k))
+    return Inference(powered, None, estimation.seed).map.value
+
+
+def _quantile_at(estimation: Estimation, k: float) -> FloatArray:
+    """A quantile of each parameter's posterior under `prior.scaled(k)`."""
+    distribution = estimation.with_scaled_prior(k).inference.posterior.distribution
+    return distribution.quantile(np.full((1, 1), TRACKED_LEVEL))
+
+
+# The strengths that are taken by default.
+
+
+def _spread_over(span: Range, count: int) -> FloatArray:
+    """Strengths that are evenly spaced in their logs, and 1 as well."""
+    return np.append(np.geomspace(*span, count), 1.0)
+
+
+def _is_numerical_regression(estimation: Estimation) -> bool:
+    """If so, a formula gives the range for far less than trying each decade would cost."""
+    return estimation.model.regression is not None and not estimation.inference.is_direct
+
+
+def _path_range(estimation: Estimation) -> Range:
+    if _is_numerical_regression(estimation):
+        return ranges.of_regression(estimation)
+    scan = ranges.WIDE_SCAN if _has_closed_form(estimation) else ranges.NARROW_SCAN
+    return ranges.by_scan(estimation, _mode_at, scan)
+
+
+def _sensitivity_range(estimation: Estimation) -> Range:
+    model = estimation.model
+    if _is_numerical_regression(estimation):
+        return ranges.proper_part(ranges.of_regression(estimation), model)
+    # A user's rule for a prior of their own does not serve the powers of that prior.
+    stays_conjugate = is_conjugate(model.with_prior(model.prior.scaled(2)))
+    is_cheap = _has_closed_form(estimation) and stays_conjugate
+    scan = ranges.WIDE_SCAN if is_cheap else ranges.NARROW_SCAN
+    proper = scan._replace(strengths=ranges.proper_strengths(scan.strengths, model))
+    return ranges.by_scan(estimation, _quantile_at, proper)

@@ -1,179 +1,256 @@
-"""Choosing a prior's strength by cross-validation, from statistics that were reduced by fold."""
+"""Choosing a prior's strength by cross-validation.
+
+The data is read once, with the fold as one more group key. A training set is then a merger of the
+other folds' statistics. Throughout, strengths run from the strongest to the weakest.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cached_property, reduce
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from bayesfit import losses
 from bayesfit._data.schema import Schema
-from bayesfit._errors import DataError, ModelError, Note
+from bayesfit._errors import DataError, Note
 from bayesfit._estimation.checks import check_new_model
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._fit.fit import Fit
-from bayesfit._functions.linear import Linear
-from bayesfit._inference.sweep import modes_along, strength_range
+from bayesfit._inference.sweep import is_proper_at, modes_along, strength_range
 from bayesfit._model.model import Model
-from bayesfit._numeric import Array
-from bayesfit._progress import progress_bar
+from bayesfit._numeric import FloatArray
+from bayesfit._progress import with_progress
 from bayesfit._statistics.reduced import Reduced
-from bayesfit._statistics.rows import Block, Rows
+from bayesfit._statistics.rows import Rows
+from bayesfit._tuning.scoring import own_costs, total_losses
 from bayesfit._tuning.tuning import Tuning
-from bayesfit.likelihoods import Likelihood, LogisticRegression, SoftmaxRegression
-from bayesfit.likelihoods._inputs import NewData
+from bayesfit.likelihoods import Likelihood
+from bayesfit.losses import Loss
 from bayesfit.priors import Prior
 
+LINEAR_GRID_SIZE = 100
+"""The strengths tried by default in a linear regression, as in scikit-learn's `LassoCV`."""
+GRID_SIZE = 30
+"""In any other regression, where each strength costs a descent over the rows."""
 
-def split_folds(data: Reduced) -> tuple[list[Reduced], Reduced]:
-    """Each fold's statistics, and all of them merged. The fold is the groups' first key."""
-    assert data.groups is not None
-    labels, folds = data.groups.get_level_values(0), []
-    for label in labels.unique():
-        groups = data.groups[labels == label]
-        own = groups.droplevel(0) if groups.nlevels > 1 else None
-        folds.append(replace(data.with_groups(groups), groups=own))
-    if len(filled := [fold for fold in folds if fold.n.any()]) < 2:
-        raise DataError("Cross-validation needs rows in two or more folds.")
-    whole = reduce(Reduced.merge, folds)
-    whole = replace(whole, dropped=data.dropped, blank=data.blank, checksum=data.checksum)
-    return [fold.like(whole) for fold in filled], whole
-
-
-def _others(folds: Sequence[Reduced]) -> list[Reduced]:
-    """For each fold the merger of all the others, in three merges a fold."""
-    before, after = [folds[0]], [folds[-1]]
-    for j in range(1, len(folds) - 1):
-        before.append(before[-1].merge(folds[j]))
-        after.append(after[-1].merge(folds[-1 - j]))
-    return [after[-1], *(a.merge(b) for a, b in zip(before, after[-2::-1])), before[-1]]
-
-
-@dataclass(frozen=True, eq=False)
-class Scorer:
-    """Totals of a loss over rows, for several vectors of coefficients."""
-
-    likelihood: Likelihood
-    loss: losses.Loss
-    data: Reduced
-
-    def __call__(self, thetas: Array, block: Block) -> Array:
-        new = NewData(np.zeros(len(block), np.intp), block.inputs, block.unshifted)
-        return np.array([self._rows(t[None, None], new, block) @ block.weight for t in thetas])
-
-    def _rows(self, theta: Array, new: NewData, block: Block) -> Array:
-        likelihood, loss = self.likelihood, self.loss
-        if not loss.classifies:
-            return loss.terms(block.y, likelihood.expected(theta, new, self.data)[0, :, 0])[0]
-        if isinstance(likelihood, SoftmaxRegression):
-            logs, rows = np.log(likelihood.expected(theta, new, self.data)[0]), range(len(block))
-            own, logs[rows, block.y] = logs[rows, block.y], -np.inf
-            rival = np.logaddexp.reduce(logs, 1) if loss.vanishes_at_infinity else logs.max(1)
-            return loss.terms(np.ones(len(block)), own - rival)[0]
-        eta = new.linear(theta, getattr(likelihood, "intercept", True))[0, :, 0]
-        positive, negative = (loss.terms(np.full(len(block), y), eta)[0] for y in (1, 0))
-        return block.y * positive + (block.inputs.get("trials", 1) - block.y) * negative
-
-
-def check_score(likelihood: Likelihood, score: losses.Loss) -> None:
-    if not isinstance(score, losses.Loss):
-        raise ModelError(f"score= takes a loss such as losses.Absolute(), not {score!r}.")
-    classifier = isinstance(likelihood, LogisticRegression | SoftmaxRegression) or getattr(
-        getattr(likelihood, "loss", None), "classifies", False
-    )
-    probability = isinstance(likelihood, LogisticRegression)
-    if score.classifies != classifier and not probability:
-        kind = "classification" if classifier else "regression"
-        raise ModelError(f"{score!r} cannot score {likelihood!r}. Use a {kind} loss.")
-
-
-def _regressions(likelihood: Likelihood, data: Reduced, prior: Prior) -> Sequence[Model]:
-    """One for each group. A dense linear model needs only its factor, even if it kept its rows."""
-    function = likelihood.likelihood_function(data, prior)
-    if isinstance(function, Linear) and isinstance(rows := function.statistics, Rows):
-        dense = not rows.is_local or not any(sparse.issparse(block.X) for block in rows.blocks)
-        function = replace(function, statistics=function.factor) if dense else function
-    return Model.of(likelihood, prior, function).groups
-
-
-def _own_cost(model: Model, thetas: Array) -> Array:
-    """The total squared error of a Gaussian model, or else the negative log likelihood or loss."""
-    function = model.regression
-    assert function is not None
-    if not function.has_gaussian_noise:
-        return -function.log_likelihood_of_group(thetas)
-    cost = function.cost()
-    return 2 * cost.many(cost.coordinates.centre(thetas))[0]
+AT_STRONGEST = "The choice is the strongest prior tried, so the columns predict little or nothing."
+AT_WEAKEST = "The choice is the weakest prior tried, so the data needs little or no shrinkage."
+AT_WEAKEST_PROPER = (
+    "The scores favour a prior so weak that its density has no finite integral. The choice is the "
+    "weakest prior tried that has one."
+)
 
 
 def by_validation(
-    likelihood: Likelihood, template: Prior, data: Reduced, schema: Schema, seed: int,
-    grid: Array | None, score: losses.Loss | None, one_se: bool,
-) -> Tuning:  # fmt: skip
-    """A fold's prior is scaled by its share of the rows, to keep the penalty per row."""
-    folds, stored = split_folds(data)
-    folds, whole = [fold.coded(schema.design) for fold in folds], stored.coded(schema.design)
-    unknown = likelihood.has_unknown_noise
-    working = likelihood.with_noise(1.0) if unknown else likelihood
-    check_new_model(Estimation(working, template, whole, schema, None, seed).model)
-    wholes = [part for part in _regressions(working, whole, template) if part.function.n[0] > 0]
-    strengths = _default_grid(wholes) if grid is None else np.unique(grid)[::-1]
-    own, scored = np.zeros((2, len(folds), len(strengths)))
-    if not any(((fold.n > 0) & (fold.n < whole.n)).any() for fold in folds):
-        raise DataError("Each group lies in one fold, so none can be validated. Use other folds.")
-    plain = replace(whole, statistics=Rows([]))
-    with progress_bar("folds", len(folds)) as progress:
-        for f, (held, rest) in enumerate(zip(folds, _others(folds))):
-            tests = Model.of(working, template, working.likelihood_function(held, template))
-            for g, (train, test) in enumerate(
-                zip(_regressions(working, rest, template), tests.groups)
-            ):
-                if train.function.n[0] and test.function.n[0]:
-                    thetas = modes_along(train, strengths * train.function.n[0] / whole.n[g])
-                    own[f] += _own_cost(test, thetas) / held.n.sum()
-                    if score is not None:
-                        scorer = partial(Scorer(working, score, plain), thetas)
-                        scored[f] += test.function.statistics.total(scorer) / held.n.sum()
-            progress.update()
-    table, best = _choose(strengths, own if score is None else scored, one_se)
-    k = float(strengths[best])
-    if unknown:
-        # Training error is too low by the factor by which held-out error is too high.
-        fitted = (modes_along(part, strengths[: best + 1])[-1:] for part in wholes)
-        training = sum(map(_own_cost, wholes, fitted))[0] / whole.n.sum()  # type: ignore[index]
-        if not (variance := float(np.sqrt(training * own[:, best].mean()))) > 0:
+    likelihood: Likelihood,
+    unit_prior: Prior,
+    by_fold: Reduced,
+    schema: Schema,
+    seed: int,
+    strengths: FloatArray | None,
+    score: Loss | None,
+    one_se: bool,
+) -> Tuning:
+    """Choose the k for which the MAP under `unit_prior.scaled(k)` best predicts held-out rows.
+
+    An unknown noise variance is held at 1 meanwhile, which makes k an ordinary penalty on the sum
+    of squares. It is estimated once k is chosen.
+    """
+    folds, stored = _split_folds(by_fold)
+    learns_noise = likelihood.has_unknown_noise
+    working = likelihood.with_noise(1.0) if learns_noise else likelihood
+    whole = Estimation(working, unit_prior, stored.coded(schema.design), schema, None, seed)
+    check_new_model(whole.model)
+    validation = _Validation(whole, [fold.coded(schema.design) for fold in folds], strengths, score)
+
+    mean, se = validation.mean_and_se()
+    preferred = _preferred(mean, se, one_se)
+    # A heavy-tailed density to a low power has a MAP, but a fit needs a proper prior.
+    for chosen in range(preferred, -1, -1):
+        variance = validation.noise_variance(chosen) if learns_noise else 1.0
+        k = float(validation.strengths[chosen]) / variance
+        if is_proper_at(whole.model, k):
+            break
+    if learns_noise:
+        likelihood = likelihood.with_noise(np.sqrt(variance))
+
+    stored = _without_needless_rows(stored, validation.groups[0])
+    fit = Fit(Estimation(likelihood, unit_prior.scaled(k), stored, schema, None, seed))
+    columns = {"score": mean, "se": se, "chosen": np.arange(len(mean)) == chosen}
+    table = pd.DataFrame(columns, pd.Index(validation.strengths, name="strength"))[::-1]
+    return Tuning(fit, "cv", _edge_notes(chosen, preferred, len(mean)), table.copy)
+
+
+class _HeldOut(NamedTuple):
+    """Means over each fold's rows, as folds by strengths."""
+
+    own_cost: FloatArray
+    score: FloatArray
+
+
+@dataclass(frozen=True, eq=False)
+class _Validation:
+    """The fits that leave out one fold each, at every strength."""
+
+    whole: Estimation
+    """All the data, under the prior of strength 1."""
+    folds: Sequence[Reduced]
+    grid: FloatArray | None
+    score: Loss | None
+
+    @cached_property
+    def groups(self) -> list[Model]:
+        """The model of all the data, for each group that has any."""
+        return [model for model in self._models_to_fit(self.whole.data) if model.function.n[0] > 0]
+
+    @cached_property
+    def strengths(self) -> FloatArray:
+        """The user's grid, or else one that covers the range of every group."""
+        if self.grid is not None:
+            return self.grid
+        ranges = [strength_range(model, model.auxiliary_start()) for model in self.groups]
+        count = GRID_SIZE if self.groups[0].linear is None else LINEAR_GRID_SIZE
+        return np.geomspace(np.max(ranges), np.min(ranges), count)
+
+    def _model(self, data: Reduced) -> Model:
+        likelihood, prior = self.whole.likelihood, self.whole.prior
+        return Model.of(likelihood, prior, likelihood.likelihood_function(data, prior))
+
+    def _models_to_fit(self, data: Reduced) -> list[Model]:
+        """One for each group, with its own prior if that differs by group."""
+        rows = data.rows
+        if self.whole.likelihood.is_linear and rows is not None and _is_dense(rows):
+            # The rows were kept only for scoring, and a fit is far quicker from their factor.
+            data = replace(data, statistics=rows.factor(len(data.n)))
+        models = self._model(data).groups
+        if data.groups is None:
+            return models
+        return [
+            replace(model, prior=model.prior.of_group(data.groups, g))
+            for g, model in enumerate(models)
+        ]
+
+    @cached_property
+    def held_out(self) -> _HeldOut:
+        n = self.whole.data.n
+        if not any(((fold.n > 0) & (fold.n < n)).any() for fold in self.folds):
+            raise DataError(
+                "Each group lies in one fold, so none can be validated. Use other folds."
+            )
+        splits = list(zip(_training_sets(self.folds), self.folds))
+        by_fold = [self._validate(train, test) for train, test in with_progress("folds", splits)]
+        costs, scores = zip(*by_fold)
+        return _HeldOut(np.array(costs), np.array(scores))
+
+    def _validate(self, train: Reduced, test: Reduced) -> tuple[FloatArray, FloatArray]:
+        """The mean own cost and the mean score of one fold's rows, at each strength.
+
+        The prior is scaled by the training set's share of the rows, so that the penalty per row is
+        the same as in the final fit.
+        """
+        cost = np.zeros(len(self.strengths))
+        score = np.zeros(len(self.strengths))
+        pairs = zip(self._models_to_fit(train), self._model(test).groups)
+        for g, (fitted, tested) in enumerate(pairs):
+            if not train.n[g] or not test.n[g]:
+                continue
+            thetas = modes_along(fitted, self.strengths * train.n[g] / self.whole.data.n[g])
+            cost += own_costs(tested, thetas) / test.n.sum()
+            if self.score is not None:
+                score += total_losses(tested, thetas, self.score, test) / test.n.sum()
+        return cost, cost if self.score is None else score
+
+    def mean_and_se(self) -> tuple[FloatArray, FloatArray]:
+        """Each strength's mean score over the folds, and the standard error of that mean."""
+        scores = self.held_out.score
+        return scores.mean(axis=0), scores.std(axis=0, ddof=1) / np.sqrt(len(scores))
+
+    def noise_variance(self, position: int) -> float:
+        """An estimate at one strength: the geometric mean of the training and held-out errors.
+
+        With df effective parameters, the mean squared error is about sigma^2 (1 - df / n) on the
+        training rows, and sigma^2 / (1 - df / n) on new ones. In their product df cancels.
+        """
+        squares = 0.0
+        for model in self.groups:
+            path = modes_along(model, self.strengths[: position + 1])
+            squares += own_costs(model, path[-1:])[0]
+        training_error = squares / self.whole.data.n.sum()
+        held_out_error = self.held_out.own_cost[:, position].mean()
+        variance = float(np.sqrt(training_error * held_out_error))
+        if not variance > 0:
             raise DataError("y varies too little to learn the noise. Give the likelihood sd=.")
-        working, k = likelihood.with_noise(np.sqrt(variance)), k / variance
-    reducible = wholes[0].linear is not None and not wholes[0].function.closed_form_is_costly
-    if reducible and isinstance(stored.statistics, Rows):
-        stored = replace(stored, statistics=stored.statistics.factor(len(stored.n)))
-    fit = Fit(Estimation(working, template.scaled(k), stored, schema, None, seed))
-    return Tuning(fit, "cv", _edge_notes(best, len(strengths)), table.copy)
+        return variance
 
 
-def _default_grid(models: Sequence[Model]) -> Array:
-    ranges = [strength_range(model, model.auxiliary_start()) for model in models]
-    count = 100 if models[0].linear is not None else 30
-    return np.geomspace(np.max(ranges), np.min(ranges), count)
+def _split_folds(by_fold: Reduced) -> tuple[list[Reduced], Reduced]:
+    """The statistics of each fold that has rows, and of all together. The fold is the first key."""
+    assert by_fold.groups is not None
+    fold_of_group = by_fold.groups.get_level_values(0)
+    folds = []
+    for label in fold_of_group.unique():
+        groups = by_fold.groups[fold_of_group == label]
+        without_fold = groups.droplevel(0) if groups.nlevels > 1 else None
+        folds.append(replace(by_fold.with_groups(groups), groups=without_fold))
+    with_rows = [fold for fold in folds if fold.n.any()]
+    if len(with_rows) < 2:
+        raise DataError("Cross-validation needs rows in two or more folds.")
+
+    # Every fold carries these totals of all the data, so the merger has them several times over.
+    whole = reduce(Reduced.merge, folds)
+    whole = replace(whole, dropped=by_fold.dropped, blank=by_fold.blank, checksum=by_fold.checksum)
+    return [fold.like(whole) for fold in with_rows], whole
 
 
-def _choose(strengths: Array, scores: Array, one_se: bool) -> tuple[pd.DataFrame, int]:
-    """Of equal scores, the strongest prior wins."""
-    mean, se = scores.mean(0), scores.std(0, ddof=1) / np.sqrt(len(scores))
+def _training_sets(folds: Sequence[Reduced]) -> list[Reduced]:
+    """For each fold, all the others merged.
+
+    Running mergers from both ends take about 3 k merges for k folds, rather than k^2.
+    """
+    from_first = [folds[0]]
+    from_last = [folds[-1]]
+    for j in range(1, len(folds) - 1):
+        from_first.append(from_first[-1].merge(folds[j]))
+        from_last.append(from_last[-1].merge(folds[-1 - j]))
+    all_but_first = from_last.pop()
+    all_but_last = from_first.pop()
+    inner = [before.merge(after) for before, after in zip(from_first, reversed(from_last))]
+    return [all_but_first, *inner, all_but_last]
+
+
+def _is_dense(rows: Rows) -> bool:
+    """Rows that are on Dask's workers come from a frame, and so are never sparse."""
+    return not rows.is_local or not any(sparse.issparse(block.X) for block in rows.blocks)
+
+
+def _without_needless_rows(stored: Reduced, model: Model) -> Reduced:
+    """What an ordinary fit would keep, which for a dense linear regression is only the factor."""
+    needs_rows = model.linear is None or model.linear.closed_form_is_costly
+    if needs_rows or stored.rows is None:
+        return stored
+    return replace(stored, statistics=stored.rows.factor(len(stored.n)))
+
+
+def _preferred(mean: FloatArray, se: FloatArray, one_se: bool) -> int:
+    """The position of the least mean score. Of equal scores, the strongest prior wins.
+
+    The one-standard-error rule (Breiman, Friedman, Olshen and Stone, 1984) counts every score
+    within one standard error of the least as equal to it.
+    """
     if not np.isfinite(mean).any():
         raise DataError("No fold could be fitted and scored. Use fewer folds, or more data.")
     best = int(np.nanargmin(mean))
-    best = int(np.argmax(mean <= mean[best] + se[best])) if one_se else best
-    columns = {"score": mean, "se": se, "chosen": np.arange(len(mean)) == best}
-    return pd.DataFrame(columns, pd.Index(strengths, name="strength"))[::-1], best
+    if one_se:
+        return int(np.argmax(mean <= mean[best] + se[best]))
+    return best
 
 
-def _edge_notes(best: int, count: int) -> tuple[Note, ...]:
-    if count == 1 or 0 < best < count - 1:
+def _edge_notes(chosen: int, preferred: int, count: int) -> tuple[Note, ...]:
+    """A note if a strength beyond those that could be chosen might have been better."""
+    if chosen != preferred:
+        return (Note("edge_of_grid", AT_WEAKEST_PROPER),)
+    if count == 1 or 0 < chosen < count - 1:
         return ()
-    which = "weakest prior tried, so the data needs little or no shrinkage"
-    if not best:
-        which = "strongest prior tried, so the columns predict little or nothing"
-    return (Note("edge_of_grid", f"The choice is the {which}."),)
+    return (Note("edge_of_grid", AT_STRONGEST if chosen == 0 else AT_WEAKEST),)

@@ -1,0 +1,143 @@
+"""Refusing two fits whose Bayes factor would mean nothing.
+
+Evidence is the probability or the density of the responses, so both fits must have the same ones.
+An improper prior multiplies it by an arbitrary constant, which cancels only if both fits are flat
+in the same parameters, with the same meaning and in the same units.
+"""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from bayesfit import likelihoods
+from bayesfit._errors import ModelError, listing
+from bayesfit._estimation.estimation import Estimation
+from bayesfit._functions.generalised import Generalised
+from bayesfit._functions.predictor import Predictor
+from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray, quietly
+from bayesfit._statistics.rows import Block
+
+SIZE_TOLERANCE = 1e-6
+"""Columns whose sums of squares agree this closely differ only by round-off, and not in units."""
+
+GAUSSIAN_IN_Y = (
+    likelihoods.Gaussian,
+    likelihoods.LinearRegression,
+    likelihoods.NonlinearRegression,
+)
+"""In all of these, y is a mean plus Gaussian noise, so that their parameters mean the same."""
+REGRESSION_NAMES = {"mean": "intercept", "variance": "noise_variance"}
+"""What a regression calls the parameters of `likelihoods.Gaussian`."""
+
+
+def check_comparable(first: Estimation, second: Estimation, pair: str) -> None:
+    """`pair` names the two fits in a message."""
+    _check_same_data(first, second, pair)
+    if first.likelihood.discrete != second.likelihood.discrete:
+        raise ModelError(
+            f"Of {pair}, one gives the data a probability and the other a density, and those "
+            "cannot be compared. Use two models of counts, or two of measurements. "
+            "A model of counts of your own declares discrete = True."
+        )
+    if not _have_same_flat_parts(first.model, second.model):
+        flat = [listing(_improper_names(own.model)) or "none" for own in (first, second)]
+        raise ModelError(
+            f"{pair} differ in their flat parts ({flat[0]} against {flat[1]}), in number, name or "
+            "units, so the Bayes factor would be arbitrary. Give those parameters proper priors. "
+            "An intercept or a noise variance is flat unless it is named, as in priors.ByName."
+        )
+
+
+def _check_same_data(first: Estimation, second: Estimation, pair: str) -> None:
+    rows = [round(own.data.n.sum()) for own in (first, second)]
+    if rows[0] != rows[1]:
+        raise ModelError(
+            f"{pair} were fitted to different data ({rows[0]:,} and {rows[1]:,} rows), so their "
+            "evidence cannot be compared. Fit both to the same rows, read in the same way."
+        )
+    if first.data.checksum == second.data.checksum:
+        return
+    names = [own.schema.response_name for own in (first, second)]
+    names_differ = None not in names and names[0] != names[1]
+    which = f", {listing(names)}" if names_differ else ""
+    raise ModelError(
+        f"{pair} were fitted to different data: they have as many rows, but other responses"
+        f"{which}. Evidence is a density of the response, so it changes with a transform such as "
+        "log(y). Fit both to the same response. For a log scale there is likelihoods.LogNormal."
+    )
+
+
+def _have_same_flat_parts(first: Model, second: Model) -> bool:
+    if _flat_parts(first) != _flat_parts(second):
+        return False
+    sizes = _sizes_of_flat_columns(first)
+    other_sizes = _sizes_of_flat_columns(second)
+    if len(sizes) != len(other_sizes):
+        return False
+    return np.allclose(sizes, other_sizes, rtol=SIZE_TOLERANCE, atol=0)
+
+
+def _improper_names(model: Model) -> tuple[Hashable, ...]:
+    return model.names(model.is_improper)
+
+
+class _FlatParts(NamedTuple):
+    """The parameters to which the evidence gives unit density."""
+
+    names: set[Hashable]
+    n_groups: int
+    """Each group has its own, and so its own arbitrary constant."""
+    density: object
+    """What gives them their meaning: a probit's intercept is on another scale than a logit's."""
+
+
+def _flat_parts(model: Model) -> _FlatParts | None:
+    names = {REGRESSION_NAMES.get(str(name), name) for name in _improper_names(model)}
+    if not names:
+        return None
+    return _FlatParts(names, len(model.function.n), _density_of(model))
+
+
+def _density_of(model: Model) -> object:
+    """A key that is equal for models with one density of y, such as a class and its subclass."""
+    if isinstance(model.likelihood, GAUSSIAN_IN_Y):
+        return GAUSSIAN_IN_Y
+    owner = model.likelihood if model.generalised is None else model.generalised.family
+    return type(owner).logpdf, type(owner).distribution
+
+
+@quietly
+def _sizes_of_flat_columns(model: Model) -> FloatArray:
+    """The sums of squares of the columns whose slopes are flat, in the order of their names.
+
+    They show the columns' units, with which the evidence changes.
+    """
+    function = model.linear or model.generalised
+    if function is None or "X" not in model.likelihood.inputs:
+        return np.zeros(0)
+    slopes = [j for j in model.coefficient_prior.flat if not function.intercepts[j]]
+    if not slopes:
+        return np.zeros(0)
+    slopes.sort(key=lambda j: str(function.names[j]))
+    if model.generalised is None:
+        by_group = [part.cost().curvature() for part in function.split()]
+    else:
+        by_group = [_column_squares(part) for part in model.generalised.split()]
+    return np.sum(by_group, axis=0)[slopes]
+
+
+def _column_squares(function: Generalised) -> FloatArray:
+    """For each coefficient of one group, its column's sum of squares.
+
+    The cost's curvature would not do, since it also depends on the family's settings.
+    """
+    predictor = function.cost().predictor
+    squares = function.statistics.total(partial(_of_block, predictor))
+    return np.tile(squares, function.outputs)
+
+
+def _of_block(predictor: Predictor, block: Block) -> FloatArray:
+    return predictor.squares(block.weight, block)
