@@ -21,7 +21,8 @@ from bayesfit.sklearn import BayesianClassifier, BayesianRegressor
 
 rng = np.random.default_rng(0)
 X = pd.DataFrame(rng.normal(size=(90, 3)), columns=list("abc"))
-y, weights = X.a - X.b + rng.normal(size=90), rng.uniform(0.2, 3, 90)
+y = X.a - X.b + rng.normal(size=90)
+weights = rng.uniform(0.2, 3, 90)
 
 
 @pytest.mark.parametrize(
@@ -87,13 +88,13 @@ def test_an_ill_conditioned_sparse_ridge_has_the_dense_ones_digits():
 @pytest.mark.parametrize("cuts", [[0], [-1, 1]])
 @pytest.mark.filterwarnings("ignore::bayesfit.FitWarning")
 def test_the_classifier_gives_scikit_learns_probabilities(cuts):
-    labels, order = np.array(list("zam"))[np.digitize(y, cuts)], np.argsort(y.to_numpy())
+    labels = np.array(list("zam"))[np.digitize(y, cuts)]
+    order = np.argsort(y.to_numpy())  # so that the first rows lack a class
     model = BayesianClassifier(P.Gaussian(sd=0.5))
     for rows in np.array_split(order, 3):
         model.partial_fit(X.iloc[rows], labels[rows], np.unique(labels), weights[rows])
-    peer = linear_model.LogisticRegression(C=0.25, tol=1e-12, solver="newton-cg").fit(
-        X, labels, weights
-    )
+    peer = linear_model.LogisticRegression(C=0.25, tol=1e-12, solver="newton-cg")
+    peer.fit(X, labels, weights)
     assert_allclose(model.predict_proba(X), peer.predict_proba(X), atol=1e-7)
     assert (model.predict(X) == peer.predict(X)).all()
 

@@ -11,6 +11,7 @@ from scipy import stats
 import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
+from bayesfit.parameters import POSITIVE, Parameter
 
 
 def arms(successes, trials, prior=None):
@@ -38,13 +39,15 @@ def test_the_sesame_headlines(reference, published):
 def test_chances_keep_their_digits_however_small(k, j, log_n, log_m):
     n, m = int(10**log_n), int(10**log_m)
     with mpmath.workdps(60):
-        beta, (a, b, c, d) = mpmath.beta, (k + 1, n - k + 1, j + 1, m - j + 1)
+        # For whole shapes, P(Beta(a, b) > Beta(c, d)) is a finite sum.
+        a, b = k + 1, n - k + 1
+        c, d = j + 1, m - j + 1
+        beta = mpmath.beta
         exact = sum(beta(c + i, b + d) / ((b + i) * beta(1 + i, b) * beta(c, d)) for i in range(a))
     fit = arms([k, j], [n, m])
-    assert bf.rank_groups(fit)["prob_best"][0] == pytest.approx(float(exact), rel=1e-7, abs=1e-250)
-    assert bf.contrast(fit, 1)["prob_greater"][0] == pytest.approx(
-        float(exact), rel=1e-7, abs=1e-250
-    )
+    expected = pytest.approx(float(exact), rel=1e-7, abs=1e-250)
+    assert bf.rank_groups(fit)["prob_best"][0] == expected
+    assert bf.contrast(fit, 1)["prob_greater"][0] == expected
 
 
 def test_a_billion_trials_are_all_but_normal():
@@ -134,3 +137,19 @@ def test_rankings_and_contrasts_agree_with_simulation(fit, kind):
 def test_bad_input_names_the_mend(call, mend):
     with pytest.raises(bf.ModelError, match=mend):
         call()
+
+
+def test_a_users_likelihood_is_compared_as_the_built_in_one_is():
+    class Waiting(L.Likelihood):
+        parameters = (Parameter("rate", POSITIVE),)
+
+        def logpdf(self, y, rate):
+            return np.log(rate) - rate * y
+
+    own, built_in = (
+        bf.fit(likelihood, P.Gamma(2, rate=1), [0.2, 1.5, 0.7, 3.1], by=list("abab"))
+        for likelihood in (Waiting(), L.Exponential())
+    )
+    assert_allclose(bf.rank_groups(own), bf.rank_groups(built_in), 1e-6)
+    assert_allclose(bf.contrast(own, "a", "relative"), bf.contrast(built_in, "a", "relative"), 1e-6)
+    assert_allclose(bf.bayes_factors({"own": own, "built in": built_in})["probability"], 0.5, 1e-6)

@@ -1,10 +1,15 @@
+"""Fits side by side, and Bayes factors."""
+
+from dataclasses import dataclass
+
 import numpy as np
 import pytest
-from models import CONJUGATE
+from models import CONJUGATE, ITERATIVE
 from numpy.testing import assert_allclose
-from scipy import stats
+from scipy import special, stats
 
 import bayesfit as bf
+from bayesfit import families
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
 
@@ -12,7 +17,8 @@ line = CONJUGATE["LinearRegression(sd)"]
 
 
 def test_estimates_line_up_by_name():
-    full, small = line.fit(), line.fit(P.Gaussian(sd=1), X=["b"])
+    full = line.fit()
+    small = line.fit(P.Gaussian(sd=1), X=["b"])
     table = bf.compare({"small": small, "full": full})
     assert table["full"].to_dict() == full.map.to_dict()
     assert table["small"]["b"] == small.map["b"] and np.isnan(table["small"]["a"])
@@ -59,3 +65,62 @@ def test_bayes_factors_refuse_other_units_for_a_flat_slope_and_a_mass_against_a_
     fits = {kind: bf.fit(kind(), P.Gamma(1, rate=1), [3, 5]) for kind in (L.Poisson, L.Exponential)}
     with pytest.raises(bf.ModelError, match="density"):
         bf.bayes_factors(fits)
+
+
+class Probit(families.Family):
+    response = "binary"
+    log_concave = True
+
+    def logpdf(self, y, eta):
+        return special.log_ndtr((2 * y - 1) * eta)
+
+
+class MyBinomial(families.Binomial):
+    pass
+
+
+class MyLogisticRegression(L.LogisticRegression):
+    pass
+
+
+def with_a_flat_intercept(likelihood):
+    model = ITERATIVE["logistic"]
+    return bf.fit(likelihood, model.prior, data=model.data, **model.roles)
+
+
+@pytest.mark.parametrize(
+    "same", [L.Regression(families.Binomial()), L.Regression(MyBinomial()), MyLogisticRegression()]
+)
+def test_one_model_under_two_names_has_the_same_flat_parts(same):
+    fits = {"a": with_a_flat_intercept(L.LogisticRegression()), "b": with_a_flat_intercept(same)}
+    assert bf.bayes_factors(fits)["bayes_factor"].tolist() == [1, 1]
+
+
+def test_flat_intercepts_on_the_scales_of_two_families_are_refused():
+    logit = with_a_flat_intercept(L.Regression(families.Binomial()))
+    probit = with_a_flat_intercept(L.Regression(Probit()))
+    with pytest.raises(bf.ModelError, match="flat parts"):
+        bf.bayes_factors({"logit": logit, "probit": probit})
+
+
+@dataclass(frozen=True)
+class Robust(families.Family):
+    """Student's t errors, whose density is not log-concave."""
+
+    df: float
+
+    def logpdf(self, y, eta):
+        half = (self.df + 1) / 2
+        log_constant = -special.betaln(0.5, self.df / 2) - np.log(self.df) / 2
+        return log_constant - half * np.log1p((y - eta) ** 2 / self.df)
+
+
+def test_a_users_family_must_keep_the_units_of_a_flat_slope_but_not_its_settings():
+    def fit(df, unit):
+        likelihood = L.Regression(Robust(df), intercept=False)
+        return bf.fit(likelihood, P.Flat(), line.data.y, X=unit * line.data.a)
+
+    with pytest.raises(bf.ModelError, match="units"):
+        bf.bayes_factors({"m": fit(4, 1), "mm": fit(4, 1000)})
+    table = bf.bayes_factors({"heavy": fit(4, 1), "light": fit(30, 1)})
+    assert np.isfinite(table["log_evidence"]).all()

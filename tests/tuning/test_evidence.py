@@ -20,6 +20,7 @@ def rates(successes, trials):
 
 
 def best(log_evidence, start):
+    """The peak of a function by brute force, and its height."""
     options = {"xatol": 1e-9, "fatol": 1e-12, "maxiter": 5000, "maxfev": 5000}
     found = optimize.minimize(
         lambda u: -log_evidence(*u), start, method="Nelder-Mead", options=options
@@ -37,11 +38,11 @@ def best(log_evidence, start):
 )
 def test_published_beta_priors(reference, published, name, columns):
     data = reference(name)
-    data = data[data["ever_pitched"] == 0] if "ever_pitched" in data else data
-    tuning, expected = (
-        rates(*data[columns].to_numpy().T),
-        published[name]["beta_binomial_mle"]["recomputed"],
-    )
+    if "ever_pitched" in data:
+        data = data[data["ever_pitched"] == 0]
+    successes, trials = columns
+    tuning = rates(data[successes], data[trials])
+    expected = published[name]["beta_binomial_mle"]["recomputed"]
     assert_allclose([tuning.prior.a, tuning.prior.b], [expected["alpha"], expected["beta"]], 1e-4)
     assert tuning.fit.log_evidence == pytest.approx(expected["loglik"], abs=1e-4)
     assert tuning.notes == ()
@@ -56,10 +57,8 @@ def test_the_pumps_gamma_prior(reference, published):
 
 def test_complete_pooling_is_noted_and_weighs_no_more_than_the_data(reference, published):
     data = reference("cancermortality")
-    tuning, expected = (
-        rates(data["y"], data["n"]),
-        published["cancermortality"]["beta_binomial_mle"]["recomputed"],
-    )
+    tuning = rates(data["y"], data["n"])
+    expected = published["cancermortality"]["beta_binomial_mle"]["recomputed"]
     assert codes(tuning) == {"no_finite_optimum"}
     assert tuning.prior.a + tuning.prior.b == pytest.approx(data["n"].sum())
     assert tuning.prior.mean() == pytest.approx(expected["pooled_rate"], rel=0.05)
@@ -106,9 +105,8 @@ def test_no_beta_within_the_cap_has_more_evidence(seed, size):
 def test_an_optimum_at_zero_or_infinity_is_noted_and_leaves_usable_intervals(call):
     tuning = call()
     assert codes(tuning) == {"no_finite_optimum"}
-    assert (tuning.fit.posterior.sd() > 0).all() and np.isfinite(
-        tuning.scores["log_evidence"]
-    ).all()
+    assert (tuning.fit.posterior.sd() > 0).all()
+    assert np.isfinite(tuning.scores["log_evidence"]).all()
 
 
 def test_a_dirichlet_is_learnt_across_groups():
@@ -138,8 +136,9 @@ def test_a_gaussian_is_learnt_across_groups_in_any_units(sd, unit, origin):
         cov = np.exp(2 * log_spread) * same + (sd or np.exp(log_sd)) ** 2 * np.eye(len(group))
         return stats.multivariate_normal.logpdf(values - mean, cov=cov)
 
-    found, _ = best(log_evidence, [5, 0] + [0] * (sd is None))
-    tuning = bf.tune(L.Gaussian(sd=sd and sd * unit), P.Gaussian, origin + unit * values, by=group)
+    found, _ = best(log_evidence, [5, 0, 0] if sd is None else [5, 0])
+    likelihood = L.Gaussian(sd=None if sd is None else sd * unit)
+    tuning = bf.tune(likelihood, P.Gaussian, origin + unit * values, by=group)
     ours = np.array([tuning.prior.mean() - origin, tuning.prior.sd(), tuning.fit.likelihood.sd])
     assert_allclose(ours / unit, [found[0], np.exp(found[1]), sd or np.exp(found[2])], 1e-5)
 
@@ -147,12 +146,12 @@ def test_a_gaussian_is_learnt_across_groups_in_any_units(sd, unit, origin):
 def test_an_inverse_gamma_is_learnt_across_variances():
     y = np.random.default_rng(2).normal(size=(30, 4)) * np.geomspace(0.3, 3, 30)[:, None]
     tuning = bf.tune(L.Gaussian(mean=0), P.InverseGamma, y.ravel(), by=np.repeat(range(30), 4))
-    logs, _ = best(
-        lambda a, b: stats.multivariate_t.logpdf(
-            y, np.zeros(4), np.exp(b - a), 2 * np.exp(a)
-        ).sum(),
-        [0, 0],
-    )
+
+    def log_evidence(log_shape, log_scale):
+        spread = np.exp(log_scale - log_shape)
+        return stats.multivariate_t.logpdf(y, np.zeros(4), spread, df=2 * np.exp(log_shape)).sum()
+
+    logs, _ = best(log_evidence, [0, 0])
     assert_allclose([tuning.prior.shape, tuning.prior.scale], np.exp(logs), 1e-5)
 
 
@@ -208,12 +207,12 @@ def test_ridge_learns_the_noise_even_with_more_columns_than_rows(columns):
     X = rng.normal(size=(40, columns))
     y = X @ rng.normal(0, 0.2, columns) + rng.normal(size=40)
     tuning = bf.tune(L.LinearRegression(intercept=False), P.Gaussian, y, X=X)
-    logs, height = best(
-        lambda t, s: stats.multivariate_normal.logpdf(
-            y, cov=np.exp(2 * t) * X @ X.T + np.exp(2 * s) * np.eye(40)
-        ),
-        [-1, 0],
-    )
+
+    def log_evidence(log_prior_sd, log_noise_sd):
+        cov = np.exp(2 * log_prior_sd) * X @ X.T + np.exp(2 * log_noise_sd) * np.eye(40)
+        return stats.multivariate_normal.logpdf(y, cov=cov)
+
+    logs, height = best(log_evidence, [-1, 0])
     assert_allclose([tuning.prior.sd(), tuning.fit.likelihood.sd], np.exp(logs), 1e-5)
     assert tuning.fit.log_evidence == pytest.approx(height)
 

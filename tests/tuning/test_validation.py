@@ -17,9 +17,12 @@ from bayesfit import priors as P
 
 
 def problem(rows, columns, seed=0):
+    """Correlated columns, a y that depends on three of them, and four folds."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(rows, columns)) + rng.normal(size=(rows, 1))
-    return X, 3 + X[:, :3] @ [2, -1, 0.5] + rng.normal(0, 1.5, rows), rng.permutation(rows) % 4
+    y = 3 + X[:, :3] @ [2, -1, 0.5] + rng.normal(0, 1.5, rows)
+    folds = rng.permutation(rows) % 4
+    return X, y, folds
 
 
 @pytest.mark.parametrize("columns", [8, 120])
@@ -28,7 +31,8 @@ def problem(rows, columns, seed=0):
     [(P.Laplace, linear_model.LassoCV), (P.ElasticNet, linear_model.ElasticNetCV)],
 )
 def test_the_penalty_is_scikit_learns_on_the_same_folds_and_grid(family, peer, columns):
-    (X, y, folds), grid = problem(61, columns), np.geomspace(0.02, 3, 25)
+    X, y, folds = problem(61, columns)
+    grid = np.geomspace(0.02, 3, 25)
     tuning = bf.tune(L.LinearRegression(), family, y, X=X, folds=folds, grid=grid)
     split = model_selection.PredefinedSplit(folds)
     theirs = peer(alphas=grid, cv=split, tol=1e-12, max_iter=10**6).fit(X, y)
@@ -56,7 +60,8 @@ def test_the_penalty_is_scikit_learns_on_the_same_folds_and_grid(family, peer, c
     ],
 )
 def test_scores_are_those_of_separate_fits(name, score):
-    model, grid = ITERATIVE[name], [0.3, 4]
+    model = ITERATIVE[name]
+    grid = [0.3, 4]
     data = model.data.assign(part=np.arange(len(model.data)) % 3)
     tuning = bf.tune(
         model.likelihood,
@@ -73,9 +78,12 @@ def test_scores_are_those_of_separate_fits(name, score):
         fit = model.fit(model.prior.scaled(k * len(train) / len(data)), train)
         if name == "softmax" or (score is None and name in ("logistic", "poisson")):
             return -model.log_rows(fit.map.to_numpy(), test).mean()
-        predicted = fit.predict(data=test, **{"exposure": "n"} if name == "poisson" else {})
+        inputs = {"exposure": "n"} if name == "poisson" else {}
+        predicted = fit.predict(data=test, **inputs)
         loss = score or getattr(model.likelihood, "loss", losses.Squared())
-        return loss(test.y, predicted - 0.5 * (name == "logistic" and loss.classifies)).mean()
+        if name == "logistic" and loss.classifies:
+            predicted = predicted - 0.5  # a classification loss goes by the sign
+        return loss(test.y, predicted).mean()
 
     expected = [np.mean([held_out(k, fold) for fold in range(3)]) for k in grid]
     assert_allclose(tuning.scores["score"], expected, 1e-6)
@@ -123,9 +131,8 @@ def test_units_sparseness_and_twin_groups_do_not_change_the_choice(family):
     X, y, folds = problem(50, 6)
 
     def slopes(y, X, folds=folds, **options):
-        return bf.tune(
-            L.LinearRegression(), family, y, X=X, folds=folds, **options
-        ).fit.map.to_numpy()[1:7]
+        tuning = bf.tune(L.LinearRegression(), family, y, X=X, folds=folds, **options)
+        return tuning.fit.map.to_numpy()[1:7]
 
     assert_allclose(slopes(1e-5 * y, 1e3 * X + 1e6) * 1e8, slopes(y, X), atol=1e-6)
     assert_allclose(slopes(y, sparse.csr_array(X)), slopes(y, X), atol=1e-6)
@@ -135,9 +142,8 @@ def test_units_sparseness_and_twin_groups_do_not_change_the_choice(family):
 
 def test_a_choice_at_the_end_of_the_grid_is_noted():
     X, y, _ = problem(50, 4)
-    assert codes(bf.tune(L.LinearRegression(), P.Laplace, y, X=X, grid=[0.5, 1, 2])) == {
-        "edge_of_grid"
-    }
+    tuning = bf.tune(L.LinearRegression(), P.Laplace, y, X=X, grid=[0.5, 1, 2])
+    assert codes(tuning) == {"edge_of_grid"}
 
 
 @pytest.mark.parametrize(
@@ -164,9 +170,8 @@ def test_the_diabetes_columns_enter_in_the_published_order(reference, published)
         L.LinearRegression(sd=54), P.Laplace(scale=10), data["y"], X=(X - X.mean()) / X.std()
     )
     entry = (bf.path(fit)[::-1].drop(columns="intercept") != 0).to_numpy().argmax(0)
-    assert (np.argsort(entry) + 1).tolist() == published["diabetes"]["lasso_entry_order"][
-        "recomputed"
-    ]["order"]
+    expected = published["diabetes"]["lasso_entry_order"]["recomputed"]["order"]
+    assert (np.argsort(entry) + 1).tolist() == expected
     assert len(set(entry)) == 10
 
 
@@ -185,7 +190,8 @@ def test_a_penaltys_path_is_the_map_at_each_strength(name):
 )
 def test_a_path_runs_from_almost_the_mle_to_almost_the_prior(name):
     fit = ALL[name].fit()
-    table, slopes = bf.path(fit), ["a", "b"]
+    table = bf.path(fit)
+    slopes = ["a", "b"]
     span = abs(fit.mle[slopes] - np.ravel(fit.prior.mean())).max()
     assert_allclose(table[slopes].iloc[0], fit.mle[slopes], atol=0.01 * span)
     assert_allclose(table[slopes].iloc[-1], fit.prior.mean(), atol=0.01 * span)
