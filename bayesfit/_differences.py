@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesfit._numeric import EPS, FloatArray, IntArray
+from bayesfit._numeric import EPS, FloatArray, Floats, IntArray
 
 LogDensity = Callable[[FloatArray], FloatArray]
 """From points, as rows, to the log density at each."""
@@ -27,8 +27,19 @@ BEND_SLACK = 5.0
 TRUSTED_BEND = 1e6
 """A second difference is trusted if it is this many times the round-off in the values."""
 
+SPREAD_STEP = 3e-4
+"""As a share of a prior's spread. The rule's own error and its round-off are then alike."""
+LEAST_ROOM = 1e-4
+"""As a share of the spread. Nearer to a bound than this, the step shrinks no further."""
+STEPS_FROM_BOUND = 3
+"""The rule reaches two steps each way, so from here it stays a whole step inside the support."""
+MOST_BEND = 1e-2
+"""A second difference above this shows a step of over a twentieth of the density's own width."""
+USUAL_BEND = 1e-5
+"""About ten times what a normal density has over the usual step."""
 
-def five_point(values: FloatArray, step: FloatArray | float) -> FloatArray:
+
+def five_point(values: FloatArray, step: Floats) -> FloatArray:
     """The first derivative, from the values at `FIVE_POINTS` steps along the first axis."""
     far_left, left, right, far_right = values
     return (far_left - 8 * left + 8 * right - far_right) / (12 * step)
@@ -139,9 +150,40 @@ def _rescaling(here: FloatArray, changes: FloatArray) -> float:
     return max(to_aim, float(np.sqrt(noise / bend)))
 
 
-def _power_of_two(step: FloatArray | float) -> FloatArray:
+def bounded_derivatives(
+    function: Callable[[FloatArray], FloatArray],
+    x: FloatArray,
+    support: tuple[Floats, Floats],
+    spread: FloatArray,
+) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """A prior's log density at x, cell by cell, and its first two derivatives.
+
+    The step is a small share of its `spread`, or of the distance to a bound if that is less.
+    Right beside a bound the five points move inwards, and the curvature carries their slope back
+    to x. A very heavy tail has a spread far wider than its peak, so there the step is cut down.
+    """
+    least, most = support
+    room = np.minimum(x - least, most - x)
+    step = SPREAD_STEP * np.clip(room, LEAST_ROOM * spread, spread)
+    too_long = np.zeros(step.shape, bool)
+    for _ in range(MOST_ROUNDS):
+        margin = STEPS_FROM_BOUND * step
+        middle = np.clip(x, least + margin, most - margin)
+        values = function(np.stack([x, middle, *(middle + k * step for k in FIVE_POINTS)]))
+        value, central, around = values[0], values[1], values[2:]
+        bend = around[0] - 2 * central + around[-1]
+        # Once a step has been found too long, it is cut until it is as fine as a usual one.
+        too_long = (abs(bend) > np.where(too_long, USUAL_BEND, MOST_BEND)) & (room > 0)
+        if not too_long.any():
+            break
+        step = np.where(too_long, step / MOST_RESCALING, step)
+    curvature = bend / (2 * step) ** 2
+    return value, five_point(around, step) + curvature * (x - middle), curvature
+
+
+def _power_of_two(step: Floats) -> FloatArray:
     """The nearest, which can be added to a coordinate far from zero without being rounded."""
-    return 2.0 ** np.round(np.log2(step))
+    return np.exp2(np.round(np.log2(step)))
 
 
 def _total(values: FloatArray) -> float:

@@ -7,7 +7,7 @@ sum of two small parts: a `deviance`, and the remainder of Stirling's formula.
 
 from collections.abc import Iterator
 from functools import cache
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -18,7 +18,6 @@ IntArray: TypeAlias = NDArray[np.intp]
 BoolArray: TypeAlias = NDArray[np.bool_]
 Floats: TypeAlias = FloatArray | float
 """An array, or one number that stands for all its entries."""
-Array: TypeAlias = NDArray[Any] | Any
 
 EPS = float(np.finfo(float).eps)
 LOG_2PI = float(np.log(2 * np.pi))

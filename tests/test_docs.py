@@ -86,7 +86,7 @@ def public_names():
                 yield pytest.param(value, id=f"{module.__name__}.{name}")
 
 
-@pytest.mark.parametrize("value", public_names())
+@pytest.mark.parametrize("value", list(public_names()))
 def test_a_public_name_has_its_parameters_its_result_and_an_example(value):
     text = inspect.getdoc(value)
     sections = set(re.findall(r"^(\w+)\n-{3,}$", text, re.M))

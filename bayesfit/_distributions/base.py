@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
 
-from bayesfit._distributions.differences import five_point_derivatives
+from bayesfit._differences import bounded_derivatives
 from bayesfit._distributions.searches import continuous_hdi, discrete_hdi, search_quantile
 from bayesfit._errors import ModelError
 from bayesfit._numeric import FloatArray, Floats, IntArray, tanh_sinh
@@ -242,7 +242,7 @@ class ArrayDistribution:
 
         By default the derivatives are finite differences.
         """
-        return five_point_derivatives(
+        return bounded_derivatives(
             lambda points: -self.logpdf(points), x, self.support(), self._interquartile_range
         )
 

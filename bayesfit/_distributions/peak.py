@@ -48,7 +48,7 @@ def find_peak(
     if len(poles) > 1:
         return np.nan
 
-    is_near_top = logs > logs.max() - NEAR_TOP
+    is_near_top = logs >= logs.max() - NEAR_TOP
     top_width = np.ptp(nodes[is_near_top])
     padded = np.concatenate([[-np.inf], logs, [-np.inf]])
     is_local_maximum = (logs >= padded[:-2]) & (logs >= padded[2:])

@@ -114,7 +114,7 @@ def _multivariate_pairs(inference: Inference) -> Iterator[Pair]:
     variances = np.arange(size, 2 * size)
     n = model.function.n[:, None]
     mle = inference.mle
-    spread = mle.se[:, means] * np.sqrt(1 + n / prior.parameters["kappa"])
+    spread = np.asarray(mle.se)[:, means] * np.sqrt(1 + n / prior.parameters["kappa"])
     centre = Normal(prior.parameters["loc"], 0.0)
     yield Pair(means, centre, StudentT(mle.value[:, means], spread, n - 1))
     yield Pair(variances, prior.columns(variances), reference.columns(variances))

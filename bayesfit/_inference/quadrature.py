@@ -46,7 +46,8 @@ def _on_grid(model: Model, places: FloatArray) -> Posterior:
     """`places` are coordinates z, as rows, near which the density may peak."""
 
     def log_density(x: FloatArray) -> FloatArray:
-        return model.log_posterior(x[:, None, None])[:, 0]
+        # A prior to a huge power serves only for the peak, which this keeps from round-off.
+        return model.log_posterior(x[:, None, None])[:, 0] / max(model.joint.power, 1)
 
     support = model.parameters.declared[0].support
     lower, upper = (bound.item() for bound in model.joint.bounds())

@@ -187,6 +187,12 @@ def test_a_cliff_is_not_called_converged():
         bf.fit(Uniform(), P.Flat(), floods).mle.item()
 
 
+def test_too_many_parameters_are_refused_at_once():
+    rows = np.random.default_rng(0).normal(size=(50, 7))
+    with pytest.raises(bf.ModelError, match="can have 30 parameters"):
+        bf.fit(L.MultivariateGaussian(), P.Gaussian(sd=1), rows).map.item()
+
+
 def test_a_group_without_rows_keeps_its_prior():
     keys = pd.Categorical(["a"] * 30, ["a", "b"])
     prior = P.ByName({"loc": P.Gaussian(4, sd=1), "scale": P.Gamma(3, rate=2)})
@@ -223,7 +229,7 @@ class WithX(Silent):
         (lambda: bf.fit(Silent(), P.Flat(), [2]).mle, bf.ModelError, r"defines logpdf\(\)"),
         (lambda: bf.fit(WithX(), P.Flat(), [2], X=[1]), bf.ModelError, "write a family"),
         (lambda: bf.fit(Pareto(), P.Flat(), [2]).predict(), bf.ModelError, "no distribution"),
-        (lambda: bf.fit(Pareto(), P.Jeffreys(), [2]), bf.ModelError, "that fit are ByName, Flat, G"),
+        (lambda: bf.fit(Pareto(), P.Jeffreys(), [2]), bf.ModelError, "are ByName, Flat, Gamma"),
         (lambda: bf.fit(Pareto(), P.Gaussian(sd=1), [2]), bf.ModelError, "cannot be a prior"),
         (
             lambda: bf.fit(Gumbel(), P.ByName({"scale": P.Gaussian(sd=1)}, P.Flat()), [2]),

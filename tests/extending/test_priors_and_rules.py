@@ -6,7 +6,7 @@ import pytest
 from models import ALL
 from numpy.testing import assert_allclose
 from own import Bell, Coin, HalfCauchy, Normal, Pareto
-from scipy import stats
+from scipy import optimize, stats
 
 import bayesfit as bf
 from bayesfit import likelihoods as L
@@ -43,6 +43,22 @@ def test_it_serves_for_coefficients_and_can_be_scaled():
     expected = model.fit(P.Gaussian(0.2, sd=0.3).scaled(4))
     for kind in (Bell, WithDerivatives):
         assert_allclose(model.fit(kind(0.2, 0.3).scaled(4)).map, expected.map, 1e-7)
+
+
+@pytest.mark.parametrize("k", [0.52, 0.6, 1])
+def test_the_map_is_right_under_a_tail_so_heavy_that_its_quartiles_are_far_out(k):
+    class Cauchy(P.Prior):
+        def logpdf(self, x):
+            return -np.log1p(x**2)
+
+    fit = bf.fit(L.LinearRegression(1, intercept=False), Cauchy().scaled(k), [1.4], X=[1])
+    slope = optimize.brentq(lambda b: 1.4 - b - 2 * k * b / (1 + b * b), 0, 2)
+    assert_allclose(fit.map, slope, 1e-7)
+
+
+def test_a_path_reaches_the_priors_mode():
+    fit = bf.fit(Pareto(), P.Gamma(3, rate=1), [2, 3, 9])
+    assert_allclose(bf.path(fit, [1e-16, 1e12, 1e16])["shape"], [fit.mle.item(), 2, 2], 1e-6)
 
 
 def test_its_bounds_hold():

@@ -34,7 +34,11 @@ def curve():
 
 # A fit, and the routes that must take it: for its MAP, and for its posterior.
 CASES = {
-    "coin": (ALL["Binomial"].fit, "conjugate, grid peak, direct search", "conjugate, quadrature, MCMC"),
+    "coin": (
+        ALL["Binomial"].fit,
+        "conjugate, grid peak, direct search",
+        "conjugate, quadrature, MCMC",
+    ),
     "flat rate": (
         lambda: ALL["Poisson"].fit(P.Flat()),
         "MLE, direct search",
@@ -80,7 +84,7 @@ CASES = {
     ),
     "logistic": (large_logistic, "proximal Newton, direct search", "Laplace, MCMC"),
     "curve": (curve, "noise search, nested search, direct search", "collapsed MCMC, MCMC"),
-}  # fmt: skip
+}
 
 
 def forced(column):
