@@ -32,7 +32,7 @@ class DataError(ValueError):
 
     Parameters
     ----------
-    message : str
+    message
         Names the column, row and value at fault.
 
     Examples
@@ -51,7 +51,7 @@ class ModelError(ValueError):
 
     Parameters
     ----------
-    message : str
+    message
         Says what is wrong and, where there is one, what to do instead.
 
     Examples
@@ -70,7 +70,7 @@ class FitWarning(UserWarning):
 
     Parameters
     ----------
-    message : str
+    message
         Says what was found.
 
     Examples
@@ -94,9 +94,9 @@ class Note(NamedTuple):
 
     Parameters
     ----------
-    code : str
+    code
         A stable name, for programs to test.
-    message : str
+    message
         A sentence for people, whose wording may change.
 
     Examples

@@ -32,6 +32,7 @@ def test_an_example_runs_and_leaves_its_result(script, tmp_path, monkeypatch):
     assert any(path.stat().st_size for path in tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
 def test_a_pages_code_runs_and_prints_what_the_page_shows(page, tmp_path):
     shutil.copytree(ROOT / "examples" / "data", tmp_path / "examples" / "data")

@@ -91,6 +91,7 @@ def test_a_ratio_of_rates_follows_the_beta_prime_law(counts):
 _y = np.random.default_rng(0).normal([10, 11, 10.5], [1, 2, 1], (12, 3)).ravel()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["difference", "relative"])
 @pytest.mark.parametrize(
     "fit",

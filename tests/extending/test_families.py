@@ -76,6 +76,7 @@ def test_cut_points_are_statsmodels():
     assert_allclose((table["mean"] - table["mle"]) / table["sd"], 0, atol=0.3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("unit", [1e-20, 1, 1e20])
 @pytest.mark.parametrize("origin", [0, 1e5])
 def test_heavy_tails_are_scipys_optimum_in_any_units(unit, origin):

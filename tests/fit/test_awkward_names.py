@@ -74,6 +74,7 @@ def fitted(formula, names, data, by):
     return bf.fit(L.LinearRegression(), P.Flat(), formula=text, data=data, **options)
 
 
+@pytest.mark.slow
 @settings(max_examples=150)
 @given(st.integers(0, 2**32))
 @pytest.mark.filterwarnings("ignore:The labels .* differ only by")

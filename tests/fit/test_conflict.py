@@ -101,6 +101,7 @@ def test_the_note_comes_at_a_prior_predictive_tail_of_one_percent(prior, oracle)
                 assert bool(conflict(bf.fit(L.Gaussian(sd=1), prior, sign * y))) == (tail(y) < 0.01)
 
 
+@pytest.mark.slow
 def test_small_groups_contradict_the_prior_together():
     fit = bf.fit(L.Gaussian(), P.Gaussian(sd=1), HEIGHTS * 1000, by=np.repeat(range(1000), 3))
     assert conflict(fit).startswith("In 1,000 of 1,000 groups")
@@ -155,6 +156,7 @@ def simulated(kind, columns, rng):
     return bf.fit(L.LinearRegression(sd=1), prior, y, X=X)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "columns", "fits"),
     [
@@ -246,6 +248,7 @@ def test_each_parameter_of_a_users_model_is_checked(likelihood, name):
     assert "'scale' far" in conflict(with_unit_scale(likelihood, rng, stretch=0.01))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("likelihood", ["Gumbel", "regression"])
 def test_a_true_prior_of_a_users_model_is_seldom_questioned(likelihood):
     rng = np.random.default_rng(0)

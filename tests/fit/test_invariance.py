@@ -133,6 +133,7 @@ PRIORS = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("likelihood", LIKELIHOODS, ids=repr)
 @settings(max_examples=40)
 @given(seeds)

@@ -161,6 +161,7 @@ def test_chunks_take_constant_memory():
     assert peak(60) < 1.5 * peak(6)
 
 
+@pytest.mark.slow
 def test_a_real_cluster_gives_the_same_answers_even_when_a_worker_dies(tmp_path):
     def die_once(frame):  # local, so that it travels whole: a worker cannot import the tests
         if frame.index[0] == 200 and not (tmp_path / "died").exists():

@@ -260,6 +260,7 @@ def test_gibbs_is_right_with_more_columns_than_rows():
     assert_allclose(fit.posterior.sd(), sd, 0.07)
 
 
+@pytest.mark.slow
 def test_a_posterior_with_many_coefficients_agrees_with_importance_sampling():
     rng = np.random.default_rng(3)
     X = rng.normal(size=(15, 25)) / 2
@@ -295,6 +296,7 @@ def _simulate(route, rng):
     return bf.fit(L.LogisticRegression(), both, y, X=levels, trials=trials), b
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "route",
     [

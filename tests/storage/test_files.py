@@ -226,6 +226,7 @@ def test_a_bad_file_is_named_with_the_cause(damage, cause, path):
         bf.load(path)
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(os.name != "posix", reason="it uses POSIX signals and limits")
 @pytest.mark.parametrize(
     ("mishap", "status"),
