@@ -90,6 +90,8 @@ class Column:
     """For outcomes, the label that was taken for 0, if a second would make them ambiguous."""
     has_slots: bool = False
     """Whether `levels` is a range of integers, of which the rows may use only some."""
+    is_complete: bool = False
+    """Whether every value is already known to be there, and of a usual size."""
 
     def require(self, holds: BoolArray, problem: str) -> None:
         """Check a condition on every value, and report the first value that breaks it.
@@ -169,6 +171,8 @@ class Column:
         If a `problem` is given, a missing value is refused with that message. A number that is
         infinite or larger than `limit` is always refused.
         """
+        if self.is_complete:
+            return None
         if self.levels is not None:
             return self._missing_labels(problem)
         if sum_of_squares(self.values) < limit**2:  # false if any value is NaN

@@ -50,6 +50,7 @@ def _zeros_and_ones(raw: Any, name: Hashable, place: Place) -> Column | None:
         place,
         success=True if kind == "b" else None,
         failures=("0",) if has_zeros else (),
+        is_complete=True,
     )
 
 

@@ -2,23 +2,23 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import pandas as pd
 
 from bayesfit._data import tables
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import LARGEST, Column
 from bayesfit._data.converting import Converted, convert, convert_inputs
 from bayesfit._data.finding import Found, find_beside_formula, find_inputs
-from bayesfit._data.formula.design import Design
-from bayesfit._data.formula.values import Basis, Category
 from bayesfit._data.frames import Frame, as_frame
 from bayesfit._data.groups import group_keys
 from bayesfit._data.inputs import Keys, formula_data
 from bayesfit._data.missing import complete_rows
 from bayesfit._errors import DataError, ModelError, listing
+
+if TYPE_CHECKING:  # only a fit with a formula loads that package
+    from bayesfit._data.formula.design import Design
 
 Response = Literal["number", "positive", "binary", "label", "table"]
 """What y holds. A "positive" y is only ever used through its log, so it may be of any size."""
@@ -46,7 +46,7 @@ class Schema:
     """The names of the keys of by=, in order."""
     series: Mapping[str, str] = field(default_factory=dict)
     """By role, the name of the one column or Series that was given. `merge` compares them."""
-    design: Design | None = None
+    design: "Design | None" = None
     """The formula, if there is one."""
     features: tuple[Hashable, ...] | None = None
     """The names of the columns of X."""
@@ -119,7 +119,7 @@ class Schema:
         headers = [data.headers.find(name) for given in found.inputs for name in given.sources]
         return list(dict.fromkeys(headers))
 
-    def with_design(self, design: Design) -> "Schema":
+    def with_design(self, design: "Design") -> "Schema":
         """The schema with its formula in a later state.
 
         The features keep their names, unless a level had no rows so far: its first row can change
@@ -154,7 +154,7 @@ class Schema:
         frequency.require(frequency.values >= 0, "a weight cannot be negative.")
 
     def _formula_X(
-        self, design: Design, rows: Converted, purpose: Purpose
+        self, design: "Design", rows: Converted, purpose: Purpose
     ) -> tuple["Schema", Column]:
         """The X that a formula makes of these rows, and the schema that has seen their levels.
 
@@ -174,13 +174,9 @@ class Schema:
             X = replace(X, headers=self.features or X.headers)
         return self.with_design(updated), X
 
-    def _computed_response(self, design: Design, rows: Converted) -> Column:
+    def _computed_response(self, design: "Design", rows: Converted) -> Column:
         """The y of a formula whose left side is an expression, such as log(price)."""
-        values = design.evaluate(design.response, rows.variables())
-        if isinstance(values, Basis | Category):
-            values = values.values
-        if isinstance(values, pd.Series):
-            values = values.array
+        values = design.response_values(rows.variables())
         y = convert(self, "y", design.response.name, values, rows.place)
         y.gaps("the formula gives no value there.", self.size_limit("y"))
         return y
@@ -224,7 +220,7 @@ class Schema:
         return replace(self, roles=found.roles, keys=keys, series=series, counted=batch.y.success)
 
 
-def _learn(design: Design, rows: Converted, purpose: Purpose) -> Design:
+def _learn(design: "Design", rows: Converted, purpose: Purpose) -> "Design":
     """The design that has learnt from the first data, such as the mean that center() takes off."""
     frequency = rows.by_role().get("frequency")
     repeats = None if frequency is None else frequency.values

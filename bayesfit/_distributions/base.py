@@ -163,7 +163,7 @@ class ArrayDistribution:
         """SciPy's quantiles `x`, searched for afresh wherever the cdf disagrees with them."""
         tolerance = QUANTILE_TOLERANCE * np.minimum(q, 1 - q) + CDF_ROUND_OFF * q
         is_right = abs(self.cdf(x) - q) <= tolerance
-        if is_right.all():
+        if np.count_nonzero(is_right) == is_right.size:  # quicker than all() for a few cells
             return x
         is_wrong = ~is_right
         mended = np.array(x)

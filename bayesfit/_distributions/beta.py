@@ -1,6 +1,5 @@
 """The Beta distribution and its generalisation, the Dirichlet."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -91,7 +90,7 @@ class Beta(ArrayDistribution):
         return log_dirichlet(pair(x, 1 - x), pair(self.a, self.b))
 
     def quantile(self, q: Floats) -> FloatArray:
-        if math.prod(self.shape) > MANY_CELLS:
+        if np.broadcast(self.a, self.b).size > MANY_CELLS:
             cells_share_q = np.shape(q)[-2:] in ((), (1, 1))
             if cells_share_q:
                 return self._quantiles_of_distinct_cells(q)

@@ -51,20 +51,22 @@ def check_pair(likelihood: Likelihood, prior: Prior, function: LikelihoodFunctio
     )
 
 
-@quietly
 def check_model(inference: Inference) -> None:
     """Some priors serve only where there is a closed form."""
     model = inference.model
-    is_improper = not all(own.is_proper for own in model.joint.distributions)
-    if is_improper and (inference.solver or not inference.is_direct):
+    for _, distribution in model.joint.terms:
+        if distribution.is_proper and not distribution.is_point:
+            continue
+        if inference.solver is None and inference.is_direct:
+            continue
+        if distribution.is_point:
+            raise ModelError(
+                "A prior with an sd of 0, as tuning can give, serves only a dense "
+                "LinearRegression with a known sd, and no solver."
+            )
         raise ModelError(
             f"The density of {model.prior!r} has no finite integral. Such a prior serves only "
             "through a conjugate rule, and with no solver. Use a proper prior, or Flat()."
-        )
-    if model.joint.is_point and (inference.solver or not inference.is_direct):
-        raise ModelError(
-            "A prior with an sd of 0, as tuning can give, serves only a dense LinearRegression "
-            "with a known sd, and no solver."
         )
     states_noise = model.likelihood.has_unknown_noise and not model.joint.uncovered[-1]
     if states_noise and model.joint.scaled_by is None and model.noise is None:
@@ -74,7 +76,6 @@ def check_model(inference: Inference) -> None:
         )
 
 
-@quietly
 def check_new_model(model: Model) -> None:
     """For a prior that has just been given. A saved fit keeps the one that it was saved with."""
     if "X" in model.likelihood.inputs:
@@ -94,6 +95,7 @@ def _check_prior_is_used(model: Model) -> None:
         )
 
 
+@quietly
 def _check_spreads(model: Model) -> None:
     """The noise is in the units of y, and a slope in those of y over those of x."""
     if model.likelihood.noise_sd is not None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,10 +23,12 @@ from bayesfit.likelihoods import Likelihood
 from bayesfit.optimize import Solver
 from bayesfit.priors import Prior
 
+Result = TypeVar("Result", Estimate, Posterior, Evidence)
 
-@dataclass(frozen=True, eq=False)
+
+@dataclass(eq=False)
 class Estimation:
-    """What is saved of a fit. All else is derived on first use, and kept."""
+    """The fields are what is saved of a fit, and never change. Results come on first use."""
 
     likelihood: Likelihood
     prior: Prior
@@ -35,12 +37,21 @@ class Estimation:
     solver: Solver | None
     seed: int
 
+    @quietly
     def __post_init__(self) -> None:
-        # A prior that does not fit is refused now, by the call that is at fault.
+        """The model is made now, so that a prior that does not fit is refused by its own call."""
+        self.data = self.stored.coded(self.schema.design)
+        """What is stored, in the model's own columns."""
+        function = self.likelihood.likelihood_function(self.data, self.prior)
+        check_pair(self.likelihood, self.prior, function)
+        self.model = Model.of(self.likelihood, self.prior, function)
+        self.inference = Inference(self.model, self.solver, self.seed)
+        """The results, without a warning."""
         check_model(self.inference)
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {own.name: getattr(self, own.name) for own in fields(self)}
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds no results."""
+        return Estimation, tuple(getattr(self, own.name) for own in fields(self))
 
     def with_scaled_prior(self, k: float) -> "Estimation":
         """Under `prior.scaled(k)` and the default solver."""
@@ -48,23 +59,6 @@ class Estimation:
 
     def of_groups(self, groups: pd.Index) -> "Estimation":
         return replace(self, stored=self.stored.with_groups(groups))
-
-    @cached_property
-    def data(self) -> Reduced:
-        """What is stored, in the model's own columns."""
-        return self.stored.coded(self.schema.design)
-
-    @cached_property
-    @quietly
-    def model(self) -> Model:
-        function = self.likelihood.likelihood_function(self.data, self.prior)
-        check_pair(self.likelihood, self.prior, function)
-        return Model.of(self.likelihood, self.prior, function)
-
-    @cached_property
-    def inference(self) -> Inference:
-        """The results, without a warning."""
-        return Inference(self.model, self.solver, self.seed)
 
     @property
     def labels(self) -> Labels:
@@ -83,27 +77,28 @@ class Estimation:
     @cached_property
     @quietly
     def mle(self) -> Estimate:
-        notes.warn_of(self.inference.mle.flags, self.inference, "mle")
-        return self.inference.mle
+        return self._with_warnings(self.inference.mle, "mle")
 
     @cached_property
     @quietly
     def map(self) -> Estimate:
-        notes.warn_of(self.inference.map.flags, self.inference, "map")
-        return self.inference.map
+        return self._with_warnings(self.inference.map, "map")
 
     @cached_property
     @quietly
     def posterior(self) -> Posterior:
-        notes.warn_of(self.inference.posterior.flags, self.inference, "posterior")
-        return self.inference.posterior
+        return self._with_warnings(self.inference.posterior, "posterior")
 
     @cached_property
     @quietly
     def evidence(self) -> Evidence:
         self.posterior  # noqa: B018
-        notes.warn_of(self.inference.evidence.flags, self.inference, "evidence")
-        return self.inference.evidence
+        return self._with_warnings(self.inference.evidence, "evidence")
+
+    def _with_warnings(self, result: Result, name: str) -> Result:
+        for flag in result.flags:
+            notes.warn_of(flag, self.inference, name)
+        return result
 
     def warn(self, *, posterior: bool, mle: bool = True) -> None:
         """Of whatever is amiss in a summary, unless that has been done."""

@@ -3,7 +3,6 @@
 import functools
 import inspect
 import warnings
-from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -23,11 +22,10 @@ _NOT_THE_CALLER = (
 """The files of this package, and of the decorators around its methods."""
 
 
-def warn_of(flags: Iterable[Flag], inference: Inference, result: str) -> None:
-    """Warn of those flags on a `result` that call for it, at the line of the user's code."""
-    for flag in flags:
-        if flag.warn:
-            warnings.warn(worded(flag, inference, result).message, FitWarning, _callers_level())
+def warn_of(flag: Flag, inference: Inference, result: str) -> None:
+    """Warn of a flag on a `result` if it calls for that, at the line of the user's code."""
+    if flag.warn:
+        warnings.warn(worded(flag, inference, result).message, FitWarning, _callers_level())
 
 
 def _callers_level() -> int:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from bayesfit._data.folds import KFold
-from bayesfit._data.formula.design import Design
 from bayesfit._data.frames import as_frame, is_dask, is_frame
 from bayesfit._data.inputs import ROLES
 from bayesfit._data.schema import Schema
@@ -179,6 +178,8 @@ def prepare(
         raise ModelError(f"{show(y)} looks like a formula. Pass it as formula={show(y)}.")
     design = None
     if formula is not None:
+        from bayesfit._data.formula.design import Design
+
         check_kind(formula, str, "formula", "'y ~ a + b'")
         intercept = likelihood.has_intercept
         design = Design(formula, True if intercept is None else intercept)
@@ -188,7 +189,8 @@ def prepare(
     )
     check_inputs(likelihood, inputs, schema)
     check_required(likelihood, inputs, schema)
-    reduced, schema = read(Reader(likelihood, schema, inputs, keep_rows, k_fold), data)
+    given = {role: value for role, value in inputs.items() if value is not None or role == "y"}
+    reduced, schema = read(Reader(likelihood, schema, given, keep_rows, k_fold), data)
     if schema.design and likelihood.has_intercept and not schema.design.has_intercept:
         likelihood = likelihood.without_intercept()
     return likelihood, reduced, schema

@@ -10,7 +10,6 @@ import pandas as pd
 
 from bayesfit._data.inputs import ROLES
 from bayesfit._distributions.distribution import Distribution, labelled
-from bayesfit._drawing.natural import draw_natural
 from bayesfit._errors import ModelError, Note
 from bayesfit._estimation import predicting
 from bayesfit._estimation.checks import check_new_model
@@ -385,6 +384,8 @@ class Fit:
         >>> coin.plot().get_xlabel()
         'p'
         """
+        from bayesfit._drawing.natural import draw_natural
+
         return draw_natural(self._estimation, ax=ax)
 
     def save(self, path: str | PathLike[str], *, include_rows: bool = False) -> None:

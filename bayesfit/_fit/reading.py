@@ -14,7 +14,6 @@ from bayesfit._data.inputs import as_names
 from bayesfit._data.levels import slot_labels
 from bayesfit._data.schema import Purpose, Schema
 from bayesfit._errors import DataError, ModelError
-from bayesfit._numeric import quietly
 from bayesfit._statistics.reduced import Reduced, check_columns
 from bayesfit.likelihoods import Likelihood
 
@@ -39,7 +38,6 @@ class Reader:
     k_fold: KFold | None = None
     purpose: Purpose = "fit"
 
-    @quietly
     def __call__(self, data: Any, start: int = 0, seen: float = 0) -> tuple[Reduced, Schema]:
         """Read a frame that comes after `start` rows, which held `seen` observations."""
         batch, schema = self.schema.read(self.inputs, data, self.purpose, start)

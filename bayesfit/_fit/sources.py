@@ -30,6 +30,8 @@ def read(reader: Reader, data: Any, before: Reduced | None = None) -> tuple[Redu
 
 
 def _reduce(reader: Reader, data: Any) -> tuple[Reduced, Schema]:
+    if data is None:
+        return reader(data)
     if is_dask(data):
         from bayesfit._fit.partitions import read_partitions  # which imports Dask
 

@@ -39,7 +39,7 @@ class LikelihoodFunction:
 
     @cached_property
     def labels(self) -> Labels:
-        return Labels(self.groups, self.names)
+        return Labels(self.groups, self.parameters.names)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -26,7 +26,8 @@ def conjugate_mode(task: Task) -> Estimate | None:
 
 
 def conjugate_posterior(task: Task) -> Posterior | None:
-    return None if task.closed_form is None else task.closed_form.posterior
+    closed = task.closed_form
+    return None if closed is None else closed.posterior
 
 
 def _is_ill_conditioned(model: Model) -> bool:

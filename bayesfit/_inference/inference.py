@@ -12,6 +12,7 @@ from bayesfit._inference.existence import no_posterior, why_improper
 from bayesfit._inference.groups import join_estimates, join_posteriors
 from bayesfit._inference.task import Task
 from bayesfit._inference.unused import Remainder
+from bayesfit._numeric import quietly
 from bayesfit._progress import with_progress
 
 FAILURES = ("diverged", "max_iter", "stalled")
@@ -111,6 +112,7 @@ class Inference(Task):
         return self.model.function.is_likelihood
 
     @property
+    @quietly
     def is_direct(self) -> bool:
         """Whether the posterior comes at once, without a sampler or a loop over groups."""
         return not self.model.function.closed_form_is_costly and self.closed_form is not None

@@ -7,7 +7,6 @@ import numpy as np
 
 from bayesfit._functions.results import Estimate
 from bayesfit._model.model import Model
-from bayesfit._numeric import quietly
 from bayesfit.conjugacy._table import ConjugateResult, solve
 from bayesfit.optimize import Solver
 
@@ -21,7 +20,6 @@ class Task:
     seed: int
 
     @cached_property
-    @quietly
     def closed_form(self) -> ConjugateResult | None:
         return solve(self.model)
 

@@ -2,18 +2,21 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from bayesfit._data.checksum import CHECKSUM_MODULUS
-from bayesfit._data.formula.design import Design
 from bayesfit._data.labels import are_unnamed_columns, positions, union
 from bayesfit._errors import SOLVER_COPIES, TABLE_COPIES, DataError, check_size, listing
 from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._statistics.base import Statistics, take
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.rows import Rows
+
+if TYPE_CHECKING:  # only a fit with a formula loads that package
+    from bayesfit._data.formula.design import Design
 
 _TOTAL_RTOL = 1e-12
 """How far round-off can part two totals of the same weights that were added in different orders."""
@@ -106,7 +109,7 @@ class Reduced:
             reduced = reduced.with_classes(other.classes)
         return reduced.with_features(other.features)
 
-    def coded(self, design: Design | None) -> "Reduced":
+    def coded(self, design: "Design | None") -> "Reduced":
         """With the model's own columns in place of cells, of which they are a linear map."""
         if design is None or not self.has_cells:
             return self
@@ -115,7 +118,7 @@ class Reduced:
         statistics = by_cell.recoded(layout.cells_to_features())
         return replace(self, statistics=statistics, features=design.features)
 
-    def settled(self, design: Design | None) -> "Reduced":
+    def settled(self, design: "Design | None") -> "Reduced":
         """Coded, unless a level is still empty: its first row could change the baseline."""
         if design is not None and design.empty:
             return self

@@ -28,7 +28,7 @@ def _shares_evidence(function: Counted, alpha: FloatArray) -> FloatArray:
 def beta_proportion(function: Proportion, model: Model) -> ConjugateResult:
     """Beta(a, b) becomes Beta(a + successes, b + failures)."""
     if model.joint.terms:
-        a, b = model.joint.distributions[0].parameters.values()
+        a, b = model.joint.terms[0].distribution.parameters.values()
     else:
         a, b = np.hsplit(_reference_shapes(function, model), 2)
     counts = function.statistics.counts

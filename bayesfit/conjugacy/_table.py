@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
@@ -34,8 +35,13 @@ class Rule(NamedTuple):
     """The class under which `table` lists it, if it does."""
 
 
-RULES: dict[tuple[type, type[Prior]], Rule] = {}
+_RULES: dict[tuple[type, type[Prior]], Rule] = {}
 """By a likelihood's class, or that of a likelihood function that several share, and a prior's."""
+
+
+def enter(kind: type, prior: type[Prior], rule: Rule) -> None:
+    _RULES[kind, prior] = rule
+    _look_up.cache_clear()
 
 
 def closed_form(
@@ -43,32 +49,39 @@ def closed_form(
 ) -> Callable[[AnUpdate], AnUpdate]:
     """Enter a function in the table, for a kind of likelihood function and each of the priors."""
 
-    def enter(update: AnUpdate) -> AnUpdate:
-        RULES.update({(kind, prior): Rule(update, gives) for prior in priors})
+    def decorate(update: AnUpdate) -> AnUpdate:
+        for prior in priors:
+            enter(kind, prior, Rule(update, gives))
         return update
 
-    return enter
+    return decorate
 
 
-def _lineage(kind: type) -> list[type]:
+def _lineage(kind: type) -> tuple[type, ...]:
     """A class and its ancestors, as far up as they have its density."""
     lineage = []
     for ancestor in kind.__mro__:
         lineage.append(ancestor)
         if {"logpdf", "distribution"} & set(vars(ancestor)):
             break
-    return lineage
+    return tuple(lineage)
 
 
 def find_rule(model: Model) -> Rule | None:
     """A subclass has its parent's rules, unless it has one of its own."""
     if model.joint.power != 1:
         return None
-    priors = [Flat] if model.joint.is_flat else _lineage(type(model.prior))
-    for prior in priors:
-        for kind in [*_lineage(type(model.likelihood)), type(model.function)]:
-            if (kind, prior) in RULES:
-                return RULES[kind, prior]
+    prior = Flat if model.joint.is_flat else type(model.prior)
+    classes: tuple[type, ...] = type(model.likelihood), type(model.function), prior
+    return _look_up(*classes)
+
+
+@lru_cache
+def _look_up(likelihood: type, function: type, prior: type) -> Rule | None:
+    for own_prior in _lineage(prior):
+        for kind in (*_lineage(likelihood), function):
+            if (kind, own_prior) in _RULES:
+                return _RULES[kind, own_prior]
     return None
 
 
@@ -141,7 +154,7 @@ def table() -> pd.DataFrame:
         (form, prior.__name__, rule.posterior.__name__)
         for likelihood in likelihoods.BUILT_IN
         for form, kind in likelihood.forms.items()
-        for (function, prior), rule in RULES.items()
+        for (function, prior), rule in _RULES.items()
         if function is kind and rule.posterior is not None
     ]
     return pd.DataFrame(rows, columns=["likelihood", "prior", "posterior"])

@@ -13,7 +13,7 @@ from bayesfit._errors import ModelError, show
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
-from bayesfit.conjugacy._table import RULES, ConjugateResult, Rule, updated
+from bayesfit.conjugacy._table import ConjugateResult, Rule, enter, updated
 from bayesfit.likelihoods import Likelihood
 from bayesfit.priors import Prior
 
@@ -72,11 +72,11 @@ def rule(likelihood: type[Likelihood], prior: type[Prior]) -> Callable[[UserRule
                 f"{show(kind)}."
             )
 
-    def enter(function: UserRule) -> UserRule:
-        RULES[likelihood, prior] = Rule(partial(_update, function), posterior=None)
+    def decorate(function: UserRule) -> UserRule:
+        enter(likelihood, prior, Rule(partial(_update, function), posterior=None))
         return function
 
-    return enter
+    return decorate
 
 
 def _update(

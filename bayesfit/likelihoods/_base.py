@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -161,14 +162,13 @@ class Likelihood(Value):
         return ByRow(self.parameter_vector(), data.groups, data.n, data.statistics, self.logpdf)
 
     def parameter_vector(self) -> ParameterVector:
-        declared = self.parameters
-        is_sequence = isinstance(declared, tuple | list) and len(declared) > 0
-        if not is_sequence or not all(isinstance(own, Parameter) for own in declared):
+        try:
+            return _vector_of(tuple(self.parameters))
+        except (TypeError, AttributeError):
             raise ModelError(
                 f"{type(self).__name__} must declare its parameters as a tuple, such as "
-                f"parameters = (Parameter('rate', POSITIVE),), not {show(declared)}."
-            )
-        return ParameterVector(tuple(declared))
+                f"parameters = (Parameter('rate', POSITIVE),), not {show(self.parameters)}."
+            ) from None
 
     def without_intercept(self) -> Self:
         """The likelihood for a formula that has none."""
@@ -240,3 +240,11 @@ class Likelihood(Value):
             wanted = "a finite number above 0" if positive else "a finite number"
             raise ModelError(f"{type(self).__name__}'s {name} must be {wanted}, not {show(value)}.")
         object.__setattr__(self, name, float(value))
+
+
+@lru_cache
+def _vector_of(declared: tuple[Parameter, ...]) -> ParameterVector:
+    """Kept, since laying them out would take a tenth of the time of a small fit."""
+    if not declared:
+        raise TypeError
+    return ParameterVector(declared)

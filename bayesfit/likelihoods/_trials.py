@@ -28,8 +28,8 @@ ROUND_OFF = 1e-12
 """Between two totals of the same weights."""
 
 
-def _counts(successes: FloatArray, failures: FloatArray) -> Counts:
-    return Counts.of_totals(np.array([successes, failures]).T, successes + failures)
+def _counts(successes: FloatArray, failures: FloatArray, trials: FloatArray) -> Counts:
+    return Counts.of_totals(np.array([successes, failures]).T, trials)
 
 
 def _log_binomial(
@@ -108,7 +108,7 @@ class Bernoulli(_FixedTrials):
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         successes = batch.count(batch.y.values)
-        return _counts(successes, batch.n - successes)
+        return _counts(successes, batch.n - successes, batch.n)
 
     def is_possible(self, statistics: Counts, n: FloatArray) -> BoolArray:
         one_trial_a_row = np.isclose(statistics.exposure, n, ROUND_OFF, 0)
@@ -191,7 +191,8 @@ class Geometric(_Waiting):
         batch.y.require(
             failures >= 0, "trials are counted from 1. To count failures, pass start=0."
         )
-        return _counts(batch.total(ended), batch.total(failures))
+        successes, failures = batch.total(ended), batch.total(failures)
+        return _counts(successes, failures, successes + failures)
 
     def _beta_predictive(self, a: FloatArray, b: FloatArray, new: NewData) -> ArrayDistribution:
         return counts.BetaNegativeBinomial(1.0, a, b, float(self.start))

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from bayesfit._errors import DataError, ModelError, listing, show
-from bayesfit._numeric import BoolArray, FloatArray
+from bayesfit._numeric import BoolArray, FloatArray, IntArray
 from bayesfit.parameters._supports import REAL, Support
 
 
@@ -51,11 +51,16 @@ class Parameter:
                 f"The support of {show(self.name)} must be one such as parameters.POSITIVE, not "
                 f"{show(self.support)}."
             )
+        # As tuples, so that a parameter can be hashed.
+        if self.entries is not None:
+            object.__setattr__(self, "entries", tuple(self.entries))
+        if self.start is not None and np.ndim(self.start):
+            object.__setattr__(self, "start", tuple(np.ravel(self.start).tolist()))
 
     @property
     def names(self) -> tuple[Hashable, ...]:
         """Its rows in the results."""
-        return (self.name,) if self.entries is None else tuple(self.entries)
+        return (self.name,) if self.entries is None else self.entries
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +98,7 @@ class ParameterVector:
             yield parameter, slice(start, stop)
             start = stop
 
-    @property
+    @cached_property
     def primary(self) -> list[Parameter]:
         """The parameters that a plain prior describes."""
         return [parameter for parameter in self.declared if not parameter.auxiliary]
@@ -110,6 +115,11 @@ class ParameterVector:
         mask = np.zeros(self.size, bool)
         mask[list(self.intercepts)] = True
         return mask
+
+    @cached_property
+    def described(self) -> IntArray:
+        """The positions of the entries that a prior describes without naming them."""
+        return np.flatnonzero(~self.is_auxiliary & ~self.is_intercept)
 
     def by_name(self, theta: FloatArray) -> dict[str, FloatArray]:
         """The keywords for `logpdf`, from an array whose last axis is theta.

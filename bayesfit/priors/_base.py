@@ -113,8 +113,8 @@ class Prior(Value):
 
     def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
         """The prior of a model with these parameters and groups."""
-        positions = np.flatnonzero(~parameters.is_auxiliary & ~parameters.is_intercept)
-        return JointPrior(parameters.size, terms_for(self.for_groups(groups), positions))
+        terms = terms_for(self.for_groups(groups), parameters.described)
+        return JointPrior(parameters.size, terms)
 
     def for_groups(self, groups: pd.Index | None) -> ArrayDistribution:
         """Its distribution, with one row for all the groups or one for each."""

@@ -21,7 +21,7 @@ def terms_for(distribution: ArrayDistribution, positions: IntArray) -> tuple[Ter
     """The term that gives `distribution` to those parameters, to each if it is of only one."""
     if not len(positions):
         return ()
-    if distribution.shape[1] != len(positions):
+    if len(positions) > 1 and distribution.shape[1] == 1:
         distribution = distribution.columns(np.zeros(len(positions), np.intp))
     return (Term(positions, distribution),)
 

@@ -15,7 +15,7 @@ from bayesfit._distributions.wishart import covariance
 from bayesfit._errors import ModelError, listing, real
 from bayesfit._numeric import FloatArray, IntArray
 from bayesfit.parameters._parameter import ParameterVector
-from bayesfit.priors._base import BuiltIn
+from bayesfit.priors._base import BuiltIn, Prior
 from bayesfit.priors._elicit import Penalty
 from bayesfit.priors._joint_prior import JointPrior, terms_for
 
@@ -117,10 +117,11 @@ class ProperPrior(Distribution, BuiltIn):
     def supports(self, parameters: ParameterVector) -> bool:
         """Only its own kind of parameter: a Beta for a rate is more likely a slip than a belief."""
         own = (self.support.lower, self.support.upper)
-        return all(
-            support.takes_scalar_priors and (support.lower, support.upper) == own
-            for support in (parameter.support for parameter in parameters.primary)
-        )
+        for parameter in parameters.primary:
+            support = parameter.support
+            if not support.takes_scalar_priors or (support.lower, support.upper) != own:
+                return False
+        return True
 
     def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
         distribution = self.for_groups(groups)
@@ -160,8 +161,7 @@ class ProperPrior(Distribution, BuiltIn):
 
     def _cover(self, parameters: ParameterVector, count: int) -> IntArray:
         """The positions, among a model's parameters, of this prior's first `count` cells."""
-        primary = ~parameters.is_auxiliary
-        needed = np.flatnonzero(primary & ~parameters.is_intercept)
+        needed = parameters.described
         own = (self.labels.names or ())[:count]
         # The posterior of one mean serves for each coefficient, as one number would.
         is_a_mean = own == ("mean",) and "mean" not in parameters.names
@@ -203,13 +203,17 @@ class ByGroup(ProperPrior):
     """A prior for one parameter of any name, whose arguments may differ by group."""
 
     def _set(self, kind: type[ArrayDistribution], **arguments: Any) -> None:
-        if any(np.ndim(value) and not is_named(value) for value in arguments.values()):
-            raise ModelError(f"{type(self).__name__} takes numbers, or Series by group.")
-        super()._set(kind, **arguments)
         by_group = [value for value in arguments.values() if is_named(value)]
+        for value in arguments.values():
+            if not isinstance(value, int | float) and not is_named(value) and np.ndim(value):
+                raise ModelError(f"{type(self).__name__} takes numbers, or Series by group.")
+        super()._set(kind, **arguments)
         if by_group:
             self.unlabelled = self.unlabelled.map(np.transpose)
             self.labels = Labels(pd.Series(by_group[0]).index)
+
+    def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
+        return Prior.bind(self, parameters, groups)
 
     @property
     def _has_names(self) -> bool:

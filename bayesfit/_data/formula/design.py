@@ -163,6 +163,13 @@ class Design:
 
     # Computing the factors
 
+    def response_values(self, columns: Mapping[str, Column]) -> Any:
+        """The left side in these rows, as plain values that are then read like any y."""
+        values: Any = self.evaluate(self.response, columns)
+        if isinstance(values, Basis | Category):
+            values = values.values
+        return values.array if isinstance(values, pd.Series) else values
+
     def evaluate(self, factor: Factor, columns: Mapping[str, Column]) -> Value:
         """The factor's value in these rows, with the transforms and orders of the first data."""
         inputs = {}
