@@ -15,7 +15,7 @@ _INT32_LIMIT = 2**31
 """The first count that a 32-bit integer cannot hold."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Batch:
     """Rows that have been checked, and in which no value is missing.
 

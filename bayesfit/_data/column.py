@@ -6,8 +6,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from bayesfit._data import text
 from bayesfit._data.matrices import BLOCK_CELLS, first_tiny_column, sum_of_squares
@@ -51,7 +51,7 @@ class Place:
         return f"row {number} (index {show(label)})"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Column:
     """One input, such as y, with checks whose errors name the column, the row and the value.
 
@@ -233,7 +233,7 @@ def _too_large(value: float) -> str:
 
 def dense(values: Any) -> NDArray[Any]:
     """A sparse matrix as an array. An array stays as it is."""
-    return values.toarray() if sparse.issparse(values) else values
+    return values.toarray() if scipy.sparse.issparse(values) else values
 
 
 def as_array(raw: Any, name: Hashable) -> NDArray[Any]:

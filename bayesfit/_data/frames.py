@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from bayesfit._data.text import spelling
 from bayesfit._errors import DataError, listing, show
@@ -145,7 +145,7 @@ def _cells(column: Any, rows: IntArray) -> pd.Series:
 def is_frame(value: Any) -> bool:
     """Whether it has named columns: any library's DataFrame, or a mapping."""
     if isinstance(value, Frame | Mapping):
-        return not sparse.issparse(value)  # a matrix in DOK format is a dict
+        return not scipy.sparse.issparse(value)  # a matrix in DOK format is a dict
     return hasattr(value, "columns")
 
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from bayesfit._numeric import FloatArray
 
@@ -46,7 +46,7 @@ def sum_of_squares(values: Any) -> float:
     It is NaN if any value is, and at least the square of the largest, so this one number can show
     that nothing is missing or too large. Integers can be neither, and are not read.
     """
-    if sparse.issparse(values):
+    if scipy.sparse.issparse(values):
         return _array_sum_of_squares(values.data)
     return sum(map(_array_sum_of_squares, _arrays_of(values)))
 
@@ -62,7 +62,7 @@ def _array_sum_of_squares(array: NDArray[Any]) -> float:
 
 def first_tiny_column(values: Any, threshold: float) -> int | None:
     """The first column that is not all zeros, but has no value as large as `threshold`."""
-    if sparse.issparse(values):
+    if scipy.sparse.issparse(values):
         is_tiny = (values.data != 0) & (abs(values.data) < threshold)
         if not is_tiny.any():
             return None

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from bayesfit._data.column import NUMERIC_KINDS, Column, Place, as_array, numbers, one_axis
 from bayesfit._data.frames import as_column, as_frame, is_frame
@@ -28,7 +28,7 @@ def as_table(given: Input, features: Sequence[Hashable] | None, named: bool) -> 
     `features` are the columns of the fit's X, once it has any. If they were `named`, they are
     picked from a frame by name, and its other columns are ignored.
     """
-    if sparse.issparse(given.values):
+    if scipy.sparse.issparse(given.values):
         if given.role == "y":
             raise DataError("Only X may be sparse. Pass y.toarray().")
         return given._replace(values=given.values.tocsr())
@@ -96,7 +96,7 @@ def table(raw: Any, name: Hashable, place: Place, predictor: bool) -> Column:
     Narrow types such as int8 are kept, and widened to float64 a block of rows at a time when they
     are used. For `predictor`, see `numbers`.
     """
-    if sparse.issparse(raw):
+    if scipy.sparse.issparse(raw):
         return Column(name, raw.astype(float, copy=False), place)
     if isinstance(raw, dict | pd.DataFrame):
         return Column(name, _side_by_side(raw, place, predictor), place, headers=tuple(raw))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import scipy
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.frames import Frame, as_frame, is_frame
@@ -123,4 +123,5 @@ def _as_new_data(batch: Batch, codes: IntArray) -> NewData:
         exposure.require(exposure.values >= 0, "an exposure cannot be negative.")
     sizes = {role: np.array(batch.get(role)) for role in SIZES if role in batch.columns}
     X = batch.get("X", np.empty((batch.size, 0)))
-    return NewData(codes, sizes, X.copy() if sparse.issparse(X) else np.array(X[:], dtype=float))
+    own_X = X.copy() if scipy.sparse.issparse(X) else np.array(X[:], dtype=float)
+    return NewData(codes, sizes, own_X)

@@ -25,7 +25,7 @@ _ROWS_PER_COLUMN = 2
 fewer, as where a category is an id, a merge is slow and its result hardly smaller."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Reader:
     """Reduces one frame to statistics. It holds no frame, so it can travel to a Dask worker."""
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import combinations_with_replacement
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from bayesfit._data.column import dense
 from bayesfit._numeric import FloatArray, IntArray, slices
@@ -145,7 +145,7 @@ class Predictor:
         """The diagonal of D' diag(weight) D."""
         X, shift = block.X, block.origin - self.centre
         raw, sums = np.zeros((2, X.shape[1]))
-        is_sparse = sparse.issparse(X)
+        is_sparse = scipy.sparse.issparse(X)
         for part in slices(len(block), len(block) if is_sparse else CELLS / (X.shape[1] + 1)):
             rows = X[part]
             raw += weight[part] @ (rows.multiply(rows) if is_sparse else np.square(rows))
@@ -171,7 +171,7 @@ class Predictor:
         return self.family.cost_unit(block.y, eta, block.weight, **self.given(block))
 
 
-def _weighted_products(X: FloatArray | sparse.csr_array, weight: FloatArray) -> FloatArray:
+def _weighted_products(X: "FloatArray | scipy.sparse.csr_array", weight: FloatArray) -> FloatArray:
     """X' diag(weight) X. If the weights have one sign, BLAS does it in half the time."""
     if not isinstance(X, np.ndarray):
         return (X.T @ X.multiply(weight[:, None])).toarray()

@@ -6,8 +6,8 @@ from functools import cached_property, partial, reduce
 from typing import Any, ClassVar, Self, TypeAlias
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy import sparse
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import dense
@@ -65,7 +65,7 @@ class Block:
     @cached_property
     def pieces(self) -> list["Block"]:
         """Views that fit the cache, so that X is read once for a value and a gradient."""
-        if sparse.issparse(self.X):
+        if scipy.sparse.issparse(self.X):
             return [self]
         fitting_cache = BLOCK_CELLS / (self.X.shape[1] + VECTORS_BESIDE_X)
         return [self[part] for part in slices(len(self), max(LEAST_PIECE_ROWS, fitting_cache))]
@@ -73,7 +73,7 @@ class Block:
     @property
     def unshifted(self) -> Matrix:
         """The design itself, `X + origin`, which is sparse if X is."""
-        if sparse.issparse(self.X):
+        if scipy.sparse.issparse(self.X):
             return _sparse_about(np.zeros_like(self.origin), self)
         return self.X + self.origin
 
@@ -97,7 +97,7 @@ class Rows(Statistics):
     ) -> Self:
         """A copy of a batch's rows, less those of weight 0. With `shift` false the origin is 0."""
         X = batch.get("X", np.empty((batch.size, 0)))
-        copy = _copy_sparse if sparse.issparse(X) else _copy_dense
+        copy = _copy_sparse if scipy.sparse.issparse(X) else _copy_dense
         X, origin = copy(X, shift and batch.size > 0)
         block = Block(
             X=X,
@@ -223,11 +223,11 @@ def _concatenate(first: Block, second: Block) -> Block:
     """The rows of both, about the first block's origin as far as sparsity allows."""
     if len(first) == 0:
         return second
-    if sparse.issparse(first.X) or sparse.issparse(second.X):
+    if scipy.sparse.issparse(first.X) or scipy.sparse.issparse(second.X):
         # A column stays shifted only if it is in both, or the shift would fill in its zeros.
         origin = np.where(second.origin != 0, first.origin, 0.0)
         parts = [_sparse_about(origin, first), _sparse_about(origin, second)]
-        X = sparse.vstack(parts, format="csr")
+        X = scipy.sparse.vstack(parts, format="csr")
     else:
         origin = first.origin
         X = np.vstack([first.X, second.X + (second.origin - origin)])
@@ -246,9 +246,9 @@ def _concatenate(first: Block, second: Block) -> Block:
 
 def _sparse_about(origin: FloatArray, block: Block) -> Matrix:
     """The block's X about another origin, as a sparse array."""
-    ones = sparse.csr_array(np.ones((len(block), 1)))
-    shift = sparse.csr_array((block.origin - origin)[None])
-    return sparse.csr_array(block.X) + ones @ shift
+    ones = scipy.sparse.csr_array(np.ones((len(block), 1)))
+    shift = scipy.sparse.csr_array((block.origin - origin)[None])
+    return scipy.sparse.csr_array(block.X) + ones @ shift
 
 
 def _factor(groups: int, block: Block) -> TriangularFactor:
@@ -293,7 +293,7 @@ def _reclass(positions: IntArray, block: Block) -> Block:
 
 
 def _refeature(index: IntArray, block: Block) -> Block:
-    X = block.X[:, index] if sparse.issparse(block.X) else take(block.X, index, 1)
+    X = block.X[:, index] if scipy.sparse.issparse(block.X) else take(block.X, index, 1)
     return replace(block, X=X, origin=take(block.origin, index, 0))
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from bayesfit._data.batch import Batch
 from bayesfit._distributions.base import ArrayDistribution
@@ -81,7 +81,7 @@ class LinearRegression(GaussianNoise, LinearPredictor):
 
     def reduce(self, batch: Batch, keep_rows: bool) -> TriangularFactor | Rows:
         X = batch.get("X", np.empty((batch.size, 0)))
-        if keep_rows or sparse.issparse(X):
+        if keep_rows or scipy.sparse.issparse(X):
             return Rows.of(batch)
         if batch.codes is not None:
             width = X.shape[1] + 1

@@ -185,6 +185,7 @@ def test_importing_and_fitting_load_no_heavy_module():
     script = (
         "import sys, bayesfit as bf;"
         "bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(1, 1), [1, 0]).summary();"
-        "print([m for m in ('matplotlib', 'scipy.stats', 'formulaic', 'dask') if m in sys.modules])"
+        "heavy = 'matplotlib', 'scipy.stats', 'scipy.sparse', 'formulaic', 'dask';"
+        "print([name for name in heavy if name in sys.modules])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
