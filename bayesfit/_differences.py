@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from bayesfit._numeric import EPS, FloatArray, Floats, IntArray
+from bayesfit._numeric import EPS, BoolArray, FloatArray, Floats, IntArray
 
 LogDensity = Callable[[FloatArray], FloatArray]
 """From points, as rows, to the log density at each."""
@@ -37,6 +37,33 @@ MOST_BEND = 1e-2
 """A second difference above this shows a step of over a twentieth of the density's own width."""
 USUAL_BEND = 1e-5
 """About ten times what a normal density has over the usual step."""
+
+MOST_ERROR = 0.01
+"""Relative. A stated derivative that is further from the differences is another function's."""
+MOST_EXCEPTIONS = 0.15
+"""The share of points that may be further, as differences are beside a change of formula."""
+KINK_RATIO = 1.25
+"""Between the curvatures over two short steps. A smooth density's differ by under 1%."""
+
+
+def agree(stated: Floats, differences: FloatArray, usual: float) -> bool:
+    """Whether derivatives that a user states are those by differences, of this `usual` size."""
+    known = np.isfinite(differences)
+    is_close = abs(stated - differences) <= MOST_ERROR * (abs(differences) + usual / 10)
+    return bool(np.sum(known & ~is_close) <= MOST_EXCEPTIONS * known.sum())
+
+
+def has_kink(log_density: LogDensity, z: FloatArray, width: FloatArray) -> BoolArray:
+    """For each coordinate, whether the curvature at z depends on the step that measures it."""
+    every, step = np.arange(len(z)), _power_of_two(STEP * width)
+    changes = _around(log_density, z[None], every, step, (-4, -1, 1, 4))[:, 0] - log_density(
+        z[None]
+    )
+    near = abs(changes[1] + changes[2])
+    far = abs(changes[0] + changes[3]) / 4**2
+    # A stretch without any curvature lies between two kinks, as for the median of an even number.
+    is_straight = near < (STEP / 10) ** 2
+    return is_straight | (near > KINK_RATIO * far) | (far > KINK_RATIO * near)
 
 
 def five_point(values: FloatArray, step: Floats) -> FloatArray:

@@ -1,5 +1,6 @@
 """Objects that are equal, and print alike, when they were made from the same arguments."""
 
+from collections.abc import Collection
 from dataclasses import fields, is_dataclass
 
 import numpy as np
@@ -48,3 +49,20 @@ def _brief(value: object) -> str:
     if isinstance(value, float):
         return f"{value:.6g}"
     return getattr(value, "__name__", show(value))
+
+
+def keep_one_density(subclass: type, base: type, resting_on_it: Collection[str] = ()) -> None:
+    """If a subclass states another density than its parent, drop what it would inherit of that.
+
+    `logpdf` and `distribution` must describe one density, so the one that the subclass leaves out
+    goes back to the default of `base`. To add a `distribution` that the parent lacks changes none.
+    """
+    own = set(vars(subclass))
+    inherited = next(
+        vars(kind)["distribution"] for kind in subclass.__mro__[1:] if "distribution" in vars(kind)
+    )
+    replaces_distribution = "distribution" in own and inherited is not vars(base)["distribution"]
+    if "logpdf" not in own and not replaces_distribution:
+        return
+    for name in {"logpdf", "distribution", *resting_on_it} - own:
+        setattr(subclass, name, vars(base)[name])

@@ -46,7 +46,9 @@ def test_a_pages_code_runs_and_prints_what_the_page_shows(page, tmp_path):
 def test_the_manuals_conjugacy_table_is_the_codes():
     section = (ROOT / "docs" / "models.md").read_text("utf-8").split("\n## ")[1]
     rows = re.findall(r"^\| (\S+) \| (.+) \| (\S+) \|$", section, re.M)[1:]
-    listed = {(name, prior, law) for name, priors, law in rows for prior in priors.split(", ")}
+    listed = {
+        (name, prior, posterior) for name, priors, posterior in rows for prior in priors.split(", ")
+    }
     assert listed == set(bf.conjugacy.table().itertuples(index=False, name=None))
 
 

@@ -45,8 +45,9 @@ def check_comparable(first: Estimation, second: Estimation, pair: str) -> None:
     if not _have_same_flat_parts(first.model, second.model):
         flat = [listing(_improper_names(own.model)) or "none" for own in (first, second)]
         raise ModelError(
-            f"{pair} differ in their flat parts ({flat[0]} against {flat[1]}), in number, name or "
-            "units, so the Bayes factor would be arbitrary. Give those parameters proper priors. "
+            f"{pair} differ in their flat parts ({flat[0]} against {flat[1]}), in number, name, "
+            "units or the density that they belong to, so the Bayes factor would be arbitrary. "
+            "Give those parameters proper priors. "
             "An intercept or a noise variance is flat unless it is named, as in priors.ByName."
         )
 

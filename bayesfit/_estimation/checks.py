@@ -47,7 +47,8 @@ def check_pair(likelihood: Likelihood, prior: Prior, function: LikelihoodFunctio
         message += " It has no noise variance to estimate while sd= is given."
     fitting = ", ".join(type(own).__name__ for own in _EXAMPLES if _fits(own, function))
     raise ModelError(
-        f"{message} The priors that fit are {fitting}, or from_scipy with a matching support."
+        f"{message} The priors that fit are {fitting}, or from_scipy with a matching support. "
+        "A prior of your own declares that, as in support = parameters.POSITIVE."
     )
 
 
@@ -81,6 +82,13 @@ def check_new_model(model: Model) -> None:
     if "X" in model.likelihood.inputs:
         _check_prior_is_used(model)
         _check_spreads(model)
+        _check_derivatives(model)
+
+
+@quietly
+def _check_derivatives(model: Model) -> None:
+    assert model.regression is not None
+    model.regression.check_derivatives()
 
 
 def _check_prior_is_used(model: Model) -> None:

@@ -1,6 +1,8 @@
 """Expected responses and predictive distributions for new rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.mixture import Mixture, Piecewise
 from bayesfit._errors import DataError, show
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.nodes import predictive_nodes
 from bayesfit._functions.rank import RowSpace
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
 from bayesfit.likelihoods._inputs import NewData
@@ -53,7 +56,9 @@ def predictive(estimation: Estimation, new: NewData) -> ArrayDistribution:
     order = np.argsort(new.codes, kind="stable")
     by_group = np.split(order, np.flatnonzero(np.diff(new.codes[order])) + 1)
     pieces = [rows[part] for rows in by_group for part in slices(len(rows), ROWS_AT_ONCE)]
-    return likelihood.observed(Piecewise(pieces, _Averaging(estimation, new, undetermined)))
+    rows_by_group = {int(new.codes[rows[0]]): rows for rows in by_group}
+    averaging = _Averaging(estimation, new, rows_by_group, undetermined)
+    return likelihood.observed(Piecewise(pieces, averaging))
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +67,7 @@ class _Averaging:
 
     estimation: Estimation
     new: NewData
+    rows_by_group: dict[int, IntArray]
     undetermined: BoolArray
     nodes: dict[int, tuple[FloatArray, FloatArray]] = field(default_factory=dict)
 
@@ -73,10 +79,18 @@ class _Averaging:
         if closed is not None:
             return closed
         if group not in self.nodes:
-            self.nodes[group] = posterior.nodes()
+            # All the group's rows share the nodes, so that one draw of them shares one value.
+            observations = (partial(self._observation, own) for own in self._pieces_of(group))
+            self.nodes[group] = predictive_nodes(posterior, observations)
         theta, weights = self.nodes[group]
-        given_theta = likelihood.observation(theta[:, None], part, self.estimation.data)
-        return Mixture(_masked(given_theta, self.undetermined[rows]), weights)
+        return Mixture(_masked(self._observation(part, theta), self.undetermined[rows]), weights)
+
+    def _pieces_of(self, group: int) -> Iterator[NewData]:
+        rows = self.rows_by_group[group]
+        return (self.new[rows[part]] for part in slices(len(rows), ROWS_AT_ONCE))
+
+    def _observation(self, new: NewData, theta: FloatArray) -> ArrayDistribution:
+        return self.estimation.likelihood.observation(theta[:, None], new, self.estimation.data)
 
 
 def _masked(distribution: ArrayDistribution, undetermined: BoolArray) -> ArrayDistribution:

@@ -7,6 +7,7 @@ from bayesfit import priors
 from bayesfit._data.schema import Schema
 from bayesfit._distributions.distribution import Distribution
 from bayesfit._errors import ModelError, show
+from bayesfit.families import Family
 from bayesfit.likelihoods import Likelihood
 from bayesfit.priors import Prior
 
@@ -26,8 +27,11 @@ def check_kind(value: Any, kind: type, role: str, example: str) -> None:
         raise ModelError(
             f"The {role} must be an instance: write {value.__name__}(...), with brackets."
         )
-    if not isinstance(value, kind):
-        raise ModelError(f"The {role} must be one such as {example}, not {show(value)}.")
+    if isinstance(value, kind):
+        return
+    if isinstance(value, Family) and kind is Likelihood:
+        raise ModelError(f"{value!r} is a family. Write likelihoods.Regression({value!r}).")
+    raise ModelError(f"The {role} must be one such as {example}, not {show(value)}.")
 
 
 def check_inputs(likelihood: Likelihood, inputs: Mapping[str, Any], schema: Schema) -> None:
@@ -37,11 +41,17 @@ def check_inputs(likelihood: Likelihood, inputs: Mapping[str, Any], schema: Sche
     taken = (*ALWAYS_TAKEN, *likelihood.inputs)
     for role, value in inputs.items():
         if value is not None and role not in taken:
-            raise ModelError(f"{likelihood!r} takes no {role}=. That is for {_TAKEN_BY[role]}.")
+            raise ModelError(f"{likelihood!r} takes no {role}=. That is for {_takers(role)}.")
     if schema.design and "X" not in taken:
         raise ModelError(
             f"{likelihood!r} is not a regression, so it takes y= and by=, not a formula."
         )
+
+
+def _takers(role: str) -> str:
+    if role == "X":
+        return _TAKEN_BY[role]
+    return f"{_TAKEN_BY[role]}, or a class of your own with inputs = ({role!r},)"
 
 
 def check_required(likelihood: Likelihood, inputs: Mapping[str, Any], schema: Schema) -> None:

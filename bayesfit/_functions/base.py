@@ -63,6 +63,11 @@ class LikelihoodFunction:
         return True
 
     @property
+    def is_tested(self) -> bool:
+        """False for a user's density, which may have a kink or a slip in its derivatives."""
+        return True
+
+    @property
     def is_likelihood(self) -> bool:
         """False for a loss, which has a minimum but no posterior."""
         return True
@@ -188,6 +193,9 @@ class RegressionFunction(GroupByGroup):
 
     def log_constant(self, auxiliary: FloatArray) -> Floats:
         raise NotImplementedError
+
+    def check_derivatives(self) -> None:
+        """Refuse any that a user stated wrongly."""
 
     def auxiliary_start(self) -> FloatArray:
         """Values of one group's auxiliary parameters that suit the cost's own start."""

@@ -52,6 +52,10 @@ class ByRow(GroupByGroup):
         return False
 
     @property
+    def is_tested(self) -> bool:
+        return False
+
+    @property
     def has_jeffreys_prior(self) -> bool:
         return False
 

@@ -4,10 +4,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+import numpy as np
 import pandas as pd
 
+from bayesfit._differences import agree, row_derivatives, row_scale
+from bayesfit._errors import ModelError
 from bayesfit._functions.base import RegressionFunction, regression_parameters
 from bayesfit._functions.firth import Firth
+from bayesfit._functions.guesses import some_rows
 from bayesfit._functions.row_cost import RowCost
 from bayesfit._numeric import FloatArray
 from bayesfit._statistics.rows import Block, Rows
@@ -60,6 +64,10 @@ class Generalised(RegressionFunction):
         return self.family.is_likelihood
 
     @property
+    def is_tested(self) -> bool:
+        return self.family.is_tested
+
+    @property
     def has_jeffreys_prior(self) -> bool:
         return self.family.has_skew and not self.family.auxiliary
 
@@ -78,6 +86,24 @@ class Generalised(RegressionFunction):
 
     def _cost(self, centred: bool) -> RowCost:
         return RowCost.of(self.statistics, self.family, len(self.features), self.intercept, centred)
+
+    def check_derivatives(self) -> None:
+        """Those that a family states must be its density's, on some rows around the start."""
+        if self.is_tested or not self.n.sum():
+            return
+        cost, block = self.cost(), some_rows(self.statistics)
+        given = cost.predictor.given(block)
+        logpdf = partial(self.family.logpdf, block.y, **given)
+        start = cost.predictor.eta(cost.start, block)
+        scale = row_scale(logpdf, start)
+        eta = start + scale * np.random.default_rng(0).uniform(-0.5, 0.5, start.shape)
+        stated = self.family.derivatives(block.y, eta, **given)
+        for which, own, expected in zip(("first", "second"), stated, row_derivatives(logpdf, eta)):
+            if not agree(own, expected, usual=float(np.nanmedian(abs(expected)))):
+                raise ModelError(
+                    f"The {which} of the derivatives() of {self.family!r} is not that of its "
+                    "logpdf(). Mend it, or leave the method out."
+                )
 
     def auxiliary_start(self) -> FloatArray:
         return self.cost().predictor.auxiliary[0]

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from bayesfit._differences import LogDensity
-from bayesfit._errors import ModelError, listing
+from bayesfit._errors import ModelError, listing, show
 from bayesfit._numeric import FloatArray
 from bayesfit._statistics.rows import Block, Rows
 from bayesfit.parameters import Parameter
@@ -52,8 +52,9 @@ def best_guesses(
     if not len(finite):
         names = listing(parameter.name for parameter in parameters)
         raise ModelError(
-            f"logpdf() is not finite for the data at any of the first guesses of {names}. If the "
-            "data is possible, give each Parameter a start= at which it is."
+            f"logpdf() is not finite for the data at any of the first guesses of {names}. Is every "
+            f"y from {show(y.min())} to {show(y.max())} possible? If so, give each Parameter a "
+            "start= at which it is."
         )
     return points[finite[np.argsort(-values[finite], kind="stable")]]
 

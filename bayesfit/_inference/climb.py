@@ -58,8 +58,10 @@ class Surface:
     n: float
     l1_weights: FloatArray
     kinks: FloatArray
+    is_unresolved: Callable[[FloatArray], bool]
+    """Whether the peak at a point is narrower than floats can resolve, as in an exact fit."""
 
-    def height(self, z: FloatArray) -> float:
+    def log_density(self, z: FloatArray) -> float:
         value = float(self.tangent(z)(z[None])[0])
         return value if value < np.inf else -np.inf
 
@@ -137,23 +139,25 @@ class InWidths:
 
 
 @dataclass(frozen=True, eq=False)
-class Summit:
+class Maximum:
     """Where a climb ended."""
 
     z: FloatArray
-    height: float
+    log_density: float
     widths: FloatArray
     limits: FloatArray
     """z, with ±inf where the density rises for ever, and NaN where it is level both ways."""
     run: Result
     is_at_cliff: bool
+    is_unbounded: bool
+    """Whether the density was still rising steeply as a coordinate ran away."""
 
     @property
     def is_inside(self) -> BoolArray:
         return np.isfinite(self.limits)
 
 
-def climb(surface: Surface, start: FloatArray) -> Summit:
+def climb(surface: Surface, start: FloatArray) -> Maximum:
     if len(start) > MOST_COORDINATES:
         raise ModelError(
             f"Without a closed form, a model can have {MOST_COORDINATES} parameters that are not "
@@ -172,22 +176,23 @@ def climb(surface: Surface, start: FloatArray) -> Summit:
         steps += run.steps
         z = objective.z(run.x)
         runs_away = np.sign(run.x) * (abs(run.x) >= reach)
-        if (abs(run.x) < SETTLED).all():
+        is_settled = (abs(run.x) < SETTLED).all()
+        if is_settled or (runs_away.any() and surface.is_unresolved(z)):
             break
-    else:
-        if runs_away.any():
-            run = replace(run, status="converged")
-        elif run.converged:
-            run = replace(run, status="max_iter")
+    is_unbounded = bool(runs_away.any())
+    if is_unbounded:
+        run = replace(run, status="converged")
+    elif run.converged and not is_settled:
+        run = replace(run, status="max_iter")
     numbered = [step._replace(iteration=i) for i, step in enumerate(steps)]
     run = replace(run, steps=numbered, n_iter=len(steps) - 1)
     final = InWidths(surface, z, objective.widths)
-    is_at_cliff = _is_at_cliff(final, abs(z - start))
+    is_at_cliff = not is_unbounded and _is_at_cliff(final, abs(z - start))
     if is_at_cliff:
         run = replace(run, status="stalled")
-    limits = _limits(final) if run.converged else z
+    limits = _limits(final) if run.converged and not is_unbounded else z
     limits = np.where(runs_away != 0, np.inf * runs_away, limits)
-    return Summit(z, surface.height(z), final.widths, limits, run, is_at_cliff)
+    return Maximum(z, surface.log_density(z), final.widths, limits, run, is_at_cliff, is_unbounded)
 
 
 def _newton(objective: InWidths, penalty: L1) -> Result:
@@ -203,14 +208,14 @@ def _newton(objective: InWidths, penalty: L1) -> Result:
 
 def _level_sides(surface: Surface, z: FloatArray, widths: FloatArray) -> BoolArray:
     """For below and above, and each coordinate, whether the density is level for a width."""
-    here = surface.height(z)
+    here = surface.log_density(z)
     least = -LEVEL_FALL * np.sqrt(max(surface.n, 100.0))
     level = np.zeros((2, len(z)), bool)
     for side, sign in enumerate((-1, 1)):
         for j, step in enumerate(sign * np.diag(widths)):
-            halfway = surface.height(z + step / 2)
+            halfway = surface.log_density(z + step / 2)
             if least < halfway - here < LEVEL_RISE:
-                level[side, j] = least < surface.height(z + step) - halfway < LEVEL_RISE
+                level[side, j] = least < surface.log_density(z + step) - halfway < LEVEL_RISE
     return level
 
 
@@ -233,24 +238,24 @@ def _is_at_cliff(objective: InWidths, travelled: FloatArray) -> bool:
     A width is then no more than the way to the edge, and over so short a way all looks level.
     """
     surface, z, widths = objective.surface, objective.origin, objective.widths
-    here = surface.height(z)
+    here = surface.log_density(z)
     far = np.where(surface.has_units, np.maximum(abs(z), travelled) + widths, 1.0)
     for j, sign in product(range(len(z)), (-1, 1)):
         axis = sign * np.eye(len(z))[j]
-        if surface.height(z + FAR_PROBES[1] * widths[j] * axis) > -np.inf:
+        if surface.log_density(z + FAR_PROBES[1] * widths[j] * axis) > -np.inf:
             continue
-        looks_level = abs(surface.height(z - widths[j] * axis) - here) < CLIFF_FALL
-        if looks_level and abs(surface.height(z - far[j] * axis) - here) > CLIFF_FALL:
+        looks_level = abs(surface.log_density(z - widths[j] * axis) - here) < CLIFF_FALL
+        if looks_level and abs(surface.log_density(z - far[j] * axis) - here) > CLIFF_FALL:
             return True
     return False
 
 
 def _open_side(surface: Surface, z: FloatArray, step: FloatArray) -> float:
     """On a level stretch: the infinity away from where the density ends, or else NaN."""
-    floor = surface.height(z) - PLAIN_FALL
+    floor = surface.log_density(z) - PLAIN_FALL
     for distance in FAR_PROBES:
-        ends_below = surface.height(z - distance * step) < floor
-        ends_above = surface.height(z + distance * step) < floor
+        ends_below = surface.log_density(z - distance * step) < floor
+        ends_above = surface.log_density(z + distance * step) < floor
         if ends_below != ends_above:
             return np.inf if ends_below else -np.inf
         if ends_below:
@@ -272,6 +277,6 @@ def _on_ridge(objective: InWidths, free: IntArray) -> IntArray:
     longest = abs(step[~surface.has_units]).max(initial=0)
     if values[0] < WEAK_EIGENVALUE and longest > 0:
         step *= RIDGE_STEP / longest
-        highest = max(surface.height(z + step), surface.height(z - step))
-        is_level[0] |= highest > surface.height(z) - LEVEL_RISE
+        highest = max(surface.log_density(z + step), surface.log_density(z - step))
+        is_level[0] |= highest > surface.log_density(z) - LEVEL_RISE
     return free[np.any(abs(vectors[:, is_level]) > INVOLVED, axis=1)]

@@ -7,7 +7,7 @@ from bayesfit._errors import listing
 from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Posterior
 from bayesfit._inference.targets import Target, target_at
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import BoolArray, FloatArray
 
 NO_MODE = ("separation", "rank_deficient", "no_data", "exact_fit", "too_large")
 """The notes on a MAP which show that the posterior is improper."""
@@ -37,7 +37,7 @@ def why_improper(model: Model, mode: Estimate) -> Flag | None:
         if own.code == "exact_fit" and own.warn:
             return own
     if any(own.code in NO_MODE for own in mode.flags) or _has_flat_ridge(model, mode):
-        return _unbounded(model)
+        return _unbounded(model, _suspects(model))
     if not _may_level_off(model) or not np.isfinite(mode.best).all():
         return None
     target = target_at(model, mode.best[0])
@@ -47,13 +47,21 @@ def why_improper(model: Model, mode: Estimate) -> Flag | None:
             "fits well. Give the parameters a proper prior."
         )
         return Flag("improper_posterior", message)
-    return _unbounded(model) if _others_level_off(model, target) else None
+    if not _auxiliaries_level_off(model, target):
+        return None
+    is_coefficient = np.arange(model.parameters.size) < model.n_coefficients
+    return _unbounded(model, model.is_improper & ~is_coefficient)
 
 
-def _unbounded(model: Model) -> Flag:
+def _suspects(model: Model) -> BoolArray:
+    """The flat parameters, apart from Gaussian noise, which an exact fit alone leaves unbounded."""
     flat = model.is_improper.copy()
     if model.noise is not None:
         flat[model.n_coefficients :] = False
+    return flat
+
+
+def _unbounded(model: Model, flat: BoolArray) -> Flag:
     message = (
         "The posterior is improper, since the data does not bound all that the prior leaves flat: "
         f"{listing(model.names(flat))}. Give that a proper prior. An intercept or an auxiliary "
@@ -85,17 +93,21 @@ def _coefficients_level_off(model: Model, target: Target) -> bool:
     return _has_plateau(target, *(distance * steps for distance in FAR_IN_SDS))
 
 
-def _others_level_off(model: Model, target: Target) -> bool:
+def _auxiliaries_level_off(model: Model, target: Target) -> bool:
     count = model.n_coefficients
     if model.noise is not None or not model.n_auxiliary:
         return False
     flat = model.transform.coordinates_of(model.is_improper)[count:]
     has_units = model.transform.has_units[count:]
     axes = np.eye(len(target.mode))[count:]
-    far, farther = (
-        (np.where(has_units, sds * model.widths(target.mode), logs)[:, None] * axes)[flat]
-        for sds, logs in zip(FAR_IN_SDS, FAR_IN_LOGS)
-    )
+    widths = model.widths(target.mode)
+
+    def steps(sds: float, logs: float) -> FloatArray:
+        """Along each flat coordinate, as rows."""
+        lengths = np.where(has_units, sds * widths, logs)
+        return (lengths[:, None] * axes)[flat]
+
+    far, farther = map(steps, FAR_IN_SDS, FAR_IN_LOGS)
     return _has_plateau(target, far, farther)
 
 

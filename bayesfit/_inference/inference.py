@@ -10,6 +10,7 @@ from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference import routes
 from bayesfit._inference.existence import no_posterior, why_improper
 from bayesfit._inference.groups import join_estimates, join_posteriors
+from bayesfit._inference.smoothness import checked_for_kinks
 from bayesfit._inference.task import Task
 from bayesfit._inference.unused import Remainder
 from bayesfit._numeric import quietly
@@ -27,7 +28,7 @@ class GroupInference(Task):
     def map(self) -> Estimate:
         estimate = routes.find_map(self, all_groups=False)
         assert estimate is not None
-        return estimate
+        return checked_for_kinks(self.model, estimate)
 
     @cached_property
     def default_mode(self) -> Estimate:

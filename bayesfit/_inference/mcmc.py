@@ -17,6 +17,8 @@ from bayesfit._sampling.hamiltonian import Chains
 
 WELL_INFORMED = 10.0
 """A coefficient whose curvature is this many times what its prior suggests needs no guess."""
+PRECISION_PER_IQR = 0.5
+"""A normal has 1.82 / IQR^2. This one is about twice as wide, to allow for heavier tails."""
 JITTER = 1e-8
 """The share of its diagonal that makes a singular curvature positive definite."""
 MOST_SHARPNESS = 2.0
@@ -32,9 +34,9 @@ def posterior(task: Task) -> Posterior:
     if model.regression is not None:
         z, _ = nested_search.highest(model, task.seed, jacobian=True)
         return _sample(Target(model, z), task.rng)
-    summits = direct_search.summits(model, jacobian=True)
-    found = _sample(Target(model, summits[0].z), task.rng)
-    if len(summits) == 1:
+    local_maxima = direct_search.local_maxima(model, jacobian=True)
+    found = _sample(Target(model, local_maxima[0].z), task.rng)
+    if len(local_maxima) == 1:
         return found
     message = (
         "The posterior has several modes of like height, and the draws may cover only one. If "
@@ -76,7 +78,13 @@ def _origin(target: Target) -> FloatArray:
 
 
 def _first_factor(target: Target) -> FloatArray:
-    """A square root of a first guess at the posterior's covariance, which warm-up improves."""
+    """A square root of a first guess at the posterior's covariance, which warm-up improves.
+
+    It is the inverse of the information at the mode, mended where that misleads. The `guess` is
+    each coordinate's precision by other means: a coefficient's from its prior's quartiles, and any
+    other's from the step over which the density falls. If the mended matrix is not positive
+    definite, the whole guess is added to it, and as a last resort only a diagonal is used.
+    """
     model, information = target.model, target.information()
     count = model.n_coefficients
     curvature = np.diagonal(information)
@@ -85,6 +93,7 @@ def _first_factor(target: Target) -> FloatArray:
         guess[:count] = _prior_precisions(model)
     if len(guess) > count:
         guess[count:] = target.widths**-2
+        # On a kink the curvature is far greater than the width suggests, and is cut back.
         too_sharp = np.sqrt(abs(curvature[count:])) * target.widths / MOST_SHARPNESS
         shrink = np.append(np.ones(count), 1 / np.maximum(too_sharp, 1))
         information = information * np.outer(shrink, shrink)
@@ -104,12 +113,12 @@ def _first_factor(target: Target) -> FloatArray:
 
 
 def _prior_precisions(model: Model) -> FloatArray:
-    """For each coefficient, about the precision of a normal as wide as its independent prior."""
+    """For each coefficient, the precision of a normal that covers its independent prior."""
     precisions = np.zeros(model.n_coefficients)
     for positions, distribution in model.coefficient_prior.terms:
         if distribution.is_independent:
             interquartile = distribution.quantile(0.75) - distribution.quantile(0.25)
-            precisions[positions] = 0.5 / interquartile[0] ** 2
+            precisions[positions] = PRECISION_PER_IQR / interquartile[0] ** 2
     return precisions
 
 

@@ -13,11 +13,11 @@ import numpy as np
 from bayesfit._differences import LogDensity
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Estimate
-from bayesfit._inference.climb import Summit, climb
+from bayesfit._inference.climb import Maximum, climb
 from bayesfit._inference.coefficients import SAME_COST, find_coefficients
+from bayesfit._inference.maxima import limits_of, standard_errors_at, surface_of
 from bayesfit._inference.report import report
 from bayesfit._inference.search import descend, search
-from bayesfit._inference.summits import limits_of, standard_errors_at, surface_of
 from bayesfit._inference.task import Task
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
@@ -29,33 +29,39 @@ MOST_RESTARTS = 3
 
 def mode(task: Task) -> Estimate:
     model, count = task.model, task.model.n_coefficients
-    z, summit = highest(model, task.seed, jacobian=False)
+    z, maximum = highest(model, task.seed, jacobian=False)
     auxiliary = model.transform.constrain(z)[count:]
     descent = find_coefficients(task, auxiliary, start=z[:count])
     estimate = report(model, descent, auxiliary)
-    theta, flags = limits_of(model, z, summit)
+    theta, flags = limits_of(model, z, maximum)
     value = np.append(estimate.value[0, :count], theta[count:])[None]
     diagnostic = estimate.diagnostic
-    if not summit.run.converged:
-        diagnostic = replace(diagnostic, status=summit.run.status)
+    if maximum.is_unbounded:  # the last descent can only stall in round-off
+        value[0, np.isnan(theta)] = np.nan
+        estimate = replace(
+            estimate, flags=tuple(own for own in estimate.flags if own.code != "stalled")
+        )
+    if maximum.is_unbounded or not maximum.run.converged:
+        diagnostic = replace(diagnostic, status=maximum.run.status)
     estimate = replace(estimate, value=value, flags=estimate.flags + flags, diagnostic=diagnostic)
     if not model.joint.is_flat or count > MOST_DENSE_COLUMNS:
         return estimate
-    return estimate.with_se(standard_errors_at(model, z, summit, descent.n_unidentified))
+    return estimate.with_se(standard_errors_at(model, z, maximum, descent.n_unidentified))
 
 
-def highest(model: Model, seed: int, *, jacobian: bool) -> tuple[FloatArray, Summit]:
-    """All the coordinates at the mode, and the summit of the auxiliary ones."""
+def highest(model: Model, seed: int, *, jacobian: bool) -> tuple[FloatArray, Maximum]:
+    """All the coordinates at the mode, and the maximum of the auxiliary ones."""
     count = model.n_coefficients
     start = model.starts()[0]
     profile = _Profile(model, jacobian, model.conditional().start)
-    surface = surface_of(model, profile.tangent, first=count)
-    summit = climb(surface, start[count:])
-    for _ in range(0 if model.is_log_concave else MOST_RESTARTS):
-        if not profile.finds_higher_mode(summit.z, seed):
+    surface = surface_of(model, profile.tangent, profile.coefficients_at)
+    maximum = climb(surface, start[count:])
+    for _ in range(MOST_RESTARTS):
+        is_final = model.is_log_concave or maximum.is_unbounded
+        if is_final or not profile.finds_higher_mode(maximum.z, seed):
             break
-        summit = climb(surface, summit.z)
-    return np.append(profile.coefficients_at(summit.z), summit.z), summit
+        maximum = climb(surface, maximum.z)
+    return np.append(profile.coefficients_at(maximum.z), maximum.z), maximum
 
 
 @dataclass

@@ -81,8 +81,8 @@ def _standard_errors(model: Model, descent: Descent, variance: float) -> FloatAr
 
 
 class _Point(NamedTuple):
-    called_for: float
-    """The best variance for the coefficients that are best at this one."""
+    next_variance: float
+    """T(v) = (RSS + 2 scale) / exponent, with the RSS of the coefficients that are best at v."""
     log_density: float
 
 
@@ -144,24 +144,27 @@ def _variance_at_mode(model: Model, noise: Noise) -> float | None:
 def _fixed_points(profile: _Profile, least: float, most: float) -> list[float]:
     """The variances at which the posterior has a mode, by a scan from the largest down.
 
-    The variance that v calls for rises with v, and a mode is where it crosses v from above.
+    A mode is a fixed point v = T(v). T rises with v, so it is one at which `excess`, the log of
+    T(v) / v, goes from positive to negative as v grows.
     """
     from scipy.optimize import brentq
 
     def excess(log_variance: float) -> float:
-        return float(np.log(profile(np.exp(log_variance)).called_for) - log_variance)
+        return float(np.log(profile(np.exp(log_variance)).next_variance) - log_variance)
 
-    floor = np.log(least) - MARGIN
+    lowest = np.log(least) - MARGIN
     above = np.log(max(least, most)) + MARGIN
-    while (rise := excess(above)) > 0:
-        above += rise + LEAST_STRIDE
-    stride = max(LEAST_STRIDE, (above - floor) / MOST_STRIDES)
+    excess_above = excess(above)
+    while excess_above > 0:
+        above += excess_above + LEAST_STRIDE
+        excess_above = excess(above)
+    stride = max(LEAST_STRIDE, (above - lowest) / MOST_STRIDES)
     modes = []
-    while above > floor - stride:
-        # Nothing crosses between v and a smaller variance that it calls for.
-        below = above - max(stride, -rise)
-        lower_rise = excess(below)
-        if rise <= 0 < lower_rise:
+    while above > lowest - stride:
+        # There is no fixed point between v and a smaller T(v), so the scan can skip there.
+        below = above - max(stride, -excess_above)
+        excess_below = excess(below)
+        if excess_above <= 0 < excess_below:
             modes.append(float(np.exp(brentq(excess, below, above, xtol=1e-12))))
-        above, rise = below, lower_rise
+        above, excess_above = below, excess_below
     return modes

@@ -32,7 +32,7 @@ def peak(task: Task) -> Estimate:
     model = task.model
     places = model.starts()[:1]
     if model.function.mle() is None:
-        places = np.vstack([direct_search.first_summit(model).z, places])
+        places = np.vstack([direct_search.first_maximum(model).z, places])
     found = _on_grid(model, places)
     mode, flags = found.distribution.mode(), found.flags
     if np.isnan(mode).any() and not flags:

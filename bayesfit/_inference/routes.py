@@ -1,10 +1,11 @@
 """Which method computes the MAP and the posterior of which model.
 
 In each table the first route that applies is taken. A route may also decline, if its own check of
-accuracy fails, and the next is then tried. The MLE is the MAP of the model without its prior.
+accuracy fails, and the next is then tried. An MLE that has no formula is the MAP of the model
+without its prior.
 
 A closed form takes all the groups of `by=` at once. Every other route takes one group at a time.
-With `solver=`, the MAP comes from the first route that descends, and the solver does the descent.
+With `solver=`, the MAP's routes that have no descent are skipped, and the solver does the descent.
 
 Before a numerical posterior is computed, `existence.py` checks that there is one.
 """
@@ -40,7 +41,9 @@ class Route(Generic[Result]):
     applies: Callable[[Model], bool]
     run: Callable[[Task], Result | None]
     all_groups: bool = False
-    descends: bool = False
+    """Whether it takes all the groups at once. Those routes come first, and are tried only once."""
+    with_solver: bool = False
+    """Whether it is still tried when the user passes `solver=`."""
 
 
 def always(model: Model) -> bool:
@@ -114,14 +117,14 @@ def is_ridge_given_scales(model: Model) -> bool:
 MAP_ROUTES: Sequence[Route[Estimate]] = (
     # Declines if the MLE has no formula.
     Route("MLE", has_flat_prior, closed_forms.mle_as_map, all_groups=True),
-    # Declines a ridge with a sparse X, or with over 1,000 columns and fewer rows.
+    # Declines a ridge with over 1,000 columns and fewer rows, or a well-conditioned sparse X.
     Route("conjugate", has_conjugate_prior, closed_forms.conjugate_mode, all_groups=True),
     Route("grid peak", is_one_parameter_with_a_prior, quadrature.peak),
-    Route("none", has_too_many_flat_coefficients, coefficients.too_many, descends=True),
-    Route("proximal Newton", has_coefficients_only, coefficients.mode, descends=True),
-    Route("noise search", has_unknown_noise, noise_search.mode, descends=True),
-    Route("nested search", has_auxiliary_parameters, nested_search.mode, descends=True),
-    Route("direct search", always, direct_search.mode, descends=True),
+    Route("none", has_too_many_flat_coefficients, coefficients.too_many, with_solver=True),
+    Route("proximal Newton", has_coefficients_only, coefficients.mode, with_solver=True),
+    Route("noise search", has_unknown_noise, noise_search.mode, with_solver=True),
+    Route("nested search", has_auxiliary_parameters, nested_search.mode, with_solver=True),
+    Route("direct search", always, direct_search.mode, with_solver=True),
 )
 
 POSTERIOR_ROUTES: Sequence[Route[Posterior]] = (
@@ -138,7 +141,7 @@ POSTERIOR_ROUTES: Sequence[Route[Posterior]] = (
 
 
 def find_map(task: Task, *, all_groups: bool) -> Estimate | None:
-    routes = [route for route in MAP_ROUTES if route.descends or task.solver is None]
+    routes = [route for route in MAP_ROUTES if route.with_solver or task.solver is None]
     return _first(routes, task, all_groups)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,16 @@ from bayesfit._model.sum_to_zero import SumToZero
 from bayesfit._numeric import FloatArray, Floats, IntArray
 from bayesfit.optimize import L1
 from bayesfit.priors._joint_prior import JointPrior, Term
+
+
+class _SmoothPrior(NamedTuple):
+    """Minus the log prior without its kinks, at each of some points."""
+
+    value: FloatArray
+    gradient: FloatArray
+    """In z."""
+    curvature: FloatArray
+    """The Hessian's diagonal in theta, where the parameters are independent."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +99,7 @@ class Conditional:
         intercepts = np.arange(0, self.prior.size, len(means) + 1)
         return intercepts[~self.prior.uncovered[intercepts]]
 
-    def _smooth_prior(self, points: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
-        """At each point: its value, its gradient in z, and its Hessian's diagonal in theta."""
+    def _smooth_prior(self, points: FloatArray) -> _SmoothPrior:
         coordinates = self.cost.coordinates
         is_moved = len(self.centred_intercepts) > 0
         theta = coordinates.uncentre(points) if is_moved else points
@@ -100,11 +110,12 @@ class Conditional:
                 theta[:, positions]
             )
             value += own.sum(1)
-        return value, coordinates.centre_gradient(slope) if is_moved else slope, curvature
+        gradient = coordinates.centre_gradient(slope) if is_moved else slope
+        return _SmoothPrior(value, gradient, curvature)
 
     def prior_gradients(self, points: FloatArray) -> FloatArray:
         """Of -log prior, with its kinks, at each point."""
-        gradients = self._smooth_prior(points)[1]
+        gradients = self._smooth_prior(points).gradient
         if self.penalty is None:
             return gradients
         l1_weights = self.penalty.weight / self.prior_weight
@@ -132,8 +143,9 @@ class Conditional:
 
     def _prior_hessian(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The Hessian beside the data's, as a diagonal and rows R that add R'R."""
-        diagonal = self.prior_weight * self._smooth_prior(z[None])[2][0]
+        diagonal = self.prior_weight * self._smooth_prior(z[None]).curvature[0]
         # In z, a prior on an intercept bears on the slopes too, so it is no longer diagonal.
+        # R'R cannot be negative, as the curvature in a heavy tail is, so its size stands in.
         intercepts = self.centred_intercepts
         units = intercepts[:, None] == np.arange(len(z))
         rows = [np.sqrt(abs(diagonal[intercepts, None])) * units]
@@ -148,11 +160,11 @@ class Conditional:
 
     @cached_property
     def ridge(self) -> tuple[FloatArray, FloatArray] | None:
-        """The smooth prior's gradient as `precision * z + pull`, if it is as simple as that."""
+        """The smooth prior's gradient as `precision * z + at_zero`, if it is so simple."""
         if not self.prior.is_quadratic or len(self.centred_intercepts) or len(self.constraint_rows):
             return None
-        _, pull, precision = self._smooth_prior(np.zeros((1, self.prior.size)))
-        return self.prior_weight * precision[0], self.prior_weight * pull[0]
+        _, at_zero, precision = self._smooth_prior(np.zeros((1, self.prior.size)))
+        return self.prior_weight * precision[0], self.prior_weight * at_zero[0]
 
     # What `optimize.Objective` asks for.
 
@@ -215,9 +227,9 @@ class Conditional:
         to_all_rows = self.n_rows / len(rows)
         if self.ridge is None:
             return lambda z: np.ravel(self._with_prior(z[None], 0.0, to_all_rows * of_rows(z))[1])
-        precision, pull = self.ridge
+        precision, at_zero = self.ridge
         factor = to_all_rows * self.data_weight
-        return lambda z: factor * of_rows(z) + (precision * z + pull)
+        return lambda z: factor * of_rows(z) + (precision * z + at_zero)
 
     def batch_gradient(self, z: FloatArray, rows: IntArray) -> FloatArray:
         return self.batch(rows)(z)

@@ -89,6 +89,7 @@ class Model:
 
     @property
     def left_flat(self) -> BoolArray:
+        """Marks the parameters that no term of the prior covers. Jeffreys' prior covers all."""
         return self.joint.uncovered & (not self.joint.jeffreys)
 
     @cached_property
@@ -116,7 +117,11 @@ class Model:
         return Transform.of(self.parameters, self.joint, centred)
 
     def log_density(self, z: FloatArray, *, jacobian: bool = True) -> FloatArray:
-        """With the `jacobian` it is the log density of z. Without, its peak is the MAP."""
+        """The log posterior at each point z.
+
+        With the `jacobian` it is the density of z itself, which samplers need, and so it includes
+        what flat means. Without, it has neither of those terms, and its peak is the MAP.
+        """
         theta = self.transform.constrain(z)
         value = self.log_posterior(theta[:, None], with_flat=jacobian)[:, 0]
         if jacobian:
@@ -153,6 +158,7 @@ class Model:
         return gradient
 
     def _coefficient_gradient(self, regression: RegressionFunction, z: FloatArray) -> FloatArray:
+        """-(cost' / dispersion + P' + R'R z): the data, the prior, and softmax's constraint."""
         theta = self.transform.constrain(z)
         points, auxiliary = z[:, : self.n_coefficients], theta[:, self.n_coefficients :]
         of_cost = self._cost(centred=True).given(auxiliary).many(points, with_gradient=True)[1]
@@ -240,8 +246,14 @@ class Model:
     def conditional(self, auxiliary: FloatArray | None = None, centred: bool = True) -> Conditional:
         """The coefficients' objective at fixed auxiliary parameters, by default their start.
 
-        It is the mean over the rows. Under unknown noise it is multiplied by the variance, so
-        that the data's part is half the mean squared error at any variance.
+        It is minus the log posterior times a `weight`, which is 1 / n so as to give a mean over
+        the rows. Under unknown noise of variance v the weight is v / n, so that the data's part
+        is half the mean squared error at any variance. With P for minus the log prior:
+
+            a family               J = (cost + P) / n
+            known noise            J = (RSS / 2v + P) / n
+            unknown noise          J = (RSS / 2 + v P) / n
+            NormalInverseGamma     J = (RSS / 2 + P) / n, with P taken at v = 1
         """
         regression = self.regression
         assert regression is not None

@@ -30,7 +30,10 @@ class Noise:
     scales_coefficients: bool
     """Whether the prior covariance of the coefficients is a multiple of v."""
     exponent: FloatArray
-    """The power of 1 / sd in the density that the MAP maximises."""
+    """The power of 1 / sd in the density that the MAP maximises: n + 2 (shape + 1) + p.
+
+    The middle term is absent if the variance is left flat, and p counts the coefficients it scales.
+    """
 
     @classmethod
     def of(cls, function: LeastSquaresFunction, prior: JointPrior) -> "Noise | None":
@@ -45,17 +48,16 @@ class Noise:
             if found is None:
                 return None
             shape, scale = (np.ravel(field) for field in found)
-        # A prior that is left flat has no say in the MAP.
-        exponent = 2 * (shape + 1) if stated is not None or prior.jeffreys else np.zeros(1)
-        if prior.scaled_by is not None:
-            exponent = exponent + np.count_nonzero(~prior.uncovered[:last])
+        has_prior = stated is not None or prior.jeffreys
+        from_prior = 2 * (shape + 1) if has_prior else np.zeros(1)
+        n_scaled = 0 if prior.scaled_by is None else np.count_nonzero(~prior.uncovered[:last])
         return cls(
             function.n,
             function.log_jacobian,
             shape,
             prior.power * scale,
             scales_coefficients=prior.scaled_by is not None,
-            exponent=function.n + prior.power * exponent,
+            exponent=function.n + prior.power * (from_prior + n_scaled),
         )
 
     @property

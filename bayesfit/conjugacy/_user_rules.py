@@ -28,7 +28,7 @@ ROUND_OFF = 1e-11
 
 
 def rule(likelihood: type[Likelihood], prior: type[Prior]) -> Callable[[UserRule], UserRule]:
-    """Enter a closed form in the conjugacy table, as a decorator.
+    """Add a closed form for a pair, as a decorator. `table()` lists only the built-in ones.
 
     The function takes `(likelihood, prior, data)` for one group, and returns the posterior as a
     prior. `data.n` is the number of rows. For your own likelihood, `data.y` holds the responses,
@@ -68,8 +68,8 @@ def rule(likelihood: type[Likelihood], prior: type[Prior]) -> Callable[[UserRule
     for kind, base in ((likelihood, Likelihood), (prior, Prior)):
         if not (isinstance(kind, type) and issubclass(kind, base)):
             raise ModelError(
-                "rule takes two classes, without brackets, as in rule(Pareto, priors.Gamma), not "
-                f"{show(kind)}."
+                "rule takes two classes, without brackets and the likelihood first, as in "
+                f"rule(Pareto, priors.Gamma), not {show(kind)}."
             )
 
     def decorate(function: UserRule) -> UserRule:
@@ -121,6 +121,11 @@ def _checked_log_evidence(posterior: ArrayDistribution, model: Model) -> float:
     values = model.log_posterior(points[usable])[:, 0] - densities[usable]
     if not usable.any():
         return np.nan
+    if not np.isfinite(values).any():
+        raise ModelError(
+            f"Under {model.likelihood!r} the data is impossible wherever the rule puts the "
+            "posterior. Either some row is impossible, or the rule is wrong."
+        )
     if not np.ptp(values) <= MOST_DISAGREEMENT + ROUND_OFF * abs(values).max():
         raise ModelError(
             f"The rule for {model.likelihood!r} and {model.prior!r} is wrong: its posterior is not "

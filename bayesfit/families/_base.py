@@ -11,7 +11,7 @@ from bayesfit._differences import row_derivatives, row_scale
 from bayesfit._distributions.scipy_family import as_array_distribution
 from bayesfit._errors import ModelError
 from bayesfit._numeric import BoolArray, FloatArray, IntArray
-from bayesfit._values import Value
+from bayesfit._values import Value, keep_one_density
 from bayesfit.parameters import Parameter
 
 FAR = 50.0
@@ -43,7 +43,7 @@ class Family(Value):
         Parameters beside the coefficients, such as a dispersion.
     inputs
         Which of "trials", "exposure" and "censored" a row has. Left out of a call, they are 1,
-        1 and 0.
+        1 and False.
     response
         "number", or "binary" for two outcomes as 0 and 1, or "label" for classes as 0, 1, 2, ...
     discrete
@@ -99,6 +99,8 @@ class Family(Value):
     ) -> tuple[FloatArray, FloatArray]:
         """The first two derivatives of `logpdf` in `eta`. By default they are differences.
 
+        Each fit compares them with differences on some of its rows.
+
         Parameters
         ----------
         y, eta, **given
@@ -126,8 +128,8 @@ class Family(Value):
         frozen scipy.stats distribution
         """
         raise ModelError(
-            f"{type(self).__name__} defines no distribution(), so it cannot predict. A family "
-            "defines logpdf() to be fitted and distribution() to predict; the second serves both."
+            f"{type(self).__name__} defines no distribution(). It needs that to predict, and also "
+            "to be fitted unless it defines logpdf()."
         )
 
     def check(self, y: Column, *args: Any, **inputs: Any) -> None:
@@ -136,7 +138,7 @@ class Family(Value):
         Parameters
         ----------
         y, **inputs
-            Columns. Only the inputs that the call gave are among them.
+            Columns. An input that the call left out comes only if its argument has no default.
         """
 
     def with_classes(self, classes: tuple[Hashable, ...]) -> Self:
@@ -173,12 +175,15 @@ class Family(Value):
         "has_skew",
         "log_concave",
     )
+    is_tested: ClassVar[bool] = False
+    """True for the built-in densities. Any other is checked for kinks and wrong derivatives."""
 
     def __init_subclass__(cls) -> None:
-        """A subclass with another density gets none of the shortcuts of its parent's."""
-        if "logpdf" in vars(cls):
-            for name in set(cls._SHORTCUTS) - set(vars(cls)):
-                setattr(cls, name, vars(Family)[name])
+        """A subclass with another density keeps nothing that rests on its parent's."""
+        own = set(vars(cls))
+        keep_one_density(cls, Family, ("mean", *cls._SHORTCUTS))
+        if own & {"logpdf", "distribution", "derivatives"} and "is_tested" not in own:
+            cls.is_tested = False
 
     def log_kernel(self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any) -> FloatArray:
         """`logpdf` less `log_constant`."""
@@ -203,7 +208,7 @@ class Family(Value):
         self, y: FloatArray, eta: FloatArray, weight: FloatArray, **given: Any
     ) -> FloatArray:
         """A typical curvature for each predictor and weighted row, by which solvers scale."""
-        second = self.derivatives(y, eta, **given)[1]
+        second = np.broadcast_to(self.derivatives(y, eta, **given)[1], eta.shape)
         own = [self.mixed_derivative(second, k, k) for k in range(self.outputs)]
         return abs(np.array(own)) * weight
 

@@ -52,6 +52,7 @@ class Binomial(Family):
     response = "binary"
     discrete = True
     log_concave = True
+    is_tested = True
     has_skew = True
 
     def logpdf(self, y: FloatArray, eta: FloatArray, trials: Floats = 1.0) -> FloatArray:

@@ -19,6 +19,7 @@ class LossFamily(Family):
     scale: float = 1.0
     is_likelihood = False
     log_concave = True
+    is_tested = True
 
     def _terms(self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any) -> Derivatives:
         return self.loss.terms(y, eta)

@@ -41,6 +41,7 @@ class Poisson(Family):
     inputs = ("exposure",)
     discrete = True
     log_concave = True
+    is_tested = True
     has_skew = True
 
     def logpdf(self, y: FloatArray, eta: FloatArray, exposure: Floats = 1.0) -> FloatArray:

@@ -40,6 +40,7 @@ class Softmax(Family):
     response = "label"
     discrete = True
     log_concave = True
+    is_tested = True
 
     def with_classes(self, classes: tuple[Hashable, ...]) -> Self:
         if not 2 <= len(classes) <= MOST_CLASSES:

@@ -20,8 +20,9 @@ from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._statistics.base import Statistics
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
-from bayesfit._values import Value
-from bayesfit.likelihoods._inputs import NewData, given_columns, row_inputs
+from bayesfit._values import Value, keep_one_density
+from bayesfit.likelihoods._declared import check_keywords, check_rows
+from bayesfit.likelihoods._inputs import NewData, row_inputs
 from bayesfit.parameters import Parameter
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
@@ -40,7 +41,7 @@ class Likelihood(Value):
         A tuple of `bayesfit.parameters.Parameter`.
     inputs
         Which of "trials", "exposure" and "censored" a row has. Left out of a call, they are 1,
-        1 and 0.
+        1 and False.
     discrete
         Whether `logpdf` is a probability. Those are never compared with densities.
 
@@ -96,8 +97,8 @@ class Likelihood(Value):
         frozen scipy.stats distribution
         """
         raise ModelError(
-            f"{type(self).__name__} defines no distribution(), so it cannot predict. A likelihood "
-            "defines logpdf() to be fitted and distribution() to predict; the second serves both."
+            f"{type(self).__name__} defines no distribution(). It needs that to predict, and also "
+            "to be fitted unless it defines logpdf()."
         )
 
     def check(self, y: Column, *args: Any, **inputs: Any) -> None:
@@ -106,7 +107,7 @@ class Likelihood(Value):
         Parameters
         ----------
         y, **inputs
-            Columns. Only the inputs that the call gave are among them.
+            Columns. An input that the call left out comes only if its argument has no default.
         """
 
     def __init_subclass__(cls) -> None:
@@ -117,6 +118,8 @@ class Likelihood(Value):
                 f"{cls.__name__} cannot redefine {changed.pop()}, since a fit would go on using "
                 "its parent's statistics. Subclass likelihoods.Likelihood or families.Family."
             )
+        if not has_shortcut:
+            keep_one_density(cls, Likelihood)
 
     # Reading the data. By default the rows are kept, and a built-in likelihood keeps statistics.
 
@@ -131,8 +134,11 @@ class Likelihood(Value):
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Statistics:
         """Check the rows and reduce them. `keep_rows` is set if the solver needs them."""
-        self.check(batch.y, **given_columns(batch, self.inputs))
-        return Rows.of(batch, row_inputs(batch, self.inputs))
+        inputs = row_inputs(batch, self.inputs)
+        names = (parameter.name for parameter in self.parameter_vector().declared)
+        check_keywords(self, (), (*names, *inputs))
+        check_rows(self, batch, self.inputs)
+        return Rows.of(batch, inputs)
 
     def classes_of(self, batch: Batch) -> pd.Index | None:
         """The labels of the statistics' category axis, if they have one."""
@@ -164,7 +170,7 @@ class Likelihood(Value):
     def parameter_vector(self) -> ParameterVector:
         try:
             return _vector_of(tuple(self.parameters))
-        except (TypeError, AttributeError):
+        except TypeError:
             raise ModelError(
                 f"{type(self).__name__} must declare its parameters as a tuple, such as "
                 f"parameters = (Parameter('rate', POSITIVE),), not {show(self.parameters)}."
@@ -195,6 +201,7 @@ class Likelihood(Value):
     def penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
         """The noise variance that a penalty is set against, and the conventions that follow it.
 
+        For example, a mean-loss penalty of 0.1 is another prior under `sd=2` than under `sd=1`.
         In the other conventions, a prior from `from_penalty` keeps the sd that it was made with.
         """
         return None, ()
@@ -245,6 +252,6 @@ class Likelihood(Value):
 @lru_cache
 def _vector_of(declared: tuple[Parameter, ...]) -> ParameterVector:
     """Kept, since laying them out would take a tenth of the time of a small fit."""
-    if not declared:
-        raise TypeError
+    if not declared or not all(isinstance(own, Parameter) for own in declared):
+        raise TypeError("Not a tuple of parameters.")
     return ParameterVector(declared)

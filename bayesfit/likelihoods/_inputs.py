@@ -7,17 +7,12 @@ from typing import Any
 import numpy as np
 
 from bayesfit._data.batch import Batch
-from bayesfit._data.column import Column, dense
+from bayesfit._data.column import dense
 from bayesfit._errors import ModelError, listing
 from bayesfit._numeric import FloatArray, IntArray
 
 IF_LEFT_OUT = {"trials": 1.0, "exposure": 1.0, "censored": 0.0}
 """The inputs that a likelihood or a family can ask for, and each one's value by default."""
-
-
-def given_columns(batch: Batch, roles: Iterable[str]) -> dict[str, Column]:
-    """Those of these inputs that the call gave."""
-    return {role: batch.columns[role] for role in roles if role in batch.columns}
 
 
 def row_input(batch: Batch, role: str) -> FloatArray:
@@ -26,14 +21,18 @@ def row_input(batch: Batch, role: str) -> FloatArray:
     return np.full(batch.size, IF_LEFT_OUT[role])
 
 
-def row_inputs(batch: Batch, roles: tuple[str, ...]) -> dict[str, FloatArray]:
+def row_inputs(batch: Batch, roles: tuple[str, ...]) -> dict[str, Any]:
+    """As `logpdf` gets them: numbers, and booleans for `censored`."""
     unknown = [role for role in roles if role not in IF_LEFT_OUT]
     if unknown:
         raise ModelError(
             f"inputs must be a tuple of some of {listing(IF_LEFT_OUT)}, not {listing(unknown)}. "
             "For a model with X, write a family."
         )
-    return {role: row_input(batch, role) for role in roles}
+    inputs: dict[str, Any] = {role: row_input(batch, role) for role in roles}
+    if "censored" in inputs:
+        inputs["censored"] = inputs["censored"] == 1
+    return inputs
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,8 @@ from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced
 from bayesfit.families._poisson import check_exposure
 from bayesfit.likelihoods._base import Likelihood
-from bayesfit.likelihoods._inputs import NewData, given_columns, row_input
+from bayesfit.likelihoods._declared import check_rows
+from bayesfit.likelihoods._inputs import NewData, row_input
 from bayesfit.parameters import POSITIVE, Parameter
 from bayesfit.priors import Prior
 
@@ -70,7 +71,7 @@ class Poisson(_Events):
         check_exposure(y, exposure)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
-        self.check(batch.y, **given_columns(batch, self.inputs))
+        check_rows(self, batch, self.inputs)
         exposure = row_input(batch, "exposure")
         return Counts.of_rows(
             batch, [batch.y.values], exposure, lambda y, rate: self.logpdf(y, rate, exposure)
@@ -104,7 +105,7 @@ class Exponential(_Events):
         y.require(y.values >= 0, "a waiting time cannot be negative.")
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
-        self.check(batch.y, **given_columns(batch, self.inputs))
+        check_rows(self, batch, self.inputs)
         events = batch.total(1 - row_input(batch, "censored"))
         # At the MLE, rate times the total time is the number of events.
         return Counts.of_totals(events[:, None], batch.total(batch.y.values), constant=-events)

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 import numpy as np
 import pandas as pd
@@ -22,7 +22,8 @@ from bayesfit._usage import constructor_usage
 from bayesfit.families import Family
 from bayesfit.families._loss import LossFamily
 from bayesfit.likelihoods._base import Likelihood
-from bayesfit.likelihoods._inputs import NewData, given_columns, row_inputs
+from bayesfit.likelihoods._declared import check_keywords, check_rows
+from bayesfit.likelihoods._inputs import NewData, row_inputs
 from bayesfit.losses import LOSS_VARIANCE, Loss, Misclassification, Squared
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
@@ -78,8 +79,9 @@ class _OfFamily(LinearPredictor):
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         family = self.response_family()
-        family.check(batch.y, **given_columns(batch, family.inputs))
-        return Rows.of(batch, row_inputs(batch, family.inputs))
+        inputs = row_inputs(batch, family.inputs)
+        check_rows(family, batch, family.inputs)
+        return Rows.of(batch, inputs)
 
     def sample_sizes(self, data: Reduced) -> FloatArray:
         if "trials" not in self.inputs:
@@ -94,6 +96,8 @@ class _OfFamily(LinearPredictor):
         assert isinstance(data.statistics, Rows)
         family = self._family_for(data)
         self._require_coefficients(data)
+        auxiliary = (parameter.name for parameter in family.auxiliary)
+        check_keywords(family, ("eta",), (*auxiliary, *family.inputs))
         return Generalised.of(
             data.groups, data.n, data.statistics, family, self.intercept, data.features
         )
@@ -158,6 +162,11 @@ class Regression(_OfFamily):
             raise ModelError(
                 "Regression takes an instance of a family, such as families.Poisson() with its "
                 f"brackets, not {show(self.family)}."
+            )
+        if self.family.response not in get_args(Response):
+            raise ModelError(
+                "A family's response must be 'number', 'binary' or 'label', not "
+                f"{show(self.family.response)}. For counts, declare discrete = True."
             )
 
     def response_family(self) -> Family:

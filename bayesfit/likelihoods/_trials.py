@@ -20,7 +20,8 @@ from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced
 from bayesfit.families._binomial import check_trials
 from bayesfit.likelihoods._base import Likelihood
-from bayesfit.likelihoods._inputs import NewData, given_columns, row_input
+from bayesfit.likelihoods._declared import check_rows
+from bayesfit.likelihoods._inputs import NewData, row_input
 from bayesfit.parameters import UNIT, Parameter
 from bayesfit.priors import Prior
 
@@ -137,7 +138,7 @@ class Binomial(_FixedTrials):
         check_trials(y, trials)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
-        self.check(batch.y, **given_columns(batch, self.inputs))
+        check_rows(self, batch, self.inputs)
         successes, trials = batch.y.values, row_input(batch, "trials")
         return Counts.of_rows(batch, [successes, trials - successes], trials, _log_binomial)
 

@@ -45,6 +45,13 @@ class Prior(Value):
     support: Support = REAL
     log_concave: bool = False
 
+    def __init_subclass__(cls) -> None:
+        if not isinstance(cls.support, Support | property):
+            raise ModelError(
+                f"{cls.__name__}'s support must be one such as parameters.POSITIVE or "
+                f"parameters.Interval(0, 10), not {show(cls.support)}."
+            )
+
     def logpdf(self, x: Any) -> Any:
         """The log density, up to a constant.
 
@@ -119,7 +126,9 @@ class Prior(Value):
     def for_groups(self, groups: pd.Index | None) -> ArrayDistribution:
         """Its distribution, with one row for all the groups or one for each."""
         interval = Interval(self.support.lower, self.support.upper)
-        return FromDensity(Density(self.logpdf, self.derivatives, interval, self.log_concave))
+        density = Density(self.logpdf, self.derivatives, interval, self.log_concave)
+        density.check(repr(self))
+        return FromDensity(density)
 
     def of_group(self, groups: pd.Index | None, g: int) -> "Prior":
         """The prior of the group numbered g among a model's `groups`."""

@@ -6,11 +6,11 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesfit._differences import widths
+from bayesfit._differences import agree, bounded_derivatives, widths
 from bayesfit._distributions.base import ArrayDistribution, Index
 from bayesfit._distributions.grid import Grid
 from bayesfit._errors import ModelError
-from bayesfit._numeric import FloatArray, Floats
+from bayesfit._numeric import FloatArray, Floats, quietly
 from bayesfit.parameters import Interval
 
 SIZES = 10.0 ** np.arange(-30, 30.1, 0.125)
@@ -23,6 +23,8 @@ ZOOMS = 16
 """Each narrows a peak's bracket eightfold, so that these reach round-off."""
 MOST_IN_LAST_PANEL = 1e-3
 """Of the mass. The panels reach 1e35 widths out, so more than this is a tail that never ends."""
+CHECKED_LEVELS = np.linspace(0.03, 0.97, 20)
+"""The quantiles at which stated derivatives are compared with differences."""
 
 
 def has_finite_mass(grid: Grid) -> bool:
@@ -49,6 +51,28 @@ class Density:
         values = self.log_density(x) + np.zeros(x.shape)
         inside = (self.interval.lower <= x) & (x <= self.interval.upper)
         return np.where(inside & ~np.isnan(values), values, -np.inf)
+
+    @quietly
+    def check(self, name: str) -> None:
+        """Refuse a `log_density` that sums, and `derivatives` that are not its own."""
+        inside = self.interval.constrain(np.array([0.3, 0.7]))
+        of_both, of_first = self.log_density(inside), self.log_density(inside[:1])
+        if np.ndim(of_both) == 0 and np.isfinite(of_both) and of_both != of_first:
+            raise ModelError(
+                f"{name}'s logpdf() must give each x its own value, and not their sum."
+            )
+        if self.derivatives(inside) is not None and self.is_proper:
+            self._check_derivatives(name)
+
+    def _check_derivatives(self, name: str) -> None:
+        x = self.grid.quantile(CHECKED_LEVELS[:, None, None]).ravel()
+        spread = np.full(len(x), np.median(np.diff(x)))
+        _, *differences = bounded_derivatives(self, x, self.grid.limits, len(x) * spread)
+        stated = self.derivatives(x) or differences
+        # A slope that changes the log density by 1 over the spread is a usual one.
+        for order, own, expected in zip((1, 2), stated, differences):
+            if not agree(own, expected, usual=(len(x) * spread[0]) ** -order):
+                raise ModelError(f"{name}'s derivatives() are not those of its logpdf().")
 
     @cached_property
     def grid(self) -> Grid:

@@ -277,3 +277,20 @@ def test_groups_updates_and_frequencies_equal_plain_fits(name):
         weighted.summary(posterior=False), repeated.summary(posterior=False), rtol=1e-6, atol=1e-9
     )
     assert_allclose(model.fit(P.Flat()).map, model.fit().mle)
+
+
+@pytest.mark.parametrize("rate", [1.0, 1.5])
+@pytest.mark.parametrize(
+    ("likelihood", "prior", "y"),
+    [
+        (L.Poisson(), P.Gamma(2, rate=1), [0, 100, 300, 400]),
+        (L.Poisson(), P.Gamma(2, rate=1), [1990, 2010, 2000]),
+        (L.Gaussian(mean=0), P.InverseGamma(2, scale=1), [1e8, 3e8, 2e8]),
+        (L.Bernoulli(), P.Beta(200, 2), [0] * 30),
+        (L.Categorical(), P.Dirichlet(3), list("aabbbbbbcd")),
+        (L.Categorical(), P.Flat(), list("aa")),
+    ],
+)
+def test_a_learning_rate_below_two_suits_any_bounded_parameter(likelihood, prior, y, rate):
+    fit = bf.fit(likelihood, prior, y, solver=GD(rate, max_iter=200))
+    assert_allclose(fit.map, bf.fit(likelihood, prior, y).map, 1e-7)
