@@ -59,7 +59,7 @@ class Predictor:
         slopes = table[:, int(self.intercept) :]
         offset = slopes @ (block.origin - self.centre)
         if self.intercept:
-            offset += table[:, 0]
+            offset = offset + table[:, 0]
         is_constant = len(block) > MANY_ROWS and not slopes.any()
         product = np.zeros(len(block)) if is_constant else slopes @ block.X.T
         shape = (*points.shape[:-1], self.family.outputs, len(block))

@@ -49,14 +49,9 @@ class Block:
         return len(self.y)
 
     def __getitem__(self, rows: slice | IntArray | BoolArray) -> "Block":
-        return Block(
-            X=self.X[rows],
-            origin=self.origin,
-            y=self.y[rows],
-            inputs={name: values[rows] for name, values in self.inputs.items()},
-            weight=self.weight[rows],
-            codes=self.codes[rows],
-        )
+        inputs = {name: values[rows] for name, values in self.inputs.items()}
+        X, y = self.X[rows], self.y[rows]
+        return Block(X, self.origin, y, inputs, self.weight[rows], self.codes[rows])
 
     def __getstate__(self) -> dict[str, Any]:
         """Without the `pieces`, which are views, but which a pickle would copy."""
