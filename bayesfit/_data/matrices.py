@@ -54,9 +54,11 @@ def sum_of_squares(values: Any) -> float:
 def _array_sum_of_squares(array: NDArray[Any]) -> float:
     if array.dtype.kind != "f":
         return 0.0
-    if array.ndim == 2 and not array.flags.forc:  # not contiguous, so ravel would copy it
+    if array.ndim == 1:  # not by BLAS, whose threads would go on spinning and slow what follows
+        return float(np.einsum("i,i->", array, array))
+    if not array.flags.forc:  # not contiguous, so ravel would copy it
         return float(np.einsum("ij,ij->", array, array))
-    flat = array if array.ndim == 1 else array.ravel("K")
+    flat = array.ravel("K")
     return float(flat @ flat)
 
 

@@ -183,9 +183,11 @@ def test_the_notebook_repr_keeps_labels_as_text():
 
 def test_importing_and_fitting_load_no_heavy_module():
     script = (
-        "import sys, bayesfit as bf;"
+        "import sys, scipy.special;"
+        "before = set(sys.modules);"  # an older scipy.special loads scipy.sparse itself
+        "import bayesfit as bf;"
         "bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(1, 1), [1, 0]).summary();"
         "heavy = 'matplotlib', 'scipy.stats', 'scipy.sparse', 'formulaic', 'dask';"
-        "print([name for name in heavy if name in sys.modules])"
+        "print([name for name in heavy if name in sys.modules.keys() - before])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
