@@ -42,15 +42,28 @@ MOST_ERROR = 0.01
 """Relative. A stated derivative that is further from the differences is another function's."""
 MOST_EXCEPTIONS = 0.15
 """The share of points that may be further, as differences are beside a change of formula."""
+NUDGE = 1e-5
+"""As a share of the distance over which a function turns. It changes only the round-off."""
 KINK_RATIO = 1.25
 """Between the curvatures over two short steps. A smooth density's differ by under 1%."""
 
 
-def agree(stated: Floats, differences: FloatArray, usual: float) -> bool:
-    """Whether derivatives that a user states are those by differences, of this `usual` size."""
-    known = np.isfinite(differences)
-    is_close = abs(stated - differences) <= MOST_ERROR * (abs(differences) + usual / 10)
-    return bool(np.sum(known & ~is_close) <= MOST_EXCEPTIONS * known.sum())
+def agree(stated: Floats, differences: FloatArray, least: float = 0.0) -> bool:
+    """Whether stated derivatives are those by differences, where the latter are known.
+
+    An error of less than `least` does not count, which allows for a derivative of zero.
+    """
+    is_close = abs(stated - differences) <= MOST_ERROR * abs(differences) + least
+    return bool(np.mean(np.isfinite(differences) & ~is_close) <= MOST_EXCEPTIONS)
+
+
+def trusted_row_derivatives(
+    function: Callable[[FloatArray], FloatArray], x: FloatArray
+) -> FloatArray:
+    """`row_derivatives`, with NaN wherever round-off makes them differ from those just beside."""
+    here = np.array(row_derivatives(function, x))
+    beside = np.array(row_derivatives(function, x + NUDGE * row_scale(function, x)))
+    return np.where(abs(here - beside) < MOST_ERROR / 10 * abs(here), here, np.nan)
 
 
 def has_kink(log_density: LogDensity, z: FloatArray, width: FloatArray) -> BoolArray:

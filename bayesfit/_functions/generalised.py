@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from bayesfit._differences import agree, row_derivatives, row_scale
+from bayesfit._differences import agree, row_scale, trusted_row_derivatives
 from bayesfit._errors import ModelError
 from bayesfit._functions.base import RegressionFunction, regression_parameters
 from bayesfit._functions.firth import Firth
@@ -16,6 +16,9 @@ from bayesfit._functions.row_cost import RowCost
 from bayesfit._numeric import FloatArray
 from bayesfit._statistics.rows import Block, Rows
 from bayesfit.families import Family
+
+CHECKED_POINTS = 200
+"""Fewer rows are repeated up to this many, so that one poor difference cannot fail a check."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +94,18 @@ class Generalised(RegressionFunction):
         """Those that a family states must be its density's, on some rows around the start."""
         if self.is_tested or not self.n.sum():
             return
-        cost, block = self.cost(), some_rows(self.statistics)
+        cost, rows = self.cost(), some_rows(self.statistics)
+        block = rows[np.arange(max(len(rows), CHECKED_POINTS)) % len(rows)]
         given = cost.predictor.given(block)
         logpdf = partial(self.family.logpdf, block.y, **given)
         start = cost.predictor.eta(cost.start, block)
         scale = row_scale(logpdf, start)
         eta = start + scale * np.random.default_rng(0).uniform(-0.5, 0.5, start.shape)
         stated = self.family.derivatives(block.y, eta, **given)
-        for which, own, expected in zip(("first", "second"), stated, row_derivatives(logpdf, eta)):
-            if not agree(own, expected, usual=float(np.nanmedian(abs(expected)))):
+        for which, own, expected in zip(
+            ("first", "second"), stated, trusted_row_derivatives(logpdf, eta)
+        ):
+            if not agree(own, expected):
                 raise ModelError(
                     f"The {which} of the derivatives() of {self.family!r} is not that of its "
                     "logpdf(). Mend it, or leave the method out."

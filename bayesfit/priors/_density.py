@@ -25,6 +25,8 @@ MOST_IN_LAST_PANEL = 1e-3
 """Of the mass. The panels reach 1e35 widths out, so more than this is a tail that never ends."""
 CHECKED_LEVELS = np.linspace(0.03, 0.97, 20)
 """The quantiles at which stated derivatives are compared with differences."""
+NO_CHANGE = 1e-3
+"""In log density. An error in a derivative that adds up to less over the spread is no slip."""
 
 
 def has_finite_mass(grid: Grid) -> bool:
@@ -66,12 +68,11 @@ class Density:
 
     def _check_derivatives(self, name: str) -> None:
         x = self.grid.quantile(CHECKED_LEVELS[:, None, None]).ravel()
-        spread = np.full(len(x), np.median(np.diff(x)))
-        _, *differences = bounded_derivatives(self, x, self.grid.limits, len(x) * spread)
+        spread = len(x) * np.median(np.diff(x))
+        _, *differences = bounded_derivatives(self, x, self.grid.limits, np.full(len(x), spread))
         stated = self.derivatives(x) or differences
-        # A slope that changes the log density by 1 over the spread is a usual one.
         for order, own, expected in zip((1, 2), stated, differences):
-            if not agree(own, expected, usual=(len(x) * spread[0]) ** -order):
+            if not agree(own, expected, least=NO_CHANGE / spread**order):
                 raise ModelError(f"{name}'s derivatives() are not those of its logpdf().")
 
     @cached_property

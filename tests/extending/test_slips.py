@@ -312,3 +312,14 @@ def test_an_exact_fit_has_no_map_under_a_prior():
     for fit in fits:
         with pytest.warns(bf.FitWarning, match="without bound"):
             assert fit.summary()[["map", "mean"]].isna().all(axis=None)
+
+
+@pytest.mark.parametrize("y", [[1_234_567], [0, 1, 4], [900_000, 2_000_000]])
+def test_round_off_in_logpdf_does_not_fail_right_derivatives(y):
+    class Stated(Overdispersed):
+        def derivatives(self, y, eta, exposure, dispersion):
+            mean = exposure * np.exp(eta)
+            inflation = 1 + dispersion * mean
+            return (y - mean) / inflation, -mean * (1 + dispersion * y) / inflation**2
+
+    assert bf.fit(L.Regression(Stated()), P.Flat(), y).n == len(y)
