@@ -36,8 +36,10 @@ def predictive_nodes(
 ) -> tuple[FloatArray, FloatArray]:
     """Points (nodes, parameters) and weights for one group's posterior."""
     points, weights = posterior.nodes()
-    edges = np.unique(points[:, 0])
-    if posterior.shape[1] > 1 or len(edges) == 1 or not np.isfinite(edges).all():
+    if posterior.shape[1] > 1:
+        return points, weights
+    edges = np.unique(points)
+    if len(edges) == 1 or not np.isfinite(edges).all():
         return points, weights
     probes = posterior.quantile(PROBED_LEVELS[:, None, None]).ravel()
     steps = np.min([_steps(observation, probes) for observation in observations], axis=0)

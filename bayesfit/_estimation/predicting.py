@@ -1,6 +1,5 @@
 """Expected responses and predictive distributions for new rows."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -55,9 +54,12 @@ def predictive(estimation: Estimation, new: NewData) -> ArrayDistribution:
             return likelihood.observed(_masked(closed, undetermined))
     order = np.argsort(new.codes, kind="stable")
     by_group = np.split(order, np.flatnonzero(np.diff(new.codes[order])) + 1)
-    pieces = [rows[part] for rows in by_group for part in slices(len(rows), ROWS_AT_ONCE)]
-    rows_by_group = {int(new.codes[rows[0]]): rows for rows in by_group}
-    averaging = _Averaging(estimation, new, rows_by_group, undetermined)
+    pieces_by_group = {
+        int(new.codes[rows[0]]): [rows[part] for part in slices(len(rows), ROWS_AT_ONCE)]
+        for rows in by_group
+    }
+    pieces = [piece for own in pieces_by_group.values() for piece in own]
+    averaging = _Averaging(estimation, new, pieces_by_group, undetermined)
     return likelihood.observed(Piecewise(pieces, averaging))
 
 
@@ -67,7 +69,7 @@ class _Averaging:
 
     estimation: Estimation
     new: NewData
-    rows_by_group: dict[int, IntArray]
+    pieces_by_group: dict[int, list[IntArray]]
     undetermined: BoolArray
     nodes: dict[int, tuple[FloatArray, FloatArray]] = field(default_factory=dict)
 
@@ -80,14 +82,11 @@ class _Averaging:
             return closed
         if group not in self.nodes:
             # All the group's rows share the nodes, so that one draw of them shares one value.
-            observations = (partial(self._observation, own) for own in self._pieces_of(group))
+            pieces = self.pieces_by_group[group]
+            observations = (partial(self._observation, self.new[piece]) for piece in pieces)
             self.nodes[group] = predictive_nodes(posterior, observations)
         theta, weights = self.nodes[group]
         return Mixture(_masked(self._observation(part, theta), self.undetermined[rows]), weights)
-
-    def _pieces_of(self, group: int) -> Iterator[NewData]:
-        rows = self.rows_by_group[group]
-        return (self.new[rows[part]] for part in slices(len(rows), ROWS_AT_ONCE))
 
     def _observation(self, new: NewData, theta: FloatArray) -> ArrayDistribution:
         return self.estimation.likelihood.observation(theta[:, None], new, self.estimation.data)

@@ -179,20 +179,34 @@ def climb(surface: Surface, start: FloatArray) -> Maximum:
         is_settled = (abs(run.x) < SETTLED).all()
         if is_settled or (runs_away.any() and surface.is_unresolved(z)):
             break
-    is_unbounded = bool(runs_away.any())
-    if is_unbounded:
-        run = replace(run, status="converged")
-    elif run.converged and not is_settled:
-        run = replace(run, status="max_iter")
     numbered = [step._replace(iteration=i) for i, step in enumerate(steps)]
     run = replace(run, steps=numbered, n_iter=len(steps) - 1)
     final = InWidths(surface, z, objective.widths)
-    is_at_cliff = not is_unbounded and _is_at_cliff(final, abs(z - start))
+    if runs_away.any():
+        return _unbounded_end(final, run, runs_away)
+    if run.converged and not is_settled:
+        run = replace(run, status="max_iter")
+    return _bounded_end(final, run, travelled=abs(z - start))
+
+
+def _unbounded_end(final: InWidths, run: Result, runs_away: FloatArray) -> Maximum:
+    """The density was still rising in the coordinates whose direction `runs_away` gives as ±1."""
+    z = final.origin
+    limits = np.where(runs_away != 0, np.inf * runs_away, z)
+    log_density = final.surface.log_density(z)
+    run = replace(run, status="converged")
+    return Maximum(z, log_density, final.widths, limits, run, is_at_cliff=False, is_unbounded=True)
+
+
+def _bounded_end(final: InWidths, run: Result, travelled: FloatArray) -> Maximum:
+    """At a peak, on a level stretch, or at a cliff."""
+    z = final.origin
+    is_at_cliff = _is_at_cliff(final, travelled)
     if is_at_cliff:
         run = replace(run, status="stalled")
-    limits = _limits(final) if run.converged and not is_unbounded else z
-    limits = np.where(runs_away != 0, np.inf * runs_away, limits)
-    return Maximum(z, surface.log_density(z), final.widths, limits, run, is_at_cliff, is_unbounded)
+    limits = _limits(final) if run.converged else z
+    log_density = final.surface.log_density(z)
+    return Maximum(z, log_density, final.widths, limits, run, is_at_cliff, is_unbounded=False)
 
 
 def _newton(objective: InWidths, penalty: L1) -> Result:

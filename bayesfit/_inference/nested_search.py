@@ -36,14 +36,14 @@ def mode(task: Task) -> Estimate:
     theta, flags = limits_of(model, z, maximum)
     value = np.append(estimate.value[0, :count], theta[count:])[None]
     diagnostic = estimate.diagnostic
-    if maximum.is_unbounded:  # the last descent can only stall in round-off
+    of_descent = estimate.flags
+    if maximum.is_unbounded:
         value[0, np.isnan(theta)] = np.nan
-        estimate = replace(
-            estimate, flags=tuple(own for own in estimate.flags if own.code != "stalled")
-        )
+        # In an exact fit the last descent can only stall in round-off, which is no failure.
+        of_descent = tuple(own for own in of_descent if own.code != "stalled")
     if maximum.is_unbounded or not maximum.run.converged:
         diagnostic = replace(diagnostic, status=maximum.run.status)
-    estimate = replace(estimate, value=value, flags=estimate.flags + flags, diagnostic=diagnostic)
+    estimate = replace(estimate, value=value, flags=of_descent + flags, diagnostic=diagnostic)
     if not model.joint.is_flat or count > MOST_DENSE_COLUMNS:
         return estimate
     return estimate.with_se(standard_errors_at(model, z, maximum, descent.n_unidentified))
@@ -87,13 +87,9 @@ class _Profile:
 
     def tangent(self, auxiliary: FloatArray) -> LogDensity:
         """The log density of the auxiliary coordinates, at the coefficients best for these."""
-        coefficients = self.coefficients_at(auxiliary)
-
-        def log_density(points: FloatArray) -> FloatArray:
-            z = np.hstack([np.tile(coefficients, (len(points), 1)), points])
-            return self.model.log_density(z, jacobian=self.jacobian)
-
-        return log_density
+        z = np.append(self.coefficients_at(auxiliary), auxiliary)
+        columns = np.arange(self.model.n_coefficients, len(z))
+        return self.model.along(z, columns, jacobian=self.jacobian)
 
     def finds_higher_mode(self, auxiliary: FloatArray, seed: int) -> bool:
         """Search from several starts, and move to what is found if that is higher."""

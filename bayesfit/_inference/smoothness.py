@@ -7,7 +7,6 @@ import numpy as np
 from bayesfit import _differences
 from bayesfit._functions.results import Estimate, Flag
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray
 
 _NOT_SMOOTH = Flag(
     "not_smooth",
@@ -30,11 +29,7 @@ def checked_for_kinks(model: Model, estimate: Estimate) -> Estimate:
     others = free[free >= model.n_coefficients]
     probed = np.append(coefficients[:1], others)
 
-    def log_density(points: FloatArray) -> FloatArray:
-        z = np.tile(peak, (len(points), 1))
-        z[:, probed] = points
-        return model.log_density(z, jacobian=False)
-
+    log_density = model.along(peak, probed, jacobian=False)
     most = np.where(model.transform.has_units[probed], np.inf, 1.0)
     widths = _differences.widths(log_density, peak[probed], most)
     if not _differences.has_kink(log_density, peak[probed], widths).any():

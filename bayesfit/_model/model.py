@@ -7,6 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayesfit import _differences
+from bayesfit._differences import LogDensity
 from bayesfit._functions.base import LeastSquaresFunction, LikelihoodFunction, RegressionFunction
 from bayesfit._functions.costs import NegativeLogLikelihood
 from bayesfit._functions.firth import Firth
@@ -16,7 +17,7 @@ from bayesfit._model.conditional import Conditional
 from bayesfit._model.noise import Noise
 from bayesfit._model.sum_to_zero import SumToZero
 from bayesfit._model.transform import Centred, Transform
-from bayesfit._numeric import BoolArray, FloatArray
+from bayesfit._numeric import BoolArray, FloatArray, IntArray
 from bayesfit.likelihoods import Likelihood
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Flat, Prior
@@ -131,15 +132,23 @@ class Model:
             value = value + self._constraint.log_density(rows, z[:, : self.n_coefficients])
         return np.where(np.isnan(value), -np.inf, value)
 
-    def widths(self, z: FloatArray) -> FloatArray:
-        """About the sd at z of each coordinate after the coefficients, given all the others."""
-        coefficients, rest = np.split(z, [self.n_coefficients])
-        most = np.where(self.transform.has_units[self.n_coefficients :], np.inf, 1.0)
+    def along(self, z: FloatArray, columns: IntArray, *, jacobian: bool = True) -> LogDensity:
+        """`log_density` as a function of the coordinates in `columns`, with the rest held at z."""
 
         def log_density(points: FloatArray) -> FloatArray:
-            return self.log_density(np.hstack([np.tile(coefficients, (len(points), 1)), points]))
+            whole = np.tile(z, (len(points), 1))
+            whole[:, columns] = points
+            return self.log_density(whole, jacobian=jacobian)
 
-        return _differences.widths(log_density, rest, most) if len(rest) else rest
+        return log_density
+
+    def widths(self, z: FloatArray) -> FloatArray:
+        """About the sd at z of each coordinate after the coefficients, given all the others."""
+        rest = np.arange(self.n_coefficients, len(z))
+        if not len(rest):
+            return np.zeros(0)
+        most = np.where(self.transform.has_units[rest], np.inf, 1.0)
+        return _differences.widths(self.along(z, rest), z[rest], most)
 
     def gradient(
         self, z: FloatArray, widths: FloatArray, *, jacobian: bool = True, rough: bool = False
