@@ -25,6 +25,8 @@ MOST_DISAGREEMENT = 1e-6
 """Between the log evidences at those points, beyond the round-off of their size."""
 ROUND_OFF = 1e-11
 """Relative, in a log likelihood that sums many rows."""
+PAST_BOUND = 1e-4
+"""As a share of the posterior's spread. A bound that is off by less leaves out next to no mass."""
 
 
 def rule(likelihood: type[Likelihood], prior: type[Prior]) -> Callable[[UserRule], UserRule]:
@@ -126,12 +128,28 @@ def _checked_log_evidence(posterior: ArrayDistribution, model: Model) -> float:
             f"Under {model.likelihood!r} the data is impossible wherever the rule puts the "
             "posterior. Either some row is impossible, or the rule is wrong."
         )
-    if not np.ptp(values) <= MOST_DISAGREEMENT + ROUND_OFF * abs(values).max():
+    is_level = np.ptp(values) <= MOST_DISAGREEMENT + ROUND_OFF * abs(values).max()
+    if not is_level or _leaves_out_mass(posterior, model, points):
         raise ModelError(
             f"The rule for {model.likelihood!r} and {model.prior!r} is wrong: its posterior is not "
             "proportional to the likelihood times the prior."
         )
     return float(values[0])
+
+
+def _leaves_out_mass(posterior: ArrayDistribution, model: Model, inside: FloatArray) -> bool:
+    """Whether likelihood times prior is above zero just past a bound of the stated posterior."""
+    if posterior.shape[1] > 1:  # such a prior has the support of its parameters
+        return False
+    lower, upper = (np.ravel(bound)[0] for bound in posterior.support())
+    step = PAST_BOUND * np.ptp(inside)
+    beyond = np.array([lower - step, upper + step])
+    support = model.parameters.declared[0].support
+    is_allowed = (support.lower < beyond) & (beyond < support.upper)
+    beyond = beyond[is_allowed & (beyond != [lower, upper])]  # a tiny step can be lost in rounding
+    if not len(beyond):
+        return False
+    return bool(np.isfinite(model.log_posterior(beyond[:, None, None])).any())
 
 
 def _stacked(posteriors: list[ArrayDistribution]) -> ArrayDistribution:

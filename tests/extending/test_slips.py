@@ -323,3 +323,29 @@ def test_round_off_in_logpdf_does_not_fail_right_derivatives(y):
             return (y - mean) / inflation, -mean * (1 + dispersion * y) / inflation**2
 
     assert bf.fit(L.Regression(Stated()), P.Flat(), y).n == len(y)
+
+
+@pytest.mark.parametrize("factor", [1.0, 1.01, 1.5])
+def test_a_rule_whose_support_is_too_narrow_is_refused(factor):
+    class Uniform(L.Likelihood):
+        parameters = (Parameter("top", POSITIVE),)
+
+        def distribution(self, top):
+            return stats.uniform(0, top)
+
+    class ParetoPrior(P.Prior):
+        support = bf.parameters.Interval(1, np.inf)
+
+        def logpdf(self, top):
+            return -3 * np.log(top)
+
+    @bf.conjugacy.rule(Uniform, ParetoPrior)
+    def pareto(likelihood, prior, data):
+        return P.from_scipy(stats.pareto(2 + data.n, scale=factor * max(1, data.y.max())))
+
+    fit = bf.fit(Uniform(), ParetoPrior(), [1, 4, 2])
+    if factor == 1:
+        assert_allclose(fit.posterior.mean(), 5 * 4 / (5 - 1))
+    else:
+        with pytest.raises(bf.ModelError, match="is wrong"):
+            fit.posterior  # noqa: B018
