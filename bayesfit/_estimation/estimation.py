@@ -1,5 +1,6 @@
 """A likelihood, a prior and reduced data, and the model that they make."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -36,6 +37,7 @@ class Estimation:
     schema: Schema
     solver: Solver | None
     seed: int
+    start: dict[Hashable, float] | None = None
 
     @quietly
     def __post_init__(self) -> None:
@@ -45,6 +47,8 @@ class Estimation:
         function = self.likelihood.likelihood_function(self.data, self.prior)
         check_pair(self.likelihood, self.prior, function)
         self.model = Model.of(self.likelihood, self.prior, function)
+        if self.start:
+            self.model = replace(self.model, start=self.start)
         self.inference = Inference(self.model, self.solver, self.seed)
         """The results, without a warning."""
         check_model(self.inference)

@@ -13,6 +13,7 @@ from bayesfit._data.schema import Schema
 from bayesfit._errors import ModelError, show
 from bayesfit._estimation.checks import check_new_model
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.start import check_start, read_start
 from bayesfit._fit.checks import check_inputs, check_kind, check_required, prior_for
 from bayesfit._fit.fit import Fit
 from bayesfit._fit.reading import Reader
@@ -43,6 +44,7 @@ def fit(
     by: Any = None,
     missing: str = "raise",
     solver: Solver | None = None,
+    start: Any = None,
     seed: int | None = 0,
 ) -> Fit:
     """Pair a likelihood with a prior, and get the MLE, the MAP and the posterior.
@@ -75,6 +77,9 @@ def fit(
         "raise", or "drop" to leave out incomplete rows and note how many.
     solver
         `GD()`, `SGD()` or `Newton()` from `bayesfit.optimize`, for the MAP of any pair.
+    start
+        Values of some parameters, by name, at which the search for the MLE and the MAP begins.
+        Where there may be several modes, other starts are tried as well, and the highest wins.
     seed
         The source of all randomness.
 
@@ -112,8 +117,12 @@ def fit(
     keep_rows = solver is not None and solver.needs_rows
     likelihood, reduced, schema = prepare(likelihood, inputs, formula, data, missing, keep_rows)
     reduced, schema = coded_for(prior, reduced, schema)
-    estimation = Estimation(likelihood, prior, reduced, schema, solver, fixed_seed(seed))
+    estimation = Estimation(
+        likelihood, prior, reduced, schema, solver, fixed_seed(seed), read_start(start)
+    )
     check_new_model(estimation.model)
+    if start is not None:
+        check_start(estimation.model)
     return Fit(estimation)
 
 

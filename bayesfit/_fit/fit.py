@@ -411,7 +411,7 @@ class Fit:
         from bayesfit._storage.file import write
 
         own = self._estimation
-        parts = own.likelihood, own.prior, own.stored, own.schema, own.solver, own.seed
+        parts = own.likelihood, own.prior, own.stored, own.schema, own.solver, own.seed, own.start
         write(path, parts, include_rows)
 
     if not TYPE_CHECKING:  # to a type checker it would make every name exist

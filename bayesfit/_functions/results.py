@@ -171,6 +171,8 @@ class Estimate:
     """`solution` predicts rightly for the rows that lie in these."""
     predicts: bool = True
     """False if other fits are as good as `solution`, and predict otherwise."""
+    local_modes: FloatArray | None = None
+    """For one group, the other modes at which its search ended, as rows. Samplers weigh them."""
     posterior: "Posterior | None" = None
     """The whole posterior, if that was found on the way."""
 

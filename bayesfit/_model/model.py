@@ -1,7 +1,7 @@
 """The model: the one place where a likelihood and a prior make a log posterior."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -36,13 +36,15 @@ class Model:
     prior: Prior
     function: LikelihoodFunction
     joint: JointPrior
+    start: Mapping[Hashable, float] = field(default_factory=dict)
+    """Values at which the user asks a search to begin, for some of the parameters."""
 
     @classmethod
     def of(cls, likelihood: Likelihood, prior: Prior, function: LikelihoodFunction) -> "Model":
         return cls(likelihood, prior, function, prior.bind(function.parameters, function.groups))
 
     def with_prior(self, prior: Prior) -> "Model":
-        return Model.of(self.likelihood, prior, self.function)
+        return replace(Model.of(self.likelihood, prior, self.function), start=self.start)
 
     def without_prior(self) -> "Model":
         """The model whose MAP is the MLE."""
@@ -104,6 +106,14 @@ class Model:
         for positions, distribution in self.joint.terms:
             improper[positions] = not distribution.is_proper
         return improper
+
+    def bounds(self) -> tuple[FloatArray, FloatArray]:
+        """The least and the greatest value that its support and its prior leave each parameter."""
+        lower, upper = self.joint.bounds()
+        for parameter, place in self.parameters:
+            lower[place] = np.maximum(lower[place], parameter.support.lower)
+            upper[place] = np.minimum(upper[place], parameter.support.upper)
+        return lower, upper
 
     def names(self, chosen: BoolArray) -> tuple[Hashable, ...]:
         return tuple(self.parameters.names[j] for j in np.flatnonzero(chosen))

@@ -34,15 +34,18 @@ PARTS: Mapping[str, type | UnionType] = {
     "schema": Schema,
     "solver": Solver | None,
     "seed": int,
+    "start": dict | None,
 }
 """The top-level fields beside `format` and `version`, in the order in which a fit takes them."""
+OPTIONAL = {"start": None}
+"""A file leaves out such a field if it has this value."""
 
 Built = TypeVar("Built")
 
 
 def write(path: str | os.PathLike[str], values: Sequence[Any], include_rows: bool) -> None:
     """Save a fit. `values` are its `PARTS`, in order."""
-    likelihood, prior, data, schema, solver, seed = values
+    likelihood, prior, data, schema, solver, seed, start = values
     if schema.design is not None:
         check_storable(schema.design)
     # The data goes last, so that the model is at the top of a long file.
@@ -54,8 +57,10 @@ def write(path: str | os.PathLike[str], values: Sequence[Any], include_rows: boo
         "schema": encode(schema),
         "solver": encode(solver),
         "seed": encode(seed),
-        "data": encode(_data_to_store(data, likelihood, include_rows)),
     }
+    if start is not None:
+        document["start"] = encode(start)
+    document["data"] = encode(_data_to_store(data, likelihood, include_rows))
     text = json.dumps(document, allow_nan=False) + "\n"
     _write_atomically(Path(path).expanduser().resolve(), text)
 
@@ -142,6 +147,7 @@ def _read_document(path: str | os.PathLike[str]) -> dict[str, Json]:
 
 
 def _checked_parts(document: Mapping[str, Json]) -> list[Any]:
+    document = {**OPTIONAL, **document}
     parts = {name: decode(document[name], name) for name in PARTS}
     for name, kind in PARTS.items():
         if not isinstance(parts[name], kind):
