@@ -74,8 +74,9 @@ def to_arviz(fit: Fit, draws: int = 1000, *, seed: int | None = 0) -> Any:
 def _chains(fit: Fit, draws: int, seed: int | None, n_parameters: int) -> FloatArray:
     """Draws of shape (chains, length, groups, parameters), which share no memory with the fit."""
     posterior = fit.posterior
-    if isinstance(posterior.unlabelled, Draws):
-        return posterior.unlabelled.chains[:, :, None].copy()
+    own = posterior.unlabelled
+    if isinstance(own, Draws) and own.weights is None:
+        return own.chains[:, :, None].copy()
     fresh = np.asarray(posterior.sample(CHAINS * draws, seed))
     return fresh.reshape(CHAINS, draws, -1, n_parameters)
 

@@ -1,6 +1,6 @@
-"""A distribution that is known through draws from it."""
+"""A distribution that is known through points: a sampler's draws, or a quadrature rule's nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,32 +8,57 @@ from scipy import special
 
 from bayesfit._distributions.base import ArrayDistribution, Generator, Index
 from bayesfit._errors import ModelError
-from bayesfit._numeric import FloatArray, Floats
+from bayesfit._numeric import BoolArray, FloatArray, Floats
 
-THINNED_DRAWS = 3000
-"""An expectation thins the draws down towards this many, since it pays for each one per row."""
+THINNED_DRAWS = 4000
+"""An expectation thins the draws down to this many, since it pays for each one per row."""
+NEGLIGIBLE = 1e-40
+"""A node with a smaller share of the mass may lie so far out that its square overflows."""
 
 
 @dataclass(frozen=True, eq=False)
 class Draws(ArrayDistribution):
-    """One group's draws, of shape (chains, length, parameters)."""
+    """One group's points, of shape (chains, length, parameters)."""
 
     chains: FloatArray
+    tail_indices: FloatArray
+    """For the lower and the upper tail of each parameter, the a in P(beyond x) ~ |x|^-a.
+
+    Moments of order a or more do not exist, though any finite set of points has them all.
+    """
+    weights: FloatArray | None = None
+    """Of the points, in one row that sums to 1. Without, they are a Markov chain's draws."""
     is_sampled = True
+
+    @classmethod
+    def weighted(
+        cls, points: FloatArray, log_weights: FloatArray, tail_indices: FloatArray
+    ) -> "Draws":
+        """A point of no weight, whose values may be anything, moves to the heaviest one."""
+        weights = special.softmax(log_weights)
+        heaviest = points[np.unravel_index(weights.argmax(), weights.shape)]
+        has_weight = weights > NEGLIGIBLE
+        points = np.where(has_weight[..., None], points, heaviest)
+        return cls(points, tail_indices, np.ravel(weights * has_weight))
 
     @cached_property
     def _pooled(self) -> FloatArray:
-        """All the chains together, of shape (draws, 1, parameters)."""
-        return self.chains.reshape(-1, 1, self.chains.shape[-1])
+        """All the chains together, of shape (draws, parameters)."""
+        return self.chains.reshape(-1, self.chains.shape[-1])
 
     @cached_property
-    def _sorted(self) -> FloatArray:
-        """A row of ascending draws for each parameter."""
-        return np.sort(self._pooled[:, 0].T)
+    def _weights(self) -> FloatArray:
+        count = len(self._pooled)
+        return np.full(count, 1 / count) if self.weights is None else self.weights
 
-    @property
-    def _count(self) -> int:
-        return len(self._pooled)
+    @cached_property
+    def _sorted(self) -> tuple[FloatArray, FloatArray]:
+        """For each parameter a row of ascending points, and a row of the mass up to each."""
+        columns = self._pooled.T
+        if self.weights is None:  # one row of masses serves all, which halves the memory
+            return np.sort(columns), np.broadcast_to(np.cumsum(self._weights), columns.shape)
+        order = np.argsort(columns)
+        return np.take_along_axis(columns, order, axis=1), np.cumsum(self.weights[order], axis=1)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -43,23 +68,44 @@ class Draws(ArrayDistribution):
         return self
 
     def columns(self, index: Index) -> ArrayDistribution:
-        return Draws(self.chains[..., index])
+        tail_indices = self.tail_indices[:, index]
+        return replace(self, chains=self.chains[..., index], tail_indices=tail_indices)
+
+    def has_moment(self, order: float) -> BoolArray:
+        return np.asarray(self.tail_indices.min(axis=0) > order)
+
+    @cached_property
+    def _mean(self) -> FloatArray:
+        """Taken about one of the points, so that a large offset costs no digits."""
+        origin = self._pooled[self._weights.argmax()]
+        return origin + self._weights @ (self._pooled - origin)
 
     def mean(self) -> FloatArray:
-        return self._pooled.mean(0)
+        """Infinite if one tail is too heavy, and NaN if both are."""
+        below, above = np.where(self.tail_indices > 1, 0, np.inf)
+        with np.errstate(invalid="ignore"):
+            return (self._mean + above - below)[None]
+
+    @cached_property
+    def _sd(self) -> FloatArray:
+        return np.sqrt(self._weights @ (self._pooled - self._mean) ** 2)
 
     def sd(self) -> FloatArray:
-        return self._pooled.std(0, ddof=1)
+        return np.where(self.has_moment(2), self._sd, np.inf)[None]
 
     def log_mgf(self, t: float) -> FloatArray:
-        return special.logsumexp(t * self._pooled, axis=0) - np.log(self._count)
+        """Infinite under a tail that falls only as a power."""
+        found = special.logsumexp(t * self._pooled, axis=0, b=self._weights[:, None])
+        return np.where(np.isinf(self.tail_indices[int(t > 0)]), found, np.inf)[None]
 
     def cdf(self, x: Floats) -> FloatArray:
-        """The share of the draws at or below x."""
+        """The mass of the points at or below x."""
         x = self._for_every_cell(x)
-        counts = [np.searchsorted(row, x[..., j], "right") for j, row in enumerate(self._sorted)]
-        shares = np.stack(counts, axis=-1) / self._count
-        return np.where(np.isnan(x), np.nan, shares)
+        masses = [
+            np.append(0, up_to)[np.searchsorted(points, x[..., j], "right")] / up_to[-1]
+            for j, (points, up_to) in enumerate(zip(*self._sorted))
+        ]
+        return np.where(np.isnan(x), np.nan, np.stack(masses, axis=-1))
 
     def sf(self, x: Floats) -> FloatArray:
         return 1 - self.cdf(x)
@@ -70,30 +116,45 @@ class Draws(ArrayDistribution):
         )
 
     def quantile(self, q: Floats) -> FloatArray:
-        """Linear interpolation between the sorted draws, as `np.quantile` does by default."""
-        rank = self._for_every_cell(q) * (self._count - 1)
-        below = np.minimum(rank.astype(int), self._count - 2)
-        parameters = np.arange(self.shape[1])
-        low = self._sorted[parameters, below]
-        high = self._sorted[parameters, below + 1]
-        return low + (rank - below) * (high - low)
+        """Linear interpolation between the sorted points, each at the middle of its own mass."""
+        q = self._for_every_cell(q)
+        found = [_quantile(q[..., j], *rows) for j, rows in enumerate(zip(*self._sorted))]
+        return np.stack(found, axis=-1)
 
     def hdi(self, level: float) -> tuple[FloatArray, FloatArray]:
-        """The narrowest window over `level` of the sorted draws (Chen and Shao, 1999)."""
-        span = min(int(level * self._count), self._count - 1)
-        widths = self._sorted[:, span:] - self._sorted[:, : self._count - span]
-        start = np.argmin(widths, axis=1)
-        parameters = np.arange(self.shape[1])
-        lower = self._sorted[parameters, start]
-        upper = self._sorted[parameters, start + span]
+        """The narrowest window over `level` of the mass (Chen and Shao, 1999)."""
+        windows = [_narrowest(level, *rows) for rows in zip(*self._sorted)]
+        lower, upper = np.array(windows).T
         return lower[None], upper[None]
 
+    def evenly(self, size: int) -> FloatArray:
+        """At most `size` points of equal weight, taken at even steps through the mass."""
+        if self.weights is None and len(self._pooled) <= size:
+            return self._pooled
+        up_to = np.cumsum(self._weights)
+        return self._pooled[np.searchsorted(up_to, (np.arange(size) + 0.5) / size * up_to[-1])]
+
     def sample(self, rng: Generator, size: int) -> FloatArray:
-        """Some of the draws, with none repeated unless there are too few."""
-        chosen = rng.choice(self._count, size, replace=size > self._count)
-        return self._pooled[chosen]
+        """Some of the points, in a random order, with as few repeated as their weights allow."""
+        order = rng.permutation(len(self._pooled))
+        up_to = np.cumsum(self._weights[order])
+        levels = (rng.permutation(size) + rng.random()) / size * up_to[-1]
+        return self._pooled[order[np.searchsorted(up_to, levels)], None]
 
     def nodes(self) -> tuple[FloatArray, FloatArray]:
-        stride = max(1, self._count // THINNED_DRAWS)
-        thinned = self._pooled[::stride, 0]
-        return thinned, np.full(len(thinned), 1 / len(thinned))
+        points = self.evenly(THINNED_DRAWS)
+        return points, np.full(len(points), 1 / len(points))
+
+
+def _quantile(q: FloatArray, points: FloatArray, up_to: FloatArray) -> FloatArray:
+    middles = up_to - np.diff(up_to, prepend=0) / 2
+    return np.asarray(np.interp(q, middles, points))
+
+
+def _narrowest(level: float, points: FloatArray, up_to: FloatArray) -> tuple[float, float]:
+    starts = np.flatnonzero(up_to + level <= up_to[-1])
+    if not len(starts):
+        return points[0], points[-1]
+    ends = np.searchsorted(up_to, up_to[starts] + level)
+    best = np.argmin(points[ends] - points[starts])
+    return points[starts[best]], points[ends[best]]

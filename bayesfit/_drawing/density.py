@@ -59,7 +59,7 @@ def grid(window: FloatArray, distributions: Sequence[ArrayDistribution]) -> Floa
 def density(distribution: ArrayDistribution, x: FloatArray) -> FloatArray:
     """The density at the ascending points x. That of draws is a kernel density estimate."""
     if isinstance(distribution, Draws):
-        return _kernel_density(distribution.chains.ravel(), x)
+        return _kernel_density(distribution.evenly(KDE_DRAWS).ravel(), x)
     return np.exp(np.ravel(distribution.logpdf(x[:, None, None])))
 
 
@@ -70,12 +70,10 @@ def _kernel_density(draws: FloatArray, x: FloatArray) -> FloatArray:
     """
     from scipy.stats import gaussian_kde
 
-    stride = max(1, len(draws) // KDE_DRAWS)
-    thinned = draws[::stride]
-    inside = thinned[(x[0] <= thinned) & (thinned <= x[-1])]
+    inside = draws[(x[0] <= draws) & (draws <= x[-1])]
     if len(np.unique(inside)) < 2:
         return np.zeros(len(x))
-    return gaussian_kde(inside)(x) * len(inside) / len(thinned)
+    return gaussian_kde(inside)(x) * len(inside) / len(draws)
 
 
 def height(distribution: ArrayDistribution, x: FloatArray) -> float:

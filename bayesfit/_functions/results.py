@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -11,6 +11,8 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._functions.rank import RowSpace
 from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray
 from bayesfit.optimize import Result
+
+Figure = TypeVar("Figure", int, float)
 
 SEVERITY = {"undefined": 0, "exact": 1, "converged": 2, "diverged": 4}
 """Of a status. A group without a result comes lowest, so that it does not hide the others'."""
@@ -49,7 +51,8 @@ class Diagnostic:
     method
         Such as "closed form", or the name of a solver or a sampler.
     status
-        "exact", "undefined", or one of those of `optimize.Result`.
+        "exact", "undefined", or one of those of `optimize.Result`. A numerical posterior is
+        "converged", or "max_iter" if its budget ran out, or "diverged".
     n_iter
         A solver's iterations, or the length of a sampler's chains.
     optimality
@@ -58,13 +61,19 @@ class Diagnostic:
         Whether this is only the best mode from several starts, of a posterior that need not be
         log-concave.
     ess
-        For draws, the least bulk effective sample size.
+        For draws, the least bulk effective sample size. For a quadrature rule in several
+        parameters, the effective number of its nodes.
+    tail_ess
+        For draws, the least effective sample size for the lowest and the highest 5%.
     r_hat
         For draws, the largest rank-normalised R-hat.
+    divergences
+        For Hamiltonian Monte Carlo, how many trajectories ran away after the warm-up.
     mcse
-        For draws, the largest Monte Carlo error of a mean, in posterior standard deviations.
+        The largest numerical standard error of a mean, in posterior standard deviations.
     pareto_k
-        The tail shape of the importance weights that confirmed a normal approximation.
+        The tail shape of the importance weights, for a normal approximation or for
+        independence Metropolis.
     runs
         Each group's `optimize.Result`, or None for a group that needed no solver.
     groups
@@ -87,7 +96,9 @@ class Diagnostic:
     optimality: float = 0.0
     may_be_local: bool = False
     ess: float | None = None
+    tail_ess: float | None = None
     r_hat: float | None = None
+    divergences: int | None = None
     mcse: float | None = None
     pareto_k: float | None = None
     runs: Sequence[Result | None] = field(default=(), repr=False)
@@ -109,7 +120,9 @@ class Diagnostic:
             optimality=max((part.optimality for part in parts), default=0.0),
             may_be_local=any(part.may_be_local for part in parts),
             ess=min(_known(part.ess for part in parts), default=None),
+            tail_ess=min(_known(part.tail_ess for part in parts), default=None),
             r_hat=max(_known(part.r_hat for part in parts), default=None),
+            divergences=max(_known(part.divergences for part in parts), default=None),
             mcse=max(_known(part.mcse for part in parts), default=None),
             pareto_k=max(_known(part.pareto_k for part in parts), default=None),
             runs=[part.runs[0] if part.runs else None for part in parts],
@@ -136,7 +149,9 @@ class Diagnostic:
             "optimality": self.optimality,
             "may_be_local": self.may_be_local,
             "ess": self.ess,
+            "tail_ess": self.tail_ess,
             "r_hat": self.r_hat,
+            "divergences": self.divergences,
             "mcse": self.mcse,
             "pareto_k": self.pareto_k,
         }
@@ -148,7 +163,7 @@ def _severity(status: str) -> int:
     return SEVERITY.get(status, STOPPED_EARLY)
 
 
-def _known(figures: Iterable[float | None]) -> list[float]:
+def _known(figures: Iterable[Figure | None]) -> list[Figure]:
     return [figure for figure in figures if figure is not None]
 
 

@@ -1,49 +1,51 @@
 """A sampler's draws as a posterior, with their diagnostics and their evidence."""
 
-from collections.abc import Callable, Iterator
-
 import numpy as np
 
-from bayesfit._differences import LogDensity
 from bayesfit._distributions.draws import Draws
 from bayesfit._functions.results import Diagnostic, Evidence, Flag, Posterior
-from bayesfit._numeric import FloatArray
-from bayesfit._sampling.chains import TARGET_ESS, TARGET_R_HAT, run_chains
-from bayesfit._sampling.importance import MOST_EVIDENCE_ERROR, bridge_sampling
+from bayesfit._inference.task import Task
+from bayesfit._sampling.accuracy import TARGET_ESS
+from bayesfit._sampling.chains import MOST_END_ERROR, TARGET_R_HAT, TARGET_TAIL_ESS, Run
+from bayesfit._sampling.importance import (
+    MOST_BRIDGE_DIMENSIONS,
+    MOST_EVIDENCE_ERROR,
+    bridge_sampling,
+)
 
 
-def sampled_posterior(
-    states: Iterator[FloatArray],
-    method: str,
-    work: float,
-    evidence: Callable[[FloatArray], Evidence],
-) -> Posterior:
-    """Run chains that cost `work` a draw. `evidence` is computed from the draws on request."""
-    run = run_chains(states, method, work)
+def sampled_posterior(task: Task, run: Run, method: str) -> Posterior:
+    quality = run.quality
     diagnostic = Diagnostic(
         method,
         "converged" if run.trusted else "max_iter",
-        n_iter=run.draws.shape[1],
-        ess=run.ess,
-        r_hat=run.r_hat,
-        mcse=float(run.ess**-0.5),
+        n_iter=run.draws.chains.shape[1],
+        ess=quality.ess,
+        tail_ess=quality.tail_ess,
+        r_hat=quality.r_hat,
+        mcse=float(quality.ess**-0.5),
     )
     flags: tuple[Flag, ...] = ()
     if not run.trusted:
         message = (
-            f"Sampling ran out of its budget with a bulk ESS of {run.ess:,.0f} and an R-hat of "
-            f"{run.r_hat:.3f}, short of {TARGET_ESS:,} and {TARGET_R_HAT}. Treat the posterior as "
-            "rough."
+            f"Sampling ran out of its budget with a bulk ESS of {quality.ess:,.0f}, a tail ESS of "
+            f"{quality.tail_ess:,.0f}, an R-hat of {quality.r_hat:.3f} and an error of "
+            f"{quality.end_error:.2g} of its width in an interval's end. The targets are "
+            f"{TARGET_ESS:,}, {TARGET_TAIL_ESS:,}, {TARGET_R_HAT} and {MOST_END_ERROR}. Treat the "
+            "posterior as rough."
         )
         flags = (Flag("sampling_budget", message, warn=True),)
-    return Posterior(Draws(run.draws), lambda: evidence(run.draws), flags, diagnostic)
+    return Posterior(run.draws, lambda: _evidence(task, run.draws), flags, diagnostic)
 
 
-def evidence_from_draws(
-    log_density: LogDensity, draws: FloatArray, rng: np.random.Generator
-) -> Evidence:
-    """`draws` are in the coordinates of `log_density`, as (chains, length, coordinates)."""
-    found = bridge_sampling(log_density, draws, rng)
+def _evidence(task: Task, draws: Draws) -> Evidence:
+    """By bridge sampling, with any noise integrated out."""
+    found = None
+    if task.model.n_coefficients <= MOST_BRIDGE_DIMENSIONS:
+        target = task.survey.target.smallest()
+        modes = task.survey.landmarks.leading(target.dimension)
+        points = target.coordinates(draws.chains)
+        found = bridge_sampling(target.log_density, points, modes, task.rng)
     if found is None:
         message = (
             f"The log evidence could not be estimated to within {MOST_EVIDENCE_ERROR}, so it is "

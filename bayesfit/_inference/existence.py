@@ -1,24 +1,18 @@
-"""Whether a posterior exists. It does not if the data fails to bound what the prior leaves flat."""
+"""Whether a posterior exists, and whether its means and sds do."""
+
+from dataclasses import replace
 
 import numpy as np
 
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import listing
 from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Posterior
-from bayesfit._inference.targets import Target, target_at
+from bayesfit._inference.survey import Survey
 from bayesfit._model.model import Model
-from bayesfit._numeric import BoolArray, FloatArray
+from bayesfit._numeric import BoolArray
 
 NO_MODE = ("separation", "rank_deficient", "no_data", "exact_fit", "too_large")
 """The notes on a MAP which show that the posterior is improper."""
-FAR_IN_SDS = (1e6, 1e9)
-"""Two distances from the mode, between which a density that has an integral must fall."""
-FAR_IN_LOGS = (8.0, 12.0)
-"""The same for the log of a positive parameter. Further out, round-off spoils many densities."""
-LEAST_FALL = 1.0
-"""In log density, between those two."""
-REACHABLE = 15.0
-"""A plateau further below the mode than this, in log density, is one that no draw would reach."""
 
 
 def no_posterior(model: Model, reason: Flag) -> Posterior:
@@ -31,26 +25,51 @@ def no_posterior(model: Model, reason: Flag) -> Posterior:
     )
 
 
-def why_improper(model: Model, mode: Estimate) -> Flag | None:
+def why_improper(survey: Survey) -> Flag | None:
     """The reason that one group has no posterior, or None if it has one."""
+    model, mode = survey.model, survey.map
     for own in mode.flags:
         if own.code == "exact_fit" and own.warn:
             return own
     if any(own.code in NO_MODE for own in mode.flags) or _has_flat_ridge(model, mode):
         return _unbounded(model, _suspects(model))
-    if not _may_level_off(model) or not np.isfinite(mode.best).all():
+    if not np.any(model.is_improper) or not np.isfinite(mode.best).all():
         return None
-    target = target_at(model, mode.best[0])
-    if _coefficients_level_off(model, target):
-        message = (
-            "The posterior is improper: the curve stops changing as a parameter grows, and still "
-            "fits well. Give the parameters a proper prior."
-        )
-        return Flag("improper_posterior", message)
-    if not _auxiliaries_level_off(model, target):
+    if np.any(survey.runs_away & model.is_improper):
+        return _unbounded(model, survey.runs_away & model.is_improper)
+    is_endless = survey.tails.indices.min(axis=0) <= 0
+    if not is_endless.any():
         return None
-    is_coefficient = np.arange(model.parameters.size) < model.n_coefficients
-    return _unbounded(model, model.is_improper & ~is_coefficient)
+    flat = is_endless & model.is_improper
+    message = (
+        f"The posterior is improper: since {survey.tails.cause}, it has unlimited mass as "
+        f"{listing(model.names(is_endless))} grows. "
+    )
+    if np.any(is_endless & ~flat):
+        heavy = listing(model.names(is_endless & ~flat))
+        message += f"The prior of {heavy} has too heavy a tail to stop that. "
+    names = listing(model.names(flat if flat.any() else model.is_improper))
+    message += f"Give {names} a proper prior, by name if need be, as in priors.ByName."
+    return Flag("improper_posterior", message)
+
+
+def with_note_on_moments(model: Model, posterior: Posterior) -> Posterior:
+    """Says which means and sds do not exist, though the posterior does."""
+    distribution = posterior.distribution
+    has_no_sd = np.isinf(distribution.sd()[0])
+    if not has_no_sd.any():
+        return posterior
+    has_no_mean = has_no_sd & ~np.isfinite(distribution.mean()[0])
+    missing = []
+    if has_no_mean.any():
+        missing.append(f"no mean and no sd for {listing(model.names(has_no_mean))}")
+    if np.any(has_no_sd & ~has_no_mean):
+        missing.append(f"no sd for {listing(model.names(has_no_sd & ~has_no_mean))}")
+    message = (
+        f"The posterior's tails are so heavy that it has {', and '.join(missing)}. Its intervals "
+        "and quantiles are unaffected. A prior with lighter tails would give it moments."
+    )
+    return replace(posterior, flags=(*posterior.flags, Flag("no_moment", message)))
 
 
 def _suspects(model: Model) -> BoolArray:
@@ -74,48 +93,3 @@ def _has_flat_ridge(model: Model, mode: Estimate) -> bool:
     """Whether a flat parameter that is no coefficient fits equally well at many values."""
     undetermined = np.isnan(mode.value[0]) & model.is_improper
     return model.noise is None and bool(undetermined[model.n_coefficients :].any())
-
-
-def _may_level_off(model: Model) -> bool:
-    """A log-concave density with a mode falls for ever, and so does that of Gaussian noise."""
-    count = model.n_coefficients
-    if model.is_improper[:count].any() and not model.function.is_log_concave:
-        return True
-    return model.noise is None and bool(model.is_improper[count:].any())
-
-
-def _coefficients_level_off(model: Model, target: Target) -> bool:
-    if model.regression is None or model.function.is_log_concave:
-        return False
-    flat = model.coefficient_prior.flat
-    sds = np.diagonal(target.information())[flat] ** -0.5
-    steps = np.eye(len(target.mode))[flat] * sds[:, None]
-    return _has_plateau(target, *(distance * steps for distance in FAR_IN_SDS))
-
-
-def _auxiliaries_level_off(model: Model, target: Target) -> bool:
-    count = model.n_coefficients
-    if model.noise is not None or not model.n_auxiliary:
-        return False
-    flat = model.transform.coordinates_of(model.is_improper)[count:]
-    has_units = model.transform.has_units[count:]
-    axes = np.eye(len(target.mode))[count:]
-    widths = model.widths(target.mode)
-
-    def steps(sds: float, logs: float) -> FloatArray:
-        """Along each flat coordinate, as rows."""
-        lengths = np.where(has_units, sds * widths, logs)
-        return (lengths[:, None] * axes)[flat]
-
-    far, farther = map(steps, FAR_IN_SDS, FAR_IN_LOGS)
-    return _has_plateau(target, far, farther)
-
-
-def _has_plateau(target: Target, far: FloatArray, farther: FloatArray) -> bool:
-    """Whether the density stays high from any step in `far`, either way, to that in `farther`."""
-    if not len(far):
-        return False
-    top = target.log_density(target.mode[None])
-    first = target.log_density(target.mode + np.vstack([far, -far]))
-    second = target.log_density(target.mode + np.vstack([farther, -farther]))
-    return bool(((first - second < LEAST_FALL) & (first > top - REACHABLE)).any())

@@ -7,6 +7,7 @@ variance have a known distribution. For the Laplace prior this is the sampler of
 """
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
@@ -15,12 +16,17 @@ import numpy as np
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.costs import Squares
-from bayesfit._functions.results import Evidence, Posterior
-from bayesfit._inference.draws import evidence_from_draws, sampled_posterior
-from bayesfit._inference.targets import target_at
+from bayesfit._functions.results import Posterior
+from bayesfit._inference.draws import sampled_posterior
+from bayesfit._inference.modes import at_prior_centre
+from bayesfit._inference.survey import FEW
+from bayesfit._inference.targets import Target
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, slices, triangle
+from bayesfit._sampling.chains import run_chains
+from bayesfit._sampling.metropolis import Chains
+from bayesfit._sampling.proposal import StudentMixture
 
 SWEEP_WORK = 2e7
 """Arithmetic operations in a sweep of all the chains: enough to outweigh Python's overhead."""
@@ -37,6 +43,8 @@ BURN_IN = 30
 """Sweeps that are dropped. Few are needed, since the chains start at the mode."""
 LONG_BURN_IN = 100
 """The same with unknown noise or a wide X, where the mode can be far from a typical draw."""
+JUMP_DF = 8
+"""A jump's t has this many degrees of freedom, plus the dimension: it is nearly normal."""
 MOST_HOPPING = 100
 """Coefficients hop one at a time in Python, which with more would take most of a sweep's time."""
 CELLS = 2**20
@@ -44,17 +52,47 @@ CELLS = 2**20
 
 
 def posterior(task: Task) -> Posterior:
-    model = task.model
-    mode = task.default_mode.best[0]
-    gibbs = Gibbs(model, mode, task.rng)
+    survey = task.survey
+    starts, jumps = _starts_and_jumps(task)
+    gibbs = Gibbs(task.model, starts, jumps, task.rng)
+    run = run_chains(gibbs.states(), survey.tails.indices, "Gibbs", gibbs.work, lambda: False)
+    return sampled_posterior(task, run, "Gibbs")
 
-    def evidence(draws: FloatArray) -> Evidence:
-        target = target_at(model, mode)
-        coefficients = draws[..., : model.n_coefficients]
-        points = target.conditional.cost.coordinates.centre(coefficients)
-        return evidence_from_draws(target.log_density, points, task.rng)
 
-    return sampled_posterior(gibbs.states(), "Gibbs", gibbs.work, evidence)
+def _starts_and_jumps(task: Task) -> tuple[FloatArray, "_Jumps | None"]:
+    """Chains start at every mode that matters. If there are several, they jump between them.
+
+    They also start at the prior's centre, unless they could be caught in a light mode on the way.
+    """
+    model, survey, mode = task.model, task.survey, task.default_mode
+    starts, jumps = mode.best, None
+    if survey.is_log_concave:
+        return starts, jumps
+    if model.parameters.size <= FEW or mode.local_modes is not None:
+        starts = survey.target.parameters(survey.modes.centres)
+        if len(starts) > 1:
+            target = survey.target.smallest()
+            modes = survey.modes.leading(target.dimension)
+            jumps = _Jumps(target, StudentMixture(modes, JUMP_DF + target.dimension))
+        if survey.has_light_modes:
+            return starts, jumps
+    return np.vstack([starts, at_prior_centre(model, mode.best[0])]), jumps
+
+
+@dataclass(eq=False)
+class _Jumps:
+    """Independence Metropolis for the coefficients, with the precisions and noise integrated out.
+
+    Both are drawn afresh straight after it, so the sweep still leaves the posterior invariant.
+    """
+
+    target: Target
+    proposal: StudentMixture
+
+    def __call__(self, z: FloatArray, rng: np.random.Generator) -> FloatArray:
+        chains = Chains(self.target.log_density, z, rng)
+        chains.jump(self.proposal)
+        return chains.points
 
 
 class _HeavyTailed(NamedTuple):
@@ -74,10 +112,13 @@ class Gibbs:
     coordinates, where the intercept is independent of the slopes, and theta in the user's.
     """
 
-    def __init__(self, model: Model, mode: FloatArray, rng: np.random.Generator) -> None:
+    def __init__(
+        self, model: Model, starts: FloatArray, jumps: _Jumps | None, rng: np.random.Generator
+    ) -> None:
         function = model.linear
         assert function is not None
         self.rng = rng
+        self.jumps = jumps
         self.noise = model.noise
         self.prior = model.coefficient_prior
         self.prior_centre = self.prior.centre()[0]
@@ -100,8 +141,10 @@ class Gibbs:
             self.gram = self.X.T @ self.X
 
         self.n_chains = int(np.clip(SWEEP_WORK / self.work, LEAST_CHAINS, MOST_CHAINS))
-        self.theta = np.tile(mode[:n_columns], (self.n_chains, 1))
-        self.variance = np.full((self.n_chains, 1), function.dispersion(mode[n_columns:]))
+        starts = starts[np.arange(self.n_chains) % len(starts)]
+        self.theta = starts[:, :n_columns]
+        variances = function.dispersion(starts[:, n_columns:])
+        self.variance = np.full(self.n_chains, variances)[:, None]
 
     def _find_heavy_tailed(self) -> list[_HeavyTailed]:
         """The coefficients that are to hop.
@@ -125,18 +168,33 @@ class Gibbs:
 
     def states(self) -> Iterator[FloatArray]:
         """After each sweep past the burn-in: theta, and then the variance if it is unknown."""
-        burn_in = LONG_BURN_IN if self.is_wide or self.noise is not None else BURN_IN
-        precision = self._draw_precisions(self._away_from_kinks(self.theta))
+        is_slow = self.is_wide or self.noise is not None or self.jumps is not None
+        burn_in = LONG_BURN_IN if is_slow else BURN_IN
+        self.precision = self._draw_precisions(self._away_from_kinks(self.theta))
+        if self.jumps is not None:
+            self._fit_jumps(self.jumps)
         for sweep in count():
-            z = self._draw_coefficients(precision)
-            self._hop(z)
-            self.theta = self.cost.coordinates.uncentre(z)
-            if self.noise is not None:
-                half_rss, _ = self.cost.many(z)
-                self.variance = self.noise.sample(2 * half_rss[:, None], self.rng)
-            precision = self._draw_precisions(self.theta)
+            self._sweep(self.jumps)
             if sweep >= burn_in:
                 yield self.theta if self.noise is None else np.hstack([self.theta, self.variance])
+
+    def _fit_jumps(self, jumps: _Jumps) -> None:
+        """To the chains' draws in their own modes, before jumps have emptied the lighter ones."""
+        visited = [self._sweep(None) for _ in range(BURN_IN + LONG_BURN_IN)]
+        jumps.proposal = jumps.proposal.fitted_to(np.concatenate(visited[BURN_IN:]))
+
+    def _sweep(self, jumps: _Jumps | None) -> FloatArray:
+        """Draw everything once, and return z."""
+        z = self._draw_coefficients(self.precision)
+        self._hop(z)
+        if jumps is not None:
+            z = jumps(z, self.rng)
+        self.theta = self.cost.coordinates.uncentre(z)
+        if self.noise is not None:
+            half_rss, _ = self.cost.many(z)
+            self.variance = self.noise.sample(2 * half_rss[:, None], self.rng)
+        self.precision = self._draw_precisions(self.theta)
+        return z
 
     def _away_from_kinks(self, theta: FloatArray) -> FloatArray:
         """A start in which each lasso coefficient is at least its prior's scale from the kink.

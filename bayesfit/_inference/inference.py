@@ -8,9 +8,10 @@ import numpy as np
 from bayesfit._errors import ModelError, listing
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference import routes
-from bayesfit._inference.existence import no_posterior, why_improper
+from bayesfit._inference.existence import no_posterior, why_improper, with_note_on_moments
 from bayesfit._inference.groups import join_estimates, join_posteriors
 from bayesfit._inference.smoothness import checked_for_kinks
+from bayesfit._inference.survey import Survey
 from bayesfit._inference.task import Task
 from bayesfit._inference.unused import Remainder
 from bayesfit._numeric import quietly
@@ -38,13 +39,17 @@ class GroupInference(Task):
         return routes.find_map(default, all_groups=True) or default.map
 
     @cached_property
+    def survey(self) -> Survey:
+        return Survey(self.model, self.default_mode, self.seed)
+
+    @cached_property
     def posterior(self) -> Posterior:
-        reason = why_improper(self.model, self.default_mode)
+        reason = why_improper(self.survey)
         if reason is not None:
             return self._partial_posterior() or no_posterior(self.model, reason)
         posterior = routes.find_posterior(self, all_groups=False)
         assert posterior is not None
-        return posterior
+        return with_note_on_moments(self.model, posterior)
 
     def _partial_posterior(self) -> Posterior | None:
         """That of the other coefficients, if an empty level or class is all that is amiss."""
@@ -52,7 +57,7 @@ class GroupInference(Task):
         if remainder is None:
             return None
         rest = GroupInference(remainder.model, None, self.seed)
-        if why_improper(rest.model, rest.map) is not None:
+        if why_improper(rest.survey) is not None:
             return None
         return remainder.padded(rest.posterior)
 

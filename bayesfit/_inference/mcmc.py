@@ -5,125 +5,135 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesfit._distributions.wishart import inverse_factor
-from bayesfit._functions.results import Evidence, Flag, Posterior
-from bayesfit._inference import direct_search, nested_search
-from bayesfit._inference.draws import evidence_from_draws, sampled_posterior
-from bayesfit._inference.targets import Target, WithoutNoise
+from bayesfit._functions.results import Flag, Posterior
+from bayesfit._inference.draws import sampled_posterior
+from bayesfit._inference.heavy_priors import hops_of, tail_coordinates
+from bayesfit._inference.survey import FEW
+from bayesfit._inference.targets import Target
 from bayesfit._inference.task import Task
-from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
-from bayesfit._sampling.hamiltonian import Chains
+from bayesfit._sampling.chains import Run, run_chains
+from bayesfit._sampling.hamiltonian import Hamiltonian
+from bayesfit._sampling.metropolis import Chains, Independence, efficiency, has_heavy_tail
+from bayesfit._sampling.proposal import StudentMixture
 
-WELL_INFORMED = 10.0
-"""A coefficient whose curvature is this many times what its prior suggests needs no guess."""
-PRECISION_PER_IQR = 0.5
-"""A normal has 1.82 / IQR^2. This one is about twice as wide, to allow for heavier tails."""
-JITTER = 1e-8
-"""The share of its diagonal that makes a singular curvature positive definite."""
-MOST_SHARPNESS = 2.0
-"""How much narrower than its width a coordinate's first proposals may be, as at a kink."""
+EXTRA_DF = 4
+"""A near-normal posterior's proposal has this many degrees of freedom, plus the dimension. In many
+dimensions a t with few would propose mostly radii at which there is no mass.
+"""
+HEAVY_DF = 2
+"""Those of a proposal for tails that are known to be heavy."""
+HEAVY = 6.0
+"""A tail with no greater index counts as that."""
+TRIAL_DRAWS = 2000
+"""By which a proposal is judged and adapted."""
+MOST_TRIALS = 8
+"""A shape that so many rounds of adaptation do not cover is left to Hamiltonian moves."""
+GOOD_EFFICIENCY = 0.6
+"""Of the weights, at which adaptation has little left to gain."""
+LEAST_EFFICIENCY = 0.3
+"""Below this the proposal fits so poorly that chains may stick."""
+COSTLY_GRADIENT = 20
+"""In values of the density. A trajectory then costs as much as a hundred independent proposals."""
+LEAST_EFFICIENCY_IF_COSTLY = 0.1
+"""With such a gradient, independent proposals are still the quicker way to an effective draw."""
+BURN_IN = 30
+"""Iterations of independence Metropolis, which forgets its start at its first move."""
 
 
 def posterior(task: Task) -> Posterior:
     """All the parameters are sampled together, in unbounded coordinates."""
-    model, mode = task.model, task.default_mode
-    if not model.n_auxiliary:
-        return _sample(Target(model, model.transform.unconstrain(mode.best[0])), task.rng)
-    # The MAP may be on a bound. With the Jacobian, a proper density peaks inside.
-    if model.regression is not None:
-        z, _ = nested_search.highest(model, task.seed, jacobian=True)
-        return _sample(Target(model, z), task.rng)
-    local_maxima = direct_search.local_maxima(model, jacobian=True)
-    found = _sample(Target(model, local_maxima[0].z), task.rng)
-    if len(local_maxima) == 1:
-        return found
-    message = (
-        "The posterior has several modes of like height, and the draws may cover only one. If "
-        "parameters can swap roles, declare them ORDERED."
-    )
-    return replace(found, flags=(*found.flags, Flag("local_mode", message, warn=True)))
+    return _sample(task, task.survey.target)
 
 
 def posterior_without_noise(task: Task) -> Posterior:
     """The coefficients are sampled with the noise integrated out, and then the noise given them."""
-    return _sample(WithoutNoise.at(task.model, task.default_mode.best[0]), task.rng)
+    return _sample(task, task.survey.target.smallest())
 
 
-def _sample(target: Target, rng: np.random.Generator) -> Posterior:
-    factor = _first_factor(target)
-    chains = Chains(target.log_density, target.gradient, target.mode, factor, _origin(target), rng)
-    chains.warm_up(target.gradient_cost)
-    coordinates = []
-
-    def states() -> Iterator[FloatArray]:
-        for points in chains.states():
-            coordinates.append(points)
-            yield target.parameters(points, rng)
-
-    def evidence(_: FloatArray) -> Evidence:
-        return evidence_from_draws(target.log_density, np.stack(coordinates, axis=1), rng)
-
-    work = chains.evaluations(target.gradient_cost) * _work(target.model)
-    return sampled_posterior(states(), chains.method, work, evidence)
+def _sample(task: Task, target: Target) -> Posterior:
+    proposal, log_weights = _proposal(task, target)
+    modes = task.survey.modes.leading(target.dimension)
+    chains = Chains.around(target.log_density, modes, task.rng)
+    is_costly = target.gradient_cost > COSTLY_GRADIENT
+    least = LEAST_EFFICIENCY_IF_COSTLY if is_costly else LEAST_EFFICIENCY
+    found = None
+    if efficiency(log_weights) > least and not has_heavy_tail(log_weights):
+        found = _by_independence(task, target, chains, proposal)
+    return found or _by_trajectories(task, target, chains, proposal)
 
 
-def _origin(target: Target) -> FloatArray:
-    """Where heavy tails radiate from: for coefficients, the centre of the prior or of the data."""
-    model = target.model
-    if model.regression is None or not model.function.is_log_concave:
-        return target.mode
-    auxiliary = target.mode[model.n_coefficients :]
-    return np.append(target.conditional.start, auxiliary)
-
-
-def _first_factor(target: Target) -> FloatArray:
-    """A square root of a first guess at the posterior's covariance, which warm-up improves.
-
-    It is the inverse of the information at the mode, mended where that misleads. The `guess` is
-    each coordinate's precision by other means: a coefficient's from its prior's quartiles, and any
-    other's from the step over which the density falls. If the mended matrix is not positive
-    definite, the whole guess is added to it, and as a last resort only a diagonal is used.
-    """
-    model, information = target.model, target.information()
-    count = model.n_coefficients
-    curvature = np.diagonal(information)
-    guess = np.zeros(len(target.mode))
-    if count:
-        guess[:count] = _prior_precisions(model)
-    if len(guess) > count:
-        guess[count:] = target.widths**-2
-        # On a kink the curvature is far greater than the width suggests, and is cut back.
-        too_sharp = np.sqrt(abs(curvature[count:])) * target.widths / MOST_SHARPNESS
-        shrink = np.append(np.ones(count), 1 / np.maximum(too_sharp, 1))
-        information = information * np.outer(shrink, shrink)
-    # A kink, a bound or a heavy tail has no curvature to go by.
-    lacking = np.where(curvature < WELL_INFORMED * guess, guess, 0)
-    lacking[count:] = 0
-    candidates = (
-        information + np.diag(lacking),
-        information + np.diag(guess + JITTER * curvature + np.finfo(float).tiny),
-        np.diag(np.fmax(curvature, guess)),
-    )
-    for precision in candidates:
-        factor = inverse_factor(precision).T
-        if np.isfinite(factor).all():
+def _proposal(task: Task, target: Target) -> tuple[StudentMixture, FloatArray]:
+    """A t at each landmark, adapted if there are few coordinates, and its weights in a trial."""
+    survey = task.survey
+    df = HEAVY_DF if survey.tails.indices.min() <= HEAVY else EXTRA_DF + target.dimension
+    proposal = StudentMixture(survey.landmarks.leading(target.dimension), df)
+    for trial in range(1, MOST_TRIALS + 1):
+        points = proposal.sample(task.rng, TRIAL_DRAWS)
+        log_weights = target.log_density(points) - proposal.logpdf(points)
+        is_good = efficiency(log_weights) > GOOD_EFFICIENCY and not has_heavy_tail(log_weights)
+        if is_good or target.dimension > FEW or trial == MOST_TRIALS:
             break
-    return factor
+        proposal = proposal.adapted(target.log_density, points, log_weights)
+    return proposal, log_weights
 
 
-def _prior_precisions(model: Model) -> FloatArray:
-    """For each coefficient, the precision of a normal that covers its independent prior."""
-    precisions = np.zeros(model.n_coefficients)
-    for positions, distribution in model.coefficient_prior.terms:
-        if distribution.is_independent:
-            interquartile = distribution.quantile(0.75) - distribution.quantile(0.25)
-            precisions[positions] = PRECISION_PER_IQR / interquartile[0] ** 2
-    return precisions
+def _by_independence(
+    task: Task, target: Target, chains: Chains, proposal: StudentMixture
+) -> Posterior | None:
+    """None if its weights turn out to be heavy, or if it does not converge."""
+    chains.jump(proposal, BURN_IN)
+    sampler = Independence(chains, proposal)
+    run = _run(task, target, sampler, target.work)
+    if sampler.has_failed() or not run.trusted:
+        return None
+    found = sampled_posterior(task, run, sampler.method)
+    return replace(found, diagnostic=replace(found.diagnostic, pareto_k=sampler.pareto_k))
 
 
-def _work(model: Model) -> float:
-    """Of one evaluation. Jeffreys' prior needs the whole information matrix each time."""
-    if model.joint.jeffreys and model.generalised is not None:
-        return model.function.work + model.generalised.cost().n_rows * model.n_coefficients**2
-    return model.function.work
+def _by_trajectories(
+    task: Task, target: Target, chains: Chains, proposal: StudentMixture
+) -> Posterior:
+    """If trajectories diverge, their draws are dropped and the step is shortened."""
+    survey = task.survey
+    sampler = Hamiltonian(
+        chains,
+        target.gradient,
+        proposal,
+        _origin(task, target),
+        hops_of(survey, target),
+        tail_coordinates(survey, target),
+    )
+    sampler.warm_up()
+    while True:
+        run = _run(task, target, sampler, target.work * sampler.evaluations(target.gradient_cost))
+        if not sampler.has_failed() or not sampler.shorten_step():
+            break
+    found = sampled_posterior(task, run, sampler.method)
+    diagnostic = replace(found.diagnostic, divergences=sampler.divergences)
+    if not sampler.has_failed():
+        return replace(found, diagnostic=diagnostic)
+    message = (
+        f"Of {sampler.n_trajectories:,} Hamiltonian trajectories, {sampler.divergences:,} diverged "
+        "even with short steps. The draws miss a narrow region, such as the neck of a funnel, so "
+        "the posterior is not to be trusted. Write the model in other parameters (non-centred, if "
+        "it is hierarchical), or give it tighter priors."
+    )
+    flags = (Flag("divergences", message, warn=True),)
+    return replace(found, flags=flags, diagnostic=replace(diagnostic, status="diverged"))
+
+
+def _run(task: Task, target: Target, sampler: Independence | Hamiltonian, work: float) -> Run:
+    states: Iterator[FloatArray] = (target.draws(points, task.rng) for points in sampler.states())
+    return run_chains(states, task.survey.tails.indices, sampler.method, work, sampler.has_failed)
+
+
+def _origin(task: Task, target: Target) -> FloatArray:
+    """Where heavy tails radiate from: for coefficients, the centre of the prior or of the data."""
+    model, survey = task.model, task.survey
+    origin = survey.modes.centres[0, : target.dimension].copy()
+    if model.regression is not None and model.function.is_log_concave:
+        count = model.n_coefficients
+        start = model.conditional(survey.peak[count:]).start
+        origin[:count] = np.where(target.has_units[:count], start, origin[:count])
+    return origin

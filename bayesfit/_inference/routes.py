@@ -7,7 +7,8 @@ without its prior.
 A closed form takes all the groups of `by=` at once. Every other route takes one group at a time.
 With `solver=`, the MAP's routes that have no descent are skipped, and the solver does the descent.
 
-Before a numerical posterior is computed, `existence.py` checks that there is one.
+Before a numerical posterior is computed, `existence.py` checks that there is one, and `survey.py`
+looks for its modes and its heavy tails.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,6 +21,7 @@ from bayesfit._inference import (
     closed_forms,
     coefficients,
     collapsed,
+    cubature,
     direct_search,
     gibbs,
     laplace,
@@ -68,6 +70,12 @@ def has_one_parameter(model: Model) -> bool:
     return model.parameters.size == 1
 
 
+def has_few_parameters(model: Model) -> bool:
+    """At most three, beside any unknown noise."""
+    n_coordinates = len(model.transform.has_units)
+    return n_coordinates - has_unknown_noise(model) <= cubature.MOST_PARAMETERS
+
+
 def is_one_parameter_with_a_prior(model: Model) -> bool:
     """Such as a rate under a log-normal prior. A Gaussian mean counts as a regression."""
     return has_one_parameter(model) and model.regression is None and bool(model.joint.terms)
@@ -114,6 +122,11 @@ def is_ridge_given_scales(model: Model) -> bool:
     return is_least_squares(model) and model.coefficient_prior.is_scale_mixture
 
 
+def may_be_normal(model: Model) -> bool:
+    """A regression with coefficients alone, whose rows make every value of the density costly."""
+    return has_coefficients_only(model) and not is_ridge_given_scales(model)
+
+
 MAP_ROUTES: Sequence[Route[Estimate]] = (
     # Declines if the MLE has no formula.
     Route("MLE", has_flat_prior, closed_forms.mle_as_map, all_groups=True),
@@ -132,9 +145,10 @@ POSTERIOR_ROUTES: Sequence[Route[Posterior]] = (
     Route("conjugate", is_conjugate, closed_forms.conjugate_posterior, all_groups=True),
     Route("collapsed", is_ridge, collapsed.posterior),
     Route("quadrature", has_one_parameter, quadrature.posterior),
+    # Declines unless there is one mode, and importance sampling confirms that it is normal.
+    Route("Laplace", may_be_normal, laplace.posterior),
+    Route("cubature", has_few_parameters, cubature.posterior),
     Route("Gibbs", is_ridge_given_scales, gibbs.posterior),
-    # Declines unless importance sampling confirms that the posterior is normal.
-    Route("Laplace", has_coefficients_only, laplace.posterior),
     Route("collapsed MCMC", has_independent_noise, mcmc.posterior_without_noise),
     Route("MCMC", always, mcmc.posterior),
 )

@@ -1,64 +1,90 @@
-"""One group's posterior as samplers see it: whole, or with Gaussian noise integrated out."""
+"""One group's posterior as quadrature and samplers see it: whole, or with the noise left out."""
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bayesfit._errors import check_size
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
 from bayesfit._model.noise import Noise
-from bayesfit._numeric import FloatArray
-
-MATRIX_COPIES = 8
-"""Of the covariance, that a sampler holds at once."""
+from bayesfit._numeric import BoolArray, FloatArray
+from bayesfit._sampling.coordinates import Unbounding
 
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """`Model.log_density`, about a `mode` in its coordinates. Points are rows."""
+    """`Model.log_density`, in coordinates that are the model's but for some bounded coefficients.
+
+    Points are rows.
+    """
 
     model: Model
-    mode: FloatArray
+    unbounding: Unbounding
+    widths: FloatArray
+    """`Model.widths` at the mode, for differences."""
+    limits: FloatArray
+    """A row of least and a row of greatest coordinates, beyond which the density counts as zero."""
+
+    @property
+    def dimension(self) -> int:
+        return self.limits.shape[1]
 
     @cached_property
-    def conditional(self) -> Conditional:
-        """A regression's coefficients, at the mode's auxiliary parameters."""
-        theta = self.model.transform.constrain(self.mode)
-        return self.model.conditional(theta[self.model.n_coefficients :])
+    def has_units(self) -> BoolArray:
+        """For each coordinate, whether it is in the data's units, and no log or logit."""
+        has_units = self.model.transform.has_units[: self.dimension].copy()
+        has_units[self.unbounding.columns] = False
+        return has_units
 
     def log_density(self, points: FloatArray) -> FloatArray:
-        return self.model.log_density(points)
+        value = self._log_density(self.unbounding.old(points))
+        if len(self.unbounding.columns):
+            value = value + self.unbounding.log_slopes(points).sum(axis=1)
+        is_inside = np.all((self.limits[0] < points) & (points < self.limits[1]), axis=1)
+        # A density is infinite only where round-off has put a point on a bound.
+        return np.where(is_inside & np.isfinite(value), value, -np.inf)
 
-    @cached_property
-    def widths(self) -> FloatArray:
-        return self.model.widths(self.mode)
+    def _log_density(self, z: FloatArray) -> FloatArray:
+        return self.model.log_density(z)
 
     def gradient(self, points: FloatArray) -> FloatArray:
-        return np.nan_to_num(self.model.gradient(points, self.widths, rough=True))
+        in_z = self._gradient(self.unbounding.old(points))
+        return self.unbounding.gradient(points, np.where(np.isnan(in_z), 0, in_z))
+
+    def _gradient(self, z: FloatArray) -> FloatArray:
+        return self.model.gradient(z, self.widths, rough=True)
 
     @property
     def gradient_cost(self) -> int:
         """In values of the density: two for all the coefficients, and two for each other one."""
         count = self.model.n_coefficients
-        return 2 * (min(count, 1) + len(self.mode) - count)
+        return 2 * (min(count, 1) + self.dimension - count)
 
-    def information(self) -> FloatArray:
-        """Minus the Hessian at the mode."""
-        self._check_size()
-        return self.model.information(self.mode)
+    @property
+    def work(self) -> float:
+        """Of one value. Jeffreys' prior needs the whole information matrix each time."""
+        model = self.model
+        if model.joint.jeffreys and model.generalised is not None:
+            return model.function.work + model.generalised.cost().n_rows * model.n_coefficients**2
+        return model.function.work
 
-    def parameters(self, points: FloatArray, rng: np.random.Generator) -> FloatArray:
+    def parameters(self, points: FloatArray) -> FloatArray:
+        return self.model.transform.constrain(self.unbounding.old(points))
+
+    def coordinates(self, theta: FloatArray) -> FloatArray:
+        return self.unbounding.new(self.model.transform.unconstrain(theta)[..., : self.dimension])
+
+    def draws(self, points: FloatArray, rng: np.random.Generator) -> FloatArray:
         """Draws of all the parameters, from draws of the coordinates."""
-        return self.model.transform.constrain(points)
+        return self.parameters(points)
 
-    def _check_size(self) -> None:
-        check_size(
-            MATRIX_COPIES * len(self.mode) ** 2,
-            f"A dense covariance of {len(self.mode):,} coefficients, with its work space,",
-            "Use fit.map or summary(posterior=False), or fewer columns.",
-        )
+    def smallest(self) -> "Target":
+        """Without the noise, if the model allows that."""
+        noise = self.model.noise
+        if noise is None or noise.scales_coefficients:
+            return self
+        return WithoutNoise(self.model, self.unbounding, self.widths, self.limits[:, :-1], noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,48 +92,28 @@ class WithoutNoise(Target):
     """The coefficients' marginal posterior. With few rows it is free of the joint one's funnel."""
 
     noise: Noise
-    variance: float
-    """At the mode."""
-
-    @classmethod
-    def at(cls, model: Model, theta: FloatArray) -> "WithoutNoise":
-        assert model.noise is not None
-        z = model.transform.unconstrain(theta)
-        return cls(model, z[:-1], model.noise, theta[-1])
 
     @cached_property
-    def conditional(self) -> Conditional:
-        return self.model.conditional(np.array([self.variance]))
+    def _conditional(self) -> Conditional:
+        """For its cost and its prior, which no variance changes."""
+        return self.model.conditional()
 
-    def _rss(self, points: FloatArray) -> FloatArray:
-        return 2 * self.conditional.cost.many(points)[0]
+    def _rss(self, z: FloatArray) -> FloatArray:
+        return 2 * self._conditional.cost.many(z)[0]
 
-    def log_density(self, points: FloatArray) -> FloatArray:
-        coefficients = self.conditional.uncentre(points)
+    def _log_density(self, z: FloatArray) -> FloatArray:
+        coefficients = self._conditional.uncentre(z)
         log_prior = self.model.coefficient_prior.logpdf(coefficients[:, None])[:, 0]
-        value = log_prior + self.noise.log_marginal_likelihood(self._rss(points))
-        return np.where(np.isnan(value), -np.inf, value)
+        return log_prior + self.noise.log_marginal_likelihood(self._rss(z))
 
-    def gradient(self, points: FloatArray) -> FloatArray:
+    def _gradient(self, z: FloatArray) -> FloatArray:
         """That given the noise, at the mean of its precision (Fisher's identity)."""
-        costs, slopes = self.conditional.cost.many(points, with_gradient=True)
+        costs, slopes = self._conditional.cost.many(z, with_gradient=True)
         variance = self.noise.given(2 * costs)
-        precision = variance.a / variance.scale
-        of_data = np.reshape(precision, (-1, 1)) * slopes
-        return -np.nan_to_num(of_data + self.conditional.prior_gradients(points))
+        of_data = np.reshape(variance.a / variance.scale, (-1, 1)) * slopes
+        return -(of_data + self._conditional.prior_gradients(z))
 
-    def information(self) -> FloatArray:
-        self._check_size()
-        every = np.arange(len(self.mode))
-        return self.conditional.hessian_block(self.mode, every) / self.conditional.weight
-
-    def parameters(self, points: FloatArray, rng: np.random.Generator) -> FloatArray:
-        variances = self.noise.sample(self._rss(points), rng)
-        return np.column_stack([self.conditional.uncentre(points), variances])
-
-
-def target_at(model: Model, theta: FloatArray) -> Target:
-    """The smallest target that the model allows, about the parameters `theta`."""
-    if model.noise is not None and not model.noise.scales_coefficients:
-        return WithoutNoise.at(model, theta)
-    return Target(model, model.transform.unconstrain(theta))
+    def draws(self, points: FloatArray, rng: np.random.Generator) -> FloatArray:
+        z = self.unbounding.old(points)
+        variances = self.noise.sample(self._rss(z), rng)
+        return np.column_stack([self._conditional.uncentre(z), variances])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -9,6 +10,9 @@ from bayesfit._functions.results import Estimate
 from bayesfit._model.model import Model
 from bayesfit.conjugacy._table import ConjugateResult, solve
 from bayesfit.optimize import Solver
+
+if TYPE_CHECKING:
+    from bayesfit._inference.survey import Survey
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,4 +35,9 @@ class Task:
     @cached_property
     def default_mode(self) -> Estimate:
         """One group's MAP as it is without `solver=`. Samplers start there."""
+        raise NotImplementedError
+
+    @cached_property
+    def survey(self) -> "Survey":
+        """One group's modes and tails."""
         raise NotImplementedError

@@ -1,21 +1,28 @@
 """Running Markov chains until they have converged, and the diagnostics that tell when.
 
 Draws have the shape (chains, length, parameters). The diagnostics are the rank-normalised bulk
-effective sample size (ESS) and R-hat of Vehtari, Gelman, Simpson, Carpenter and Bürkner (2021).
+effective sample size (ESS), the tail ESS and R-hat of Vehtari, Gelman, Simpson, Carpenter and
+Bürkner (2021).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 from scipy import special
 
+from bayesfit._distributions.draws import Draws
 from bayesfit._numeric import FloatArray, slices
 from bayesfit._progress import progress_bar
+from bayesfit._sampling.accuracy import ENDS, TARGET_ESS, end_errors
 
-TARGET_ESS = 4000
-"""With this many effective draws, a mean's Monte Carlo error is 1.6% of the posterior sd."""
+TARGET_TAIL_ESS = 2000
+"""With this many, the ends of a normal's 95% interval have a Monte Carlo error of 0.06 sd."""
+TAIL = 0.05
+"""The tail ESS is the lesser of those for being in the lowest and in the highest such share."""
+MOST_END_ERROR = 0.015
+"""The standard error of an end of a 95% interval, over its width. A long tail needs more draws."""
 TARGET_R_HAT = 1.01
 """The limit that Vehtari et al. recommend."""
 
@@ -45,20 +52,47 @@ CELLS = 2**21
 """Draws times parameters that are diagnosed at once, which keeps a temporary array to 16 MB."""
 
 
-class Run(NamedTuple):
-    """The draws, their least ESS and largest R-hat, and whether both met their targets."""
+class Quality(NamedTuple):
+    """The worst figures of any parameter."""
 
-    draws: FloatArray
     ess: float
+    tail_ess: float
     r_hat: float
-    trusted: bool
+    end_error: float
+
+    @property
+    def shortfall(self) -> float:
+        """By what factor the chains seem too short for the targets. It is NaN if they are stuck."""
+        factors = (
+            TARGET_ESS / self.ess,
+            TARGET_TAIL_ESS / self.tail_ess,
+            (self.r_hat - 1) / (TARGET_R_HAT - 1),
+            (self.end_error / MOST_END_ERROR) ** 2,
+        )
+        return float(np.max(factors))
 
 
-def run_chains(states: Iterator[FloatArray], method: str, work: float) -> Run:
+class Run(NamedTuple):
+    draws: Draws
+    quality: Quality
+
+    @property
+    def trusted(self) -> bool:
+        return self.quality.shortfall <= 1
+
+
+def run_chains(
+    states: Iterator[FloatArray],
+    tail_indices: FloatArray,
+    method: str,
+    work: float,
+    has_failed: Callable[[], bool],
+) -> Run:
     """Lengthen the chains until they meet the targets, or the budget runs out.
 
     `states` is a warmed-up sampler that yields (chains, parameters). One draw of one chain costs
-    `work` arithmetic operations. `method` labels the progress bar.
+    `work` arithmetic operations. `method` labels the progress bar. If the sampler finds that it
+    `has_failed`, no more draws could mend that, and none are made.
     """
     kept = [next(states)]
     n_chains, n_parameters = kept[0].shape
@@ -71,41 +105,36 @@ def run_chains(states: Iterator[FloatArray], method: str, work: float) -> Run:
             for state in islice(states, length - len(kept)):
                 kept.append(state)
                 progress.update(n_chains)
-            draws = np.stack(kept, axis=1)
-            ess, r_hat = convergence(draws)
-            trusted = ess >= TARGET_ESS and r_hat < TARGET_R_HAT
-            if trusted or length == longest:
-                return Run(draws, ess, r_hat, trusted)
-            length = int(length * _growth(ess, r_hat))
+            draws = Draws(np.stack(kept, axis=1), tail_indices)
+            run = Run(draws, convergence(draws))
+            if run.trusted or length == longest or has_failed():
+                return run
+            wanted = np.nan_to_num(OVERSHOOT * run.quality.shortfall, nan=MOST_GROWTH)
+            length = int(length * np.clip(wanted, LEAST_GROWTH, MOST_GROWTH))
 
 
-def _growth(ess: float, r_hat: float) -> float:
-    """By what factor to lengthen the chains. ESS and 1 / (R-hat - 1) grow as the length."""
-    shortfall = max(TARGET_ESS / ess, (r_hat - 1) / (TARGET_R_HAT - 1))
-    if np.isnan(shortfall):
-        return MOST_GROWTH
-    return float(np.clip(OVERSHOOT * shortfall, LEAST_GROWTH, MOST_GROWTH))
-
-
-def convergence(draws: FloatArray) -> tuple[float, float]:
-    """The least bulk ESS and the largest R-hat of any parameter.
+def convergence(draws: Draws) -> Quality:
+    """How well the chains have mixed.
 
     Each chain is split in half, so that a drift shows as a difference between chains. The draws
     are replaced by normal scores, so that heavy tails do no harm. R-hat is also taken of the
     distances from the median, which shows chains that agree in location but not in spread.
     """
-    n_chains, length, n_parameters = draws.shape
-    esses = []
-    r_hats = []
+    n_chains, length, n_parameters = draws.chains.shape
+    medians = draws.quantile(0.5)[0]
+    ess, r_hat = np.empty((2, n_parameters))
+    tail_ess = np.empty((2, 1, n_parameters))
     for part in slices(n_parameters, CELLS / (n_chains * length)):
-        halves = _split_in_half(draws[..., part])
-        median = np.median(halves, axis=(1, 2), keepdims=True)
+        halves = _split_in_half(draws.chains[..., part])
         bulk = _normal_scores(halves)
-        folded = _normal_scores(abs(halves - median))
-        esses.append(_effective_size(bulk).min())
-        r_hats.append(_r_hat(bulk).max())
-        r_hats.append(_r_hat(folded).max())
-    return float(np.min(esses)), float(np.max(r_hats))
+        folded = _normal_scores(abs(halves - medians[part, None, None]))
+        ess[part] = _effective_size(bulk)
+        r_hat[part] = np.maximum(_r_hat(bulk), _r_hat(folded))
+        tail_ess[0, 0, part] = _effective_size(1.0 * (bulk < special.ndtri(TAIL)))
+        tail_ess[1, 0, part] = _effective_size(1.0 * (bulk > -special.ndtri(TAIL)))
+    level_errors = np.sqrt(ENDS * (1 - ENDS) / tail_ess)
+    end_error = end_errors(draws, level_errors).max()
+    return Quality(*map(float, (ess.min(), tail_ess.min(), r_hat.max(), end_error)))
 
 
 def _split_in_half(draws: FloatArray) -> FloatArray:

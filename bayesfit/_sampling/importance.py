@@ -11,8 +11,9 @@ import numpy as np
 from scipy import special
 
 from bayesfit._differences import LogDensity
-from bayesfit._distributions.wishart import MultivariateT, cholesky
 from bayesfit._numeric import LOG_2PI, FloatArray
+from bayesfit._sampling.normals import Normals
+from bayesfit._sampling.proposal import StudentMixture
 
 # Checking a normal approximation
 
@@ -39,39 +40,10 @@ BRIDGE_DRAWS = 6000
 """More draws are thinned to about this many, since each costs two values of the log density."""
 EXTRA_DF = 8
 """The fitted t's degrees of freedom are this plus the dimension: tails a little over a normal's."""
+REFITS = 2
+"""Of the t. Each keeps a little of the last, and the first is only the mode's curvature."""
 BRIDGE_ITERATIONS = 100
 """Of the fixed point. It settles in far fewer, but they cost nothing beside the log densities."""
-
-MOST_DISTANCE = 6
-"""In median absolute deviations, which for a normal is 4 sds. Points further out are pulled in."""
-
-
-class StudentProposal:
-    """A multivariate t whose scale matrix is factor factor', for points as rows."""
-
-    def __init__(self, centre: FloatArray, factor: FloatArray, df: float) -> None:
-        self._one_group = MultivariateT(centre[None], factor[None], np.full((1, 1), df))
-
-    def sample(self, rng: np.random.Generator, size: int) -> FloatArray:
-        return self._one_group.sample(rng, size)[:, 0]
-
-    def logpdf(self, points: FloatArray) -> FloatArray:
-        return self._one_group.joint_logpdf(points[:, None])[:, 0]
-
-
-def location_and_factor(points: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The mean and a Cholesky factor of the covariance, once far outliers are pulled in.
-
-    Without that, one draw from a heavy tail could set both. A point's distance from the median is
-    the root mean square of its coordinates, each in median absolute deviations.
-    """
-    median = np.median(points, axis=0)
-    deviations = points - median
-    spread = np.median(abs(deviations), axis=0)
-    distance = np.sqrt(np.mean((deviations / spread) ** 2, axis=1))
-    deviations *= np.minimum(1, MOST_DISTANCE / distance)[:, None]
-    cov = np.atleast_2d(np.cov(deviations.T))
-    return median + deviations.mean(axis=0), cholesky(cov)
 
 
 def pareto_k(log_weights: FloatArray) -> float:
@@ -157,20 +129,20 @@ def _log_mean(log_weights: FloatArray) -> tuple[float, float]:
 
 
 def bridge_sampling(
-    log_density: LogDensity, draws: FloatArray, rng: np.random.Generator
+    log_density: LogDensity, draws: FloatArray, modes: Normals, rng: np.random.Generator
 ) -> tuple[float, float] | None:
     """The log evidence and its standard error, or None if it cannot be had accurately enough.
 
-    `draws` are the posterior's, as (chains, length, coordinates). A t is fitted to half of the
-    chains and bridged to the other half, since to use the same draws for both would bias the
-    estimate. Unlike importance sampling, this does not need the t to have the heavier tails.
+    `draws` are the posterior's, as (chains, length, coordinates). A t for each of the `modes` is
+    fitted to half of the chains and bridged to the other half, since to use the same draws for both
+    would bias the estimate. Unlike importance sampling, this does not need the t to have the
+    heavier tails.
     """
     dimension = draws.shape[2]
-    if dimension > MOST_BRIDGE_DIMENSIONS:
-        return None
     for_fitting, held_out = np.array_split(draws, 2)
-    centre, factor = location_and_factor(for_fitting.reshape(-1, dimension))
-    student = StudentProposal(centre, factor, EXTRA_DF + dimension)
+    student = StudentMixture(modes, EXTRA_DF + dimension)
+    for _ in range(REFITS):
+        student = student.fitted_to(for_fitting.reshape(-1, dimension))
 
     def log_weights(points: FloatArray) -> FloatArray:
         return log_density(points) - student.logpdf(points)

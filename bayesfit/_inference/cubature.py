@@ -1,0 +1,41 @@
+"""The posterior of two or three parameters, and any unknown noise, by adaptive quadrature."""
+
+import numpy as np
+
+from bayesfit._functions.results import Diagnostic, Evidence, Flag, Posterior
+from bayesfit._inference.task import Task
+from bayesfit._sampling.chains import MOST_WORK
+from bayesfit._sampling.cubature import MOST_ERROR, integrate
+
+MOST_PARAMETERS = 3
+"""With more, evenly spread nodes gain little on random draws."""
+
+
+def posterior(task: Task) -> Posterior:
+    survey = task.survey
+    target = survey.target
+    rule = integrate(
+        target.log_density,
+        target.parameters,
+        survey.tails.indices,
+        survey.landmarks,
+        MOST_WORK / target.work,
+        task.rng,
+    )
+    diagnostic = Diagnostic(
+        "adaptive quadrature",
+        "converged" if rule.is_accurate else "max_iter",
+        n_iter=rule.log_weights.size,
+        ess=rule.ess,
+        mcse=rule.mean_error,
+    )
+    flags: tuple[Flag, ...] = ()
+    if not rule.is_accurate:
+        message = (
+            f"Quadrature ran out of its budget with an error of about {rule.error:.2g} and "
+            f"{rule.ess:,.0f} effective nodes, where it aims at {MOST_ERROR}. Treat the posterior "
+            "as rough."
+        )
+        flags = (Flag("sampling_budget", message, warn=True),)
+    evidence = Evidence(np.full(1, rule.log_integral), np.full(1, rule.integral_error))
+    return Posterior(rule.distribution, lambda: evidence, flags, diagnostic)

@@ -1,0 +1,80 @@
+"""What a sampler is told about the coordinates whose priors have heavy tails.
+
+Such a prior can give a coefficient two modes, a narrow one at the prior's centre and a wide one at
+the data's estimate. Where the data does not bound it, the posterior has that heavy tail too.
+"""
+
+import numpy as np
+
+from bayesfit._inference.first_guess import prior_spreads
+from bayesfit._inference.recession import HEAVY
+from bayesfit._inference.survey import Survey
+from bayesfit._inference.tails import prior_indices
+from bayesfit._inference.targets import Target
+from bayesfit._numeric import BoolArray, FloatArray
+from bayesfit._sampling.coordinates import TailCoordinates
+from bayesfit._sampling.metropolis import Hops
+
+SPIKE = 1.0
+"""A prior is a spike if its interquartile range is under this many standard errors."""
+
+
+def _heavy(survey: Survey, target: Target) -> BoolArray:
+    """Marks the coordinates that are parameters themselves, and have a proper, heavy prior."""
+    model = survey.model
+    is_heavy = np.any(np.isfinite(prior_indices(model)), axis=0) & ~model.is_improper
+    is_heavy &= ~model.parameters.is_intercept  # centring has made it another number
+    return (_by_coordinate(target, is_heavy.astype(float)) > 0) & target.has_units
+
+
+def _by_coordinate(target: Target, by_parameter: FloatArray) -> FloatArray:
+    return target.model.transform.in_coordinates(by_parameter)[: target.dimension]
+
+
+def _data_alone(survey: Survey, target: Target) -> tuple[FloatArray, FloatArray]:
+    """Each coordinate's estimate and standard error without its prior, the rest held at the mode.
+
+    They come from one Newton step. For what is no coefficient, the mode's own figures serve.
+    """
+    model, count = survey.model, survey.model.n_coefficients
+    estimates = survey.modes.centres[0, : target.dimension].copy()
+    errors = survey.modes.sds[0, : target.dimension].copy()
+    if count:
+        theta = target.model.transform.constrain(target.unbounding.old(survey.modes.centres[0]))
+        objective = model.conditional(theta[count:]).without_prior()
+        z = model.transform.unconstrain(theta)[:count]
+        curvature = np.diagonal(objective.hessian(z))
+        is_curved = curvature > 0
+        estimates[:count] -= np.where(is_curved, objective.gradient(z) / curvature, 0)
+        errors[:count] = np.where(is_curved, np.sqrt(objective.weight / curvature), errors[:count])
+    return estimates, errors
+
+
+def hops_of(survey: Survey, target: Target) -> Hops:
+    heavy = np.flatnonzero(_heavy(survey, target))
+    if not len(heavy):
+        return Hops(heavy, np.zeros((0, 2)), np.zeros((0, 2)))
+    estimates, errors = _data_alone(survey, target)
+    centres = _by_coordinate(target, survey.model.joint.centre()[0])
+    scales = _by_coordinate(target, prior_spreads(survey.model)) / 2
+    both_centres = np.column_stack([centres, estimates])
+    both_scales = np.column_stack([scales, errors])
+    return Hops(heavy, both_centres[heavy], both_scales[heavy])
+
+
+def tail_coordinates(survey: Survey, target: Target) -> TailCoordinates:
+    """For the coordinates that have a heavy tail in the posterior too, or a spike."""
+    model, hops = survey.model, hops_of(survey, target)
+    of_prior, of_data = hops.scales.T
+    has_tail = _by_coordinate(target, 1.0 * (survey.tails.indices.min(axis=0) <= HEAVY)) > 0
+    is_chosen = has_tail[hops.coordinates] | (2 * of_prior < SPIKE * of_data)
+    columns = hops.coordinates[is_chosen]
+    followers = np.zeros((len(columns), target.dimension))
+    for row, j in zip(followers, columns):
+        if j in survey.tails.directions:
+            centre = model.conditional().cost.coordinates.centre
+            direction = survey.tails.directions[j]
+            row[: model.n_coefficients] = centre(direction) - centre(0 * direction)
+    followers[:, columns] = 0
+    followers[:, ~target.has_units] = 0
+    return TailCoordinates(columns, hops.centres[is_chosen, 0], of_prior[is_chosen], followers)

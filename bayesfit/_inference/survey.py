@@ -1,0 +1,237 @@
+"""What is found out about one group's posterior before it is integrated or sampled.
+
+That is where its modes are, and how its tails fall. Each is worked out when a route first asks.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from operator import add
+
+import numpy as np
+
+from bayesfit._functions.results import Estimate
+from bayesfit._inference import direct_search, nested_search
+from bayesfit._inference.climb import MOST_COORDINATES
+from bayesfit._inference.first_guess import normal_at, prior_spreads, target_about
+from bayesfit._inference.modes import climb_to_modes
+from bayesfit._inference.recession import tails_of_cone
+from bayesfit._inference.tails import (
+    NEGLIGIBLE,
+    Tails,
+    prior_indices,
+    tails_of_noise,
+    tails_of_ridges,
+    valley,
+)
+from bayesfit._inference.targets import Target
+from bayesfit._model.model import Model
+from bayesfit._numeric import BoolArray, FloatArray
+from bayesfit._sampling.normals import Normals
+from bayesfit._sampling.ridges import Ridge, follow_ridges
+
+FEW = 12
+"""Coordinates. With more, a normal takes over 150 values of the density for each step of a fit."""
+VERY_FEW = 4
+"""With no more, every coordinate is walked along, since quadrature is to cover all the ridges."""
+WALK_STEPS = 20
+"""For the budget: about how many steps of a fit one coordinate's two walks take."""
+MOST_WALK_WORK = 2e10
+"""Arithmetic operations, or a few seconds. Walks that would take more go in straight lines."""
+PRIOR_REACH = 1e-3
+"""Walks are stretched until the widest prior's spread is at most this many of their units."""
+ERROR_PER_COORDINATE = 0.5
+"""In log mass, by which Laplace's method may underrate one mode against another."""
+APART = 8.0
+"""In sds. Two modes that are further apart in one coordinate have nothing between them."""
+AWAY = 4.0
+"""In sds. A step of a ridge that is nearer to a mode is covered by that mode's own normal."""
+EQUAL = 0.05
+"""In log density. Climbs to two mirror images end this close in height."""
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    model: Model
+    map: Estimate
+    seed: int
+
+    @property
+    def is_log_concave(self) -> bool:
+        """If so it has one mode, and no heavy tail."""
+        return self.model.is_log_concave and not self.model.n_auxiliary
+
+    @cached_property
+    def _peak(self) -> tuple[FloatArray, BoolArray]:
+        """The parameters at a mode, and a mask of those along which there is none.
+
+        An auxiliary parameter's MAP may be on a bound. With the Jacobian, a proper density peaks
+        inside, unless it is a funnel, and then the best start has to serve.
+        """
+        model = self.model
+        if not model.n_auxiliary or model.noise is not None:
+            theta = self.map.best[0]
+            if not np.isfinite(theta).all():
+                theta = model.transform.constrain(model.starts()[-1])
+            return theta, np.zeros(model.parameters.size, bool)
+        if model.regression is None:
+            maximum = direct_search.local_maxima(model, jacobian=True)[0]
+            z = maximum.z
+        else:
+            z, maximum = nested_search.highest(model, self.seed, jacobian=True)
+        theta = model.transform.constrain(z)
+        limits = model.transform.constrain(np.append(z[: model.n_coefficients], maximum.limits))
+        runs_away = limits != theta
+        runs_away[: model.n_coefficients] = False
+        if runs_away.any():
+            theta = model.transform.constrain(model.starts()[0])
+        return theta, runs_away
+
+    @property
+    def peak(self) -> FloatArray:
+        return self._peak[0]
+
+    @property
+    def runs_away(self) -> BoolArray:
+        """Marks the parameters along which the density, with its Jacobian, never falls."""
+        return self._peak[1]
+
+    @cached_property
+    def _whole(self) -> Target:
+        return target_about(self.model, self.peak)
+
+    @cached_property
+    def _first(self) -> Normals:
+        return normal_at(self._whole, self.peak)
+
+    # Tails
+
+    @cached_property
+    def tails(self) -> Tails:
+        """By formula where the likelihood is log-concave in the coefficients, else by walking."""
+        model = self.model
+        tails = Tails.light(model.parameters.size)
+        if model.regression is not None and model.function.is_log_concave:
+            tails &= tails_of_cone(model, self.peak[model.n_coefficients :])
+        if model.linear is not None and model.noise is not None:
+            tails &= tails_of_noise(model)
+        if self._ridges:
+            tails &= tails_of_ridges(model, self._ridges)
+        return tails
+
+    @cached_property
+    def _ridges(self) -> list[Ridge]:
+        model = self.model
+        has_formulas = not model.n_auxiliary or model.noise is not None
+        if model.function.is_log_concave and has_formulas:
+            return []
+        target, first = self._whole, self._first
+        dimension = target.dimension
+        is_heavy = np.any(np.isfinite(prior_indices(model)), axis=0) | model.is_improper
+        is_walked = model.transform.coordinates_of(is_heavy) | (dimension <= VERY_FEW)
+        if model.function.is_log_concave:
+            is_walked[: model.n_coefficients] = False
+        if not is_walked.any() or not np.isfinite(first.log_masses).all():
+            return []
+        work = is_walked.sum() * WALK_STEPS * dimension**2 * target.work
+        return follow_ridges(
+            target.log_density,
+            target.parameters,
+            first,
+            np.flatnonzero(is_walked),
+            target.has_units,
+            self._reach(),
+            hold_others=dimension > MOST_COORDINATES or work > MOST_WALK_WORK,
+        )
+
+    def _reach(self) -> float:
+        """A plateau under a wide proper prior must be followed to its end, or it looks endless."""
+        target, first = self._whole, self._first
+        beside = target.parameters(first.centres + first.factors[0].T)
+        sds = abs(beside - target.parameters(first.centres)).max(axis=0)
+        ratios = prior_spreads(self.model) / sds
+        return float(max(1, PRIOR_REACH * ratios[np.isfinite(ratios)].max(initial=0)))
+
+    # Modes
+
+    @cached_property
+    def _within_valleys(self) -> Target:
+        """The posterior without the plateaus that lie beyond a deep valley."""
+        limits = self._whole.limits.copy()
+        for ridge in self._ridges:
+            step = valley(ridge)
+            if step is not None:
+                j = ridge.coordinate
+                place = ridge.steps.centres[step, j]
+                limits[int(place > self._first.centres[0, j]), j] = place
+        return replace(self._whole, limits=limits)
+
+    @cached_property
+    def _found(self) -> Normals:
+        """Every mode, however light, from the heaviest down."""
+        target, known = self._within_valleys, self._first
+        for theta in () if self.map.local_modes is None else self.map.local_modes:
+            other = normal_at(target, theta)
+            known += other[np.isfinite(other.log_masses)]
+        is_plain = self.is_log_concave and not len(target.unbounding.columns)
+        if is_plain or target.dimension > FEW:
+            return known.distinct()
+        return climb_to_modes(target, known, np.random.default_rng(self.seed))
+
+    @cached_property
+    def target(self) -> Target:
+        """The posterior, without a curve's mirror images if they differ only in what is flat.
+
+        Those are the same curve under other labels, as when a peak's width changes its sign. The
+        MLE is one of them, and the posterior is then that of the same one.
+        """
+        model, target = self.model, self._within_valleys
+        if model.regression is None or model.function.is_log_concave or len(self._found) == 1:
+            return target
+        found, limits = self._found, target.limits.copy()
+        own = found[[int(found.squared_distances(self._first.centres).argmin())]]
+        is_flat = model.transform.coordinates_of(model.is_improper)
+        for centre in found.centres[abs(found.heights - own.heights) < EQUAL]:
+            distances = abs(centre - own.centres[0]) / own.sds[0]
+            j = distances.argmax()
+            if distances[j] > APART and is_flat[distances > 1].all():
+                middle = (centre[j] + own.centres[0, j]) / 2
+                if limits[0, j] < middle < limits[1, j]:
+                    limits[int(centre[j] > middle), j] = middle
+        return replace(target, limits=limits)
+
+    @cached_property
+    def modes(self) -> Normals:
+        """Those that may add to the mass or to a variance, from the heaviest down."""
+        margin = ERROR_PER_COORDINATE * self.target.dimension
+        modes = self._inside(self._found)
+        return modes[_importance(modes, modes) > NEGLIGIBLE - margin]
+
+    @property
+    def has_light_modes(self) -> bool:
+        """Whether there are also modes of no importance, in which a chain could be caught."""
+        return len(self.modes) < len(self._found)
+
+    @cached_property
+    def landmarks(self) -> Normals:
+        """The modes, and the steps of any ridge that leads away from them and has mass."""
+        if not self._ridges or self._ridges[0].steps.factors.shape[-1] < self.target.dimension:
+            return self.modes
+        steps = self._inside(reduce(add, (ridge.steps for ridge in self._ridges)))
+        steps = replace(steps, log_masses=steps.log_masses + self._first.log_masses)
+        steps = steps[np.isfinite(steps.log_volumes)]
+        is_away = self.modes.squared_distances(steps.centres).min(axis=0) > AWAY**2
+        steps = steps[is_away & (_importance(steps, self.modes, 1) > NEGLIGIBLE)]
+        return self.modes + steps
+
+    def is_map_in(self, modes: Normals) -> bool:
+        return bool(modes.squared_distances(self._first.centres).min() < 1)
+
+    def _inside(self, normals: Normals) -> Normals:
+        lower, upper = self.target.limits
+        return normals[np.all((lower < normals.centres) & (normals.centres < upper), axis=1)]
+
+
+def _importance(normals: Normals, modes: Normals, order: int = 2) -> FloatArray:
+    """The log of what each normal adds to a moment, over what the heaviest mode does."""
+    distances = (abs(normals.centres - modes.centres[0]) / modes.sds[0]).max(axis=1)
+    return normals.log_masses - modes.log_masses[0] + order * np.log1p(distances)

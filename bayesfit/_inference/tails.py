@@ -1,0 +1,140 @@
+"""How fast a posterior's tails fall, which decides whether it and its moments exist.
+
+A tail has the *index* a if the mass beyond x falls as |x|^-a. Student's t has its df, and a tail
+that falls faster than any power has infinity. The sd exists if a > 2, the mean if a > 1, and the
+distribution itself if a > 0. A flat density has -1. Tables of indices have a row for the lower
+tails and a row for the upper ones.
+"""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from bayesfit._inference.first_guess import prior_spreads
+from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray
+from bayesfit._sampling.ridges import Ridge
+
+FAR = np.array([1e20, 1e30])
+"""In interquartile ranges. A prior's index is measured between these two distances."""
+LIGHT = 50.0
+"""A tail with a greater index is as good as exponential."""
+DIGITS = 6
+"""Of a prior's index, so that round-off cannot put a whole number on the wrong side of itself."""
+
+LAST_STEPS = 8
+"""Of a ridge, over which its index is measured. They span a factor of 128."""
+LEAST_GROWTH = 0.25
+"""In log distance for each step. A parameter that grows less along a ridge is staying finite."""
+INDEX_ERROR = 0.15
+"""A measured index that is this close to 0, 1 or 2 is taken to be that."""
+NEGLIGIBLE = np.log(1e-5)
+"""A step of a ridge that adds less than this share of the mass, or of a moment, is a valley.
+
+Most curves level off somewhere, so that under a flat prior their posteriors have no finite
+integral, and under a heavy tail no mean. Only a plateau before such a valley counts.
+"""
+
+
+@dataclass(frozen=True, eq=False)
+class Tails:
+    indices: FloatArray
+    cause: str = ""
+    """Why the heaviest is so heavy, for a note."""
+    directions: dict[int, FloatArray] = field(default_factory=dict)
+    """For a coefficient that can grow alone, the change in all of them per unit of it."""
+
+    @classmethod
+    def light(cls, size: int) -> "Tails":
+        return cls(np.full((2, size), np.inf))
+
+    def __and__(self, other: "Tails") -> "Tails":
+        """The heavier of the two, tail by tail."""
+        cause = self.cause if self.indices.min() <= other.indices.min() else other.cause
+        indices = np.minimum(self.indices, other.indices)
+        return Tails(indices, cause, self.directions | other.directions)
+
+
+def prior_indices(model: Model) -> FloatArray:
+    """Those of each parameter's own prior, from its density far out. A bound counts as light."""
+    spreads = np.nan_to_num(prior_spreads(model), posinf=1.0)
+    points = np.multiply.outer(np.outer([-1, 1], FAR), spreads)  # (side, distance, parameter)
+    log_densities = np.zeros(points.shape)
+    for parameter, place in model.parameters:
+        if parameter.support.takes_scalar_priors:
+            log_densities[..., place] = parameter.support.log_flat(points[..., place])
+    for positions, distribution in model.joint.terms:
+        log_densities[..., positions] = np.nan
+        if not distribution.is_log_concave or not distribution.is_proper:
+            own = distribution.logpdf(points[..., None, positions])
+            log_densities[..., positions] = own[..., 0, :]
+    fall = log_densities[:, 0] - log_densities[:, 1]
+    indices = np.round(fall / np.log(FAR[1] / FAR[0]) - 1, DIGITS)
+    return np.where(np.isinf(model.bounds()) & (indices < LIGHT), indices, np.inf)
+
+
+def tails_of_noise(model: Model) -> Tails:
+    """Those of a linear regression, as its unknown noise sd grows and the coefficients with it.
+
+    The likelihood falls as sd^-n, and each of f flat coefficients spreads over a range of the
+    order of sd. So the sd's index is n - f plus its prior's. A coefficient with a proper prior must
+    also be in that prior's tail, which adds its index.
+    """
+    assert model.regression is not None
+    of_priors = prior_indices(model)
+    of_coefficients = of_priors[:, :-1]
+    power_of_sd = 2 / np.log2(model.regression.dispersion(np.array([2.0])))
+    spreading = np.maximum(-of_coefficients.min(axis=0), 0).sum()
+    of_sd = model.function.n[0] - spreading + power_of_sd * of_priors[1, -1]
+    of_noise = [np.inf, of_sd / power_of_sd]
+    indices = np.column_stack([of_sd + np.maximum(of_coefficients, 0), of_noise])
+    return Tails(np.where(indices < LIGHT, indices, np.inf), "there are so few rows")
+
+
+def tails_of_ridges(model: Model, ridges: list[Ridge]) -> Tails:
+    """From how the mass falls as each parameter grows, at the ends of the ridges.
+
+    No likelihood is taken to grow for ever, so a tail is at most as heavy as a proper prior's.
+    """
+    indices = Tails.light(model.parameters.size).indices
+    for ridge in ridges:
+        if not ridge.is_endless or valley(ridge) is not None:
+            continue
+        own = _indices_at_end(ridge)
+        sides = (ridge.values[-1] > ridge.values[0]).astype(np.intp)
+        every = np.arange(len(own))
+        indices[sides, every] = np.minimum(indices[sides, every], own)
+    of_priors = prior_indices(model)
+    indices = np.where(model.is_improper, indices, np.maximum(indices, of_priors))
+    return Tails(indices, "the fit is still good far out")
+
+
+def _indices_at_end(ridge: Ridge) -> FloatArray:
+    """Minus the slope of the log mass on each parameter's log distance, by least squares."""
+    log_masses = ridge.steps.log_masses[-LAST_STEPS:]
+    steps = np.arange(len(log_masses)) - (len(log_masses) - 1) / 2
+    slope_weights = steps / (steps @ steps)
+    growth = slope_weights @ ridge.distances[-LAST_STEPS:]
+    indices = np.where(growth > LEAST_GROWTH, -(slope_weights @ log_masses) / growth, np.inf)
+    nearest = np.clip(np.round(indices), 0, 2)
+    return np.where(abs(indices - nearest) < INDEX_ERROR, nearest, indices)
+
+
+def valley(ridge: Ridge) -> int | None:
+    """The step at which to cut a ridge off, if all that diverges along it lies beyond a valley.
+
+    Under a proper prior a plateau has a finite mass, and is cut off only if that is negligible.
+    """
+    if not ridge.is_endless:
+        return None
+    indices = _indices_at_end(ridge)
+    log_masses = ridge.steps.log_masses
+    log_shares = log_masses - np.maximum.accumulate(np.maximum(log_masses, 0))
+    orders = np.ceil(np.maximum(indices, 0))  # of the lowest moment that diverges
+    if orders.min() > 2:
+        return None
+    if orders.min() > 0:
+        log_shares = np.maximum.accumulate(log_shares[::-1])[::-1]
+    distances = ridge.distances[:, orders == orders.min()].max(axis=1)
+    is_deep = log_shares + orders.min() * distances < NEGLIGIBLE
+    return int(is_deep.argmax()) if is_deep.any() else None
