@@ -8,7 +8,7 @@ from scipy import special
 
 from bayesfit._distributions.base import ArrayDistribution, Generator, Index
 from bayesfit._errors import ModelError
-from bayesfit._numeric import BoolArray, FloatArray, Floats
+from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray
 
 THINNED_DRAWS = 4000
 """An expectation thins the draws down to this many, since it pays for each one per row."""
@@ -54,7 +54,7 @@ class Draws(ArrayDistribution):
     @cached_property
     def _sorted(self) -> tuple[FloatArray, FloatArray]:
         """For each parameter a row of ascending points, and a row of the mass up to each."""
-        columns = self._pooled.T
+        columns = np.ascontiguousarray(self._pooled.T)
         if self.weights is None:  # one row of masses serves all, which halves the memory
             return np.sort(columns), np.broadcast_to(np.cumsum(self._weights), columns.shape)
         order = np.argsort(columns)
@@ -147,8 +147,17 @@ class Draws(ArrayDistribution):
 
 
 def _quantile(q: FloatArray, points: FloatArray, up_to: FloatArray) -> FloatArray:
-    middles = up_to - np.diff(up_to, prepend=0) / 2
-    return np.asarray(np.interp(q, middles, points))
+    """The middle of the mass of the point numbered k is halfway from up_to[k - 1] to up_to[k]."""
+
+    def middle(k: IntArray) -> FloatArray:
+        return (np.where(k > 0, up_to[k - 1], 0) + up_to[k]) / 2
+
+    last = len(points) - 1
+    own = np.minimum(np.searchsorted(up_to, q), last)
+    below = np.clip(own - (q < middle(own)), 0, last - 1)
+    gap = np.maximum(middle(below + 1) - middle(below), np.finfo(float).tiny)
+    share = np.clip((q - middle(below)) / gap, 0, 1)
+    return np.asarray(points[below] + share * (points[below + 1] - points[below]))
 
 
 def _narrowest(level: float, points: FloatArray, up_to: FloatArray) -> tuple[float, float]:

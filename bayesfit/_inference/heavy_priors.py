@@ -62,12 +62,17 @@ def hops_of(survey: Survey, target: Target) -> Hops:
     return Hops(heavy, both_centres[heavy], both_scales[heavy])
 
 
-def tail_coordinates(survey: Survey, target: Target) -> TailCoordinates:
-    """For the coordinates that have a heavy tail in the posterior too, or a spike."""
-    model, hops = survey.model, hops_of(survey, target)
+def is_spike(hops: Hops) -> BoolArray:
+    """Marks the coordinates whose prior is narrow enough to make a mode of its own."""
     of_prior, of_data = hops.scales.T
+    return 2 * of_prior < SPIKE * of_data
+
+
+def tail_coordinates(survey: Survey, target: Target, hops: Hops) -> TailCoordinates:
+    """For the coordinates that have a heavy tail in the posterior too, or a spike."""
+    model = survey.model
     has_tail = _by_coordinate(target, 1.0 * (survey.tails.indices.min(axis=0) <= HEAVY)) > 0
-    is_chosen = has_tail[hops.coordinates] | (2 * of_prior < SPIKE * of_data)
+    is_chosen = has_tail[hops.coordinates] | is_spike(hops)
     columns = hops.coordinates[is_chosen]
     followers = np.zeros((len(columns), target.dimension))
     for row, j in zip(followers, columns):
@@ -77,4 +82,6 @@ def tail_coordinates(survey: Survey, target: Target) -> TailCoordinates:
             row[: model.n_coefficients] = centre(direction) - centre(0 * direction)
     followers[:, columns] = 0
     followers[:, ~target.has_units] = 0
-    return TailCoordinates(columns, hops.centres[is_chosen, 0], of_prior[is_chosen], followers)
+    return TailCoordinates(
+        columns, hops.centres[is_chosen, 0], hops.scales[is_chosen, 0], followers
+    )

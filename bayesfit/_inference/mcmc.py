@@ -7,14 +7,14 @@ import numpy as np
 
 from bayesfit._functions.results import Flag, Posterior
 from bayesfit._inference.draws import sampled_posterior
-from bayesfit._inference.heavy_priors import hops_of, tail_coordinates
+from bayesfit._inference.heavy_priors import hops_of, is_spike, tail_coordinates
 from bayesfit._inference.survey import FEW
 from bayesfit._inference.targets import Target
 from bayesfit._inference.task import Task
 from bayesfit._numeric import FloatArray
 from bayesfit._sampling.chains import Run, run_chains
 from bayesfit._sampling.hamiltonian import Hamiltonian
-from bayesfit._sampling.metropolis import Chains, Independence, efficiency, has_heavy_tail
+from bayesfit._sampling.metropolis import Chains, Hops, Independence, efficiency, has_heavy_tail
 from bayesfit._sampling.proposal import StudentMixture
 
 EXTRA_DF = 4
@@ -57,10 +57,13 @@ def _sample(task: Task, target: Target) -> Posterior:
     chains = Chains.around(target.log_density, modes, task.rng)
     is_costly = target.gradient_cost > COSTLY_GRADIENT
     least = LEAST_EFFICIENCY_IF_COSTLY if is_costly else LEAST_EFFICIENCY
+    fits_well = efficiency(log_weights) > least and not has_heavy_tail(log_weights)
+    # Each spike doubles the number of possible modes, and only hops can reach them all.
+    hops = hops_of(task.survey, target)
     found = None
-    if efficiency(log_weights) > least and not has_heavy_tail(log_weights):
+    if fits_well and not is_spike(hops).any():
         found = _by_independence(task, target, chains, proposal)
-    return found or _by_trajectories(task, target, chains, proposal)
+    return found or _by_trajectories(task, target, chains, proposal, hops)
 
 
 def _proposal(task: Task, target: Target) -> tuple[StudentMixture, FloatArray]:
@@ -92,7 +95,7 @@ def _by_independence(
 
 
 def _by_trajectories(
-    task: Task, target: Target, chains: Chains, proposal: StudentMixture
+    task: Task, target: Target, chains: Chains, proposal: StudentMixture, hops: Hops
 ) -> Posterior:
     """If trajectories diverge, their draws are dropped and the step is shortened."""
     survey = task.survey
@@ -101,8 +104,8 @@ def _by_trajectories(
         target.gradient,
         proposal,
         _origin(task, target),
-        hops_of(survey, target),
-        tail_coordinates(survey, target),
+        hops,
+        tail_coordinates(survey, target, hops),
     )
     sampler.warm_up()
     while True:

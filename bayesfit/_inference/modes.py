@@ -31,7 +31,9 @@ def climb_to_modes(target: Target, known: Normals, rng: np.random.Generator) -> 
     model = target.model
     found = fit_frames(target.log_density, known.centres, known.factors).normals()
     found = found.distinct() if len(found) else known
-    if model.n_auxiliary or not model.function.is_log_concave:
+    # With coefficients alone, the search for the MAP has tried enough of those starts if many.
+    is_small = model.n_coefficients <= MOST_CORNERS and not model.is_log_concave
+    if is_small or model.n_auxiliary or not model.function.is_log_concave:
         found = _with_starts(target, found, _between_prior_and_data(target, found.centres[0]))
     if not model.function.is_log_concave:
         found = _with_starts(target, found, _from_prior(target, found.centres[0], rng))
@@ -65,6 +67,8 @@ def _between_prior_and_data(target: Target, mode: FloatArray) -> FloatArray:
     of_data = descend(model, alone, alone.cost.start, Newton(max_iter=DATA_STEPS)).x
     theta = np.append(alone.uncentre(of_data), auxiliary)
     corners = _corners(~model.coefficient_prior.uncovered)
+    if model.is_log_concave:  # then only the noise can make a second mode
+        corners = corners[[corners.sum(axis=1).argmin(), corners.sum(axis=1).argmax()]]
     return target.coordinates(at_prior_centre(model, theta, corners))
 
 

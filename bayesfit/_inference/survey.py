@@ -120,16 +120,36 @@ class Survey:
 
     @cached_property
     def _ridges(self) -> list[Ridge]:
+        """Along the coordinates whose tails no formula gives."""
         model = self.model
-        has_formulas = not model.n_auxiliary or model.noise is not None
-        if model.function.is_log_concave and has_formulas:
+        if model.function.is_log_concave and (not model.n_auxiliary or model.noise is not None):
             return []
-        target, first = self._whole, self._first
-        dimension = target.dimension
-        is_heavy = np.any(np.isfinite(prior_indices(model)), axis=0) | model.is_improper
-        is_walked = model.transform.coordinates_of(is_heavy) | (dimension <= VERY_FEW)
+        is_walked = self._is_heavy | (self._whole.dimension <= VERY_FEW)
         if model.function.is_log_concave:
             is_walked[: model.n_coefficients] = False
+        return self._walk(is_walked)
+
+    @cached_property
+    def _shoulders(self) -> list[Ridge]:
+        """Along the other heavy-tailed coefficients, whose faint mass far out can make the sd."""
+        model = self.model
+        count = model.n_coefficients
+        if model.is_log_concave or not model.function.is_log_concave:
+            return []
+        if self._whole.dimension > VERY_FEW:
+            return []
+        return self._walk(np.append(~model.is_improper[:count], np.zeros(model.n_auxiliary, bool)))
+
+    @property
+    def _is_heavy(self) -> BoolArray:
+        """Marks the coordinates whose prior falls as a power, or not at all."""
+        model = self.model
+        is_heavy = np.any(np.isfinite(prior_indices(model)), axis=0) | model.is_improper
+        return model.transform.coordinates_of(is_heavy)
+
+    def _walk(self, is_walked: BoolArray) -> list[Ridge]:
+        target, first = self._whole, self._first
+        dimension = target.dimension
         if not is_walked.any() or not np.isfinite(first.log_masses).all():
             return []
         work = is_walked.sum() * WALK_STEPS * dimension**2 * target.work
@@ -214,14 +234,15 @@ class Survey:
     @cached_property
     def landmarks(self) -> Normals:
         """The modes, and the steps of any ridge that leads away from them and has mass."""
-        if not self._ridges or self._ridges[0].steps.factors.shape[-1] < self.target.dimension:
+        ridges = [ridge for ridge in self._ridges + self._shoulders if ridge.has_normals]
+        if not ridges:
             return self.modes
-        steps = self._inside(reduce(add, (ridge.steps for ridge in self._ridges)))
+        steps = self._inside(reduce(add, (ridge.steps for ridge in ridges)))
         steps = replace(steps, log_masses=steps.log_masses + self._first.log_masses)
         steps = steps[np.isfinite(steps.log_volumes)]
         is_away = self.modes.squared_distances(steps.centres).min(axis=0) > AWAY**2
-        steps = steps[is_away & (_importance(steps, self.modes, 1) > NEGLIGIBLE)]
-        return self.modes + steps
+        order = 2 if self.tails.indices.min() > 2 else 1
+        return self.modes + steps[is_away & (_importance(steps, self.modes, order) > NEGLIGIBLE)]
 
     def is_map_in(self, modes: Normals) -> bool:
         return bool(modes.squared_distances(self._first.centres).min() < 1)

@@ -21,7 +21,7 @@ TARGET_TAIL_ESS = 2000
 """With this many, the ends of a normal's 95% interval have a Monte Carlo error of 0.06 sd."""
 TAIL = 0.05
 """The tail ESS is the lesser of those for being in the lowest and in the highest such share."""
-MOST_END_ERROR = 0.015
+MOST_END_ERROR = 0.018
 """The standard error of an end of a 95% interval, over its width. A long tail needs more draws."""
 TARGET_R_HAT = 1.01
 """The limit that Vehtari et al. recommend."""

@@ -1,4 +1,4 @@
-"""Adaptive quadrature in a few dimensions, by a quasi-Monte Carlo rule under a t mixture.
+"""Adaptive quadrature in a few dimensions, by lattice rules under a t mixture.
 
 A product rule would need its grid to lie along every ridge, and a spike, a banana and a second mode
 lie in different ways. Here each component of a mixture carries its own evenly spread nodes, and a
@@ -12,7 +12,7 @@ Patterson, 1976). It falls faster than a sampler's, since the nodes are even and
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from scipy import special
@@ -22,18 +22,17 @@ from bayesfit._distributions.draws import Draws
 from bayesfit._numeric import FloatArray
 from bayesfit._progress import progress_bar
 from bayesfit._sampling.accuracy import ENDS, TARGET_ESS, end_errors, spreads
+from bayesfit._sampling.lattice import DF, lattice, standard_t
 from bayesfit._sampling.normals import Normals
 from bayesfit._sampling.proposal import StudentMixture
 
-DF = 2
-"""Of the components. Their tails cover most posteriors', and their radii have a formula."""
 SHIFTS = 8
 """Copies of the rule. Their scatter gives its standard error to about a quarter."""
-ROUNDS = tuple(2**power for power in (11, 13, 13, 13, 14, 14, 15, 15, 16, 16, 17, 17, 18, 19))
+ROUNDS = tuple(2**power for power in (10, 13, 14, 14, 15, 15, 16, 16, 17, 17, 18, 19))
 """The nodes of each. The first only adapts, and most posteriors are done after the second."""
-MOST_ERROR = 0.005
+MOST_ERROR = 0.007
 """The standard error of a mean or an sd, in sds, and of an interval's end, in its width."""
-MOST_LEVEL_ERROR = 0.001
+MOST_LEVEL_ERROR = 0.0015
 """The standard error of the mass beyond such an end. For a normal it is about the same demand."""
 MOST_WEIGHT = 0.002
 """One node's share of the mass. A heavier one hints at a region that few nodes have reached."""
@@ -70,9 +69,9 @@ class Rule:
 
     def _error_of_mean(self, values: FloatArray) -> FloatArray:
         """By the delta method, for the weighted mean of each column of `values`."""
-        shares = self._shares[..., None]
-        deviations = values - (shares * values).sum(axis=(0, 1))
-        return _standard_error((shares * deviations).sum(axis=1))
+        totals = (self._shares[:, None] @ values)[:, 0]
+        masses = self._shares.sum(axis=1, keepdims=True)
+        return _standard_error(totals - masses * totals.sum(axis=0))
 
     @cached_property
     def _standardised(self) -> FloatArray:
@@ -101,7 +100,7 @@ class Rule:
         points, ends = self.distribution.chains, self.distribution.quantile(ENDS)
         return np.array([self._error_of_mean(1.0 * (points <= end)) for end in ends])[:, None]
 
-    @property
+    @cached_property
     def is_accurate(self) -> bool:
         is_even = self.ess >= TARGET_ESS and self._shares.max() <= MOST_WEIGHT
         return bool(
@@ -162,35 +161,12 @@ def _nodes(
     mixture: StudentMixture, size: int, rng: np.random.Generator
 ) -> tuple[FloatArray, FloatArray]:
     """About `size` nodes, as (shifts, nodes, coordinates), and the mixture's log density there."""
-    counts = np.ceil(mixture.shares * size / SHIFTS).astype(np.intp)
+    counts = 2 ** np.round(np.log2(np.maximum(mixture.shares * size / SHIFTS, 1))).astype(np.intp)
     components = np.repeat(np.arange(len(counts)), counts)
     dimension = mixture.normals.dimension
-    even = np.arange(len(components))[:, None] * _golden_steps(dimension)
+    even = np.concatenate([lattice(int(count), dimension) for count in counts])
     shifts = rng.random((SHIFTS, len(counts), dimension))[:, components]
-    standard = _standard_t((even + shifts) % 1)
+    standard = standard_t((even + shifts) % 1)
     nodes = mixture.place(_rows(standard), np.tile(components, SHIFTS))
     log_proposal = mixture.logpdf(nodes, counts / counts.sum())
     return nodes.reshape(standard.shape), log_proposal.reshape(SHIFTS, -1)
-
-
-@lru_cache
-def _golden_steps(dimension: int) -> FloatArray:
-    """Steps whose multiples, modulo 1, fill the unit cube evenly in any stretch of them.
-
-    They are 1/g, 1/g^2 and so on, where g^(d + 1) = g + 1. For d = 1, g is the golden ratio.
-    """
-    roots = np.roots([1, *np.zeros(dimension - 1), -1, -1])
-    return np.asarray(roots.real.max() ** -np.arange(1.0, dimension + 1))
-
-
-def _standard_t(uniform: FloatArray) -> FloatArray:
-    """Points of the unit cube as points of the standard multivariate t with 2 df.
-
-    They become normal, and then each radius moves to the same quantile of the t's radii. A normal's
-    squared radius is chi-squared, and the t's radius r has the cdf (r^2 / (2 + r^2))^(d / 2).
-    """
-    dimension = uniform.shape[-1]
-    normal = special.ndtri(uniform)
-    squared_radii = (normal**2).sum(axis=-1, keepdims=True)
-    share = special.chdtr(dimension, squared_radii) ** (2 / dimension)
-    return np.asarray(normal * np.sqrt(DF * share / (1 - share) / squared_radii))

@@ -43,6 +43,11 @@ class Ridge:
     is_endless: bool
     """Whether it reached the farthest point without getting `DEEP`."""
 
+    @property
+    def has_normals(self) -> bool:
+        """False for a walk in a straight line, whose factors have no columns across it."""
+        return self.steps.factors.shape[-1] == self.steps.dimension
+
 
 def follow_ridges(
     log_density: LogDensity,

@@ -1,0 +1,47 @@
+"""Points that are spread evenly: over the unit cube, and over a multivariate t distribution."""
+
+from functools import lru_cache
+
+import numpy as np
+from scipy import special
+
+from bayesfit._numeric import FloatArray
+
+DF = 2
+"""Of the t. Its tails cover most posteriors', and the quantiles of its radius have a formula."""
+CANDIDATES = 64
+"""Multipliers that are compared. About one in ten is nearly as good as the best."""
+
+
+@lru_cache(maxsize=64)
+def lattice(size: int, dimension: int) -> FloatArray:
+    """Korobov's (1959) points k (1, a, a^2, ...) / size, modulo 1, for a power of two.
+
+    The multiplier a is the candidate whose rule has the least worst error on smooth periodic
+    functions. That error is the points' mean of prod(1 + B(x)), where B(x) = 6 (x^2 - x) + 1 is
+    Bernoulli's second polynomial, scaled (Sloan and Joe, 1994).
+    """
+
+    def points(multiplier: int) -> FloatArray:
+        powers = [pow(multiplier, j, size) for j in range(dimension)]
+        return np.outer(np.arange(size), powers) % size / size
+
+    def worst_error(x: FloatArray) -> float:
+        return float(np.prod(2 + 6 * x * (x - 1), axis=1).mean())
+
+    odd = np.arange(1, max(size // 2, 2), 2)
+    candidates = np.random.default_rng(0).permutation(odd)[:CANDIDATES]
+    return min((points(int(multiplier)) for multiplier in candidates), key=worst_error)
+
+
+def standard_t(uniform: FloatArray) -> FloatArray:
+    """Points of the unit cube as points of the standard multivariate t with 2 df.
+
+    They become normal, and then each radius moves to the same quantile of the t's radii. A normal's
+    squared radius is chi-squared, and the t's radius r has the cdf (r^2 / (2 + r^2))^(d / 2).
+    """
+    dimension = uniform.shape[-1]
+    normal = special.ndtri(uniform)
+    squared_radii = np.einsum("...i,...i->...", normal, normal)[..., None]
+    share = special.chdtr(dimension, squared_radii) ** (2 / dimension)
+    return np.asarray(normal * np.sqrt(DF * share / (1 - share) / squared_radii))
