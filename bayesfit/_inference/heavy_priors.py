@@ -15,7 +15,7 @@ from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.coordinates import TailCoordinates
 from bayesfit._sampling.metropolis import Hops
 
-SPIKE = 1.0
+SPIKE = 2.0
 """A prior is a spike if its interquartile range is under this many standard errors."""
 
 
@@ -51,15 +51,21 @@ def _data_alone(survey: Survey, target: Target) -> tuple[FloatArray, FloatArray]
 
 
 def hops_of(survey: Survey, target: Target) -> Hops:
-    heavy = np.flatnonzero(_heavy(survey, target))
-    if not len(heavy):
-        return Hops(heavy, np.zeros((0, 2)), np.zeros((0, 2)))
+    """For the coordinates whose prior is a spike, or whose posterior has a heavy tail too."""
+    is_heavy = _heavy(survey, target)
+    if not is_heavy.any():
+        return Hops(np.zeros(0, np.intp), np.zeros((0, 2)), np.zeros((0, 2)))
     estimates, errors = _data_alone(survey, target)
     centres = _by_coordinate(target, survey.model.joint.centre()[0])
     scales = _by_coordinate(target, prior_spreads(survey.model)) / 2
-    both_centres = np.column_stack([centres, estimates])
-    both_scales = np.column_stack([scales, errors])
-    return Hops(heavy, both_centres[heavy], both_scales[heavy])
+    every = Hops(
+        np.arange(target.dimension),
+        np.column_stack([centres, estimates]),
+        np.column_stack([scales, errors]),
+    )
+    has_tail = _by_coordinate(target, 1.0 * (survey.tails.indices.min(axis=0) <= HEAVY)) > 0
+    is_chosen = is_heavy & (has_tail | is_spike(every))
+    return Hops(*(field[is_chosen] for field in every))
 
 
 def is_spike(hops: Hops) -> BoolArray:
@@ -69,11 +75,8 @@ def is_spike(hops: Hops) -> BoolArray:
 
 
 def tail_coordinates(survey: Survey, target: Target, hops: Hops) -> TailCoordinates:
-    """For the coordinates that have a heavy tail in the posterior too, or a spike."""
-    model = survey.model
-    has_tail = _by_coordinate(target, 1.0 * (survey.tails.indices.min(axis=0) <= HEAVY)) > 0
-    is_chosen = has_tail[hops.coordinates] | is_spike(hops)
-    columns = hops.coordinates[is_chosen]
+    """For the coordinates that hop, about their priors' centres."""
+    model, columns = survey.model, hops.coordinates
     followers = np.zeros((len(columns), target.dimension))
     for row, j in zip(followers, columns):
         if j in survey.tails.directions:
@@ -82,6 +85,4 @@ def tail_coordinates(survey: Survey, target: Target, hops: Hops) -> TailCoordina
             row[: model.n_coefficients] = centre(direction) - centre(0 * direction)
     followers[:, columns] = 0
     followers[:, ~target.has_units] = 0
-    return TailCoordinates(
-        columns, hops.centres[is_chosen, 0], hops.scales[is_chosen, 0], followers
-    )
+    return TailCoordinates(columns, hops.centres[:, 0], hops.scales[:, 0], followers)
