@@ -4,7 +4,7 @@ There are three causes, and each has its note:
 
 - `rank_deficient`: the columns are collinear, so the fit is the same along some direction.
 - `separation`: the fit improves for ever along some direction. See `separation.py`.
-- `no_unique_mode`: a lasso cannot choose among collinear columns. See `ties.py`.
+- `no_unique_mode`: a lasso or a loss with straight pieces has many minima. See `ties.py`.
 
 The first two concern only the coefficients whose prior is flat.
 """
@@ -16,8 +16,8 @@ import numpy as np
 from bayesfit._functions.predictor import Predictor
 from bayesfit._functions.rank import RowSpace
 from bayesfit._functions.row_cost import RowCost
-from bayesfit._inference.separation import Margins, find_separation
-from bayesfit._inference.ties import space_without_ties
+from bayesfit._inference.separation import RANK_TOLERANCE, Margins, find_separation
+from bayesfit._inference.ties import space_without_ties, space_without_ties_of_loss
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
 from bayesfit._model.sum_to_zero import SumToZero
@@ -29,8 +29,6 @@ LEAST_CURVATURE = 1e-8
 """As a share of the curvature at the start. A descent that converged along a separating direction
 is left with less. Less does not prove separation: it only calls for a look at the rows.
 """
-RANK_TOLERANCE = 1e-12
-"""A smaller singular value, for columns of unit length, is the round-off of a dependency."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +43,10 @@ class Identifiability:
     """Under separation, a direction in which the fit improves for ever, if one was worked out."""
     constraint: SumToZero | None = None
     """For softmax, the classes over which the coefficients are now to sum to zero."""
+    beyond: FloatArray | None = None
+    """If the descent stalled in a thin gap between separated rows, a point z past that."""
+    limits_predictions: bool = True
+    """Whether a prediction outside the `space` is withheld. If not, it is that of one best fit."""
 
     def limits(self, size: int) -> FloatArray:
         """For each coefficient, the infinity that it goes to, or NaN if it goes to neither."""
@@ -86,18 +88,39 @@ def find_unidentified(
 
 
 def find_ties(model: Model, objective: Conditional, z: FloatArray) -> Identifiability | None:
-    """Look for other minima of a lasso that are exactly as low as z."""
+    """Look for other minima that are exactly as low as z, under a lasso or a loss."""
     function = model.regression
     assert function is not None
-    if objective.penalty is None or not function.is_likelihood:
-        return None
-    if model.generalised is None:
-        if not function.is_log_concave:  # a curve's Hessian can be singular at a single minimum
+    if _has_straight_loss(model):
+        space = space_without_ties_of_loss(objective, z)
+        # The minima of a loss differ in their fitted values too, and any of them serves.
+        if space is None:
             return None
-    elif model.generalised.family.output_labels is not None:
+        return Identifiability("no_unique_mode", space, limits_predictions=False)
+    if objective.penalty is None:
         return None
-    space = space_without_ties(objective, objective.penalty, z)
+    if model.generalised is None and not function.is_log_concave:
+        return None  # a curve's Hessian can be singular at a single minimum
+    space = space_without_ties(objective, z)
     return None if space is None else Identifiability("no_unique_mode", space)
+
+
+def with_ties(
+    found: Identifiability | None, model: Model, objective: Conditional, z: FloatArray
+) -> Identifiability | None:
+    """The ties at z if they leave more unknown than the collinearity that was `found`, or that."""
+    if found is not None and objective.penalty is None and not _has_straight_loss(model):
+        return found
+    ties = find_ties(model, objective, z)
+    if found is None or ties is None:
+        return found or ties
+    return ties if len(ties.space.null()) > len(found.space.null()) else found
+
+
+def _has_straight_loss(model: Model) -> bool:
+    """Whether a row's cost may be straight in places, so that fits can tie at full rank."""
+    function = model.generalised
+    return function is not None and function.family.may_be_straight
 
 
 def _is_deficient(space: RowSpace) -> bool:
@@ -126,13 +149,20 @@ def _is_curved(cost: RowCost, constraint: SumToZero, z: FloatArray, flat: IntArr
 def _examine_rows(
     cost: RowCost, constraint: SumToZero, z: FloatArray, flat: IntArray
 ) -> Identifiability | None:
-    """Tell collinearity from separation.
-
-    The rows whose outcome is still uncertain at z identify the space that they span. A direction
-    outside it either separates the other rows, or makes no difference to any row.
-    """
+    """Tell separation from collinearity, which leaves a direction that moves no row at all."""
     margins = Margins(cost.predictor, z, flat)
-    root = margins.uncertain_root(cost.rows)
+    if cost.predictor.family.is_separable:
+        found = find_separation(cost, margins, constraint=constraint)
+        if found is not None:
+            return Identifiability(
+                "separation",
+                found.space,
+                found.direction,
+                found.constraint,
+                found.beyond,
+                limits_predictions=False,
+            )
+    root = replace(margins, doubt=0.0).uncertain_root(cost.rows)
     if constraint.features.size:
         null = _row_space(root, flat).null()
         constraint = constraint.among_tied(margins.among_all(null))
@@ -140,10 +170,7 @@ def _examine_rows(
     space = _row_space(root, flat)
     if not _is_deficient(space):
         return None
-    separation = find_separation(cost, margins, space.null())
-    if separation is None:
-        return Identifiability("rank_deficient", space, None, constraint)
-    return Identifiability("separation", space, separation.direction, constraint)
+    return Identifiability("rank_deficient", space, None, constraint)
 
 
 def _row_space(root: FloatArray, flat: IntArray) -> RowSpace:

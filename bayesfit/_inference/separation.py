@@ -2,45 +2,53 @@
 
 A row's *margin* is its predictor, signed so that the row fits better as the margin grows: eta for
 a success, and -eta for a failure or a count of zero. A *recession direction* lowers no margin and
-raises some. If there is one, the MLE is infinite (Albert and Anderson, 1984), and whether there is
-one is a linear programme (Konis, 2007).
+raises some. If there is one, the MLE is infinite (Albert and Anderson, 1984). The rows that some
+such direction raises are *separated*, and the others identify the coefficients that stay finite.
 
-The descent has done most of the work. It has gone so far along any such direction that the
-separated rows' outcomes are all but certain. So the programme need only look among the directions
-that leave the uncertain rows as they are.
+Many directions raise all the separated rows. The one that is reported uses no coefficient that it
+can do without, and is chosen from the data alone: `_sparsest` has the rule.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from bayesfit._functions.predictor import Predictor
+from bayesfit._functions.rank import LEAST_SLACK, MOST_SLACK, RowSpace
 from bayesfit._functions.row_cost import RowCost
+from bayesfit._inference.cone import RAISED, ROUND_OFF, Subspace, raise_all, span_of_cone
+from bayesfit._model.sum_to_zero import SumToZero
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, triangle
 from bayesfit._statistics.rows import Block, Rows
 
 CERTAIN = 1e-6
 """A row that is fitted to within this probability may be one that is separated."""
+RANK_TOLERANCE = 1e-12
+"""A smaller singular value, for columns of unit length, is the round-off of a dependency."""
+THIN = 1e-4
+"""Along a smaller singular value the curvature is under 1e-8, and a descent may have stalled."""
 NEGLIGIBLE = 1e-7
-"""A smaller share of a vector counts as zero. It is the tolerance of SciPy's linear programmes."""
+"""The accuracy of a direction that comes from elsewhere, such as a linear programme of SciPy's."""
+SATURATED = 50.0
+"""A margin at which a row's outcome is certain to round-off."""
 
-LEAST_NEW_ROWS = 50
-"""Each round adds this many rows to the programme, and two more for each of its dimensions."""
-MOST_ROUNDS = 100
-"""Only a guard: the solution rests on about one row to a dimension, so few rounds are needed."""
-ENOUGH_MARGIN = 0.999
-"""The programme asks that each margin grow by 1. This allows for its tolerance."""
+LEAST_NEW_ROWS = 200
+"""Each pass over the data brings this many rows, and two more for each dimension."""
+MOST_ROUNDS = 200
+"""Only a guard: the solution rests on about one row to a dimension, so few passes are needed."""
 MOST_DIMENSIONS = 300
-"""With more, the dense programme is too slow. Separation is then noted without its direction."""
-
+"""With more, the dense search is too slow. Separation is then noted without its direction."""
+MOST_PRUNED = 30
+"""With more coefficients to choose among, a search without each of them would take too long."""
+SAME_STRENGTH = 8
+"""The decimals to which two columns' strengths are compared, so that round-off ranks none."""
 INTERCEPT_PRICE = 1e-3
 """Against 1 for a slope, so that the direction uses intercepts wherever they can stand in."""
-PROHIBITIVE_PRICE = 1e5
-"""For a slope that the direction is to do without, if it can."""
-MOST_PRUNED = 30
-"""With more flat coefficients, one more programme for each of them would take too long."""
+TIE_BREAK = 1e-2
+"""Prices differ by up to this share, so that the programme has only one solution."""
 
 
 class Separation(NamedTuple):
@@ -48,6 +56,12 @@ class Separation(NamedTuple):
 
     direction: FloatArray | None
     """A recession direction in the user's coordinates, or None if there are too many to search."""
+    space: RowSpace
+    """The combinations of coefficients that the other rows identify."""
+    constraint: SumToZero | None
+    """For softmax, the classes over which the coefficients are now to sum to zero."""
+    beyond: FloatArray | None
+    """If the descent left separated rows uncertain, a point z at which they are certain."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,33 +74,45 @@ class Margins:
     predictor: Predictor
     z: FloatArray
     flat: IntArray
+    doubt: float = CERTAIN
+    """A row with less probability left to gain counts as certain. At 0 no row does, and at 1
+    every row does that has no finite best predictor."""
 
     def of_certain(self, block: Block) -> FloatArray:
         """For the rows that may be separated, in centred coordinates."""
+        return self.weighted_certain(block)[0]
+
+    def weighted_certain(self, block: Block) -> tuple[FloatArray, FloatArray]:
+        """Those gradients, and each one's frequency."""
         return self._gradients(block, self.predictor, certain=True)
 
-    def of_uncertain(self, block: Block) -> FloatArray:
-        """For the other rows, in the user's coordinates, since those are what a note names."""
-        uncentred = replace(self.predictor, centre=np.zeros_like(self.predictor.centre))
-        return self._gradients(block, uncentred, certain=False)
+    def of_uncertain(self, block: Block, *, centred: bool = False) -> FloatArray:
+        """For the other rows, by default in the user's coordinates, which a note names."""
+        frame = self.predictor
+        if not centred:
+            frame = replace(frame, centre=np.zeros_like(frame.centre))
+        return self._gradients(block, frame, certain=False)[0]
 
-    def _gradients(self, block: Block, frame: Predictor, *, certain: bool) -> FloatArray:
+    def _gradients(
+        self, block: Block, frame: Predictor, *, certain: bool
+    ) -> tuple[FloatArray, FloatArray]:
         predictor = self.predictor
         eta = predictor.eta(self.z, block)
         recession = predictor.family.recession_directions(block.y, eta, **predictor.given(block))
-        chosen = (recession.remaining < CERTAIN) == certain
+        chosen = (recession.remaining < self.doubt) == certain
         output, feature = np.divmod(self.flat, predictor.width)
         signs = recession.directions[chosen][:, output]
-        return signs * frame.design(block[recession.rows[chosen]], feature)
+        rows = block[recession.rows[chosen]]
+        return signs * frame.design(rows, feature), rows.weight
 
-    def uncertain_root(self, rows: Rows) -> FloatArray:
+    def uncertain_root(self, rows: Rows, *, centred: bool = False) -> FloatArray:
         """A triangular matrix with the same cross-products as the uncertain rows' gradients."""
-        return rows.total(self._uncertain_root_of_block, _merge_roots)
+        return rows.total(partial(self._uncertain_root_of_block, centred), _merge_roots)
 
-    def _uncertain_root_of_block(self, block: Block) -> FloatArray:
+    def _uncertain_root_of_block(self, centred: bool, block: Block) -> FloatArray:
         root = np.zeros((len(self.flat), len(self.flat)))
         for piece in block.pieces:
-            root = _merge_roots(root, self.of_uncertain(piece))
+            root = _merge_roots(root, self.of_uncertain(piece, centred=centred))
         return root
 
     @property
@@ -105,103 +131,304 @@ def _merge_roots(first: FloatArray, second: FloatArray) -> FloatArray:
     return triangle(np.vstack([first, second]))
 
 
-def find_separation(cost: RowCost, margins: Margins, null: FloatArray) -> Separation | None:
-    """Look for a recession direction among the combinations of the rows of `null`.
+def find_separation(
+    cost: RowCost,
+    margins: Margins,
+    null: FloatArray | None = None,
+    constraint: SumToZero | None = None,
+) -> Separation | None:
+    """Look for a recession direction of the flat coefficients. None means that there is none.
 
-    Those are the steps of the flat coefficients, in the user's coordinates, that move no uncertain
-    row's margin. None means that there is no such direction.
+    If `null` is given, only combinations of its rows are tried. They are steps of the flat
+    coefficients, in the user's coordinates, that move no uncertain row's margin.
     """
-    subspace = _Subspace.of(cost, margins, null)
-    is_intercept = margins.is_intercept
-    found = _cheapest_step(cost.rows, subspace, np.where(is_intercept, INTERCEPT_PRICE, 1))
-    if not found.separates:
+    search = _Search(cost, margins)
+    if null is None:
+        search, subspace = _where_to_look(search)
+    else:
+        subspace = Subspace.spanned_by(np.linalg.qr(search.steps_of(null).T).Q, NEGLIGIBLE)
+    if not subspace.dimension:
         return None
-    if found.step is None:
-        return Separation(None)
-    step = found.step
-    if len(step) <= MOST_PRUNED:
-        step = _prune(cost.rows, subspace, step)
-    direction = cost.coordinates.uncentre_steps(margins.among_all(step / subspace.scale))
-    is_negligible = abs(direction[margins.flat] * subspace.scale) <= NEGLIGIBLE * abs(step).max()
-    direction[margins.flat[is_negligible]] = 0
-    return Separation(direction)
+
+    step = None
+    if subspace.dimension <= MOST_DIMENSIONS:
+        subspace, step = search.span_of_recession_cone(subspace)
+    if not len(search.worst_rows(subspace, subspace, np.zeros(len(margins.flat)))):
+        return None
+
+    allowed = subspace
+    if constraint is not None and constraint.features.size:
+        constraint = constraint.among_tied(search.in_own_units(subspace.basis.T))
+        allowed = subspace.holding(search.gradients_of(constraint.sums(len(margins.z))))
+    if step is None:
+        return Separation(None, search.identified(allowed), constraint, None)
+    direction = _sparsest(search, subspace, allowed)
+    return Separation(
+        direction, search.identified(allowed), constraint, search.beyond(subspace, step)
+    )
+
+
+def _where_to_look(search: "_Search") -> tuple["_Search", Subspace]:
+    """The rows that may be separated, and the directions that move no other row.
+
+    As a rule the descent has done most of the work. It has gone so far along any recession
+    direction that the separated rows are all but certain, and only those need be searched. But it
+    stalls in a gap that is very thin, which shows as a small singular value of the other rows.
+    Then every row is searched that has no finite best predictor.
+    """
+    everything = Subspace.spanned_by(np.eye(len(search.scale)))
+    root = search.scaled_root()
+    singular = np.linalg.svd(root, compute_uv=False)
+    is_thin = ((singular > ROUND_OFF) & (singular < THIN)).any()
+    if is_thin and everything.dimension <= MOST_DIMENSIONS:
+        search = _Search(search.cost, replace(search.margins, doubt=1.0))
+        root = search.scaled_root()
+    return search, everything.null_of(root, RANK_TOLERANCE)
+
+
+@dataclass(eq=False)
+class _Search:
+    """Among the certain rows. A *step* is a change of z in the flat coefficients, times `scale`.
+
+    There is an inequality for each row, but few of them bind. So each question is answered for a
+    pool of rows, and a pass over the data adds those that the answer fails (constraint generation).
+    """
+
+    cost: RowCost
+    margins: Margins
+
+    def __post_init__(self) -> None:
+        self.pool = np.zeros((0, len(self.margins.flat)))
+
+    @cached_property
+    def _moments(self) -> tuple[FloatArray, FloatArray]:
+        """The root mean square of each flat coefficient's column, centred and as it was given."""
+        predictor = self.margins.predictor
+        squares, n = self.cost.rows.total(partial(_column_squares, predictor))
+        centred = np.sqrt(squares / (n or 1))
+        given = np.hypot(centred, np.append(np.zeros(int(predictor.intercept)), predictor.centre))
+        feature = self.margins.flat % predictor.width
+        return np.where(centred > 0, centred, 1)[feature], np.where(given > 0, given, 1)[feature]
+
+    @property
+    def sd(self) -> FloatArray:
+        return self._moments[0]
+
+    @property
+    def scale(self) -> FloatArray:
+        """Each column's size before centring, since its round-off is in proportion to that."""
+        return self._moments[1]
+
+    def steps_of(self, directions: FloatArray) -> FloatArray:
+        """From changes of the flat coefficients, in the user's coordinates."""
+        coordinates = replace(self.cost.coordinates, level=0.0)
+        centred = coordinates.centre(self.margins.among_all(directions))
+        return centred[..., self.margins.flat] * self.scale
+
+    def direction_of(self, steps: FloatArray) -> FloatArray:
+        """The change in all the coefficients, in the user's coordinates."""
+        return self.cost.coordinates.uncentre_steps(self.margins.among_all(steps / self.scale))
+
+    def in_own_units(self, steps: FloatArray) -> FloatArray:
+        """Among all the coefficients, with the entries that are only round-off made zero."""
+        return self.margins.among_all(np.where(abs(steps) > LEAST_SLACK, steps, 0))
+
+    def gradients_of(self, combinations: FloatArray) -> FloatArray:
+        """Rows of weights on all the user's coefficients, as rows of weights on a step."""
+        centred = self.cost.coordinates.centre_gradient(combinations)
+        return centred[:, self.margins.flat] / self.scale
+
+    @cached_property
+    def coefficients(self) -> FloatArray:
+        """For each flat coefficient, the row that gives its change in a step."""
+        return self.gradients_of(self.margins.among_all(np.eye(len(self.scale))))
+
+    def scaled_root(self) -> FloatArray:
+        """Of the uncertain rows, no larger than a single typical row."""
+        root = self.margins.uncertain_root(self.cost.rows, centred=True) / self.scale
+        return root / max(1.0, float(np.linalg.norm(root, axis=0).max()))
+
+    def identified(self, subspace: Subspace) -> RowSpace:
+        """The combinations of coefficients that no step in the subspace changes."""
+        flat = self.margins.flat
+        space = RowSpace.without(self.direction_of(subspace.basis.T)[:, flat], flat, self.scale)
+        error = ROUND_OFF * (subspace.roughness + np.linalg.norm(subspace.spread))
+        return replace(space, slack=np.clip([error], LEAST_SLACK, MOST_SLACK))
+
+    def worst_rows(self, span: Subspace, within: Subspace | None, step: FloatArray) -> FloatArray:
+        """Of the rows that `span` moves, those that a step falls short for, the worst first.
+
+        A row's rise is measured as it is projected `within` a subspace, or else as it stands.
+        """
+        finder = _Worst(self.margins, self.scale, span, within, step)
+        return self.cost.rows.total(finder.of_block, finder.of_both)
+
+    def span_of_recession_cone(self, subspace: Subspace) -> tuple[Subspace, FloatArray]:
+        """That span, and a step in it that raises every row that it moves."""
+        step = np.zeros(len(self.scale))
+        for _ in range(MOST_ROUNDS):
+            if not subspace.dimension:
+                break
+            worst = self.worst_rows(subspace, subspace, step)
+            if not len(worst):
+                break
+            self.pool = np.vstack([self.pool, worst])
+            subspace, step = span_of_cone(subspace, self.pool)
+        self.pool = self.pool[subspace.moves(self.pool)]
+        return subspace, step
+
+    def raising(
+        self,
+        span: Subspace,
+        within: Subspace | None,
+        solve: Callable[[FloatArray], FloatArray | None],
+    ) -> FloatArray | None:
+        """A step that raises every row that `span` moves, by what `solve` finds for the pool."""
+        for _ in range(MOST_ROUNDS):
+            step = solve(self.pool)
+            if step is None:
+                return None
+            worst = self.worst_rows(span, within, step)
+            if not len(worst):
+                break
+            self.pool = np.vstack([self.pool, worst])
+        return step
+
+    def strengths(self, span: Subspace) -> FloatArray:
+        """What each flat coefficient, per sd of its column, adds to the mean separated margin."""
+        total, count = self.cost.rows.total(partial(_separated_sum, self.margins, self.scale, span))
+        return abs(total) / count / self.sd
+
+    def beyond(self, span: Subspace, step: FloatArray) -> FloatArray | None:
+        """A point along the step at which the separated rows are certain, unless they are at z."""
+        if self.margins.doubt == CERTAIN:
+            return None
+        stalled = replace(self.margins, doubt=CERTAIN)
+        least = self.cost.rows.total(partial(_least_rise, stalled, self.scale, span, step), min)
+        if not 0 < least < np.inf:
+            return None
+        return self.margins.z + self.margins.among_all(step / self.scale) * SATURATED / least
+
+
+def _column_squares(predictor: Predictor, block: Block) -> tuple[FloatArray, float]:
+    return predictor.squares(block.weight, block), float(block.weight.sum())
+
+
+def _separated_sum(
+    margins: Margins, scale: FloatArray, span: Subspace, block: Block
+) -> tuple[FloatArray, float]:
+    """The sum of the separated rows' gradients, and their number. Each counts by its frequency."""
+    total, count = np.zeros(len(scale)), 0.0
+    for piece in block.pieces:
+        gradients, weight = margins.weighted_certain(piece)
+        weight = weight * span.moves(gradients / scale)
+        total += weight @ gradients
+        count += weight.sum()
+    return total, count
+
+
+def _least_rise(
+    margins: Margins, scale: FloatArray, span: Subspace, step: FloatArray, block: Block
+) -> float:
+    """Of the separated rows that are still uncertain."""
+    least = np.inf
+    for piece in block.pieces:
+        rows = margins.of_uncertain(piece, centred=True) / scale
+        least = (rows[span.moves(rows)] @ step).min(initial=least)
+    return float(least)
 
 
 @dataclass(frozen=True, eq=False)
-class _Subspace:
-    """The steps `basis @ u` of the flat coefficients, which move no uncertain row's margin.
-
-    A step is in centred coordinates times `scale`, so that the columns' units and origins do not
-    matter. The columns of `basis` are orthonormal.
-    """
+class _Worst:
+    """What `_Search.worst_rows` sends to the rows."""
 
     margins: Margins
-    basis: FloatArray
     scale: FloatArray
+    span: Subspace
+    within: Subspace | None
+    step: FloatArray
 
-    @classmethod
-    def of(cls, cost: RowCost, margins: Margins, null: FloatArray) -> "_Subspace":
-        curvature = cost.curvature()[margins.flat]
-        scale = np.sqrt(np.where(curvature > 0, curvature, 1))
-        origin = cost.coordinates.centre(np.zeros_like(margins.z))
-        centred = cost.coordinates.centre(margins.among_all(null)) - origin
-        basis = np.linalg.qr((centred[:, margins.flat] * scale).T).Q
-        return cls(margins, basis, scale)
-
-    def descent_end(self) -> FloatArray:
-        """The u of the point where the descent ended, which is a first guess at the direction."""
-        return self.basis.T @ (self.margins.z[self.margins.flat] * self.scale)
-
-    def worst_rows(self, u: FloatArray, block: Block) -> FloatArray:
-        """The gradients in u, of unit length, of the certain rows that u does least for.
-
-        A row that no step can move is left out.
-        """
-        worst = np.zeros((0, len(u)))
+    def of_block(self, block: Block) -> FloatArray:
+        worst = np.zeros((0, len(self.scale)))
         for piece in block.pieces:
-            gradients = self.margins.of_certain(piece) / self.scale
-            projected = gradients @ self.basis
-            length = np.linalg.norm(projected, axis=1)
-            can_move = length > NEGLIGIBLE * np.linalg.norm(gradients, axis=1)
-            worst = _worst_of_both(u, worst, projected[can_move] / length[can_move, None])
+            rows = self.margins.of_certain(piece) / self.scale
+            worst = self.of_both(worst, rows[self.span.moves(rows)])
         return worst
 
+    def of_both(self, first: FloatArray, second: FloatArray) -> FloatArray:
+        rows = np.vstack([first, second])
+        if self.within is None:
+            rise, enough = rows @ self.step, 1 - 10 * NEGLIGIBLE
+        else:
+            rise = self.within.project(rows) @ (self.step @ self.within.basis)
+            enough = RAISED / 2
+        order = np.argsort(rise)[: LEAST_NEW_ROWS + 2 * self.span.dimension]
+        return rows[order] if (rise < enough).any() else rows[:0]
 
-def _worst_of_both(u: FloatArray, first: FloatArray, second: FloatArray) -> FloatArray:
-    gradients = np.vstack([first, second])
-    kept = LEAST_NEW_ROWS + 2 * len(u)
-    return gradients[np.argsort(gradients @ u)[:kept]]
 
+def _sparsest(search: _Search, span: Subspace, allowed: Subspace) -> FloatArray | None:
+    """An `allowed` direction that raises every row that `span` moves, with few coefficients.
 
-class _Found(NamedTuple):
-    separates: bool
-    step: FloatArray | None = None
-
-
-def _cheapest_step(rows: Rows, subspace: _Subspace, price: FloatArray) -> _Found:
-    """The step of least `price @ |step|` that raises each movable margin by at least 1.
-
-    That is a weighted L1 norm, so the step uses few coefficients. There is a constraint for each
-    row, but few of them bind. So the programme starts with the worst rows, and each pass over the
-    data adds those that its solution does least for (constraint generation).
+    Each slope in turn, from the weakest up, and then each intercept, is held at zero if the rest
+    can still separate those rows. No coefficient that is left can be zero, so each has one sign
+    in all the directions that remain. A slope that only widens the margins is thus not reported as
+    infinite: the data does not even settle its sign.
     """
-    dimension = subspace.basis.shape[1]
-    u = subspace.descent_end()
-    active = np.zeros((0, dimension))
-    for _ in range(MOST_ROUNDS):
-        worst = rows.total(partial(subspace.worst_rows, u), partial(_worst_of_both, u))
-        if not len(worst):
-            return _Found(separates=False)
-        if dimension > MOST_DIMENSIONS:
-            return _Found(separates=True)
-        if len(active) and (worst @ u).min() > ENOUGH_MARGIN:
-            break
-        active = np.vstack([active, worst])
-        solution = _solve_programme(active, subspace.basis, price)
-        if solution is None:
-            return _Found(separates=False)
-        u = solution
-    return _Found(separates=True, step=subspace.basis @ u)
+    is_intercept = search.margins.is_intercept
+    strengths = search.strengths(span).round(SAME_STRENGTH)
+    last_first = -np.arange(len(strengths))
+    order = np.lexsort([last_first, strengths, is_intercept])
+    order = order[allowed.moves(search.coefficients)[order]]
+    if len(order) > MOST_PRUNED:
+        step = _cheapest_step(search, span, allowed, order)
+        if step is None:
+            return None
+        sizes = abs(step / search.scale * search.sd)
+        is_unused = ~is_intercept & (sizes <= NEGLIGIBLE * sizes.max())
+        allowed = allowed.holding(search.coefficients[is_unused])
+        order = order[~is_unused[order]]
+        if len(order) > MOST_PRUNED:  # then only the intercepts are tried
+            order = order[is_intercept[order]]
+    else:
+        step = _any_step(search, span, allowed)
+        if step is None:
+            return None
+    for j in order:
+        without = allowed.holding(search.coefficients[[j]])
+        other = step if without is allowed else _any_step(search, span, without)
+        if other is not None:
+            allowed, step = without, other
+    direction = search.direction_of(step)
+    direction[search.margins.flat[~allowed.moves(search.coefficients)]] = 0
+    return direction
+
+
+def _any_step(search: _Search, span: Subspace, within: Subspace) -> FloatArray | None:
+    def solve(rows: FloatArray) -> FloatArray | None:
+        step, stuck = raise_all(within, rows)
+        return None if stuck.any() else step
+
+    return search.raising(span, within, solve)
+
+
+def _cheapest_step(
+    search: _Search, span: Subspace, allowed: Subspace, order: IntArray
+) -> FloatArray | None:
+    """The step that raises each margin by 1 with the least sum of standardised slopes' sizes.
+
+    That is an L1 norm, so the step uses few coefficients. Those early in the `order` cost a little
+    more.
+    """
+    price = np.where(search.margins.is_intercept, INTERCEPT_PRICE, 1.0)
+    price[order] *= 1 + TIE_BREAK * np.sqrt(np.linspace(1, 0, len(order)))
+    to_standard = search.sd / search.scale
+    basis = np.linalg.qr(allowed.basis * to_standard[:, None]).Q
+
+    def solve(rows: FloatArray) -> FloatArray | None:
+        u = _solve_programme(rows / to_standard @ basis, basis, price)
+        return None if u is None else basis @ u / to_standard
+
+    return search.raising(span, None, solve)
 
 
 def _solve_programme(
@@ -225,28 +452,3 @@ def _solve_programme(
     objective = np.append(np.zeros(dimension), price)
     solved = linprog(objective, A_ub=left, b_ub=right, bounds=(None, None))
     return solved.x[:dimension] if solved.success else None
-
-
-def _prune(rows: Rows, subspace: _Subspace, step: FloatArray) -> FloatArray:
-    """Try to do without each slope in turn, from the smallest up.
-
-    A slope that only widens the margins is not needed to separate the rows. It must not be
-    reported as infinite, since the data does not even settle its sign.
-    """
-    is_slope = ~subspace.margins.is_intercept
-    for j in np.argsort(abs(step)):
-        allowed = is_slope & _is_used(step)
-        if not allowed[j] or allowed.sum() == 1:
-            continue
-        allowed[j] = False
-        barred = is_slope & ~allowed
-        price = np.where(is_slope, 1, INTERCEPT_PRICE)
-        price[barred] = PROHIBITIVE_PRICE
-        other = _cheapest_step(rows, subspace, price).step
-        if other is not None and not _is_used(other)[barred].any():
-            step = other
-    return step
-
-
-def _is_used(step: FloatArray) -> BoolArray:
-    return abs(step) > NEGLIGIBLE * abs(step).max()

@@ -172,7 +172,9 @@ class Family(Value):
         "totals",
         "best_constant",
         "recession_directions",
+        "unseen",
         "has_skew",
+        "is_poisson",
         "log_concave",
     )
     is_tested: ClassVar[bool] = False
@@ -241,6 +243,13 @@ class Family(Value):
         remaining = np.where(gain >= -ROUND_OFF, -np.expm1(-gain), 1.0)
         return Recession(np.arange(len(y)), np.where(above > below, 1.0, -1.0)[:, None], remaining)
 
+    def unseen(self, totals: FloatArray, y: FloatArray, *args: Any, **inputs: Any) -> BoolArray:
+        """Marks the rows with an outcome that never occurs among the rows with these `totals`."""
+        return np.zeros(len(y), bool)
+
+    is_poisson: bool = False
+    """Whether y is Poisson with a mean of exposure times e^eta, whose tails are then known."""
+
     has_skew: bool = False
     """Whether the link is canonical and `skew` is defined, as Jeffreys' prior needs."""
 
@@ -291,6 +300,11 @@ class Family(Value):
     def hinges(self) -> int:
         """How many kinks a row's cost has."""
         return 0
+
+    @property
+    def may_be_straight(self) -> bool:
+        """Whether a row's cost may be linear in its predictor over some interval."""
+        return False
 
     @property
     def has_floor(self) -> bool:

@@ -8,7 +8,7 @@ from scipy import special
 from bayesfit._data.column import Column
 from bayesfit._distributions import observations
 from bayesfit._errors import show
-from bayesfit._numeric import FloatArray, Floats, log_multinomial, pair
+from bayesfit._numeric import BoolArray, FloatArray, Floats, log_multinomial, pair
 from bayesfit.families._base import Family, Recession
 
 
@@ -105,6 +105,10 @@ class Binomial(Family):
 
     def best_constant(self, totals: FloatArray) -> FloatArray:
         return np.log(totals[:1] / totals[1:])
+
+    def unseen(self, totals: FloatArray, y: FloatArray, trials: FloatArray) -> BoolArray:
+        successes, failures = totals
+        return ((y > 0) & (successes == 0)) | ((y < trials) & (failures == 0))
 
     def recession_directions(self, y: FloatArray, eta: FloatArray, trials: FloatArray) -> Recession:
         """A row of successes alone gains as eta rises, and one of failures alone as it falls."""

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bayesfit._numeric import FloatArray, Floats
+from bayesfit._numeric import BoolArray, FloatArray, Floats
 from bayesfit.families._base import Family, Recession
-from bayesfit.losses import Derivatives, Loss
+from bayesfit.losses import Derivatives, Loss, Squared
 
 
 @dataclass(frozen=True, repr=False)
@@ -74,6 +74,10 @@ class LossFamily(Family):
         log_odds = np.log(positive / negative)
         return np.where(np.isfinite(log_odds), 0.0, log_odds)
 
+    def unseen(self, totals: FloatArray, y: FloatArray) -> BoolArray:
+        positive, negative, _ = totals
+        return (np.where(y > 0, positive, negative) == 0) & self.loss.classifies
+
     def recession_directions(
         self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any
     ) -> Recession:
@@ -92,6 +96,10 @@ class LossFamily(Family):
     @property
     def hinges(self) -> int:
         return len(self.loss.hinges)
+
+    @property
+    def may_be_straight(self) -> bool:
+        return not self.is_separable and type(self.loss).shape is not Squared.shape
 
     @property
     def has_floor(self) -> bool:

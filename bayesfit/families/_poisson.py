@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesfit._data.column import Column
 from bayesfit._distributions import observations
-from bayesfit._numeric import FloatArray, Floats, log_poisson
+from bayesfit._numeric import BoolArray, FloatArray, Floats, log_poisson
 from bayesfit.families._base import Family, Recession
 
 
@@ -43,6 +43,7 @@ class Poisson(Family):
     log_concave = True
     is_tested = True
     has_skew = True
+    is_poisson = True
 
     def logpdf(self, y: FloatArray, eta: FloatArray, exposure: Floats = 1.0) -> FloatArray:
         return log_poisson(y, y) + _kernel_and_score(y, eta, exposure)[0]
@@ -84,6 +85,9 @@ class Poisson(Family):
 
     def best_constant(self, totals: FloatArray) -> FloatArray:
         return np.log(totals[:1] / totals[1:])
+
+    def unseen(self, totals: FloatArray, y: FloatArray, exposure: FloatArray) -> BoolArray:
+        return (y > 0) & (totals[0] == 0)
 
     def recession_directions(
         self, y: FloatArray, eta: FloatArray, exposure: FloatArray

@@ -128,6 +128,9 @@ class Softmax(Family):
             return logs - logs.mean()
         return logs[self._free] - logs[self.classes.index(self.reference)]
 
+    def unseen(self, totals: FloatArray, y: Any) -> BoolArray:
+        return totals[y] == 0
+
     def recession_directions(self, y: Any, eta: FloatArray) -> Recession:
         """A row gains as its own class's predictor rises above each rival's."""
         rivals, rows = np.nonzero(~self._is_observed(y))

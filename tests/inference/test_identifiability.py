@@ -137,7 +137,7 @@ def test_a_lasso_cannot_choose_between_identical_columns():
     ],
 )
 def test_a_loss_on_separable_data_has_no_single_minimiser(loss, code):
-    fit = bf.fit(L.FromLoss(loss), UNIT, [0, 0, 0, 1, 1, 1], X=range(1, 7))
+    fit = bf.fit(L.FromLoss(loss), P.Gaussian(sd=2), [0, 0, 0, 1, 1, 1], X=range(1, 7))
     assert not np.isfinite(fit.mle).any() and code in codes(fit) and np.isfinite(fit.map).all()
 
 
