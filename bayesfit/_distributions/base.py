@@ -10,6 +10,7 @@ import numpy as np
 
 from bayesfit._differences import bounded_derivatives
 from bayesfit._distributions.searches import continuous_hdi, discrete_hdi, search_quantile
+from bayesfit._distributions.shortest import shortest_interval, shortest_run
 from bayesfit._errors import ModelError
 from bayesfit._numeric import FloatArray, Floats, IntArray, tanh_sinh
 
@@ -182,9 +183,20 @@ class ArrayDistribution:
 
     def hdi(self, level: float) -> tuple[FloatArray, FloatArray]:
         """The highest density interval: the shortest that holds `level` of the mass."""
+        if not self.has_simple_shape:
+            search = shortest_run if self.discrete else shortest_interval
+            return search(self, level)
         if self.discrete:
             return discrete_hdi(self, level)
         return continuous_hdi(self, level)
+
+    @property
+    def has_simple_shape(self) -> bool:
+        """Whether every cell surely has one peak, or a continuous one a single trough.
+
+        A local search then finds the shortest interval.
+        """
+        return self.is_log_concave
 
     # Draws and expectations
 

@@ -39,6 +39,7 @@ class Beta(ArrayDistribution):
     a: Floats
     b: Floats
     bounds = (0.0, 1.0)
+    has_simple_shape = True
 
     @property
     def is_uniform(self) -> bool:

@@ -34,6 +34,10 @@ class Count(ArrayDistribution):
     bounds = (0.0, np.inf)
 
     @property
+    def has_simple_shape(self) -> bool:
+        return True
+
+    @property
     def discrete(self) -> bool:
         return True
 
@@ -77,6 +81,11 @@ class BetaBinomial(Count):
 
     def support(self) -> tuple[Floats, Floats]:
         return 0.0, self.trials
+
+    @property
+    def has_simple_shape(self) -> bool:
+        """Not if the rate's density is U-shaped."""
+        return not np.any((self.a < 1) & (self.b < 1))
 
     def mean(self) -> FloatArray:
         return self.trials * Beta(self.a, self.b).mean()

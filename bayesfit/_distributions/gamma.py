@@ -30,6 +30,7 @@ class Gamma(ArrayDistribution):
     a: Floats
     rate: Floats
     bounds = (0.0, np.inf)
+    has_simple_shape = True
 
     def mean(self) -> FloatArray:
         return np.asarray(self.a / self.rate)
@@ -101,6 +102,7 @@ class InverseGamma(ArrayDistribution):
     a: Floats
     scale: Floats
     bounds = (0.0, np.inf)
+    has_simple_shape = True
 
     def as_inverse_gamma(self) -> tuple[Floats, Floats]:
         return self.a, self.scale

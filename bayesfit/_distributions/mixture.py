@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import Protocol
 
 import numpy as np
 from scipy import special
@@ -166,6 +167,45 @@ class Piecewise(Joint):
             for rows in self.pieces
         ]
         return self._assemble(draws)
+
+
+class Moments(Protocol):
+    """A table's means and sds."""
+
+    def mean(self) -> FloatArray: ...
+
+    def sd(self) -> FloatArray: ...
+
+
+@dataclass(frozen=True, eq=False)
+class WithMoments(Joint):
+    """A table of one column whose mean and sd are known better than its own nodes give them."""
+
+    inner: ArrayDistribution
+    moments: Moments
+
+    @property
+    def marginals(self) -> ArrayDistribution:
+        return self.inner
+
+    @property
+    def discrete(self) -> bool:
+        return self.inner.discrete
+
+    def columns(self, index: Index) -> ArrayDistribution:
+        return self
+
+    def mean(self) -> FloatArray:
+        return self.moments.mean()
+
+    def sd(self) -> FloatArray:
+        return self.moments.sd()
+
+    def joint_logpdf(self, x: FloatArray) -> FloatArray:
+        return self.inner.joint_logpdf(x)
+
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        return self.inner.sample(rng, size)
 
 
 def _share(x: Floats, rows: IntArray) -> FloatArray:

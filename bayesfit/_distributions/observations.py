@@ -153,6 +153,7 @@ class Lomax(ArrayDistribution):
     a: Floats
     scale: Floats
     bounds = (0.0, np.inf)
+    has_simple_shape = True
 
     def mean(self) -> FloatArray:
         return self.scale / np.maximum(self.a - 1, 0)
@@ -192,6 +193,11 @@ class Exponentiated(ArrayDistribution):
     @property
     def shape(self) -> tuple[int, ...]:
         return self.log.shape
+
+    @property
+    def has_simple_shape(self) -> bool:
+        """With heavier tails than a Gaussian's, e^x has a pole at 0 beside its peak."""
+        return self.log.is_gaussian
 
     def rows(self, index: Index) -> ArrayDistribution:
         return Exponentiated(self.log.rows(index), self.light)

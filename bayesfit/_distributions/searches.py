@@ -106,7 +106,7 @@ def _cdf_excess(distribution: "ArrayDistribution", x: FloatArray, q: Floats) -> 
 def continuous_hdi(
     distribution: "ArrayDistribution", level: float
 ) -> tuple[FloatArray, FloatArray]:
-    """The shortest interval that holds `level` of a continuous distribution.
+    """The shortest interval that holds `level` of a density with one peak, or one trough.
 
     It either touches an end of the support, or has equal density at its two ends. So there are
     three candidates, each given by the mass below it, and the shortest wins.
@@ -144,11 +144,13 @@ def _mass_below_balanced_interval(distribution: "ArrayDistribution", level: floa
     return below
 
 
-def discrete_hdi(distribution: "ArrayDistribution", level: float) -> tuple[FloatArray, FloatArray]:
+def discrete_hdi(
+    distribution: "ArrayDistribution", level: float, starts: tuple[Floats, Floats] | None = None
+) -> tuple[FloatArray, FloatArray]:
     """The shortest run of whole numbers that holds at least `level`, given a single mode.
 
     The run slides up until its first value is as probable as the one just past its end. Then it
-    drops any values at its lower end that it can spare.
+    drops any values at its lower end that it can spare. `starts` bounds where it may start.
     """
 
     def end_of_run(start: FloatArray) -> FloatArray:
@@ -158,9 +160,10 @@ def discrete_hdi(distribution: "ArrayDistribution", level: float) -> tuple[Float
     def is_far_enough(start: FloatArray) -> BoolArray:
         return distribution.logpdf(start) >= distribution.logpdf(end_of_run(start) + 1)
 
-    least, _ = distribution.support()
-    latest_start = distribution.quantile(np.full(distribution.shape, 1 - level))
-    start = first_whole(is_far_enough, least, latest_start)
+    if starts is None:
+        least, _ = distribution.support()
+        starts = least, distribution.quantile(np.full(distribution.shape, 1 - level))
+    start = first_whole(is_far_enough, *starts)
     upper = end_of_run(start)
 
     def is_needed(k: FloatArray) -> BoolArray:

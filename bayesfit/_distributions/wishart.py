@@ -215,6 +215,7 @@ class _Covariance(ArrayDistribution):
     """Its entry for the two together."""
     freedom: FloatArray
     """The degrees of freedom of each variance."""
+    has_simple_shape = True
 
     def mean(self) -> FloatArray:
         return np.where(self.freedom > 2, self.cross / (self.freedom - 2), np.nan)

@@ -25,10 +25,11 @@ _NOT_THE_CALLER = (
 def warn_of(flag: Flag, inference: Inference, result: str) -> None:
     """Warn of a flag on a `result` if it calls for that, at the line of the user's code."""
     if flag.warn:
-        warnings.warn(worded(flag, inference, result).message, FitWarning, _callers_level())
+        warnings.warn(worded(flag, inference, result).message, FitWarning, callers_level())
 
 
-def _callers_level() -> int:
+def callers_level() -> int:
+    """The `stacklevel` of the user's own line, for a warning from the function that asks."""
     frame, level = inspect.currentframe(), 0
     while frame is not None and frame.f_code.co_filename.startswith(_NOT_THE_CALLER):
         frame, level = frame.f_back, level + 1

@@ -8,9 +8,11 @@ import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.labels import Labels
-from bayesfit._distributions.mixture import Mixture, Piecewise
+from bayesfit._distributions.mixture import Mixture, Piecewise, WithMoments
+from bayesfit._distributions.observations import Exponentiated
 from bayesfit._errors import DataError, show
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.far_moments import CountMoments, LogNormalMoments
 from bayesfit._estimation.nodes import predictive_nodes
 from bayesfit._functions.rank import RowSpace
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
@@ -60,7 +62,21 @@ def predictive(estimation: Estimation, new: NewData) -> ArrayDistribution:
     }
     pieces = [piece for own in pieces_by_group.values() for piece in own]
     averaging = _Averaging(estimation, new, pieces_by_group, undetermined)
-    return likelihood.observed(Piecewise(pieces, averaging))
+    return _with_far_moments(estimation, new, likelihood.observed(Piecewise(pieces, averaging)))
+
+
+def _with_far_moments(
+    estimation: Estimation, new: NewData, averaged: ArrayDistribution
+) -> ArrayDistribution:
+    """Mend the mean and sd of an average over nodes, if they may come from beyond the nodes."""
+    model = estimation.model
+    if model.generalised is not None and model.generalised.family.is_poisson:
+        return WithMoments(averaged, CountMoments(estimation, new, averaged))
+    has_unknown_variance = isinstance(averaged, Exponentiated) and not averaged.light
+    is_on_grid = estimation.inference.closed_form is None and model.parameters.size == 1
+    if has_unknown_variance and is_on_grid:
+        return WithMoments(averaged, LogNormalMoments(estimation, new))
+    return averaged
 
 
 @dataclass(frozen=True, eq=False)
