@@ -108,7 +108,8 @@ class _DigammaSums:
 
 
 def _without_empty_groups(statistics: Counts) -> Counts:
-    has_data = groups_with_data(statistics.exposure)
+    """A group with events but no exposure is not empty."""
+    has_data = groups_with_data(statistics.exposure + statistics.counts[:, 0])
     if has_data.all():
         return statistics
     return statistics.regroup(np.flatnonzero(has_data))

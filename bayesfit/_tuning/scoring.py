@@ -48,6 +48,36 @@ def _is_squared_error(score: Any) -> bool:
     return isinstance(score, losses.Squared) and type(score).shape is losses.Squared.shape
 
 
+def predictable_part(tested: Model, fitted: Model) -> Model:
+    """The held-out rows of one group, without those whose outcome the training rows never show.
+
+    Under a flat intercept such an outcome has the probability 0 at every strength. Its score says
+    only where a descent towards infinity stopped.
+    """
+    function, training = tested.generalised, fitted.generalised
+    if function is None or training is None:
+        return tested
+    has_flat_intercept = training.intercepts[fitted.coefficient_prior.flat].any()
+    if training.cost().has_finite_intercepts or not has_flat_intercept:
+        return tested
+    totals = training.statistics.total(partial(_totals, training.family))
+    rows = function.statistics.map(partial(_seen_rows, training.family, totals))
+    n = np.array([rows.total(_total_weight)])
+    return replace(tested, function=replace(function, statistics=rows, n=n))
+
+
+def _totals(family: Family, block: Block) -> FloatArray:
+    return family.totals(block.y, block.weight, **block.inputs)
+
+
+def _seen_rows(family: Family, totals: FloatArray, block: Block) -> Block:
+    return block[~family.unseen(totals, block.y, **block.inputs)]
+
+
+def _total_weight(block: Block) -> float:
+    return float(block.weight.sum())
+
+
 def own_costs(model: Model, thetas: FloatArray) -> FloatArray:
     """One group's total cost at each row of `thetas`.
 

@@ -24,7 +24,8 @@ from bayesfit._numeric import FloatArray
 from bayesfit._progress import with_progress
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
-from bayesfit._tuning.scoring import own_costs, total_losses
+from bayesfit._tuning.noise import noise_variance
+from bayesfit._tuning.scoring import own_costs, predictable_part, total_losses
 from bayesfit._tuning.tuning import Tuning
 from bayesfit.likelihoods import Likelihood
 from bayesfit.losses import Loss
@@ -34,6 +35,13 @@ LINEAR_GRID_SIZE = 100
 """The strengths tried by default in a linear regression, as in scikit-learn's `LassoCV`."""
 GRID_SIZE = 30
 """In any other regression, where each strength costs a descent over the rows."""
+
+OUTLYING = 10
+"""In sds of the other folds' scores. Of five Gaussian scores, one is this high in 0.7% of sets."""
+CONSTANT = 0.25
+"""An excess that varies by less than this share over the strengths has little to do with them."""
+LEAST_OTHER_FOLDS = 3
+"""With fewer, their sd is too rough to call any fold outlying."""
 
 AT_STRONGEST = "The choice is the strongest prior tried, so the columns predict little or nothing."
 AT_WEAKEST = "The choice is the weakest prior tried, so the data needs little or no shrinkage."
@@ -80,7 +88,10 @@ def by_validation(
     fit = Fit(Estimation(likelihood, unit_prior.scaled(k), stored, schema, None, seed))
     columns = {"score": mean, "se": se, "chosen": np.arange(len(mean)) == chosen}
     table = pd.DataFrame(columns, pd.Index(validation.strengths, name="strength"))[::-1]
-    return Tuning(fit, "cv", _edge_notes(chosen, preferred, len(mean)), table.copy)
+    notes = _edge_notes(chosen, preferred, len(mean)) + _unscored_notes(
+        validation.held_out.unscored
+    )
+    return Tuning(fit, "cv", notes, table.copy)
 
 
 class _HeldOut(NamedTuple):
@@ -88,6 +99,8 @@ class _HeldOut(NamedTuple):
 
     own_cost: FloatArray
     score: FloatArray
+    unscored: float
+    """How many rows were left out, since no strength could predict them."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,10 +154,16 @@ class _Validation:
             )
         splits = list(zip(_training_sets(self.folds), self.folds))
         by_fold = [self._validate(train, test) for train, test in with_progress("folds", splits)]
-        costs, scores = zip(*by_fold)
-        return _HeldOut(np.array(costs), np.array(scores))
+        costs, scores, unscored = map(np.array, zip(*by_fold))
+        is_scored = unscored < [fold.n.sum() for fold in self.folds]
+        if is_scored.sum() < 2:
+            raise DataError(
+                "Too few folds hold an outcome that also occurs in the others, so nothing can be "
+                "validated. Use other folds."
+            )
+        return _HeldOut(costs[is_scored], scores[is_scored], unscored.sum())
 
-    def _validate(self, train: Reduced, test: Reduced) -> tuple[FloatArray, FloatArray]:
+    def _validate(self, train: Reduced, test: Reduced) -> _HeldOut:
         """The mean own cost and the mean score of one fold's rows, at each strength.
 
         The prior is scaled by the training set's share of the rows, so that the penalty per row is
@@ -152,34 +171,33 @@ class _Validation:
         """
         cost = np.zeros(len(self.strengths))
         score = np.zeros(len(self.strengths))
+        unscored = 0.0
         pairs = zip(self._models_to_fit(train), self._model(test).groups)
         for g, (fitted, tested) in enumerate(pairs):
             if not train.n[g] or not test.n[g]:
                 continue
+            part = predictable_part(tested, fitted)
+            unscored += test.n[g] - part.function.n[0]
+            if not part.function.n[0]:
+                continue
             thetas = modes_along(fitted, self.strengths * train.n[g] / self.whole.data.n[g])
-            cost += own_costs(tested, thetas) / test.n.sum()
+            cost += own_costs(part, thetas)
             if self.score is not None:
-                score += total_losses(tested, thetas, self.score, test) / test.n.sum()
-        return cost, cost if self.score is None else score
+                score += total_losses(part, thetas, self.score, test)
+        count = test.n.sum() - unscored
+        return _HeldOut(cost / count, (cost if self.score is None else score) / count, unscored)
 
     def mean_and_se(self) -> tuple[FloatArray, FloatArray]:
         """Each strength's mean score over the folds, and the standard error of that mean."""
         scores = self.held_out.score
-        return scores.mean(axis=0), scores.std(axis=0, ddof=1) / np.sqrt(len(scores))
+        return scores.mean(axis=0), _without_constant_excess(scores).std(axis=0, ddof=1) / np.sqrt(
+            len(scores)
+        )
 
     def noise_variance(self, position: int) -> float:
-        """An estimate at one strength: the geometric mean of the training and held-out errors.
-
-        With df effective parameters, the mean squared error is about sigma^2 (1 - df / n) on the
-        training rows, and sigma^2 / (1 - df / n) on new ones. In their product df cancels.
-        """
-        squares = 0.0
-        for model in self.groups:
-            path = modes_along(model, self.strengths[: position + 1])
-            squares += own_costs(model, path[-1:])[0]
-        training_error = squares / self.whole.data.n.sum()
-        held_out_error = self.held_out.own_cost[:, position].mean()
-        variance = float(np.sqrt(training_error * held_out_error))
+        """An estimate at one strength."""
+        thetas = [modes_along(model, self.strengths[: position + 1])[-1] for model in self.groups]
+        variance = noise_variance(self.groups, thetas, self.held_out.own_cost[:, position].mean())
         if not variance > 0:
             raise DataError("y varies too little to learn the noise. Give the likelihood sd=.")
         return variance
@@ -233,6 +251,32 @@ def _without_needless_rows(stored: Reduced, model: Model) -> Reduced:
     return replace(stored, statistics=stored.rows.factor(len(stored.n)))
 
 
+def _without_constant_excess(scores: FloatArray) -> FloatArray:
+    """The scores, as folds by strengths, less what sets a fold far above the rest at all strengths.
+
+    Rows that every candidate predicts equally badly add a constant to their fold's score. That
+    tells no candidate from another, but it would swell the standard error until it covered all.
+    """
+    mean = scores.mean(axis=0)
+    is_finite = np.isfinite(mean)
+    if not is_finite.any():
+        return scores
+    finite = scores[:, is_finite]
+    best = np.argmin(mean[is_finite])
+    order = np.argsort(finite[:, best])
+    for count in range(max(LEAST_OTHER_FOLDS, len(scores) // 2 + 1), len(scores)):
+        others, high = finite[order[:count]], order[count:]
+        excess = finite[high] - others.mean(axis=0)
+        least = excess.min(axis=1)
+        # The sd of fewer folds is rougher, so the bar rises with the number that are set apart.
+        is_outlying = least > OUTLYING * len(high) * others[:, best].std(ddof=1)
+        if (is_outlying & (np.ptp(excess, axis=1) < CONSTANT * least)).all():
+            lowered = scores.copy()
+            lowered[high] -= excess[:, [best]]
+            return lowered
+    return scores
+
+
 def _preferred(mean: FloatArray, se: FloatArray, one_se: bool) -> int:
     """The position of the least mean score. Of equal scores, the strongest prior wins.
 
@@ -245,6 +289,16 @@ def _preferred(mean: FloatArray, se: FloatArray, one_se: bool) -> int:
     if one_se:
         return int(np.argmax(mean <= mean[best] + se[best]))
     return best
+
+
+def _unscored_notes(count: float) -> tuple[Note, ...]:
+    if not count:
+        return ()
+    message = (
+        f"The scores leave out {count:,.0f} of the rows. Their outcome occurs in no other fold, so "
+        "no prior could predict it."
+    )
+    return (Note("unscored_rows", message),)
 
 
 def _edge_notes(chosen: int, preferred: int, count: int) -> tuple[Note, ...]:
