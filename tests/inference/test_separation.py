@@ -14,6 +14,8 @@ from scipy import optimize
 import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
+from bayesfit._fit.fit import estimation_of
+from bayesfit._inference.separation import Margins, find_separation
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfit.FitWarning")
 
@@ -159,3 +161,12 @@ def test_rows_beside_a_thin_gap_do_not_pull_on_the_finite_coefficients(gap):
     mle = bf.fit(L.LogisticRegression(), P.Flat(), np.append(y, others), X=X).mle
     expected = sm.Logit(others, sm.add_constant(w[20:])).fit(disp=0).params
     assert_allclose(mle, [*expected, -np.inf, np.inf], rtol=1e-6)
+
+
+def test_the_search_can_be_kept_to_given_directions():
+    X = np.column_stack([[-2, -1, 1, 2], [1, -1, -1, 1]])
+    fit = bf.fit(L.LogisticRegression(), P.Flat(), [0, 0, 1, 1], X=X)
+    cost = estimation_of(fit).model.generalised.cost()
+    margins = Margins(cost.predictor, np.array([0, 30.0, 0]), np.arange(3))
+    assert find_separation(cost, margins, np.eye(3)[[0, 2]]) is None
+    assert np.sign(find_separation(cost, margins, np.eye(3)).direction).tolist() == [0, 1, 0]
