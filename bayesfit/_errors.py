@@ -150,7 +150,7 @@ def real(value: Any, what: str, positive: bool) -> NDArray[np.float64]:
     least = 0 if positive else -SURELY_FINITE
     if type(value) in (int, float) and least < value < SURELY_FINITE:
         return np.array(float(value))  # the usual case, without the cost of the array checks
-    array = _as_floats(value, what)
+    array = as_floats(value, what)
     is_valid = np.isfinite(array)
     if positive:
         is_valid &= array > 0
@@ -161,7 +161,7 @@ def real(value: Any, what: str, positive: bool) -> NDArray[np.float64]:
     raise ModelError(f"{what} must be {wanted}, not {show(given)}.")
 
 
-def _as_floats(value: Any, what: str) -> NDArray[np.float64]:
+def as_floats(value: Any, what: str) -> NDArray[np.float64]:
     """A new array of floats. Text gives NaN, although NumPy would read "2" as a number."""
     if isinstance(value, str):
         return np.array(np.nan)

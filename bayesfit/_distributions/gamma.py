@@ -68,6 +68,16 @@ class Gamma(ArrayDistribution):
     def logpdf(self, x: Floats) -> FloatArray:
         return log_gamma_density(x, self.a, self.rate)
 
+    @property
+    def is_log_concave(self) -> bool:
+        return bool(np.all(self.a >= 1))
+
+    def smooth(self, x: FloatArray) -> tuple[FloatArray, FloatArray, Floats]:
+        """A shape of 1 has no term in log x, and so has derivatives at zero too."""
+        power = self.a - 1
+        divisor = np.where(power == 0, 1.0, x)
+        return -self.logpdf(x), self.rate - power / divisor, power / divisor**2
+
     def quantile(self, q: Floats) -> FloatArray:
         return self.checked_quantile(special.gammaincinv(self.a, q) / self.rate, q)
 

@@ -1,6 +1,6 @@
 """Distributions that are symmetric about a location."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -182,6 +182,14 @@ class StudentT(Symmetric):
 
     def to_scipy(self, stats: Any) -> Any:
         return stats.t(self.df, self.loc, self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class Cauchy(StudentT):
+    df: Floats = field(default=1.0, init=False)
+
+    def to_scipy(self, stats: Any) -> Any:
+        return stats.cauchy(self.loc, self.scale)
 
 
 def _log_far_t_tail(df: FloatArray, z: FloatArray) -> FloatArray:

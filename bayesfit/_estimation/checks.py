@@ -15,14 +15,19 @@ from bayesfit.priors import Prior
 _EXAMPLES: tuple[Prior, ...] = (
     priors.Beta(1, 1),
     priors.ByName({}),
+    priors.Cauchy(scale=1),
     priors.Dirichlet(1),
     priors.ElasticNet(scale=1, sd=1),
     priors.Flat(),
     priors.Gamma(1, rate=1),
     priors.Gaussian(sd=1),
+    priors.HalfCauchy(scale=1),
+    priors.HalfNormal(sd=1),
+    priors.HalfStudentT(1, scale=1),
     priors.InverseGamma(1, scale=1),
     priors.Jeffreys(),
     priors.Laplace(scale=1),
+    priors.LogNormal(sd=1),
     priors.NormalInverseGamma(kappa=1, shape=1, scale=1),
     priors.NormalInverseWishart(kappa=1, df=1, scale=1),
     priors.StudentT(1, scale=1),
@@ -45,9 +50,12 @@ def check_pair(likelihood: Likelihood, prior: Prior, function: LikelihoodFunctio
     has_known_noise = regression is not None and regression.has_gaussian_noise
     if has_known_noise and isinstance(prior, priors.NormalInverseGamma):
         message += " It has no noise variance to estimate while sd= is given."
+    if any(prior.lies_within(parameter.support) for parameter in function.parameters.declared):
+        message += " If it is meant for one parameter, name that in priors.ByName."
     fitting = ", ".join(type(own).__name__ for own in _EXAMPLES if _fits(own, function))
     raise ModelError(
-        f"{message} The priors that fit are {fitting}, or from_scipy with a matching support. "
+        f"{message} The priors that fit are {fitting}, or Uniform or from_scipy within the "
+        "parameter's range. "
         "A prior of your own declares that, as in support = parameters.POSITIVE."
     )
 
@@ -56,7 +64,7 @@ def check_model(inference: Inference) -> None:
     """Some priors serve only where there is a closed form."""
     model = inference.model
     for _, distribution in model.joint.terms:
-        if distribution.is_proper and not distribution.is_point:
+        if distribution.is_uniform or (distribution.is_proper and not distribution.is_point):
             continue
         if inference.solver is None and inference.is_direct:
             continue
@@ -109,6 +117,8 @@ def _check_spreads(model: Model) -> None:
     if model.likelihood.noise_sd is not None:
         _check_spread("The noise sd", model.likelihood.noise_sd, LARGEST)
     for distribution in model.coefficient_prior.distributions:
+        if distribution.is_uniform and not distribution.is_proper:
+            continue
         lower, upper = distribution.quantile(np.array([0.25, 0.75])[:, None, None])
         _check_spread("The prior's spread", upper - lower, LARGEST**2)
 

@@ -240,7 +240,7 @@ def _needs_score_test(inference: Inference) -> BoolArray:
         wanted = ~np.isfinite(inference.mle.value + inference.mle.se)[:, :count]
     else:
         wanted = np.ones((len(function.n), count), bool)
-    wanted[:, model.coefficient_prior.flat] = False
+    wanted[:, model.coefficient_prior.improper] = False
     has_map = np.all(np.isfinite(inference.map.for_prediction), axis=1)
     wanted[(function.n == 0) | ~has_map] = False
     return wanted

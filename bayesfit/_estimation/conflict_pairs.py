@@ -202,6 +202,8 @@ def _coefficient_pairs(inference: Inference) -> Iterator[Pair]:
     estimate, se = _coefficient_estimates(inference)
     df = model.regression.residual_df()[:, None]
     for positions, prior in model.coefficient_prior.terms:
+        if not prior.is_proper:
+            continue
         spread = se[:, positions]
         if model.joint.scaled_by is not None:
             # The prior's sd is a multiple of the noise's, so it goes into the data's t as well.

@@ -18,7 +18,16 @@ from scipy import sparse
 from bayesfit import families, likelihoods, losses, optimize, priors
 from bayesfit._data.formula.design import Design
 from bayesfit._data.schema import Schema
-from bayesfit._distributions import beta, gamma, gaussian, symmetric, wishart
+from bayesfit._distributions import (
+    beta,
+    gamma,
+    gaussian,
+    half,
+    log_normal,
+    symmetric,
+    uniform,
+    wishart,
+)
 from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
@@ -61,6 +70,7 @@ TAGS: Mapping[str, Form] = {
     # Priors. A `factor` stands in for `cov` or `kappa`, from which it would come back rounded.
     "priors.Beta": PriorRecord(priors.Beta, beta.Beta, "a", "b"),
     "priors.ByName": Record(priors.ByName, "priors", "default"),
+    "priors.Cauchy": PriorRecord(priors.Cauchy, symmetric.Cauchy, "loc", "scale"),
     "priors.Dirichlet": DirichletRecord(beta.Dirichlet, "alpha"),
     "priors.ElasticNet": PriorRecord(
         priors.ElasticNet, symmetric.ElasticNet, "loc", "scale", sd="spread"
@@ -71,11 +81,15 @@ TAGS: Mapping[str, Form] = {
     "priors.Gaussian.correlated": PriorRecord(
         priors.Gaussian, gaussian.MultivariateNormal, mean="loc", factor="factor"
     ),
+    "priors.HalfCauchy": PriorRecord(priors.HalfCauchy, half.HalfCauchy, "scale"),
+    "priors.HalfNormal": PriorRecord(priors.HalfNormal, half.HalfNormal, sd="scale"),
+    "priors.HalfStudentT": PriorRecord(priors.HalfStudentT, half.HalfStudentT, "df", "scale"),
     "priors.InverseGamma": PriorRecord(
         priors.InverseGamma, gamma.InverseGamma, shape="a", scale="scale"
     ),
     "priors.Jeffreys": Record(priors.Jeffreys),
     "priors.Laplace": PriorRecord(priors.Laplace, symmetric.Laplace, "loc", "scale"),
+    "priors.LogNormal": PriorRecord(priors.LogNormal, log_normal.LogNormal, mean="loc", sd="scale"),
     "priors.NormalInverseGamma": PriorRecord(
         priors.NormalInverseGamma,
         gaussian.NormalInverseGamma,
@@ -93,6 +107,7 @@ TAGS: Mapping[str, Form] = {
         scale="scale",
     ),
     "priors.StudentT": PriorRecord(priors.StudentT, symmetric.StudentT, "df", "loc", "scale"),
+    "priors.Uniform": PriorRecord(priors.Uniform, uniform.Uniform, "lower", "upper"),
     "priors.from_scipy": Value(
         FromScipy,
         ["name", "args", "kwds"],

@@ -61,6 +61,10 @@ class Support:
         """Whether the values lie in the support or on its edge."""
         return np.all((self.lower <= x) & (x <= self.upper), axis=-1)
 
+    def includes(self, other: "Support") -> bool:
+        """Whether the other's bounds lie within its own."""
+        return self.lower <= other.lower and other.upper <= self.upper
+
     def log_flat(self, x: FloatArray) -> FloatArray:
         """Each entry's share of the log density that `priors.Flat()` stands for."""
         return np.zeros(x.shape)

@@ -13,32 +13,39 @@ from bayesfit.priors._gaussian import Gaussian
 from bayesfit.priors._location_variance import NormalInverseGamma, NormalInverseWishart
 from bayesfit.priors._proportions import Beta, Dirichlet
 from bayesfit.priors._reference import Flat, Jeffreys
+from bayesfit.priors._scales import HalfCauchy, HalfNormal, HalfStudentT, LogNormal
 from bayesfit.priors._scipy import from_scipy
-from bayesfit.priors._sparse import ElasticNet, Laplace, StudentT
+from bayesfit.priors._sparse import Cauchy, ElasticNet, Laplace, StudentT
+from bayesfit.priors._uniform import Uniform
 
 __all__ = [
     "Beta",
     "ByName",
+    "Cauchy",
     "Dirichlet",
     "ElasticNet",
     "Flat",
     "Gamma",
     "Gaussian",
+    "HalfCauchy",
+    "HalfNormal",
+    "HalfStudentT",
     "InverseGamma",
     "Jeffreys",
     "Laplace",
+    "LogNormal",
     "NormalInverseGamma",
     "NormalInverseWishart",
     "Prior",
     "StudentT",
+    "Uniform",
     "from_scipy",
 ]
 
 _INSTEAD = {
     "Normal": "Gaussian(mean, sd=...)",
     "MultivariateNormal": "Gaussian(mean, cov=...)",
-    "Uniform": "Flat(), or from_scipy(stats.uniform(...))",
-    "Cauchy": "StudentT(1, scale=...)",
+    "HalfGaussian": "HalfNormal(sd=...)",
     "Exponential": "Gamma(1, rate=...)",
     "Ridge": "Gaussian.from_penalty(...)",
     "Lasso": "Laplace.from_penalty(...)",

@@ -115,8 +115,7 @@ class Prior(Value):
 
     def lies_within(self, support: Support) -> bool:
         """Whether it can be the prior of one entry of a parameter that lives there."""
-        inside = support.lower <= self.support.lower and self.support.upper <= support.upper
-        return inside and support.takes_scalar_priors and self.is_scalar
+        return support.includes(self.support) and support.takes_scalar_priors and self.is_scalar
 
     def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
         """The prior of a model with these parameters and groups."""
@@ -150,6 +149,11 @@ class Prior(Value):
     @property
     def is_flat(self) -> bool:
         return False
+
+    @property
+    def is_level(self) -> bool:
+        """Whether its density is constant where it is not zero, so that it has no strength."""
+        return self.is_flat
 
     @property
     def is_jeffreys(self) -> bool:

@@ -65,7 +65,7 @@ class ByName(BuiltIn):
         return replace(self, priors=named, default=default)
 
     def _scaled(self, k: float) -> Self:
-        return self._map(lambda prior: prior if prior.is_flat else prior.scaled(k))
+        return self._map(lambda prior: prior if prior.is_level else prior.scaled(k))
 
     def for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
         return self._map(lambda prior: prior.for_noise(variance, conventions))
@@ -101,8 +101,8 @@ class ByName(BuiltIn):
                 if not prior.lies_within(parameter.support):
                     raise ModelError(
                         f"{prior!r} cannot be the prior of {show(parameters.names[positions[0]])}, "
-                        "since it allows values that the parameter cannot take. For a variance, "
-                        "use an InverseGamma."
+                        "since it allows values that the parameter cannot take. For an sd or a "
+                        "variance, use one such as HalfNormal, Gamma or InverseGamma."
                     )
                 distribution = prior.for_groups(groups)
                 if not distribution.is_independent:  # such as a Gaussian with a 1 x 1 cov

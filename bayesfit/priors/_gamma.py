@@ -127,6 +127,7 @@ class InverseGamma(_Positive):
 
     unlabelled: gamma.InverseGamma
     _holds = (gamma.InverseGamma,)
+    _keeps_to_its_kind = True
 
     @usage("InverseGamma(3, scale=2): a spread is always named.")
     def __init__(self, shape: Any, *, scale: Any) -> None:

@@ -28,6 +28,11 @@ class ProperPrior(Distribution, BuiltIn):
 
     _powers: ClassVar[Mapping[str, float]] = {}
     """The power of k by which `scaled(k)` multiplies each field of the distribution."""
+    _keeps_to_its_kind: ClassVar[bool] = False
+    """Whether a parameter with a wider range must be named in `ByName` to get this prior.
+
+    A plain Beta for a rate, or an InverseGamma for a mean, is more likely a slip than a belief.
+    """
     _penalty: Penalty | None = None
     """What `from_penalty` assumed, if that made this prior."""
 
@@ -56,10 +61,14 @@ class ProperPrior(Distribution, BuiltIn):
             if len(value) != len(set(names)) or set(value.keys()) != set(names):
                 raise ModelError(f"{what} must name each of {listing(names)} once.")
             value = list(map(dict(value).get, names))
-        array = real(value, what, positive=field != "loc")
+        array = self._numbers(field, value)
         if array.ndim > 1 or not array.size:
             raise ModelError(f"{what} must be a number, or a list or mapping of numbers.")
         return array.reshape(1, -1)
+
+    def _numbers(self, field: str, value: Any) -> FloatArray:
+        """An argument as an array, if its values are ones that the field can have."""
+        return real(value, self._argument_in_words(field), positive=field != "loc")
 
     def _argument_name(self, field: str) -> str:
         """The constructor's name for a field of the distribution."""
@@ -80,7 +89,7 @@ class ProperPrior(Distribution, BuiltIn):
             if np.ndim(value) == 3:
                 _check_matrices(field, real(value, what, positive=False), what)
             elif not is_zero_sd:
-                real(value, what, positive=field != "loc")
+                self._numbers(field, value)
         groups, names = self.labels.groups, self.labels.names
         shape = (1 if groups is None else len(groups), len(names) if names else 1)
         if self.unlabelled.shape != shape:
@@ -115,11 +124,12 @@ class ProperPrior(Distribution, BuiltIn):
     # Lining up with a model.
 
     def supports(self, parameters: ParameterVector) -> bool:
-        """Only its own kind of parameter: a Beta for a rate is more likely a slip than a belief."""
-        own = (self.support.lower, self.support.upper)
+        own = self.support
         for parameter in parameters.primary:
             support = parameter.support
-            if not support.takes_scalar_priors or (support.lower, support.upper) != own:
+            if not support.takes_scalar_priors or not support.includes(own):
+                return False
+            if self._keeps_to_its_kind and not own.includes(support):
                 return False
         return True
 

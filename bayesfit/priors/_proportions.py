@@ -36,6 +36,7 @@ class Beta(ByGroup):
 
     unlabelled: beta.Beta
     _holds = (beta.Beta,)
+    _keeps_to_its_kind = True
     support = UNIT
     _powers = {"a": 1, "b": 1}  # noqa: RUF012
 

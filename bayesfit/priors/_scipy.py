@@ -14,7 +14,6 @@ from bayesfit._distributions.labels import Labels
 from bayesfit._errors import ModelError, show
 from bayesfit._numeric import FloatArray, Floats
 from bayesfit.parameters import Interval
-from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._proper import ProperPrior
 
 
@@ -29,10 +28,6 @@ class FromScipy(ProperPrior):
         self._variable = variable
         lower, upper = self.unlabelled.support()
         self.support = Interval(float(lower), float(upper))
-
-    def supports(self, parameters: ParameterVector) -> bool:
-        """Any parameters whose range holds its support, as with a prior of the user's own."""
-        return all(self.lies_within(parameter.support) for parameter in parameters.primary)
 
     def _scaled(self, k: float) -> Self:
         raise ModelError("A prior from SciPy has no strength to scale.")

@@ -314,3 +314,26 @@ class StudentT(_LocationScale):
 
     def _arguments(self) -> dict[str, Any]:
         return {"df": self.df, "loc": self.loc, "scale": self.scale}
+
+
+class Cauchy(_LocationScale):
+    """Student's t with one degree of freedom. It has no mean, and its sd is infinite.
+
+    Parameters
+    ----------
+    loc, scale
+        The median, and its distance from each quartile. Each is a number, or one for each
+        coefficient as a sequence or a mapping by name.
+
+    Examples
+    --------
+    >>> Cauchy(scale=2.5).quantile([0.25, 0.75]).round(9)
+    array([-2.5,  2.5])
+    """
+
+    _holds = (symmetric.Cauchy,)
+    _powers = {"scale": -0.5}  # noqa: RUF012
+
+    @usage("Cauchy(0, scale=2.5): a spread is always named.")
+    def __init__(self, loc: Any = 0.0, *, scale: Any) -> None:
+        self._set(symmetric.Cauchy, loc=loc, scale=scale)
