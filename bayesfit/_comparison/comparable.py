@@ -29,7 +29,7 @@ GAUSSIAN_IN_Y = (
     likelihoods.NonlinearRegression,
 )
 """In all of these, y is a mean plus Gaussian noise, so that their parameters mean the same."""
-REGRESSION_NAMES = {"mean": "intercept", "variance": "noise_variance"}
+REGRESSION_NAMES = {"mean": "intercept", "variance": "noise_variance", "sd": "noise_sd"}
 """What a regression calls the parameters of `likelihoods.Gaussian`."""
 
 
@@ -96,10 +96,24 @@ class _FlatParts(NamedTuple):
 
 
 def _flat_parts(model: Model) -> _FlatParts | None:
-    names = {REGRESSION_NAMES.get(str(name), name) for name in _improper_names(model)}
+    names = {_meaning(model, j) for j in np.flatnonzero(model.is_improper).tolist()}
     if not names:
         return None
     return _FlatParts(names, len(model.function.n), _density_of(model))
+
+
+def _meaning(model: Model, j: int) -> Hashable:
+    """An improper parameter's name, with what its prior is constant in, if that is not its log.
+
+    A noise that is left flat is flat in log sd under either name. Under a `Uniform` it is not.
+    """
+    name = model.parameters.names[j]
+    name = REGRESSION_NAMES.get(str(name), name)
+    parameter = next(own for own, place in model.parameters if j < place.stop)
+    if not model.joint.uncovered[j] and not parameter.support.flat_is_constant:
+        return name, "constant"
+    is_noise_sd = model.function.reports_sd and j == model.parameters.size - 1
+    return "noise_variance" if is_noise_sd else name
 
 
 def _density_of(model: Model) -> object:
@@ -119,7 +133,7 @@ def _sizes_of_flat_columns(model: Model) -> FloatArray:
     function = model.linear or model.generalised
     if function is None or "X" not in model.likelihood.inputs:
         return np.zeros(0)
-    slopes = [j for j in model.coefficient_prior.flat if not function.intercepts[j]]
+    slopes = np.flatnonzero(model.coefficient_prior.improper & ~function.intercepts).tolist()
     if not slopes:
         return np.zeros(0)
     slopes.sort(key=lambda j: str(function.names[j]))

@@ -114,10 +114,12 @@ def _draws(posterior: ArrayDistribution, n_groups: int) -> FloatArray:
 def _has_light_tails(model: Model) -> bool:
     """Whether the posterior of the mean log x falls faster than e^-|x|, so that e^x has a mean.
 
-    With a known variance the likelihood sees to that. With an unknown one it falls only as a power
-    of x, and then the prior must.
+    With a known or bounded variance the likelihood sees to that. With any other it is taken to fall
+    only as a power of x, and then the prior must.
     """
-    if model.noise is None:
+    if model.noise is None or (
+        model.noise.stated is not None and np.isfinite(model.bounds()[1][-1])
+    ):
         return True
     prior = model.coefficient_prior
     if not prior.terms or model.noise.scales_coefficients:

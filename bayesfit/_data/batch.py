@@ -1,7 +1,7 @@
 """Checked rows, ready for a likelihood to reduce."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -27,7 +27,7 @@ class Batch:
     """The number of rows."""
     place: Place
     columns: dict[str, Column]
-    """By role: y, X, trials, exposure, censored and frequency, where given."""
+    """By role: y, X, trials, exposure, censored, frequency and se, where given."""
     codes: IntArray | None = None
     """Each row's position in `groups`."""
     groups: pd.Index | None = None
@@ -84,6 +84,14 @@ class Batch:
             return values.sum(keepdims=True, dtype=float)
         totals = np.bincount(self.codes, weights=values, minlength=self.n_groups)
         return totals.astype(float, copy=False)
+
+    def weighted_by_se(self) -> "Batch":
+        """The rows with each one's se folded into its frequency, as the weight 1 / se^2."""
+        if "se" not in self.columns:
+            return self
+        weights = self.get("frequency", 1.0) / self.get("se") ** 2
+        frequency = Column("frequency", weights, self.place)
+        return replace(self, columns={**self.columns, "frequency": frequency})
 
     def count(self, outcomes: FloatArray) -> FloatArray:
         """Each group's number of ones: a faster `total`, for values that are all 0 or 1."""

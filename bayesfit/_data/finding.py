@@ -69,7 +69,7 @@ def _find_arguments(schema: "Schema", arguments: Mapping[str, Any], data: Frame 
 
 def _given_or_remembered(schema: "Schema", role: str, given: Any, data: Frame | None) -> Any:
     if given is not None:
-        if schema.is_learnt and role in ("by", "X") and role not in schema.roles:
+        if schema.is_learnt and role in ("by", "X", "se") and role not in schema.roles:
             raise ModelError(f"The first fit had no {role}=, so this call cannot have one.")
         return given
     roles = schema.roles

@@ -21,8 +21,8 @@ from bayesfit._data.frames import (
 )
 from bayesfit._errors import DataError, ModelError, listing, show
 
-ROLES = ("y", "X", "trials", "exposure", "censored", "frequency", "by")
-_ONE_FOR_ALL = ("trials", "exposure", "frequency", "censored")
+ROLES = ("y", "X", "trials", "exposure", "censored", "frequency", "by", "se")
+_ONE_FOR_ALL = ("trials", "exposure", "frequency", "censored", "se")
 """The inputs of which one value may stand for every row."""
 _KEY_NAMES = {"by": "group", "prior_by": "stratum"}
 """The inputs that hold keys, and what a key of each is called if it has no name."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from bayesfit._data import tables
 from bayesfit._data.batch import Batch
-from bayesfit._data.column import LARGEST, Column
+from bayesfit._data.column import LARGEST, SMALLEST, Column
 from bayesfit._data.converting import Converted, convert, convert_inputs
 from bayesfit._data.finding import Found, find_beside_formula, find_inputs
 from bayesfit._data.frames import Frame, as_frame
@@ -138,6 +138,8 @@ class Schema:
         columns = rows.by_role()
         if "frequency" in columns:
             self._check_frequency(columns["frequency"])
+        if "se" in columns:
+            _check_se(columns["se"])
 
         if self.design is not None:
             design = self.design if self.is_learnt else _learn(self.design, rows, purpose)
@@ -218,6 +220,11 @@ class Schema:
             if given.role not in ("by", "variable") and given.sources == (given.name,)
         }
         return replace(self, roles=found.roles, keys=keys, series=series, counted=batch.y.success)
+
+
+def _check_se(se: Column) -> None:
+    se.require(se.values > 0, "a standard error must be above 0.")
+    se.require(se.values >= SMALLEST, f"that is below the limit of {SMALLEST:g}. Change the units.")
 
 
 def _learn(design: "Design", rows: Converted, purpose: Purpose) -> "Design":

@@ -156,6 +156,18 @@ class InverseGamma(ArrayDistribution):
         return stats.invgamma(self.a, scale=self.scale)
 
 
+@dataclass(frozen=True, eq=False)
+class RootInverseGamma(ArrayDistribution):
+    """An sd whose square is inverse gamma. The check of a prior needs only its cdf."""
+
+    a: Floats
+    scale: Floats
+    bounds = (0.0, np.inf)
+
+    def cdf(self, x: Floats) -> FloatArray:
+        return InverseGamma(self.a, self.scale).cdf(np.maximum(x, 0) ** 2)
+
+
 def integrate_variance(shape: Floats, scale: Floats, count: Floats, squares: Floats) -> FloatArray:
     """The log of a Gaussian likelihood with its variance v integrated out.
 

@@ -55,8 +55,8 @@ class Uniform(ArrayDistribution):
 
     def centre(self) -> FloatArray:
         """A search may start here, so beside a single bound it is a finite point just inside."""
-        above_lower = self.lower + np.maximum(abs(self.lower), 1)
-        below_upper = self.upper - np.maximum(abs(self.upper), 1)
+        above_lower = self.lower + np.maximum(np.abs(self.lower), 1)
+        below_upper = self.upper - np.maximum(np.abs(self.upper), 1)
         choices = [self._is_bounded, np.isfinite(self.lower), np.isfinite(self.upper)]
         return np.select(choices, [self.mean(), above_lower, below_upper], 0.0)
 

@@ -133,7 +133,7 @@ def _scatter_of(estimation: Estimation, frame: Frame, name: Hashable) -> _Scatte
             held[other] = values.mode()[0]
         else:
             held[other] = values.astype(float).mean()
-    batch = read_observed(estimation, frame)
+    batch = read_observed(estimation, frame, with_se=False)
     if batch.place.kept is not None:
         x = x.iloc[batch.place.kept]
     size = batch.get("trials", batch.get("exposure", 1))
@@ -165,10 +165,10 @@ def _draw_bands(
 ) -> None:
     """Shade where a new observation should lie, and more darkly where its expectation should.
 
-    The first is left out for a class, and for a count whose range depends on its row's size.
+    The first is left out for a class, and where the range depends on a row's size or its se.
     """
     style: dict[str, Any] = {"color": POSTERIOR, "linewidth": 0}
-    has_sizes = any(role in estimation.schema.roles for role in SIZES)
+    has_sizes = any(role in estimation.schema.roles for role in (*SIZES, "se"))
     if estimation.schema.response == "number" and not has_sizes:
         lower, upper = predicting.predictive(estimation, new).equal_tailed(level)
         label = f"{percent(level)} predictive"

@@ -13,6 +13,7 @@ from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
 from bayesfit.conjugacy._table import solve
 from bayesfit.parameters import SIMPLEX, UNIT
+from bayesfit.priors import Flat
 
 
 def marginal_posterior(estimation: Estimation, j: int, group: int = 0) -> ArrayDistribution | None:
@@ -66,9 +67,13 @@ def marginal_log_likelihood(estimation: Estimation, j: int, x: FloatArray) -> Fl
     if model.parameters.size == 1:
         return np.ravel(model.function.log_likelihood(points))
     mle = estimation.inference.mle
-    under_flat_prior = solve(model.without_prior()) if np.isfinite(mle.value[0, j]) else None
+    flat = Model.of(model.likelihood, Flat(), model.function.in_variance())
+    under_flat_prior = solve(flat) if np.isfinite(mle.value[0, j]) else None
     if under_flat_prior is None:
-        shape: ArrayDistribution = Normal(mle.value, np.broadcast_to(mle.se, mle.value.shape))
-    else:
-        shape = under_flat_prior.posterior.distribution
-    return np.ravel(shape.columns([j]).logpdf(points))
+        normal = Normal(mle.value, np.broadcast_to(mle.se, mle.value.shape))
+        return np.ravel(normal.columns([j]).logpdf(points))
+    marginal = under_flat_prior.posterior.distribution.columns([j])
+    if model.function.reports_sd and j == model.parameters.size - 1:
+        # That is the density of the variance, whose flat prior 1 / variance is taken out again.
+        return np.ravel(marginal.logpdf(points**2) + np.log(points**2))
+    return np.ravel(marginal.logpdf(points))

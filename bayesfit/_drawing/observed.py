@@ -7,9 +7,11 @@ from bayesfit._data.batch import Batch
 from bayesfit._estimation.estimation import Estimation
 
 
-def read_observed(estimation: Estimation, data: Any, **inputs: Any) -> Batch:
+def read_observed(estimation: Estimation, data: Any, with_se: bool = True, **inputs: Any) -> Batch:
     """Rows with their responses, read as the fit read its own."""
     roles = ["y", *estimation.likelihood.inputs]
+    if not with_se and "se" in roles:
+        roles.remove("se")
     if estimation.data.groups is not None:
         roles.append("by")
     batch, _ = estimation.schema.read(dict.fromkeys(roles) | inputs, data, "fit")

@@ -40,7 +40,7 @@ RELATIVE_STRENGTH = "strength of the prior (1 is the fit's own)"
 def draw_path(table: pd.DataFrame, *, ax: "Axes | None") -> "Axes":
     """A line for each slope in a table with a row for each strength."""
     names = table.columns.get_level_values(-1).astype(str)
-    is_left_out = names.str.fullmatch(r"intercept(\[.*\])?|noise_variance")
+    is_left_out = names.str.fullmatch(r"intercept(\[.*\])?|noise_variance|noise_sd")
     if not is_left_out.all():
         table = table.loc[:, ~is_left_out]
     values = finite_or_nan(table)

@@ -85,7 +85,7 @@ def draw_update(
     x = grid(window, [focus])
     top = height(focus, x)
     if prior is None:
-        shape = _improper_shape(estimation.model, x)
+        shape = _improper_shape(estimation.model, j, x)
         ax.plot(x, IMPROPER_PRIOR_HEIGHT * top * shape, ":", color=PRIOR, label="prior (improper)")
     else:
         ax.plot(x, density(prior, x), color=PRIOR, label="prior")
@@ -123,13 +123,14 @@ def _window(
     return padded_within_support(window, focus)
 
 
-def _improper_shape(model: Model, x: FloatArray) -> FloatArray:
+def _improper_shape(model: Model, j: int, x: FloatArray) -> FloatArray:
     """An improper prior's density over its value in the middle of x.
 
-    For a regression, or for one of several parameters, a level line stands for it.
+    For a regression, or for one of several parameters, a line within its bounds stands for it.
     """
     if model.parameters.size > 1 or model.regression is not None:
-        return np.ones(len(x))
+        lower, upper = model.bounds()
+        return np.where((lower[j] <= x) & (x <= upper[j]), 1.0, 0.0)
     points = x[:, None, None]
     log_prior = np.ravel(model.log_prior(points) + model.log_flat(points))
     return np.exp(log_prior - log_prior[len(x) // 2])

@@ -4,7 +4,7 @@ import numpy as np
 
 from bayesfit import priors
 from bayesfit._data.column import LARGEST
-from bayesfit._errors import ModelError, listing, show
+from bayesfit._errors import ModelError, listing
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._inference.inference import Inference
 from bayesfit._model.model import Model
@@ -49,7 +49,7 @@ def check_pair(likelihood: Likelihood, prior: Prior, function: LikelihoodFunctio
     regression = function.regression()
     has_known_noise = regression is not None and regression.has_gaussian_noise
     if has_known_noise and isinstance(prior, priors.NormalInverseGamma):
-        message += " It has no noise variance to estimate while sd= is given."
+        message += " It has no noise variance to estimate while sd= or se= is given."
     if any(prior.lies_within(parameter.support) for parameter in function.parameters.declared):
         message += " If it is meant for one parameter, name that in priors.ByName."
     fitting = ", ".join(type(own).__name__ for own in _EXAMPLES if _fits(own, function))
@@ -76,12 +76,6 @@ def check_model(inference: Inference) -> None:
         raise ModelError(
             f"The density of {model.prior!r} has no finite integral. Such a prior serves only "
             "through a conjugate rule, and with no solver. Use a proper prior, or Flat()."
-        )
-    states_noise = model.likelihood.has_unknown_noise and not model.joint.uncovered[-1]
-    if states_noise and model.joint.scaled_by is None and model.noise is None:
-        raise ModelError(
-            f"{show(model.parameters.names[-1])} takes an InverseGamma or Flat(), not what it has "
-            f"in {model.prior!r}."
         )
 
 

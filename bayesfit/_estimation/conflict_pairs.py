@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._distributions.gamma import InverseGamma
+from bayesfit._distributions.gamma import InverseGamma, RootInverseGamma
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._inference.inference import Inference
 from bayesfit._inference.sandwich import sandwich_errors
@@ -239,14 +239,16 @@ def _auxiliary_pairs(inference: Inference) -> Iterator[Pair]:
     noise = model.noise
     if noise is None:
         yield from _wald_pairs(inference, first=model.n_coefficients)
-    elif not noise.is_flat:
+    elif noise.stated is not None and noise.stated.is_proper:
         rss = _rss(inference)
         df = model.regression.residual_df()[:, None]
-        prior = InverseGamma(noise.shape[:, None], noise.scale[:, None])
-        data = InverseGamma(df / 2, np.where(rss > 0, rss / 2, np.nan))
-        yield Pair(np.array([model.n_coefficients]), prior, data)
+        kind = RootInverseGamma if noise.is_sd else InverseGamma
+        data = kind(df / 2, np.where(rss > 0, rss / 2, np.nan))
+        yield Pair(np.array([model.n_coefficients]), noise.stated, data)
 
 
 def _rss(inference: Inference) -> FloatArray:
-    """Each group's residual sum of squares, if the last parameter is the noise variance."""
-    return inference.model.function.n[:, None] * inference.mle.value[:, -1:]
+    """Each group's residual sum of squares, if the last parameter is the noise."""
+    regression = inference.model.regression
+    assert regression is not None
+    return np.reshape(regression.n * regression.dispersion(inference.mle.value[:, -1:]), (-1, 1))

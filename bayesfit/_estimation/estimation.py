@@ -44,6 +44,7 @@ class Estimation:
         """The model is made now, so that a prior that does not fit is refused by its own call."""
         self.data = self.stored.coded(self.schema.design)
         """What is stored, in the model's own columns."""
+        self.likelihood = self.likelihood.for_fit(self.data, self.prior.named_parameters)
         function = self.likelihood.likelihood_function(self.data, self.prior)
         check_pair(self.likelihood, self.prior, function)
         self.model = Model.of(self.likelihood, self.prior, function)

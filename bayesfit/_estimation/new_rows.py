@@ -1,6 +1,6 @@
 """Reading the rows to predict for, as the fit read its own."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -24,15 +24,21 @@ Found = tuple[Batch, IntArray, pd.Index | None]
 
 
 def read_new(
-    estimation: Estimation, given: Mapping[str, Any], data: Any
+    estimation: Estimation, given: Mapping[str, Any], data: Any, with_noise: bool = False
 ) -> tuple[NewData, pd.Index | None]:
-    """The rows to predict for, and their index. Without any, there is one row for each group."""
+    """The rows to predict for, and their index. Without any, there is one row for each group.
+
+    `with_noise` says that their spread is wanted, and not just their expected values.
+    """
     inputs = _accepted(estimation, given)
     schema = estimation.schema
     if data is None and is_frame(inputs.get("X")) and (schema.named or schema.design):
         data = inputs.pop("X")
     frame = None if data is None else as_frame(data)
-    inputs = _remembered_sizes(estimation, frame) | inputs
+    inputs = _remembered(estimation, frame, SIZES) | inputs
+    if with_noise and "se" in schema.roles:
+        inputs = _remembered(estimation, frame, ("se",)) | inputs
+        _require_se(inputs, schema.roles["se"])
     has_rows = frame is not None or "X" in inputs
     if estimation.data.features and not has_rows:
         raise ModelError("Say what to predict for, with X= or data=.")
@@ -51,11 +57,22 @@ def _accepted(estimation: Estimation, given: Mapping[str, Any]) -> dict[str, Any
     return inputs
 
 
-def _remembered_sizes(estimation: Estimation, frame: Frame | None) -> dict[str, Any]:
-    """The columns that the fit took its trials or exposure from, if the new data has them."""
+def _require_se(inputs: Mapping[str, Any], column: Hashable | None) -> None:
+    if "se" not in inputs:
+        or_by_name = "" if column is None else f", or data= with the column {show(column)}"
+        raise ModelError(
+            f"The fit had se=, so a new row's noise is not known without its own. Pass se= here "
+            f"too{or_by_name}."
+        )
+
+
+def _remembered(
+    estimation: Estimation, frame: Frame | None, roles: tuple[str, ...]
+) -> dict[str, Any]:
+    """The columns that the fit took these inputs from, if the new data has them."""
     if frame is None:
         return {}
-    names = {role: estimation.schema.roles.get(role) for role in SIZES}
+    names = {role: estimation.schema.roles.get(role) for role in roles}
     return {
         role: name for role, name in names.items() if name is not None and frame.headers.has(name)
     }
@@ -121,7 +138,8 @@ def _as_new_data(batch: Batch, codes: IntArray) -> NewData:
     if "exposure" in batch.columns:
         exposure = batch.columns["exposure"]
         exposure.require(exposure.values >= 0, "an exposure cannot be negative.")
-    sizes = {role: np.array(batch.get(role)) for role in SIZES if role in batch.columns}
+    roles = [role for role in (*SIZES, "se") if role in batch.columns]
+    inputs = {role: np.array(batch.get(role)) for role in roles}
     X = batch.get("X", np.empty((batch.size, 0)))
     own_X = X.copy() if scipy.sparse.issparse(X) else np.array(X[:], dtype=float)
-    return NewData(codes, sizes, own_X)
+    return NewData(codes, inputs, own_X)

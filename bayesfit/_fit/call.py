@@ -40,6 +40,7 @@ def fit(
     trials: Any = None,
     exposure: Any = None,
     censored: Any = None,
+    se: Any = None,
     frequency: Any = None,
     by: Any = None,
     missing: str = "raise",
@@ -59,7 +60,7 @@ def fit(
         It is in the data's units. An intercept or a noise variance stays flat unless the prior
         names it, as `ByName` can. Under `Flat()` the MAP is the MLE.
     y, X
-        The response and a regression's columns. These and the five inputs from `trials` to `by`
+        The response and a regression's columns. These and the six inputs from `trials` to `by`
         are array-likes, or column names when `data` is given.
     formula
         In place of `y` and `X`, such as `"price ~ area + C(district)"`.
@@ -69,6 +70,9 @@ def fit(
         What each count is out of. One number stands for every row.
     censored
         Marks waiting times that had not ended.
+    se
+        Each row's known standard error, for `Gaussian`, `LinearRegression` and
+        `NonlinearRegression`. There is then no noise parameter.
     frequency
         How many times each row occurs.
     by
@@ -107,7 +111,7 @@ def fit(
     A    p          0.060  0.057  0.034  0.094
     B    p          0.095  0.088  0.058  0.130
     """
-    inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
+    inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by, se)))
     if isinstance(likelihood, Prior) and isinstance(prior, Likelihood):
         raise ModelError("The likelihood comes first, then the prior.")
     check_kind(likelihood, Likelihood, "likelihood", "likelihoods.Bernoulli()")
@@ -202,4 +206,4 @@ def prepare(
     reduced, schema = read(Reader(likelihood, schema, given, keep_rows, k_fold), data)
     if schema.design and likelihood.has_intercept and not schema.design.has_intercept:
         likelihood = likelihood.without_intercept()
-    return likelihood, reduced, schema
+    return likelihood.for_fit(reduced), reduced, schema

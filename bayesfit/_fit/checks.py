@@ -18,6 +18,8 @@ _TAKEN_BY = {
     "trials": "Binomial, LogisticRegression",
     "exposure": "Poisson, PoissonRegression",
     "censored": "Exponential, Geometric",
+    "se": "Gaussian, LinearRegression and NonlinearRegression. It gives each row's noise, so they "
+    "must have no sd=, and a Gaussian no mean=",
 }
 
 
@@ -49,7 +51,7 @@ def check_inputs(likelihood: Likelihood, inputs: Mapping[str, Any], schema: Sche
 
 
 def _takers(role: str) -> str:
-    if role == "X":
+    if role in ("X", "se"):
         return _TAKEN_BY[role]
     return f"{_TAKEN_BY[role]}, or a class of your own with inputs = ({role!r},)"
 

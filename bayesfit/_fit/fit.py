@@ -188,6 +188,7 @@ class Fit:
         trials: Any = None,
         exposure: Any = None,
         censored: Any = None,
+        se: Any = None,
         frequency: Any = None,
         by: Any = None,
         missing: str | None = None,
@@ -196,7 +197,7 @@ class Fit:
 
         Parameters
         ----------
-        y, X, data, trials, exposure, censored, frequency, by
+        y, X, data, trials, exposure, censored, se, frequency, by
             The new rows, as for `bayesfit.fit`. Column names and the formula are remembered, so
             `update(data=more)` is enough. An input that was given as values, even as one number,
             must be given again.
@@ -217,7 +218,7 @@ class Fit:
         if isinstance(y, Fit):
             raise ModelError("update takes data. To add another fit's data, use merge.")
         before = self._estimation
-        inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
+        inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by, se)))
         schema = replace(before.schema, missing=missing or before.schema.missing)
         check_inputs(self.likelihood, inputs, schema)
         reader = Reader(self.likelihood, schema, inputs, keep_rows=before.stored.rows is not None)
@@ -298,6 +299,7 @@ class Fit:
         using: str = "map",
         trials: Any = None,
         exposure: Any = None,
+        se: Any = None,
         by: Any = None,
     ) -> Any:
         """The expected response.
@@ -310,6 +312,8 @@ class Fit:
             "map", "mle" or "posterior".
         trials, exposure
             By default they come from the column of `data` that the fit used, or else are 1.
+        se
+            It has no effect on an expected value, and may be left out.
 
         Returns
         -------
@@ -324,7 +328,7 @@ class Fit:
         >>> line.predict([2, 3]).round(6).tolist()
         [5.0, 7.0]
         """
-        given = {"X": X, "trials": trials, "exposure": exposure, "by": by}
+        given = {"X": X, "trials": trials, "exposure": exposure, "se": se, "by": by}
         new, index = read_new(self._estimation, given, data)
         values = predicting.expected(self._estimation, new, using)
         labels = predicting.labels_of(self._estimation, index)
@@ -340,6 +344,7 @@ class Fit:
         data: Any = None,
         trials: Any = None,
         exposure: Any = None,
+        se: Any = None,
         by: Any = None,
     ) -> Distribution:
         """The distribution of a new observation, with the parameters' uncertainty in it.
@@ -348,6 +353,9 @@ class Fit:
         ----------
         X, data, trials, exposure, by
             As for `predict`.
+        se
+            The new rows' standard errors, if the fit had `se=`. By default they come from the
+            column of `data` that it used.
 
         Returns
         -------
@@ -360,8 +368,8 @@ class Fit:
         >>> coin.predictive(trials=100).interval()
         (28.0, 91.0)
         """
-        given = {"X": X, "trials": trials, "exposure": exposure, "by": by}
-        new, index = read_new(self._estimation, given, data)
+        given = {"X": X, "trials": trials, "exposure": exposure, "se": se, "by": by}
+        new, index = read_new(self._estimation, given, data, with_noise=True)
         distribution = predicting.predictive(self._estimation, new)
         return labelled(distribution, predicting.labels_of(self._estimation, index))
 

@@ -13,9 +13,13 @@ from bayesfit._errors import DataError, ModelError, listing, show
 from bayesfit._fit.reading import Part
 from bayesfit._fit.sources import merged
 
-_NEEDED_IN_BOTH = {"by": "", "exposure": " If each of its rows is one unit, give it exposure=1."}
+_NEEDED_IN_BOTH = {
+    "by": "",
+    "exposure": " If each of its rows is one unit, give it exposure=1.",
+    "se": "",
+}
 """The inputs that one fit cannot have without the other, each with any hint for the one without."""
-_SAME_NAME_IN_BOTH = ("y", "trials", "exposure", "censored", "frequency")
+_SAME_NAME_IN_BOTH = ("y", "trials", "exposure", "censored", "frequency", "se")
 """The inputs that must have come from columns of one name, if both fits know the name."""
 
 

@@ -46,7 +46,7 @@ class Reader:
             batch = by_fold(batch, self.k_fold, seen)
 
         reduced = Reduced(
-            statistics=self.likelihood.reduce(batch, self.keep_rows),
+            statistics=self.likelihood.reduce(batch.weighted_by_se(), self.keep_rows),
             n=batch.n,
             groups=batch.groups,
             classes=self.likelihood.classes_of(batch),
@@ -55,6 +55,7 @@ class Reader:
             dropped=batch.dropped,
             blank=batch.blank,
             checksum=response_checksum,
+            log_se=batch.total(np.log(batch.get("se"))) if "se" in batch.columns else None,
         )
         if batch.has_slots:
             reduced = _without_unused_slots(reduced, batch)

@@ -14,10 +14,11 @@ from bayesfit._functions.costs import NegativeLogLikelihood
 from bayesfit._functions.rank import RowSpace
 from bayesfit._functions.results import Estimate, Flag, flag
 from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, Floats, IntArray
-from bayesfit.parameters import VARIANCE, Parameter
+from bayesfit.parameters import SCALE, VARIANCE, Parameter
 from bayesfit.parameters._parameter import ParameterVector
 
 NOISE_VARIANCE = Parameter("noise_variance", VARIANCE, auxiliary=True)
+NOISE_SD = Parameter("noise_sd", SCALE, auxiliary=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +72,19 @@ class LikelihoodFunction:
     def is_likelihood(self) -> bool:
         """False for a loss, which has a minimum but no posterior."""
         return True
+
+    @property
+    def reports_sd(self) -> bool:
+        """Whether its last parameter is the sd of Gaussian noise, in the place of the variance."""
+        return False
+
+    def in_variance(self) -> Self:
+        """The function whose last parameter is the square of that sd, as closed forms have it."""
+        if not self.reports_sd:
+            return self
+        *others, sd = self.parameters.declared
+        declared = (*others, replace(sd, support=VARIANCE))
+        return replace(self, parameters=replace(self.parameters, declared=declared))
 
     @property
     def closed_form_is_costly(self) -> bool:
@@ -231,11 +245,11 @@ class RegressionFunction(GroupByGroup):
 
 @dataclass(frozen=True, eq=False)
 class LeastSquaresFunction(RegressionFunction):
-    """A regression with Gaussian noise. Its variance is the auxiliary parameter, if unknown."""
+    """A regression with Gaussian noise. If unknown, its variance or sd is the last parameter."""
 
     sd: float | None
     log_jacobian: Floats
-    """For each group, if y is a transform of what was observed."""
+    """For each group, if y is a transform of what was observed, or is divided by each row's se."""
 
     has_gaussian_noise = True
 
@@ -246,7 +260,13 @@ class LeastSquaresFunction(RegressionFunction):
         return [replace(part, log_jacobian=own) for part, own in zip(super().split(), jacobians)]
 
     def dispersion(self, auxiliary: FloatArray) -> Floats:
-        return auxiliary[..., 0] if self.sd is None else self.sd**2
+        if self.sd is not None:
+            return self.sd**2
+        return auxiliary[..., 0] ** 2 if self.reports_sd else auxiliary[..., 0]
+
+    @cached_property
+    def reports_sd(self) -> bool:
+        return self.parameters.declared[-1].support == SCALE
 
     def log_constant(self, auxiliary: FloatArray) -> Floats:
         return self.log_jacobian - self.n * (LOG_2PI + np.log(self.dispersion(auxiliary))) / 2
@@ -255,7 +275,15 @@ class LeastSquaresFunction(RegressionFunction):
         if self.sd is not None:
             return np.zeros(0)
         total_squares = 2 * self.cost().unit
-        return np.array([total_squares / self.n[0] if total_squares > 0 else 1.0])
+        variance = np.array([total_squares / self.n[0] if total_squares > 0 else 1.0])
+        return np.sqrt(variance) if self.reports_sd else variance
+
+
+def noise_mle(variance: FloatArray, n: FloatArray, as_sd: bool) -> tuple[FloatArray, FloatArray]:
+    """The MLE of a noise variance, RSS / n, or else its root, and the standard error of that."""
+    if as_sd:
+        return np.sqrt(variance), np.sqrt(variance / (2 * n))
+    return variance, variance * np.sqrt(2 / n)
 
 
 def regression_parameters(

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfit._errors import check_size, listing
-from bayesfit._functions.base import LeastSquaresFunction
+from bayesfit._functions.base import LeastSquaresFunction, noise_mle
 from bayesfit._functions.costs import NegativeLogLikelihood, Squares
 from bayesfit._functions.rank import RowSpace, tolerance
 from bayesfit._functions.results import Estimate, Flag, flag
@@ -173,12 +173,12 @@ class Linear(LeastSquaresFunction):
         flags = self.no_data() + self.unidentified(unknown, "MLE")
 
         if self.sd is None:
-            variance = rss / self.n
-            value = np.column_stack([value, variance])
-            solution = np.column_stack([solution, variance])
-            se = np.column_stack([se, variance * np.sqrt(2 / self.n)])
+            noise, noise_se = noise_mle(rss / self.n, self.n, self.reports_sd)
+            value = np.column_stack([value, noise])
+            solution = np.column_stack([solution, noise])
+            se = np.column_stack([se, noise_se])
             message = "The model fits y exactly, so the noise variance's MLE is zero."
-            flags += flag("exact_fit", variance == 0, message)
+            flags += flag("exact_fit", noise == 0, message)
         return Estimate(value, se, flags, solution=solution, spaces=(space,))
 
 
@@ -187,7 +187,7 @@ class KnownNoise(Linear):
 
 
 class UnknownNoise(Linear):
-    """Its parameters are the coefficients and the noise variance."""
+    """Its parameters are the coefficients and the noise's variance or sd."""
 
 
 def _solve_full_rank(root: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:

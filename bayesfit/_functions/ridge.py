@@ -175,8 +175,11 @@ class RidgeSVD:
         of_noise[self.flat] = (self.flat_factor**2).sum(1)
         return self._marginals(variances, self.centre, self._directions, of_prior, of_noise)
 
-    def predictive(self, variances: FloatArray, design: FloatArray) -> Normal:
-        """The distribution of y at each row of `design`, with a row for each noise variance."""
+    def predictive(self, variances: FloatArray, design: FloatArray, se: Floats = 1.0) -> Normal:
+        """The distribution of y at each row of `design`, with a row for each noise variance.
+
+        A row's own noise is `se` times the noise sd.
+        """
         flat_design = design[:, self.flat]
         whitened = self.prior_factor.whitened_design(design[:, self.proper])
         whitened = whitened + flat_design @ self.coupling
@@ -185,7 +188,7 @@ class RidgeSVD:
             centre=design @ self.centre,
             loadings=self._directions @ design.T,
             of_prior=(whitened**2).sum(1),
-            of_noise=((flat_design @ self.flat_factor) ** 2).sum(1) + 1,  # 1 for the row's own
+            of_noise=((flat_design @ self.flat_factor) ** 2).sum(1) + np.ravel(se) ** 2,
         )
 
     @cached_property

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,17 +15,35 @@ from bayesfit._distributions.base import (
     Stack,
 )
 from bayesfit._distributions.grid import Grid
+from bayesfit._distributions.heavy_tailed import HeavyTailed
 from bayesfit._distributions.mixture import Mixture
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.ridge import RidgeSVD
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, Floats
 
 STANDARD_NORMAL = Normal(0, 1)
 
 
+class NoisePosterior(NamedTuple):
+    grid: Grid
+    """The posterior of the model's last parameter."""
+    is_sd: bool
+    """Whether that is the noise's sd, or else its variance."""
+    orders: FloatArray
+    """For each of the model's parameters, the order from which it has no moments."""
+
+    def variance(self, parameter: FloatArray) -> FloatArray:
+        return parameter**2 if self.is_sd else parameter
+
+    @property
+    def order_of_sd(self) -> FloatArray:
+        """That of the noise's sd, and so of a new row."""
+        return self.orders[-1:] if self.is_sd else 2 * self.orders[-1:]
+
+
 @dataclass(frozen=True, eq=False)
 class RidgePosterior(Joint):
-    """One group's coefficients, followed by the noise variance if that is unknown.
+    """One group's coefficients, followed by the noise's variance or sd if that is unknown.
 
     Given the variance the coefficients are Gaussian, so their posterior is a mixture of Gaussians.
     The symbols u, V, L and e are those of `RidgeSVD`.
@@ -35,8 +54,8 @@ class RidgePosterior(Joint):
     """The nodes of a quadrature rule over the noise variance, or its one known value."""
     weights: FloatArray
     """Of those nodes."""
-    noise: Grid | None
-    """The posterior of the variance, if it is unknown."""
+    noise: NoisePosterior | None
+    """None if the variance is known."""
 
     def rows(self, index: Index) -> ArrayDistribution:
         return self
@@ -47,15 +66,17 @@ class RidgePosterior(Joint):
         if self.noise is None:
             return by_variance
         components = by_variance.map(lambda field: field[:, None])  # each is one group's row
-        return Stack([Mixture(components, self.weights), self.noise], PARAMETER_AXIS)
+        coefficients = HeavyTailed.of(Mixture(components, self.weights), self.noise.orders[:-1])
+        noise = HeavyTailed.of(self.noise.grid, self.noise.orders[-1:])
+        return Stack([coefficients, noise], PARAMETER_AXIS)
 
-    def observe(self, design: FloatArray) -> ArrayDistribution:
+    def observe(self, design: FloatArray, se: Floats = 1.0) -> ArrayDistribution:
         """The predictive distribution of new rows."""
-        by_variance = self.svd.predictive(self.variances, design)
+        by_variance = self.svd.predictive(self.variances, design, se)
         components = by_variance.map(lambda field: field[..., None])  # each is a column of rows
         if self.noise is None:
             return components.map(lambda field: field[0])
-        return Mixture(components, self.weights)
+        return HeavyTailed.of(Mixture(components, self.weights), self.noise.order_of_sd)
 
     def sample(self, rng: Generator, size: int) -> FloatArray:
         """Draw the variance, then u given it, and then the flat coefficients given both."""
@@ -63,7 +84,8 @@ class RidgePosterior(Joint):
         if self.noise is None:
             variance = np.tile(self.variances, (size, 1))
         else:
-            variance = self.noise.sample(rng, size)[:, 0]
+            noise = self.noise.grid.sample(rng, size)[:, 0]
+            variance = self.noise.variance(noise)
 
         # The data informs only V' u. So draw u from its prior, and shift and shrink that part.
         u = rng.standard_normal((size, len(svd.proper)))
@@ -75,7 +97,7 @@ class RidgePosterior(Joint):
         theta = svd.centre + svd.steps(u)
         theta[:, svd.flat] += e @ svd.flat_factor.T
         if self.noise is not None:
-            theta = np.hstack([theta, variance])
+            theta = np.hstack([theta, noise])
         return theta[:, None]
 
     def joint_logpdf(self, x: FloatArray) -> FloatArray:
@@ -83,9 +105,9 @@ class RidgePosterior(Joint):
         if self.noise is None:
             value = self._logpdf_given(points, self.variances[None])
         else:
-            variance = points[:, -1]
-            value = self._logpdf_given(points[:, :-1], variance[:, None])
-            value = np.where(variance > 0, value + self.noise.logpdf(variance), -np.inf)
+            noise = points[:, -1]
+            value = self._logpdf_given(points[:, :-1], self.noise.variance(noise[:, None]))
+            value = np.where(noise > 0, value + self.noise.grid.logpdf(noise), -np.inf)
         return value.reshape(x.shape[:-1])
 
     def _logpdf_given(self, coefficients: FloatArray, variance: FloatArray) -> FloatArray:

@@ -1,8 +1,8 @@
 """The joint mode of a regression's coefficients and its unknown noise variance.
 
-Given the coefficients, the best variance has a formula. Given the variance, the coefficients come
-from a descent. A mode is a variance that leads back to itself. There can be several: a small one,
-at which the data decides the coefficients, and a large one, at which the prior does.
+Given the coefficients, the noise knows its best variance. Given the variance, the coefficients
+come from a descent. A mode is a variance that leads back to itself. There can be several: a small
+one, at which the data decides the coefficients, and a large one, at which the prior does.
 """
 
 from dataclasses import dataclass, field, replace
@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayesfit._functions.base import noise_mle
 from bayesfit._functions.results import Estimate, Flag
 from bayesfit._inference.coefficients import find_coefficients
 from bayesfit._inference.report import Descent, absent, report, standard_errors
@@ -18,6 +19,7 @@ from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._model.noise import Noise
 from bayesfit._numeric import FloatArray
+from bayesfit.optimize import L1
 
 NO_RESIDUAL = 1e-20
 """As a share of the total squares. Residuals this small are the round-off of an exact fit."""
@@ -41,6 +43,18 @@ EXACT_FIT = Flag(
     "variance with ByName.",
     warn=True,
 )
+NO_MAP = Flag(
+    "exact_fit",
+    "The model can fit y exactly, and the prior lets the noise vanish, so the density has no "
+    "highest point and there is no MAP. A prior that is zero at zero, such as LogNormal, "
+    "gives one.",
+    warn=True,
+)
+LEVEL_PRIOR = Flag(
+    "no_unique_mode",
+    "There is no data, and the noise's prior is level, so the noise has no MAP.",
+    warn=True,
+)
 
 
 def mode(task: Task) -> Estimate:
@@ -48,21 +62,39 @@ def mode(task: Task) -> Estimate:
     assert noise is not None
     # Under a flat prior, or one that scales with the noise, any variance gives the same mode.
     variance: float | None = 1.0
-    if model.coefficient_prior.terms and not noise.scales_coefficients:
+    if model.coefficient_prior.terms and not noise.scales_coefficients and _has_rows(noise):
         variance = _variance_at_mode(model, noise)
     if variance is None:
-        return absent(model, EXACT_FIT)
-    descent = find_coefficients(task, np.array([variance]))
+        return absent(model, EXACT_FIT) if noise.is_flat else _without_mode(task)
+    descent = find_coefficients(task, noise.as_parameter(np.array([variance])))
     squares = _squares(noise, descent)
     total_squares = 2 * descent.objective.cost.unit
-    is_exact = bool(noise.n[0]) and noise.is_flat and squares <= NO_RESIDUAL * total_squares
-    estimate = report(model, descent, noise.best(0.0 if is_exact else squares))
+    is_exact = bool(noise.n[0]) and squares <= NO_RESIDUAL * total_squares
+    is_exact = is_exact and noise.best(0.0).item() == 0
+    best = noise.best(0.0 if is_exact else squares)
+    estimate = report(model, descent, noise.as_parameter(best))
+    if np.isnan(best).any() and not noise.n[0] and not noise.is_flat:
+        estimate = replace(estimate, flags=(*estimate.flags, LEVEL_PRIOR))
     if is_exact:
         exact = Flag("exact_fit", "The model fits y exactly, so the noise variance is zero.")
         estimate = replace(estimate, flags=(*estimate.flags, exact))
     if not model.joint.is_flat:
         return estimate
-    return estimate.with_se(_standard_errors(model, descent, estimate.value[0, -1]))
+    return estimate.with_se(_standard_errors(model, descent, best, noise.is_sd))
+
+
+def _has_rows(noise: Noise) -> bool:
+    """Without any, a stated prior alone decides the noise. A flat one still has no mode."""
+    return noise.is_flat or bool(noise.n[0])
+
+
+def _without_mode(task: Task) -> Estimate:
+    """There may still be a posterior, so this keeps a fair fit from which a sampler can start."""
+    model = task.model
+    lower, upper = (bound[-1] for bound in model.bounds())
+    auxiliary = np.clip(model.auxiliary_start(), lower, upper)
+    start = np.append(find_coefficients(task, auxiliary).coefficients, auxiliary)
+    return replace(absent(model, NO_MAP), solution=start[None], predicts=False)
 
 
 def _squares(noise: Noise, descent: Descent) -> float:
@@ -72,17 +104,20 @@ def _squares(noise: Noise, descent: Descent) -> float:
     return 2 * objective.cost.evaluate(z)[0]
 
 
-def _standard_errors(model: Model, descent: Descent, variance: float) -> FloatArray:
+def _standard_errors(
+    model: Model, descent: Descent, variance: FloatArray, as_sd: bool
+) -> FloatArray:
     """The coefficients' use the unbiased variance, RSS / (n - p), as is the custom."""
-    n = model.function.n[0]
+    n = model.function.n
     df = np.maximum(n - model.n_coefficients + descent.n_unidentified, 0)
     at_unit_noise = standard_errors(model, descent)
-    return np.append(at_unit_noise * np.sqrt(variance * n / df), variance * np.sqrt(2 / n))
+    _, of_noise = noise_mle(variance, n, as_sd)
+    return np.append(at_unit_noise * np.sqrt(variance * n / df), of_noise)
 
 
 class _Point(NamedTuple):
     next_variance: float
-    """T(v) = (RSS + 2 scale) / exponent, with the RSS of the coefficients that are best at v."""
+    """T(v): the best variance for the coefficients that are best at v."""
     log_density: float
 
 
@@ -102,7 +137,7 @@ class _Profile:
 
     def _solve(self, variance: float) -> _Point:
         model = self.model
-        objective = model.conditional(np.array([variance]))
+        objective = model.conditional(self.noise.as_parameter(np.array([variance])))
         is_small = model.function.is_log_concave and model.n_coefficients <= FEW_COEFFICIENTS
         if is_small or not self.found:
             run, _ = search(model, objective, 0, self.start)
@@ -120,10 +155,15 @@ class _Profile:
 def _least_rss(model: Model, noise: Noise) -> float:
     """The least residual sum of squares of any coefficients, or a bound below it."""
     linear = model.linear
+    lower, upper = model.coefficient_prior.bounds()
+    has_bounds = np.isfinite([lower, upper]).any()
     if linear is not None and not linear.too_wide:
         surely_exact = model.n_coefficients >= 2 * linear.n[0] + SPARE_COLUMNS
-        return 0.0 if surely_exact and not noise.is_flat else linear.least_squares.rss[0]
-    objective = model.conditional(np.ones(1)).without_prior()
+        rss = 0.0 if surely_exact and not noise.is_flat else linear.least_squares.rss[0]
+        if rss > 0 or not has_bounds:  # otherwise the bounds may rule the exact fit out
+            return rss
+    bounds = L1(0.0, 0.0, lower, upper) if has_bounds else None
+    objective = model.conditional(np.ones(1)).without_prior(bounds)
     cost = objective.cost
     rss = 2 * cost.evaluate(descend(model, objective, cost.start).x)[0]
     return rss if rss > NO_RESIDUAL_BY_DESCENT * cost.unit else 0.0

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesfit._data.checksum import CHECKSUM_MODULUS
 from bayesfit._data.labels import are_unnamed_columns, positions, union
 from bayesfit._errors import SOLVER_COPIES, TABLE_COPIES, DataError, check_size, listing
-from bayesfit._numeric import FloatArray, IntArray
+from bayesfit._numeric import FloatArray, Floats, IntArray
 from bayesfit._statistics.base import Statistics, take
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.rows import Rows
@@ -48,6 +48,13 @@ class Reduced:
     """How many rows were skipped because they were empty in every column."""
     checksum: int = 0
     """Of the responses, whatever their order: it tells whether two fits saw the same data."""
+    log_se: FloatArray | None = None
+    """With se=, each group's sum of log se. The statistics then weigh each row by 1 / se^2."""
+
+    @property
+    def log_jacobian(self) -> Floats:
+        """What each group's log likelihood gains if its rows are divided by their se."""
+        return 0.0 if self.log_se is None else -self.log_se
 
     @property
     def rows(self) -> Rows | None:
@@ -77,7 +84,9 @@ class Reduced:
     def at(self, index: IntArray, groups: pd.Index) -> "Reduced":
         """The groups at `index`, with -1 for a new, empty one, under the labels `groups`."""
         statistics = self.statistics.regroup(index)
-        return replace(self, statistics=statistics, n=take(self.n, index, 0), groups=groups)
+        n = take(self.n, index, 0)
+        log_se = None if self.log_se is None else take(self.log_se, index, 0)
+        return replace(self, statistics=statistics, n=n, groups=groups, log_se=log_se)
 
     def with_groups(self, groups: pd.Index) -> "Reduced":
         """These groups, in this order. One that the data lacks is empty."""
@@ -143,6 +152,7 @@ class Reduced:
             dropped=self.dropped + other.dropped,
             blank=self.blank + other.blank,
             checksum=(self.checksum + other.checksum) % CHECKSUM_MODULUS,
+            log_se=None if first.log_se is None else first.log_se - second.log_jacobian,
         )
 
     def _lined_up_with(self, other: "Reduced") -> tuple["Reduced", "Reduced"]:

@@ -86,7 +86,12 @@ def _shape_matches(shape: tuple[int, ...], wanted: tuple[int | None, ...]) -> bo
 
 
 def _check_agrees_with_n(n: FloatArray, data: Reduced, field: str) -> None:
-    _require(np.allclose(n, data.n, rtol=ROUND_OFF, atol=0), field, "must agree with data.n")
+    """With se= it is a sum of weights, which shows only whether a group has rows."""
+    if data.log_se is None:
+        agrees = np.allclose(n, data.n, rtol=ROUND_OFF, atol=0)
+    else:
+        agrees = np.array_equal(np.sign(n), np.sign(data.n))
+    _require(agrees, field, "must agree with data.n")
 
 
 def _check_sizes_and_labels(data: Reduced, schema: Schema) -> None:
@@ -103,6 +108,12 @@ def _check_sizes_and_labels(data: Reduced, schema: Schema) -> None:
 def _check_schema(likelihood: Likelihood, data: Reduced, schema: Schema) -> None:
     _require(schema.missing in ("raise", "drop"), "schema.missing", "must be 'raise' or 'drop'")
     _require("y" in schema.roles and set(schema.roles) <= set(ROLES), "schema.inputs", "is unknown")
+
+    has_se = "se" in schema.roles
+    _require(not has_se or "se" in likelihood.inputs, "schema.inputs", "must be the likelihood's")
+    _require(has_se == (data.log_se is not None), "data.sum_of_log_se", "must go with an input se")
+    if has_se:
+        _check_array(data.log_se, "data.sum_of_log_se", data.n.shape)
 
     # Logistic regression reads y as 0 or 1, or as a count if it is given trials.
     responses = {likelihood.response({}), likelihood.response({"trials": 1})}
@@ -228,7 +239,7 @@ def _check_responses(likelihood: Likelihood, block: Block, data: Reduced, schema
     if data.classes is not None:
         class_codes = range(len(data.classes))
         _require(np.isin(block.y, class_codes).all(), f"{BLOCKS}.y", "must be classes")
-    inputs_beside_x = set(likelihood.inputs) - {"X"}
+    inputs_beside_x = set(likelihood.inputs) - {"X", "se"}  # an se is part of the weight
     _require(set(block.inputs) == inputs_beside_x, f"{BLOCKS}.inputs", "must be the likelihood's")
     if schema.response == "binary" and "trials" not in block.inputs:
         _require(np.isin(block.y, (0, 1)).all(), f"{BLOCKS}.y", "must be 0 or 1")

@@ -49,6 +49,8 @@ def encode(value: Any) -> Json:
     form = TAGS[tag]
     item = {"type": tag}
     for field, part in zip(form.fields, form.take_apart(value)):
+        if part is None and field in form.optional:
+            continue
         item[field] = part if field == ARRAY_CELLS else encode(part)
     return item
 
@@ -96,7 +98,7 @@ def decode(item: Json, where: str) -> Any:
 
     form = TAGS[_checked_tag(item, where)]
     parts = [
-        item[field] if field == ARRAY_CELLS else decode(item[field], f"{where}.{field}")
+        item[field] if field == ARRAY_CELLS else decode(item.get(field), f"{where}.{field}")
         for field in form.fields
     ]
     try:
@@ -113,7 +115,10 @@ def _checked_tag(item: Mapping[str, Json], where: str) -> str:
     keys = _KEYS_BY_TAG[tag]
     if item.keys() == keys:
         return tag
-    missing = keys - item.keys()
+    missing = keys - item.keys() - set(TAGS[tag].optional)
     if missing:
         raise ValueError(f"{where}.{min(missing)} is missing.")
-    raise ValueError(f"{where}.{min(item.keys() - keys)} is no field of {tag!r}.")
+    strangers = item.keys() - keys
+    if strangers:
+        raise ValueError(f"{where}.{min(strangers)} is no field of {tag!r}.")
+    return tag

@@ -38,6 +38,12 @@ class Form(ABC):
     """The classes whose instances it stores."""
     fields: tuple[str, ...]
     """The names of a value's parts in a file."""
+    optional: tuple[str, ...] = ()
+    """The fields that a file leaves out if their part is None."""
+
+    def with_optional(self, *fields: str) -> "Form":
+        self.optional = fields
+        return self
 
     @abstractmethod
     def holds(self, value: Any) -> bool:

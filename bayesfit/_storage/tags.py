@@ -183,7 +183,8 @@ TAGS: Mapping[str, Form] = {
         dropped_rows="dropped",
         blank_rows="blank",
         checksum="checksum",
-    ),
+        sum_of_log_se="log_se",
+    ).with_optional("sum_of_log_se"),
     "counts": Record(Counts, counts="counts", exposure="exposure", max_log_likelihood="peak"),
     "moments": Record(
         Moments,

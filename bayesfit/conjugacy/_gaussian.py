@@ -16,7 +16,7 @@ def _weighted_mean(
     function: Mean | MeanVariance, prior_mean: FloatArray, prior_count: FloatArray
 ) -> FloatArray:
     """Of the prior's mean and the data's. It steps from whichever weighs more, to keep digits."""
-    n, moments = function.n, function.statistics
+    n, moments = function.weight, function.statistics
     data_share = n / (n + prior_count)
     distance = moments.distance(prior_mean)
     from_data = moments.mean - distance * prior_count / (n + prior_count)
@@ -26,8 +26,11 @@ def _weighted_mean(
 
 @closed_form(Mean, Gaussian, gives=Gaussian)
 def gaussian_mean(function: Mean, model: Model) -> ConjugateResult:
-    """The prior is worth (noise sd / prior sd)^2 observations at its own mean."""
-    prior, n = model.joint.distributions[0], function.n
+    """The prior is worth (noise sd / prior sd)^2 observations at its own mean.
+
+    With `se=` the noise sd is 1, and a row is worth 1 / se^2 observations.
+    """
+    prior, n = model.joint.distributions[0], function.weight
     mean, sd = prior.mean()[:, 0], prior.sd()[:, 0]
     count = (function.sd / sd) ** 2
     # Two forms of one number, of which the second allows a prior sd of 0.
@@ -39,7 +42,7 @@ def gaussian_mean(function: Mean, model: Model) -> ConjugateResult:
     def log_evidence() -> FloatArray:
         """The rows about their mean, and that mean about the prior's."""
         moments, variance = function.statistics, function.sd**2
-        within = n * np.log(2 * np.pi * variance) + moments.squares / variance
+        within = function.n * np.log(2 * np.pi * variance) + moments.squares / variance
         z = moments.distance(mean) / np.hypot(sd, function.sd / np.sqrt(n))
         between = np.log1p(n / count) + z**2
         return moments.log_jacobian - within / 2 - between / 2
@@ -50,7 +53,7 @@ def gaussian_mean(function: Mean, model: Model) -> ConjugateResult:
 @closed_form(Mean, Flat, Jeffreys, gives=Gaussian)
 def flat_mean(function: Mean, model: Model) -> ConjugateResult:
     """The sample mean and its standard error."""
-    se = function.sd / np.sqrt(function.n)
+    se = function.sd / np.sqrt(function.weight)
     posterior = Normal(function.statistics.mean[:, None], se[:, None])
     return updated(model, posterior, proper=function.n > 0)
 

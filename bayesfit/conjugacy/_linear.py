@@ -20,6 +20,7 @@ from bayesfit._functions.linear import KnownNoise, Linear, UnknownNoise
 from bayesfit._functions.rank import RowSpace
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior, flag
 from bayesfit._model.model import Model
+from bayesfit._model.noise import ConjugateNoise
 from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, diagonal, triangle
 from bayesfit.conjugacy._table import ConjugateResult, closed_form, improper
 from bayesfit.priors import ByName, Flat, Gaussian, Jeffreys, NormalInverseGamma
@@ -83,7 +84,7 @@ def unknown_noise(function: UnknownNoise, model: Model) -> ConjugateResult:
     """
     prior = model.coefficient_prior
     noise = model.noise
-    assert noise is not None
+    assert isinstance(noise, ConjugateNoise)
     solved = _solve(function, prior, sd=1.0)
     flat_rank = np.full(len(function.n), len(prior.flat))
     flat_rank[solved.space.groups] = solved.space.rank

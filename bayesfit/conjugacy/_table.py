@@ -68,8 +68,8 @@ def _lineage(kind: type) -> tuple[type, ...]:
 
 
 def find_rule(model: Model) -> Rule | None:
-    """A subclass has its parent's rules, unless it has one of its own."""
-    if model.joint.power != 1:
+    """A subclass has its parent's rules, unless it has one of its own. None is in a noise sd."""
+    if model.joint.power != 1 or model.function.reports_sd:
         return None
     prior = Flat if model.joint.is_flat else type(model.prior)
     classes: tuple[type, ...] = type(model.likelihood), type(model.function), prior

@@ -1,6 +1,6 @@
 """What a likelihood declares, and the general defaults that follow from its log density."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar, Self
@@ -161,6 +161,10 @@ class Likelihood(Value):
 
     forms: ClassVar[Mapping[str, type[LikelihoodFunction]]] = {}
     """How it is listed in the conjugacy table, for each likelihood function that it can make."""
+
+    def for_fit(self, data: Reduced, named: Collection[Hashable] = ()) -> Self:
+        """The likelihood of this data, with its parameters in the form that a prior has `named`."""
+        return self
 
     def likelihood_function(self, data: Reduced, prior: Prior) -> LikelihoodFunction:
         """The function of the parameters. A prior may add categories that the data lacks."""

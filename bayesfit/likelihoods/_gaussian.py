@@ -1,8 +1,8 @@
 """Gaussian measurements: of one variable, of its log, and of several."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import KW_ONLY, dataclass, field
-from typing import Any
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -31,7 +31,8 @@ from bayesfit._usage import constructor_usage
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.likelihoods._linear import linear_predictive
-from bayesfit.parameters import COVARIANCE, REAL, VARIANCE, Parameter
+from bayesfit.likelihoods._noise import NoiseForm, WithNoise
+from bayesfit.parameters import COVARIANCE, REAL, SCALE, VARIANCE, Parameter
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
 
@@ -42,12 +43,14 @@ def _for_each_row(theta: FloatArray, new: NewData) -> FloatArray:
 
 
 @dataclass(frozen=True, repr=False)
-class _Univariate(Likelihood):
+class _Univariate(WithNoise):
     """A likelihood whose parameters are a Gaussian's mean and variance, less any that is known."""
 
     _: KW_ONLY
     mean: float | None = None
     sd: float | None = None
+    _noise_variance = Parameter("variance", VARIANCE, auxiliary=True)
+    _noise_sd = Parameter("sd", SCALE, auxiliary=True)
 
     def __post_init__(self) -> None:
         self._set_number("mean", positive=False)
@@ -56,36 +59,45 @@ class _Univariate(Likelihood):
             raise ModelError("With both mean= and sd= known, there is nothing to estimate.")
         object.__setattr__(self, "parameters", self._unknowns())
 
-    def _unknowns(self) -> tuple[Parameter, ...]:
-        if self.sd is not None:
-            return (Parameter("mean", REAL),)
-        if self.mean is not None:
-            return (Parameter("variance", VARIANCE),)
-        return Parameter("mean", REAL), Parameter("variance", VARIANCE, auxiliary=True)
+    def _in_form(self, form: NoiseForm) -> Self:
+        changed = super()._in_form(form)
+        if changed is not self:
+            object.__setattr__(changed, "parameters", changed._unknowns())
+        return changed
 
-    @property
-    def noise_sd(self) -> float | None:
-        """The sd, if it is known."""
-        return self.sd
+    def _unknowns(self) -> tuple[Parameter, ...]:
+        if self.mean is None:
+            return Parameter("mean", REAL), *self._auxiliary
+        return tuple(replace(noise, auxiliary=False) for noise in self._auxiliary)
 
     @property
     def has_unknown_noise(self) -> bool:
         """Whether the variance is estimated beside the mean."""
-        return self.mean is None and self.sd is None
+        return self.mean is None and self.noise_sd is None
 
-    def _normal(self, mean: Floats | None = None, variance: Floats | None = None) -> Normal:
+    def _normal(self, mean: Floats | None, variance: Floats | None, sd: Floats | None) -> Normal:
         """The Gaussian at these values of the parameters, with the known value for any other."""
         loc = self.mean if mean is None else mean
-        scale = self.sd if variance is None else np.sqrt(variance)
+        scale = self.sd if sd is None else sd
+        if variance is not None:
+            scale = np.sqrt(variance)
         assert loc is not None and scale is not None
         return Normal(loc, scale)
+
+    def observation(self, theta: FloatArray, new: NewData, data: Reduced) -> ArrayDistribution:
+        """For a log-normal it is of log y, as `predictive` is. `observed` turns it into y's."""
+        by_row = _for_each_row(theta, new)
+        mean = by_row[..., :1] if self.mean is None else self.mean
+        return Normal(mean, self._sd_at(by_row, new))
 
     def likelihood_function(self, data: Reduced, prior: Prior) -> LikelihoodFunction:
         moments = data.statistics
         assert isinstance(moments, Moments)
+        if data.log_se is not None:
+            moments = replace(moments, log_jacobian=-data.log_se)
         parameters = self.parameter_vector()
-        if self.sd is not None:
-            return Mean(parameters, data.groups, data.n, moments, self.sd)
+        if self.noise_sd is not None:
+            return Mean(parameters, data.groups, data.n, moments, self.noise_sd)
         if self.mean is not None:
             return Variance(parameters, data.groups, data.n, moments, self.mean)
         return MeanVariance(parameters, data.groups, data.n, moments)
@@ -95,11 +107,12 @@ class _Univariate(Likelihood):
             # A Gaussian whose variance is inverse gamma is a Student's t.
             shape, scale = posterior.rows(new.codes).parameters.values()
             return StudentT(self.mean, np.sqrt(scale / shape), df=2 * shape)
-        if isinstance(posterior, Normal) and self.sd is not None:
+        sd = self._known_sd(new)
+        if isinstance(posterior, Normal) and sd is not None:
             mean, sd_of_mean = posterior.rows(new.codes).parameters.values()
-            return Normal(mean, np.hypot(sd_of_mean, self.sd))
+            return Normal(mean, np.hypot(sd_of_mean, sd))
         # Otherwise it is a regression on an intercept alone.
-        return linear_predictive(posterior, new, True, self.sd)
+        return linear_predictive(posterior, new, True, sd)
 
 
 @constructor_usage(
@@ -107,7 +120,9 @@ class _Univariate(Likelihood):
 )
 @dataclass(frozen=True, repr=False)
 class Gaussian(_Univariate):
-    """Measurements with a `mean` and a `variance`.
+    """Measurements with a `mean` and a `variance`, or an `sd` if the prior names that.
+
+    With `se=` in the call each has its own known error, and only the mean is estimated.
 
     Parameters
     ----------
@@ -125,8 +140,14 @@ class Gaussian(_Univariate):
 
     forms = {"Gaussian(sd)": Mean, "Gaussian(mean)": Variance, "Gaussian": MeanVariance}  # noqa: RUF012
 
-    def distribution(self, mean: Floats | None = None, variance: Floats | None = None) -> Normal:
-        return self._normal(mean, variance)
+    @property
+    def inputs(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("se",) if self.mean is None and self.sd is None else ()
+
+    def distribution(
+        self, mean: Floats | None = None, variance: Floats | None = None, sd: Floats | None = None
+    ) -> Normal:
+        return self._normal(mean, variance, sd)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Moments:
         return Moments.of(batch, batch.y.values)
@@ -136,6 +157,8 @@ class Gaussian(_Univariate):
 @dataclass(frozen=True, repr=False)
 class LogNormal(_Univariate):
     """Positive values whose log is Gaussian. The `mean` and the `variance` are those of the log.
+
+    If the prior names `sd`, that takes the place of the variance.
 
     Parameters
     ----------
@@ -157,9 +180,9 @@ class LogNormal(_Univariate):
         return "positive"
 
     def distribution(
-        self, mean: Floats | None = None, variance: Floats | None = None
+        self, mean: Floats | None = None, variance: Floats | None = None, sd: Floats | None = None
     ) -> Exponentiated:
-        return Exponentiated(self._normal(mean, variance))
+        return Exponentiated(self._normal(mean, variance, sd))
 
     def check(self, y: Column) -> None:
         y.require(y.values > 0, "a log-normal value must be above 0.")
@@ -169,11 +192,6 @@ class LogNormal(_Univariate):
         self.check(batch.y)
         logs = np.log(batch.y.values)
         return Moments.of(batch, logs, log_jacobian=-logs)
-
-    def observation(self, theta: FloatArray, new: NewData, data: Reduced) -> ArrayDistribution:
-        """The distribution of log y, as `predictive` is too. `observed` turns it into that of y."""
-        given = self.parameter_vector().by_name(_for_each_row(theta, new))
-        return self._normal(**given)
 
     def expected(self, theta: FloatArray, new: NewData, data: Reduced) -> FloatArray:
         return Exponentiated(self.observation(theta, new, data)).mean()

@@ -9,7 +9,7 @@ import numpy as np
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import dense
 from bayesfit._errors import ModelError, listing
-from bayesfit._numeric import FloatArray, IntArray
+from bayesfit._numeric import FloatArray, Floats, IntArray
 
 IF_LEFT_OUT = {"trials": 1.0, "exposure": 1.0, "censored": 0.0}
 """The inputs that a likelihood or a family can ask for, and each one's value by default."""
@@ -56,6 +56,11 @@ class NewData:
         if role in self.inputs:
             return self.inputs[role][:, None]
         return np.full((len(self), 1), IF_LEFT_OUT[role])
+
+    @property
+    def se(self) -> Floats:
+        """The rows' standard errors as a column, or 1 if they have none."""
+        return self.inputs["se"][:, None] if "se" in self.inputs else 1.0
 
     def given(self, roles: Iterable[str]) -> dict[str, FloatArray]:
         return {role: self.column(role) for role in roles}

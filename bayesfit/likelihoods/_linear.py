@@ -10,45 +10,35 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.gaussian import MultivariateNormal, NormalInverseGamma
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import check_size
-from bayesfit._functions.base import NOISE_VARIANCE, regression_parameters
+from bayesfit._functions.base import NOISE_SD, NOISE_VARIANCE, regression_parameters
 from bayesfit._functions.linear import KnownNoise, Linear, UnknownNoise
 from bayesfit._functions.ridge_posterior import RidgePosterior
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, Floats
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
 from bayesfit._usage import constructor_usage
-from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._inputs import NewData
+from bayesfit.likelihoods._noise import WithNoise
 from bayesfit.likelihoods._regression import LinearPredictor
-from bayesfit.parameters import Parameter
 from bayesfit.priors import Prior
 
 
-class GaussianNoise(Likelihood):
+class GaussianNoise(WithNoise):
     """A regression whose y is its expected value plus Gaussian noise."""
 
-    sd: float | None
-    inputs = ("X",)
+    _noise_variance = NOISE_VARIANCE
+    _noise_sd = NOISE_SD
 
     @property
-    def noise_sd(self) -> float | None:
-        return self.sd
-
-    @property
-    def has_unknown_noise(self) -> bool:
-        return self.sd is None
-
-    @property
-    def _auxiliary(self) -> tuple[Parameter, ...]:
-        return (NOISE_VARIANCE,) if self.sd is None else ()
+    def inputs(self) -> tuple[str, ...]:  # type: ignore[override]
+        return ("X", "se") if self.sd is None else ("X",)
 
     def penalty_terms(self) -> tuple[float | None, tuple[str, ...]]:
         return None if self.sd is None else self.sd * self.sd, ()
 
     def observation(self, theta: FloatArray, new: NewData, data: Reduced) -> ArrayDistribution:
-        sd = np.sqrt(theta[..., -1:]) if self.sd is None else self.sd
-        return Normal(self.expected(theta, new, data), sd)
+        return Normal(self.expected(theta, new, data), self._sd_at(theta, new))
 
 
 @constructor_usage("LinearRegression(sd=None, intercept=True). A penalty goes in the prior.")
@@ -59,7 +49,8 @@ class LinearRegression(GaussianNoise, LinearPredictor):
     Parameters
     ----------
     sd
-        Of the noise, if it is known. Otherwise its `noise_variance` is estimated.
+        Of the noise, if it is known. Otherwise its `noise_variance` is estimated, or its
+        `noise_sd` if the prior names that. With `se=` in the call, each row has its own.
     intercept
         Whether there is one. It is flat unless the prior names it.
 
@@ -100,26 +91,29 @@ class LinearRegression(GaussianNoise, LinearPredictor):
         self._require_coefficients(data)
         names = ("intercept", *data.features) if self.intercept else data.features
         parameters = regression_parameters(names, (0,) if self.intercept else (), self._auxiliary)
-        kind = UnknownNoise if self.sd is None else KnownNoise
-        return kind(parameters, data.groups, data.n, data.statistics, self.sd, 0.0, self.intercept)
+        sd = self.noise_sd
+        kind = UnknownNoise if sd is None else KnownNoise
+        return kind(
+            parameters, data.groups, data.n, data.statistics, sd, data.log_jacobian, self.intercept
+        )
 
     def expected(self, theta: FloatArray, new: NewData, data: Reduced) -> FloatArray:
         return new.linear(theta, self.intercept)
 
     def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
-        return linear_predictive(posterior, new, self.intercept, self.sd)
+        return linear_predictive(posterior, new, self.intercept, self._known_sd(new))
 
 
 def linear_predictive(
-    posterior: ArrayDistribution, new: NewData, intercept: bool, sd: float | None
+    posterior: ArrayDistribution, new: NewData, intercept: bool, sd: Floats | None
 ) -> ArrayDistribution | None:
     """A new y is the uncertain mean plus noise, so their variances add."""
     if isinstance(posterior, MultivariateNormal):
         mean = posterior.project(new.design(intercept), new.codes)
-        return Normal(mean.loc, np.hypot(mean.scale, sd or 0))
+        return Normal(mean.loc, np.hypot(mean.scale, 0 if sd is None else sd))
     if isinstance(posterior, NormalInverseGamma):
         mean = posterior.normal.project(new.design(intercept), new.codes)
         return posterior.student(Normal(mean.loc, np.hypot(mean.scale, 1)), new.codes)
     if isinstance(posterior, RidgePosterior):
-        return posterior.observe(new.design(intercept))
+        return posterior.observe(new.design(intercept), new.se)
     return None

@@ -72,7 +72,7 @@ def predictive(
     ax
         Where to draw. By default a new figure is made.
     **inputs
-        Their `X`, `trials`, `exposure` or `by`, as for `Fit.update`.
+        Their `X`, `trials`, `exposure`, `se` or `by`, as for `Fit.update`.
 
     Returns
     -------

@@ -19,7 +19,9 @@ from bayesfit.priors._reference import Flat
 class ByName(BuiltIn):
     """Independent priors by parameter name.
 
-    This is how an intercept gets a prior. An unknown noise variance takes an `InverseGamma`.
+    This is how an intercept gets a prior. Unknown Gaussian noise takes any positive prior, on
+    `noise_variance` or on `noise_sd`, and the results then have the row that was named. For the
+    `Gaussian` and `LogNormal` likelihoods those names are `variance` and `sd`.
 
     Parameters
     ----------

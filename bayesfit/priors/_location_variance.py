@@ -1,6 +1,6 @@
 """Conjugate priors for locations together with their variance or covariance."""
 
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -78,6 +78,11 @@ class NormalInverseGamma(WithMatrix):
     def _has_names(self) -> bool:
         of_locations = (self.labels.names or ())[:-1]
         return of_locations != tuple(range(len(of_locations)))
+
+    @property
+    def named_parameters(self) -> Collection[Hashable]:
+        """The last label is the variance's, which the prior does not find by name."""
+        return tuple(super().named_parameters)[:-1]
 
     @property
     def kappa(self) -> Any:
