@@ -146,7 +146,7 @@ def _half_t_family(stats: Any) -> Any:
             return stats.f.cdf(x * x, 1, df)
 
         def _sf(self, x: FloatArray, df: FloatArray) -> FloatArray:
-            return stats.f.sf(x * x, 1, df)
+            return np.where(x < 1, 1 - self._cdf(x, df), 2 * stats.t.sf(x, df))
 
         def _ppf(self, q: FloatArray, df: FloatArray) -> FloatArray:
             return np.sqrt(stats.f.ppf(q, 1, df))

@@ -93,7 +93,8 @@ def draw_update(
     if estimation.n:
         _draw_likelihood(ax, x, marginal_log_likelihood(estimation, j, x), top)
     if posterior is not None:
-        _draw_posterior(ax, x, posterior, level, top)
+        y = _within_bounds(estimation.model, j, posterior, x)
+        _draw_posterior(ax, x, y, posterior, level, top)
 
     # The two marks sit at different heights, so that both show when the estimates agree.
     _mark_estimate(ax, window, "MLE", mle, colour=LIKELIHOOD, marker="v", y=0.07)
@@ -147,11 +148,24 @@ def _draw_likelihood(ax: "Axes", x: FloatArray, log_likelihood: FloatArray, top:
     ax.plot(x, peak * relative, "--", color=LIKELIHOOD, label="likelihood (scaled)", zorder=3)
 
 
-def _draw_posterior(
-    ax: "Axes", x: FloatArray, posterior: ArrayDistribution, level: float, top: float
-) -> None:
-    """Its density, shaded over the equal-tailed interval."""
+def _within_bounds(model: Model, j: int, posterior: ArrayDistribution, x: FloatArray) -> FloatArray:
+    """The posterior density. What an estimate from draws spills over a bound is folded back."""
     y = density(posterior, x)
+    if not posterior.is_sampled:
+        return y
+    lower, upper = (bound[j] for bound in model.bounds())
+    spilled = [
+        np.interp(2 * end - x, x, y, left=0, right=0)
+        for end in (lower, upper)
+        if x[0] < end < x[-1]
+    ]
+    return np.where((lower <= x) & (x <= upper), sum(spilled, y), 0.0)
+
+
+def _draw_posterior(
+    ax: "Axes", x: FloatArray, y: FloatArray, posterior: ArrayDistribution, level: float, top: float
+) -> None:
+    """Its density y, shaded over the equal-tailed interval."""
     ax.plot(x, y, color=POSTERIOR, label="posterior")
 
     lower, upper = (end.item() for end in interval_of(posterior, level, "equal-tailed"))

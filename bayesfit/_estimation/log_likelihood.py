@@ -33,13 +33,14 @@ def log_likelihood(estimation: Estimation, at: Any) -> float:
 def _at_estimate(function: LikelihoodFunction, estimate: Estimate) -> FloatArray:
     """Where the estimate is infinite or not unique, this is the height that it approaches."""
     values = function.log_likelihood(estimate.best)
-    if estimate.diagnostic.status == "undefined":  # then `best` is only where a sampler starts
-        values = np.full(values.shape, np.nan)
     # At a variance of zero, or at events without any exposure, the likelihood is unbounded.
     unbounded = np.any(np.isposinf(estimate.best), axis=1)
     for flag in estimate.flags:
-        if flag.code == "exact_fit" and not flag.warn:
-            unbounded[slice(None) if flag.groups is None else flag.groups] = True
+        groups = slice(None) if flag.groups is None else flag.groups
+        if flag.code == "exact_fit" and flag.warn:  # there is no estimate, only a sampler's start
+            values[groups] = np.nan
+        elif flag.code == "exact_fit":
+            unbounded[groups] = True
     return np.where(unbounded, np.inf, values)
 
 

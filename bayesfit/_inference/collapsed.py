@@ -4,6 +4,8 @@ What is left is the posterior of the noise alone, which quadrature gives under a
 the coefficients is then a mixture of Gaussians over it. With the noise known there is just one.
 """
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesfit._distributions.grid import Grid
@@ -13,7 +15,7 @@ from bayesfit._functions.ridge_posterior import NoisePosterior, RidgePosterior
 from bayesfit._inference import noise_tails
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
-from bayesfit._model.noise import Noise
+from bayesfit._model.noise import Landmarks, LogDensity, Noise
 from bayesfit._numeric import FloatArray
 
 NEGLIGIBLE = 1e-18
@@ -24,6 +26,10 @@ FEWEST_NODES, MOST_NODES = 60, 2000
 """Of the mixture: enough for a narrow posterior, and a bound on the work for a very wide one."""
 GAUSS_NODES, STEPS_IN_PANEL = 8, 4
 """A Gauss rule needs about twice the nodes of the trapezoid rule to be as accurate."""
+LEAST_WIDTH = 1e-11
+"""Of a peak on a bound, relative to the bound. It spans some 50,000 floats."""
+MOST_HEIGHT = 1e14
+"""Of a log density. Beyond it, round-off is no longer small beside the shape of the peak."""
 
 
 def posterior(task: Task) -> Posterior:
@@ -56,7 +62,31 @@ def _noise_grid(model: Model, noise: Noise, svd: RidgeSVD) -> Grid:
         (svd.count, svd.rest + (svd.scores**2).sum()),
     )
     lower, upper = (bound[-1] for bound in model.bounds())
-    return Grid.of(log_density, (lower, upper), noise.landmarks(log_density, fits))
+    landmarks = noise.landmarks(log_density, fits)
+    if noise.is_conjugate:
+        return Grid.of(log_density, (lower, upper), landmarks)
+    return _resolved_grid(log_density, (lower, upper), landmarks)
+
+
+def _resolved_grid(
+    log_density: LogDensity, limits: tuple[float, float], landmarks: Landmarks
+) -> Grid:
+    """A prior can contradict the data so sharply that floats cannot resolve the peak between them.
+
+    The log density is then divided until they can, which still leaves it a point for any purpose.
+    """
+    place, width = landmarks[0]
+    is_on_bound = place in limits
+    divisor = abs(log_density(np.array([place])).item()) / MOST_HEIGHT
+    if is_on_bound:
+        divisor = max(divisor, LEAST_WIDTH * place / width)
+    if not 1 < divisor < np.inf:
+        return Grid.of(log_density, limits, landmarks)
+    grid = Grid.of(lambda x: log_density(x) / divisor, limits, [(place, width * divisor)])
+    peak = np.array([place]) if is_on_bound else grid.quantile(0.5).ravel()
+    height = log_density(peak).item()
+    log_width = grid.log_normaliser - height / divisor - np.log(divisor)
+    return replace(grid, log_normaliser=height + log_width)
 
 
 def _mixture_nodes(posterior: NoisePosterior, noise: Noise) -> tuple[FloatArray, FloatArray]:

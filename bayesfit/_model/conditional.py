@@ -65,6 +65,10 @@ class Conditional:
         lower, upper = self.prior.bounds()
         if not weights.any() and np.isinf(lower).all() and np.isinf(upper).all():
             return None
+        # The density is highest at a pole, whatever the data says, so the mode is held there.
+        at_lower, at_upper = self.prior.poles
+        upper = np.where(at_lower, lower, upper)
+        lower = np.where(at_upper, upper, lower)
         kinks = np.where(weights > 0, self.prior.centre()[0], 0)
         return L1(self.prior_weight * weights, kinks, lower, upper)
 
@@ -82,6 +86,8 @@ class Conditional:
         theta = np.where(flat, self.cost.coordinates.uncentre(own), centre)
         central = np.where(flat, own, self.cost.coordinates.centre(theta))
         inside = own if self.penalty is None else self.penalty.prox(own, 0.0)
+        if self.penalty is not None:
+            central = self.penalty.prox(central, 0.0)
         return inside if self.total(inside) <= self.total(central) else central
 
     # The prior's smooth part.
@@ -109,6 +115,11 @@ class Conditional:
             own, slope[:, positions], curvature[:, positions] = distribution.smooth(
                 theta[:, positions]
             )
+            if self.prior.poles.any():  # the infinite height of a pole is left out as a constant
+                is_at_pole = np.isneginf(own)
+                own = np.where(is_at_pole, 0.0, own)
+                for part in (slope, curvature):
+                    part[:, positions] = np.where(is_at_pole, 0.0, part[:, positions])
             value += own.sum(1)
         gradient = coordinates.centre_gradient(slope) if is_moved else slope
         return _SmoothPrior(value, gradient, curvature)

@@ -220,7 +220,10 @@ class NumericalNoise(Noise):
         padded = np.concatenate([[-np.inf], heights, [-np.inf]])
         peaks = np.flatnonzero((heights > padded[:-2]) & (heights >= padded[2:]))
         highest = peaks[np.argsort(-heights[peaks])][:MOST_PEAKS]
-        return list(zip(x[highest], np.minimum(np.gradient(x), x)[highest]))
+        # On a bound the density can be far steeper than the scan's spacing suggests.
+        steepness = np.nan_to_num(abs(np.gradient(heights)), posinf=0)
+        widths = np.minimum(np.gradient(x), x) / np.maximum(steepness, 1)
+        return list(zip(x[highest], widths[highest]))
 
     @quietly
     def log_profile(self, variance: float, cost: float) -> float:

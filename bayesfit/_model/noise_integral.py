@@ -17,7 +17,7 @@ from numpy.polynomial import chebyshev
 
 from bayesfit._distributions.panels import gauss_rule
 from bayesfit._model.noise_prior import ROUND_OFF, NoisePrior, log_likelihood
-from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
+from bayesfit._numeric import EPS, BoolArray, FloatArray, IntArray, slices
 
 # Quadrature
 MOST_DEPTH = 36.0
@@ -26,6 +26,8 @@ MOST_SPAN = 12.0
 """The most that the log density may vary in a panel, for a Gauss rule to integrate its exp."""
 PANEL_TOLERANCE = 1e-10
 """The error that one panel may add to the integral, as a share of it."""
+ROUNDINGS = 30
+"""About how many spacings of floats a node is off by, once it has been turned into a variance."""
 MOST_HALVINGS = 60
 """They narrow the widest panel to the spacing of floats."""
 AT_ONCE = 500
@@ -68,7 +70,9 @@ class _Panels(NamedTuple):
         """The log of each panel's integral of exp(logs)."""
         _, weights, _ = gauss_rule()
         top = logs.max(1)
-        return top + np.log(np.exp(logs[:, 1:-1] - top[:, None]) @ weights * self.width)
+        # Only round-off, in a log density of 1e18 or so, leaves a node lower than this.
+        relative = np.maximum(logs[:, 1:-1] - top[:, None], -MOST_SPAN - MOST_DEPTH)
+        return top + np.log(np.exp(relative) @ weights * self.width)
 
     def at(self, index: IntArray | BoolArray) -> "_Panels":
         return _Panels(self.owner[index], self.t[index], self.logs[index])
@@ -245,8 +249,8 @@ class NoiseIntegral:
             # Between two nodes the density can pass the highest of them, but not by a factor of e.
             ceiling = panels.logs.max(1) + 1
             shortfall = ceiling - self._log_integrand(t, log_squares[panels.owner])
-            round_off = ROUND_OFF * abs(ceiling)
-            is_accepted = rng.standard_exponential(len(t)) > shortfall - round_off
+            is_accepted = rng.standard_exponential(len(t)) > shortfall - ROUND_OFF * abs(ceiling)
+            is_accepted |= panels.width <= ROUNDINGS * _spacing(panels)  # it is all one point
             draws[panels.owner[is_accepted]] = t[is_accepted]
             panels = panels.at(~is_accepted)
         return draws
@@ -259,17 +263,24 @@ def _by_owner(panels: _Panels, values: FloatArray, count: int) -> FloatArray:
     return greatest
 
 
+def _spacing(panels: _Panels) -> FloatArray:
+    """The least change in t that a panel's floats, and those of its variances, can show."""
+    return EPS * (1 + abs(panels.t[:, 0]))
+
+
 def _is_rough(panels: _Panels, depth: FloatArray) -> BoolArray:
     """Whether a panel is too steep, or the Legendre series of its log density ends too slowly."""
     _, _, to_series = gauss_rule()
     top = panels.logs.max(1)
     relative = panels.logs - top[:, None]
-    round_off = ROUND_OFF * abs(top)
-    is_steep = -relative.min(1) > MOST_SPAN + depth + round_off
+    span = -relative.min(1)
+    spacing = _spacing(panels)
+    # No halving gets under the rounding of a large log density, or of t times the slope.
+    round_off = ROUND_OFF * abs(top) + ROUNDINGS * spacing * span / panels.width
+    is_steep = span > MOST_SPAN + depth + ROUND_OFF * abs(top)
     error = abs(relative[:, 1:-1] @ to_series[:, -2:]).sum(1)
     is_inexact = error > PANEL_TOLERANCE * np.exp(depth) + round_off
-    has_room = panels.width > ROUND_OFF * abs(panels.t[:, 0])
-    return (is_steep | is_inexact) & has_room
+    return (is_steep | is_inexact) & (panels.width > ROUNDINGS * spacing)
 
 
 def _joined(parts: list[_Series]) -> _Series:

@@ -81,6 +81,17 @@ class JointPrior:
                 terms.append(Term(new_positions[positions[own]], part))
         return replace(self, size=int(kept.sum()), terms=tuple(terms), scaled_by=None)
 
+    def flat_in(self, chosen: BoolArray) -> "JointPrior":
+        """The prior without what it says of the chosen parameters, which must be independent."""
+        terms = []
+        for positions, distribution in self.terms:
+            kept = np.flatnonzero(~chosen[positions])
+            if len(kept) == len(positions):
+                terms.append(Term(positions, distribution))
+            elif len(kept):
+                terms.append(Term(positions[kept], distribution.columns(kept)))
+        return replace(self, terms=tuple(terms))
+
     def marginal(self, position: int) -> ArrayDistribution | None:
         """What its term says of one parameter, or None if that is flat."""
         for positions, distribution in self.terms:
@@ -165,6 +176,21 @@ class JointPrior:
             if distribution.is_independent:
                 lower[positions], upper[positions] = map(np.ravel, distribution.support())
         return lower, upper
+
+    @cached_property
+    def poles(self) -> BoolArray:
+        """Marks the bounds at which one group's density is infinite, as a Gamma's can be at 0.
+
+        The first row is for the lower bounds, and the second for the upper.
+        """
+        is_pole = np.zeros((2, self.size), bool)
+        ends = np.array(self.bounds())
+        for positions, distribution in self.terms:
+            own = ends[:, positions]
+            if np.isfinite(own).any():
+                with np.errstate(all="ignore"):  # the logs of zero
+                    is_pole[:, positions] = np.isposinf(distribution.logpdf(own[:, None])[:, 0])
+        return is_pole
 
     def l1_weights(self) -> FloatArray:
         """One group's weight of |theta - centre| in -log density, for each parameter."""

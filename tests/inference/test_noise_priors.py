@@ -191,6 +191,26 @@ def test_a_mode_on_a_bound_is_that_bound(default, bounds, mode):
     assert_allclose(fit.map[:2], bf.fit(L.LinearRegression(mode), default, y, X=x).map, atol=1e-8)
 
 
+@pytest.mark.parametrize("unit", [1e2, 1e4, 1e6, 1e9])
+def test_data_far_beyond_a_bound_leaves_the_sd_on_it(unit):
+    x, y = line(7)
+    fit = bf.fit(L.LinearRegression(), on_sd(P.Uniform(0, 1)), unit * y, X=x)
+    known = bf.fit(L.LinearRegression(sd=1), P.Flat(), unit * y, X=x)
+    assert_allclose(fit.posterior.sd()[:2], known.posterior.sd(), rtol=1e-4)
+    assert_allclose(fit.posterior.marginal("noise_sd").interval(), 1, rtol=1e-4)
+    # The likelihood falls away from the bound as exp(-rss * distance).
+    rss = 12 * fit.mle["noise_sd"] ** 2
+    assert fit.log_evidence == pytest.approx(known.log_evidence - np.log(rss), rel=1e-13, abs=1e-3)
+
+
+@pytest.mark.parametrize("unit", [1e6, 1e12, 1e20, 1e40])
+def test_data_far_beyond_a_half_normal_meets_it_at_the_geometric_mean(unit):
+    x, y = line(7)
+    fit = bf.fit(L.LinearRegression(), on_sd(P.HalfNormal(sd=1)), unit * y, X=x)
+    expected = (12 * fit.mle["noise_sd"] ** 2) ** 0.25
+    assert_allclose(fit.summary().loc["noise_sd", ["map", "mean"]], expected, rtol=1e-5)
+
+
 @pytest.mark.parametrize("unit", [1e-40, 1e40])
 def test_units_do_not_matter(unit):
     x, y = line(8)

@@ -146,6 +146,33 @@ def test_bounds_by_name_give_bounded_least_squares(rows):
     assert np.isfinite(fit.log_evidence)
 
 
+def test_one_bound_stops_a_coefficient_only_on_its_own_side(rows):
+    a = rows["X"]["a"]
+    half_line = P.Uniform(0, math.inf)
+    x = np.arange(6)
+    held = bf.fit(L.LogisticRegression(), half_line, x < 3, X=x)
+    assert_allclose(held.map, 0, atol=1e-9)
+    separated = bf.fit(L.LogisticRegression(), half_line, x >= 3, X=x)
+    opposed = bf.fit(L.LinearRegression(sd=1), half_line, rows["y"], X=np.column_stack([a, -a]))
+    for fit, code in ((separated, "separation"), (opposed, "rank_deficient")):
+        with pytest.warns(bf.FitWarning):
+            assert not np.isfinite(fit.summary().iloc[1][["map", "mean"]]).any()
+        assert {code, "improper_posterior"} <= codes(fit)
+    alike = bf.fit(L.LinearRegression(sd=1), half_line, rows["y"], X=np.column_stack([a, a]))
+    with pytest.warns(bf.FitWarning, match="equally well"):
+        assert alike.map[1:].isna().all()
+
+
+@pytest.mark.parametrize("sd", [1, None])
+def test_a_density_that_is_infinite_on_a_bound_has_its_mode_there(sd, rows):
+    fit = bf.fit(L.LinearRegression(sd), P.ByName({"a": P.Gamma(0.5, rate=1)}, P.Flat()), **rows)
+    without = bf.fit(L.LinearRegression(sd), P.Flat(), rows["y"], X={"b": rows["X"]["b"]})
+    assert fit.map["a"] == 0
+    assert_allclose(fit.map.drop("a"), without.map)
+    with pytest.warns(bf.FitWarning, match="both its bounds"):
+        assert np.isnan(fit.with_prior(P.ByName({"a": P.Beta(0.5, 0.5)}, P.Flat())).map["a"])
+
+
 def test_a_cauchy_prior_is_a_t_with_one_df_and_is_sampled_by_gibbs():
     rng = np.random.default_rng(1)
     X, y = rng.normal(size=(40, 5)), rng.normal(size=40)
