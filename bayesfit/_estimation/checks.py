@@ -64,7 +64,7 @@ def check_model(inference: Inference) -> None:
     """Some priors serve only where there is a closed form."""
     model = inference.model
     for _, distribution in model.joint.terms:
-        if distribution.is_uniform or (distribution.is_proper and not distribution.is_point):
+        if (distribution.is_proper and not distribution.is_point) or distribution.is_uniform:
             continue
         if inference.solver is None and inference.is_direct:
             continue

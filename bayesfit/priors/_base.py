@@ -9,12 +9,12 @@ import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, show
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._values import Value
 from bayesfit.parameters import REAL, Interval, Support
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._density import Density, FromDensity
-from bayesfit.priors._joint_prior import JointPrior, terms_for
+from bayesfit.priors._joint_prior import JointPrior, Term, terms_for
 
 
 class Prior(Value):
@@ -119,8 +119,12 @@ class Prior(Value):
 
     def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
         """The prior of a model with these parameters and groups."""
-        terms = terms_for(self.for_groups(groups), parameters.described)
+        terms = self.as_terms(self.for_groups(groups), parameters.described)
         return JointPrior(parameters.size, terms)
+
+    def as_terms(self, distribution: ArrayDistribution, positions: IntArray) -> tuple[Term, ...]:
+        """Its `distribution`, as the prior of the parameters at these positions."""
+        return terms_for(distribution, positions)
 
     def for_groups(self, groups: pd.Index | None) -> ArrayDistribution:
         """Its distribution, with one row for all the groups or one for each."""

@@ -10,7 +10,7 @@ import pandas as pd
 from bayesfit._errors import ModelError, listing, show
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._base import BuiltIn, Prior
-from bayesfit.priors._joint_prior import JointPrior, Term, terms_for
+from bayesfit.priors._joint_prior import JointPrior, Term
 from bayesfit.priors._proper import NAMES_SHOWN
 from bayesfit.priors._reference import Flat
 
@@ -109,7 +109,7 @@ class ByName(BuiltIn):
                 distribution = prior.for_groups(groups)
                 if not distribution.is_independent:  # such as a Gaussian with a 1 x 1 cov
                     distribution = distribution.columns(np.zeros(1, np.intp))
-                terms += terms_for(distribution, np.array(positions))
+                terms += prior.as_terms(distribution, np.array(positions))
         return JointPrior(parameters.size, tuple(terms))
 
     def _check_names(self, parameters: ParameterVector) -> None:

@@ -23,20 +23,7 @@ def terms_for(distribution: ArrayDistribution, positions: IntArray) -> tuple[Ter
         return ()
     if len(positions) > 1 and distribution.shape[1] == 1:
         distribution = distribution.columns(np.zeros(len(positions), np.intp))
-    if distribution.is_uniform and not distribution.is_proper:
-        return _by_finite_bounds(distribution, positions)
     return (Term(positions, distribution),)
-
-
-def _by_finite_bounds(uniform: ArrayDistribution, positions: IntArray) -> tuple[Term, ...]:
-    """A proper term for the cells with two bounds, and an improper one for those with one.
-
-    A cell without any is flat, and so has no term.
-    """
-    lower, upper = (np.broadcast_to(bound, uniform.shape)[0] for bound in uniform.support())
-    n_bounds = np.isfinite([lower, upper]).sum(0)
-    parts = (np.flatnonzero(n_bounds == 2), np.flatnonzero(n_bounds == 1))
-    return tuple(Term(positions[cells], uniform.columns(cells)) for cells in parts if len(cells))
 
 
 @dataclass(frozen=True, eq=False)

@@ -17,7 +17,7 @@ from bayesfit._numeric import FloatArray, IntArray
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._base import BuiltIn, Prior
 from bayesfit.priors._elicit import Penalty
-from bayesfit.priors._joint_prior import JointPrior, terms_for
+from bayesfit.priors._joint_prior import JointPrior
 
 NAMES_SHOWN = 30
 """Of a model's parameters, in a message that helps to find a misspelt one."""
@@ -136,7 +136,7 @@ class ProperPrior(Distribution, BuiltIn):
     def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
         distribution = self.for_groups(groups)
         covered = self._cover(parameters, distribution.shape[1])
-        return JointPrior(parameters.size, terms_for(distribution, covered))
+        return JointPrior(parameters.size, self.as_terms(distribution, covered))
 
     def for_groups(self, groups: pd.Index | None) -> ArrayDistribution:
         if self.labels.names is not None:  # only a posterior can be NaN, and it has names

@@ -5,10 +5,12 @@ from typing import Any, Self
 import numpy as np
 
 from bayesfit._distributions import uniform
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, as_floats, show
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._usage import usage
 from bayesfit.parameters import Interval
+from bayesfit.priors._joint_prior import Term
 from bayesfit.priors._proper import ProperPrior
 
 
@@ -74,6 +76,19 @@ class Uniform(ProperPrior):
     @property
     def is_level(self) -> bool:
         return True
+
+    def as_terms(self, distribution: ArrayDistribution, positions: IntArray) -> tuple[Term, ...]:
+        """A proper term for the parameters with two bounds, and an improper one for those with one.
+
+        A parameter without any is flat, and so has no term.
+        """
+        terms: list[Term] = []
+        for places, whole in super().as_terms(distribution, positions):
+            lower, upper = (np.broadcast_to(end, whole.shape)[0] for end in whole.support())
+            n_bounds = np.isfinite([lower, upper]).sum(0)
+            parts = np.flatnonzero(n_bounds == 2), np.flatnonzero(n_bounds == 1)
+            terms += [Term(places[cells], whole.columns(cells)) for cells in parts if len(cells)]
+        return tuple(terms)
 
     def _scaled(self, k: float) -> Self:
         raise ModelError(f"{self!r} has no strength to scale.")

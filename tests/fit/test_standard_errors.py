@@ -74,6 +74,8 @@ def test_tuning_across_groups_is_the_random_effects_mle(unit):
         lambda p: -stats.norm.logpdf(D.y, p[0], np.hypot(p[1], D.s)).sum(), [1, 0.5], tol=1e-10
     )
     assert_allclose([tuning.prior.mean(), tuning.prior.sd()], unit * best.x, rtol=1e-5)
+    alike = bf.tune(L.Gaussian(), P.Gaussian, unit * np.array([1, 1.001]), se=unit, by=[0, 1])
+    assert [note.code for note in alike.notes] == ["no_finite_optimum"]
 
 
 @pytest.mark.parametrize("seed", range(3))
