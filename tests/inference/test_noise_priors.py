@@ -287,6 +287,21 @@ def test_a_wide_ridge_has_a_posterior_although_it_has_no_map():
     assert fit.posterior.mean()["noise_sd"] == pytest.approx(mean)
 
 
+@pytest.mark.slow
+def test_a_wide_lasso_has_a_posterior_although_it_has_no_map():
+    """The oracle weighs draws of the Laplace prior's Gaussian variances, and of the sd."""
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(4, 7)), 4 * rng.normal(size=4)
+    prior = on_sd(P.HalfNormal(sd=2), P.Laplace(scale=1))
+    fit = bf.fit(L.LinearRegression(intercept=False), prior, y, X=X)
+    variances, sd = rng.exponential(2, (100_000, 1, 7)), abs(rng.normal(0, 2, 100_000))
+    cov = (X * variances) @ X.T + sd[:, None, None] ** 2 * np.eye(4)
+    dual = np.linalg.solve(cov, y[:, None])[..., 0]
+    weights = np.exp(-(dual @ y + np.linalg.slogdet(cov)[1]) / 2)
+    expected = weights @ np.column_stack([variances[:, 0] * (dual @ X), sd]) / weights.sum()
+    assert (abs(fit.posterior.mean() - expected) < 0.06 * fit.posterior.sd()).all()
+
+
 def test_parts_groups_and_files_give_the_same_fit(tmp_path):
     x, y = line(10, 30)
     d = pd.DataFrame({"x": x, "y": y, "g": np.tile(["a", "b"], 15)})
