@@ -69,6 +69,16 @@ class Gamma(ArrayDistribution):
     def logpdf(self, x: Floats) -> FloatArray:
         return log_gamma_density(x, self.a, self.rate)
 
+    @property
+    def is_log_concave(self) -> bool:
+        return bool(np.all(self.a >= 1))
+
+    def smooth(self, x: FloatArray) -> tuple[FloatArray, FloatArray, Floats]:
+        """A shape of 1 has no term in log x, and so has derivatives at zero too."""
+        power = self.a - 1
+        divisor = np.where(power == 0, 1.0, x)
+        return -self.logpdf(x), self.rate - power / divisor, power / divisor**2
+
     def quantile(self, q: Floats) -> FloatArray:
         return self.checked_quantile(special.gammaincinv(self.a, q) / self.rate, q)
 
@@ -146,6 +156,18 @@ class InverseGamma(ArrayDistribution):
 
     def to_scipy(self, stats: Any) -> Any:
         return stats.invgamma(self.a, scale=self.scale)
+
+
+@dataclass(frozen=True, eq=False)
+class RootInverseGamma(ArrayDistribution):
+    """An sd whose square is inverse gamma. The check of a prior needs only its cdf."""
+
+    a: Floats
+    scale: Floats
+    bounds = (0.0, np.inf)
+
+    def cdf(self, x: Floats) -> FloatArray:
+        return InverseGamma(self.a, self.scale).cdf(np.maximum(x, 0) ** 2)
 
 
 def integrate_variance(shape: Floats, scale: Floats, count: Floats, squares: Floats) -> FloatArray:

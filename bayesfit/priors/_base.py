@@ -9,12 +9,12 @@ import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, show
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._values import Value
 from bayesfit.parameters import REAL, Interval, Support
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._density import Density, FromDensity
-from bayesfit.priors._joint_prior import JointPrior, terms_for
+from bayesfit.priors._joint_prior import JointPrior, Term, terms_for
 
 
 class Prior(Value):
@@ -115,13 +115,16 @@ class Prior(Value):
 
     def lies_within(self, support: Support) -> bool:
         """Whether it can be the prior of one entry of a parameter that lives there."""
-        inside = support.lower <= self.support.lower and self.support.upper <= support.upper
-        return inside and support.takes_scalar_priors and self.is_scalar
+        return support.includes(self.support) and support.takes_scalar_priors and self.is_scalar
 
     def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
         """The prior of a model with these parameters and groups."""
-        terms = terms_for(self.for_groups(groups), parameters.described)
+        terms = self.as_terms(self.for_groups(groups), parameters.described)
         return JointPrior(parameters.size, terms)
+
+    def as_terms(self, distribution: ArrayDistribution, positions: IntArray) -> tuple[Term, ...]:
+        """Its `distribution`, as the prior of the parameters at these positions."""
+        return terms_for(distribution, positions)
 
     def for_groups(self, groups: pd.Index | None) -> ArrayDistribution:
         """Its distribution, with one row for all the groups or one for each."""
@@ -150,6 +153,11 @@ class Prior(Value):
     @property
     def is_flat(self) -> bool:
         return False
+
+    @property
+    def is_level(self) -> bool:
+        """Whether its density is constant where it is not zero, so that it has no strength."""
+        return self.is_flat
 
     @property
     def is_jeffreys(self) -> bool:

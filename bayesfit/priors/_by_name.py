@@ -10,7 +10,7 @@ import pandas as pd
 from bayesfit._errors import ModelError, listing, show
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._base import BuiltIn, Prior
-from bayesfit.priors._joint_prior import JointPrior, Term, terms_for
+from bayesfit.priors._joint_prior import JointPrior, Term
 from bayesfit.priors._proper import NAMES_SHOWN
 from bayesfit.priors._reference import Flat
 
@@ -19,7 +19,9 @@ from bayesfit.priors._reference import Flat
 class ByName(BuiltIn):
     """Independent priors by parameter name.
 
-    This is how an intercept gets a prior. An unknown noise variance takes an `InverseGamma`.
+    This is how an intercept gets a prior. Unknown Gaussian noise takes any positive prior, on
+    `noise_variance` or on `noise_sd`, and the results then have the row that was named. For the
+    `Gaussian` and `LogNormal` likelihoods those names are `variance` and `sd`.
 
     Parameters
     ----------
@@ -65,7 +67,7 @@ class ByName(BuiltIn):
         return replace(self, priors=named, default=default)
 
     def _scaled(self, k: float) -> Self:
-        return self._map(lambda prior: prior if prior.is_flat else prior.scaled(k))
+        return self._map(lambda prior: prior if prior.is_level else prior.scaled(k))
 
     def for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
         return self._map(lambda prior: prior.for_noise(variance, conventions))
@@ -101,13 +103,13 @@ class ByName(BuiltIn):
                 if not prior.lies_within(parameter.support):
                     raise ModelError(
                         f"{prior!r} cannot be the prior of {show(parameters.names[positions[0]])}, "
-                        "since it allows values that the parameter cannot take. For a variance, "
-                        "use an InverseGamma."
+                        "since it allows values that the parameter cannot take. For an sd or a "
+                        "variance, use one such as HalfNormal, Gamma or InverseGamma."
                     )
                 distribution = prior.for_groups(groups)
                 if not distribution.is_independent:  # such as a Gaussian with a 1 x 1 cov
                     distribution = distribution.columns(np.zeros(1, np.intp))
-                terms += terms_for(distribution, np.array(positions))
+                terms += prior.as_terms(distribution, np.array(positions))
         return JointPrior(parameters.size, tuple(terms))
 
     def _check_names(self, parameters: ParameterVector) -> None:
