@@ -67,7 +67,7 @@ def _remedy(flag: Flag, inference: Inference, result: str) -> str:
         return f"A proper prior on them{or_fewer} gives a finite answer."
     if result == "mle" and not any(own.code == flag.code for own in inference.map.flags):
         return "That concerns the MLE alone: the prior keeps the MAP finite."
-    flat = np.intersect1d(flag.coefficients, model.coefficient_prior.flat)
+    flat = np.intersect1d(flag.coefficients, np.flatnonzero(model.coefficient_prior.improper))
     if not len(flat):
         return "Use fewer columns."
     names = listing(function.names[j] for j in flat)

@@ -45,8 +45,7 @@ def posterior(task: Task) -> Posterior:
     return Posterior(
         RidgePosterior(svd, *_mixture_nodes(of_noise, model.noise), of_noise),
         lambda: Evidence(np.full(1, grid.log_normaliser)),
-        noise_tails.no_moment(model, of_noise.orders),
-        Diagnostic("quadrature over the noise", "converged"),
+        diagnostic=Diagnostic("quadrature over the noise", "converged"),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import listing
 from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Posterior
+from bayesfit._inference.noise_tails import why_noise_is_unbounded
 from bayesfit._inference.survey import Survey
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray
@@ -28,6 +29,11 @@ def no_posterior(model: Model, reason: Flag) -> Posterior:
 def why_improper(survey: Survey) -> Flag | None:
     """The reason that one group has no posterior, or None if it has one."""
     model, mode = survey.model, survey.map
+    if model.noise is not None and not model.noise.is_conjugate:
+        reason = why_noise_is_unbounded(model, mode)
+        if reason is not None:
+            return reason
+        mode = replace(mode, flags=tuple(own for own in mode.flags if own.code != "exact_fit"))
     for own in mode.flags:
         if own.code == "exact_fit" and own.warn:
             return own

@@ -18,7 +18,7 @@ from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.costs import Squares
 from bayesfit._functions.results import Posterior
 from bayesfit._inference.draws import sampled_posterior
-from bayesfit._inference.modes import at_prior_centre
+from bayesfit._inference.other_modes import at_prior_centre
 from bayesfit._inference.survey import FEW
 from bayesfit._inference.targets import Target
 from bayesfit._inference.task import Task
@@ -66,7 +66,8 @@ def _starts_and_jumps(task: Task) -> tuple[FloatArray, "_Jumps | None"]:
     """
     model, survey, mode = task.model, task.survey, task.default_mode
     starts, jumps = mode.best, None
-    if survey.is_log_concave:
+    # Without a MAP y can be fitted exactly, and a search would end there, where the noise is 0.
+    if survey.is_log_concave or np.isnan(mode.value).all():
         return starts, jumps
     if model.parameters.size <= FEW or mode.local_modes is not None:
         starts = survey.target.parameters(survey.modes.centres)
@@ -176,7 +177,8 @@ class Gibbs:
         for sweep in count():
             self._sweep(self.jumps)
             if sweep >= burn_in:
-                yield self.theta if self.noise is None else np.hstack([self.theta, self.variance])
+                noise = [] if self.noise is None else [self.noise.as_parameter(self.variance)]
+                yield np.hstack([self.theta, *noise])
 
     def _fit_jumps(self, jumps: _Jumps) -> None:
         """To the chains' draws in their own modes, before jumps have emptied the lighter ones."""

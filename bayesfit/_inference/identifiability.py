@@ -16,6 +16,7 @@ import numpy as np
 from bayesfit._functions.predictor import Predictor
 from bayesfit._functions.rank import RowSpace
 from bayesfit._functions.row_cost import RowCost
+from bayesfit._inference.one_sided import without_idle_bounds
 from bayesfit._inference.separation import RANK_TOLERANCE, Margins, find_separation
 from bayesfit._inference.ties import space_without_ties, space_without_ties_of_loss
 from bayesfit._model.conditional import Conditional
@@ -71,6 +72,7 @@ def find_unidentified(
     model: Model, objective: Conditional, z: FloatArray, converged: bool
 ) -> Identifiability | None:
     """Look for collinearity and separation among the flat coefficients, at a descent's end z."""
+    objective = without_idle_bounds(model, objective, z)
     if surely_finite(model, objective):
         return None
     flat = objective.prior.flat

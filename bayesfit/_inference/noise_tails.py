@@ -33,23 +33,6 @@ def moment_orders(model: Model) -> FloatArray:
     return np.append(of_coefficients, of_sd if model.noise.is_sd else of_variance)
 
 
-def no_moment(model: Model, orders: FloatArray) -> tuple[Flag, ...]:
-    """The note for the parameters that have no mean or no sd, if there are any."""
-    lacking = {"mean or sd": orders <= 1, "sd": (orders > 1) & (orders <= 2)}
-    clauses = [
-        f"no finite {moments} for {listing(model.names(where))}"
-        for moments, where in lacking.items()
-        if where.any()
-    ]
-    if not clauses:
-        return ()
-    message = (
-        f"With so few rows the posterior has heavy tails, and {', and '.join(clauses)}. The "
-        "intervals still hold."
-    )
-    return (Flag("no_moment", message),)
-
-
 def why_noise_is_unbounded(model: Model, mode: Estimate) -> Flag | None:
     """Why a stated prior on the noise leaves one group no posterior, or None if it leaves one.
 

@@ -27,13 +27,15 @@ def posterior(task: Task) -> Posterior:
     return _on_grid(task.model, task.model.transform.unconstrain(mode.best))
 
 
-def peak(task: Task) -> Estimate:
+def peak(task: Task) -> Estimate | None:
     """The highest point of the whole grid, so a bound, a kink or a second mode is not missed."""
     model = task.model
     places = model.starts()[:1]
     if model.function.mle() is None:
         places = np.vstack([direct_search.first_maximum(model).z, places])
     found = _on_grid(model, places)
+    if found.flags and np.any(model.is_improper):
+        return None  # there can be a mode without a posterior, and a search finds it
     mode, flags = found.distribution.mode(), found.flags
     if np.isnan(mode).any() and not flags:
         message = "The posterior has no single highest point, so there is no MAP."

@@ -99,7 +99,7 @@ def has_auxiliary_parameters(model: Model) -> bool:
 
 
 def has_unknown_noise(model: Model) -> bool:
-    """Gaussian noise whose variance is flat or inverse gamma."""
+    """Gaussian noise whose variance is a parameter, under any prior."""
     return model.noise is not None
 
 

@@ -13,7 +13,7 @@ from bayesfit._functions.results import Estimate
 from bayesfit._inference import direct_search, nested_search
 from bayesfit._inference.climb import MOST_COORDINATES
 from bayesfit._inference.first_guess import normal_at, prior_spreads, target_about
-from bayesfit._inference.modes import climb_to_modes
+from bayesfit._inference.other_modes import climb_to_modes
 from bayesfit._inference.recession import tails_of_cone
 from bayesfit._inference.tails import (
     NEGLIGIBLE,

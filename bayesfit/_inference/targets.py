@@ -109,11 +109,10 @@ class WithoutNoise(Target):
     def _gradient(self, z: FloatArray) -> FloatArray:
         """That given the noise, at the mean of its precision (Fisher's identity)."""
         costs, slopes = self._conditional.cost.many(z, with_gradient=True)
-        variance = self.noise.given(2 * costs)
-        of_data = np.reshape(variance.a / variance.scale, (-1, 1)) * slopes
+        of_data = np.reshape(self.noise.mean_precision(2 * costs), (-1, 1)) * slopes
         return -(of_data + self._conditional.prior_gradients(z))
 
     def draws(self, points: FloatArray, rng: np.random.Generator) -> FloatArray:
         z = self.unbounding.old(points)
         variances = self.noise.sample(self._rss(z), rng)
-        return np.column_stack([self._conditional.uncentre(z), variances])
+        return np.column_stack([self._conditional.uncentre(z), self.noise.as_parameter(variances)])

@@ -233,7 +233,7 @@ class Model:
 
     @cached_property
     def noise(self) -> Noise | None:
-        """The variance of Gaussian noise, if it is unknown and conjugate to its prior."""
+        """The variance of Gaussian noise, if it is unknown."""
         if not isinstance(self.regression, LeastSquaresFunction):
             return None
         return Noise.of(self.regression, self.joint)

@@ -23,7 +23,8 @@ from bayesfit._numeric import FloatArray
 from bayesfit._tuning.profile import Point, Profile, groups_with_data
 
 LEAST_WEIGHT = 0.01
-"""Of one row, or of a prior whose sd is the range of the groups' means if that weighs less."""
+"""Of one row (with se=, of the lightest group), or of a prior whose sd is the range of the groups'
+means if that weighs less."""
 
 LEAST_PENALTY = 1e-6
 """As a share of the smallest squared singular value. No coefficient is then visibly shrunk."""
@@ -68,7 +69,7 @@ class MeansProfile(Profile):
         self.noise_df = float(self.n.sum())
 
         noise = variance or self.within_squares / self.noise_df
-        self.least = LEAST_WEIGHT * min(1, noise / np.ptp(self.means) ** 2)
+        self.least = LEAST_WEIGHT * min(1, self.n.min(), noise / np.ptp(self.means) ** 2)
         self.most = self.noise_df
 
     def at(self, weight: float) -> Point:

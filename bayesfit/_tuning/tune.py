@@ -46,6 +46,7 @@ def tune(
     trials: Any = None,
     exposure: Any = None,
     censored: Any = None,
+    se: Any = None,
     frequency: Any = None,
     by: Any = None,
     prior_by: Any = None,
@@ -66,7 +67,7 @@ def tune(
     prior
         A family, such as `priors.Beta`. For a regression it may also be one prior, whose
         strength is then cross-validated.
-    y, X, formula, data, trials, exposure, censored, frequency, by, missing
+    y, X, formula, data, trials, exposure, censored, se, frequency, by, missing
         As for `bayesfit.fit`.
     prior_by
         Keys of strata that each get their own prior, by evidence. They join the keys of `by`.
@@ -104,7 +105,7 @@ def tune(
     if not _is_family(prior, Prior):
         check_kind(prior, Prior, "prior", "priors.Beta, without brackets")
         prior = prior_for(likelihood, prior)
-    inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by)))
+    inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by, se)))
     call = _Call(likelihood, prior, inputs, formula, data, missing, prior_by, fixed_seed(seed))
 
     has_cv_options = one_se or any(option is not None for option in (folds, grid, score))
@@ -241,6 +242,13 @@ def _unit_prior(call: _Call, family: PenaltyFamily | None) -> Prior:
         raise ModelError(
             f"Cross-validation of {call.likelihood!r} takes the family Gaussian, Laplace or "
             "ElasticNet, or one prior on the coefficients to scale, such as StudentT(3, scale=1)."
+        )
+    if call.likelihood.has_unknown_noise and {"noise_sd", "noise_variance"} & {
+        *prior.named_parameters
+    }:
+        raise ModelError(
+            "Cross-validation estimates the noise itself, so the prior cannot name it. Tune the "
+            "coefficients' prior alone, and then put it in a ByName with the noise's."
         )
     return prior.scaled(1.0)  # refuses a prior that has no strength
 

@@ -106,7 +106,7 @@ def _with_best_noise(model: Model, theta: FloatArray) -> FloatArray:
         return theta
     cost = model.conditional().cost
     rss = 2 * cost.many(cost.coordinates.centre(theta[:, :-1]))[0]
-    return np.column_stack([theta[:, :-1], model.noise.best(rss)])
+    return np.column_stack([theta[:, :-1], model.noise.as_parameter(model.noise.best(rss))])
 
 
 def _from_prior(target: Target, mode: FloatArray, rng: np.random.Generator) -> FloatArray:
