@@ -1,40 +1,25 @@
 """The likelihood function of y = f(x; theta) + noise."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeAlias
 
 import numpy as np
 
 from bayesfit._functions.base import LeastSquaresFunction
 from bayesfit._functions.coordinates import Coordinates
-from bayesfit._functions.costs import NegativeLogLikelihood
+from bayesfit._functions.costs import NO_GRADIENTS, NegativeLogLikelihood
+from bayesfit._functions.jacobian import derivatives, first_steps
 from bayesfit._functions.rank import RowSpace
-from bayesfit._numeric import FloatArray, IntArray
+from bayesfit._functions.user_curve import UsersCurve
+from bayesfit._numeric import FloatArray, IntArray, slices
 from bayesfit._statistics.base import Matrix
 from bayesfit._statistics.rows import Block, Rows
 
-Function: TypeAlias = Callable[[Matrix, FloatArray], FloatArray]
-"""From X and the parameters to each row's expected response."""
-
-STEP = 1e-5
-"""Of a central difference, in a parameter's scale.
-
-That is about the cube root of the machine epsilon, where truncation and round-off balance.
-"""
-LEAST_RELATIVE_STEP = 1e-12
-"""Of the parameter's own size, so that a step spans thousands of floats however small the scale."""
-TRIAL_SHARES = (1, 1e-3, 1e-6)
-"""Of a guessed scale, all tried: far from zero, a step of the full size can jump over a peak."""
-SCALE_ROUNDS = 3
-"""Each round measures the scales again with the last round's, which may have been far too long."""
-TRAVEL_SHARE = 0.01
-"""A scale is at least this share of the way from the start, in case the start was far too small."""
 JACOBIAN_ERROR = 1e-8
 """The relative error of central differences, below which columns cannot be told apart."""
 CALL_WORK = 3e5
-"""The arithmetic that a call of the user's function is worth. It takes one point at a time."""
+"""The arithmetic that a call of the user's function is worth, beside that of its rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +31,10 @@ class CurveCost(NegativeLogLikelihood):
     downwards. J comes from central differences.
     """
 
-    function: Function
+    curve: UsersCurve
     block: Block
     start: FloatArray
     n_rows: int
-    parent: "CurveCost | None" = None
-    """The cost of which this is a `subset`, if it is one."""
     coordinates = Coordinates()
 
     @cached_property
@@ -64,25 +47,48 @@ class CurveCost(NegativeLogLikelihood):
         mean = weight @ y / weight.sum()
         return float(weight @ (y - mean) ** 2 / 2)
 
-    def residuals(self, theta: FloatArray) -> FloatArray:
-        return (self.function(self.block.X, theta) - self.block.y) * self._root_weight
+    @cached_property
+    def target(self) -> FloatArray:
+        """y, with each row multiplied by the root of its weight."""
+        return self.block.y * self._root_weight
+
+    def fitted(self, points: FloatArray) -> FloatArray:
+        """The curve at each point, with its rows weighted likewise."""
+        curves = self.curve.at_many(points)
+        curves *= self._root_weight
+        return curves
+
+    def fitted_at(self, theta: FloatArray) -> FloatArray:
+        return self.curve.at(theta) * self._root_weight
+
+    def linearised(
+        self, theta: FloatArray, fitted: FloatArray, steps: FloatArray | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """The Jacobian, with a column for each parameter, and the steps of its differences.
+
+        The `steps` of a point nearby save looking for them.
+        """
+        steps = first_steps(theta) if steps is None else steps
+        slopes, steps = derivatives(self.fitted, theta[None], fitted[None], steps, self._spread)
+        return slopes[0].T, steps[0]
 
     def jacobian(self, theta: FloatArray) -> FloatArray:
-        """The derivatives of the residuals, with a column for each parameter."""
-        least = np.where(self.start == 0, 0, TRAVEL_SHARE * abs(theta - self.start))
-        return self._central_differences(theta, np.maximum(self.scales, least))
+        return self.linearised(theta, self.fitted_at(theta))[0]
 
     def many(
         self, points: FloatArray, with_gradient: bool = False
     ) -> tuple[FloatArray, FloatArray]:
         """The cost is infinite where the function gives NaN."""
         values = np.empty(len(points))
-        gradients = np.zeros(points.shape)
-        for i, theta in enumerate(points):
-            residuals = self.residuals(theta)
-            values[i] = residuals @ residuals / 2
-            if with_gradient:
-                gradients[i] = residuals @ self.jacobian(theta)
+        gradients = np.empty(points.shape) if with_gradient else NO_GRADIENTS
+        for part in slices(len(points), self.curve.points_at_once):
+            some = points[part]
+            fitted = self.fitted(some)
+            residuals = fitted - self.target
+            values[part] = np.vecdot(residuals, residuals) / 2
+            if with_gradient and len(some):
+                slopes, _ = derivatives(self.fitted, some, fitted, first_steps(some), self._spread)
+                gradients[part] = np.vecdot(slopes, residuals[:, None])
         return np.where(np.isnan(values), np.inf, values), gradients
 
     def hessian(self, z: FloatArray, columns: IntArray | None = None) -> FloatArray:
@@ -93,58 +99,39 @@ class CurveCost(NegativeLogLikelihood):
 
     def subset(self, rows: IntArray) -> "CurveCost":
         block = self.block[rows]
-        return replace(self, block=block, n_rows=len(block), parent=self)
+        return CurveCost(self.curve.on(block.X), block, self.start, len(block))
 
     def batch(self, rows: IntArray) -> Callable[[FloatArray], FloatArray]:
         part = self.subset(rows)
         return lambda z: part.evaluate(z)[1]
 
     @cached_property
-    def scales(self) -> FloatArray:
-        """For each parameter, a change that moves the curve by about the spread of y.
-
-        The first guess is the size of the start. It is cut down wherever the curve proves
-        steeper, as it is in the position of a narrow peak near 1e6. A subset of the rows takes
-        the scales of them all.
-        """
-        if self.parent is not None:
-            return self.parent.scales
-        spread = np.sqrt(2 * self.unit)
-        scales = np.where(self.start == 0, 1.0, abs(self.start))
-        for _ in range(SCALE_ROUNDS):
-            jacobians = [
-                self._central_differences(self.start, scales * share) for share in TRIAL_SHARES
-            ]
-            steepest = np.fmax.reduce(np.linalg.norm(jacobians, axis=1))  # fmax passes over NaN
-            measured = spread / steepest
-            scales = np.where((measured > 0) & (measured < scales), measured, scales)
-        return scales
-
-    @cached_property
     def _root_weight(self) -> FloatArray:
         return np.sqrt(self.block.weight)
 
-    def _central_differences(self, theta: FloatArray, scales: FloatArray) -> FloatArray:
-        columns = []
-        for step in np.diag(STEP * scales + LEAST_RELATIVE_STEP * abs(theta)):
-            ahead = theta + step
-            behind = theta - step
-            distance = (ahead - behind).sum()  # twice the step, as it was rounded
-            columns.append((self.residuals(ahead) - self.residuals(behind)) / distance)
-        return np.column_stack(columns)
+    @cached_property
+    def _spread(self) -> float:
+        """A large change in the curve: the length of y, or 1 if y is all zeros."""
+        return float(np.linalg.norm(self.target)) or 1.0
 
 
 @dataclass(frozen=True, eq=False)
 class Curve(LeastSquaresFunction):
-    """Nonlinear least squares. Its coefficients are the parameters of the user's `function`."""
+    """Nonlinear least squares. Its coefficients are the parameters of the user's function."""
 
     statistics: Rows
-    function: Function
+    function: Callable[[Matrix, FloatArray], UsersCurve] = field(repr=False)
+    """From some rows' X and a typical point, to the curve at those rows."""
     start: FloatArray
 
-    def _cost(self, centred: bool) -> CurveCost:
+    @cached_property
+    def squares(self) -> CurveCost:
+        """One group's cost. It has no intercept to centre."""
         block = self.statistics.whole
-        return CurveCost(self.function, block, self.start, n_rows=len(block))
+        return CurveCost(self.function(block.X, self.start), block, self.start, len(block))
+
+    def _cost(self, centred: bool) -> CurveCost:
+        return self.squares
 
     @property
     def is_log_concave(self) -> bool:
@@ -156,9 +143,11 @@ class Curve(LeastSquaresFunction):
 
     @property
     def work(self) -> float:
-        return super().work + CALL_WORK * len(self.start)
+        """A function that broadcasts shares one call among many points."""
+        curve = self.squares.curve
+        return super().work + CALL_WORK / (curve.points_at_once if curve.broadcasts else 1)
 
     def row_space_at(self, z: FloatArray, columns: IntArray) -> RowSpace:
         """Near z the curve is a linear regression whose design is the Jacobian."""
-        jacobian = np.nan_to_num(self._cost(centred=False).jacobian(z))
+        jacobian = np.nan_to_num(self.squares.jacobian(z))
         return RowSpace.of(jacobian[None, :, columns], columns, least=JACOBIAN_ERROR)

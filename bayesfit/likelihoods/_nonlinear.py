@@ -2,16 +2,17 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import dense
 from bayesfit._errors import ModelError, real, show
 from bayesfit._functions.base import regression_parameters
 from bayesfit._functions.curve import Curve
+from bayesfit._functions.user_curve import UsersCurve
 from bayesfit._numeric import FloatArray
 from bayesfit._statistics.base import Matrix
 from bayesfit._statistics.reduced import Reduced
@@ -67,8 +68,8 @@ class NonlinearRegression(GaussianNoise):
     def _start_vector(self) -> FloatArray:
         return np.array(list(self.start.values()))
 
-    def _curve(self, features: tuple[Hashable, ...]) -> "_UsersFunction":
-        return _UsersFunction(self.function, tuple(self.start), features)
+    def _curve(self, features: tuple[Hashable, ...], X: Matrix, anchor: FloatArray) -> UsersCurve:
+        return UsersCurve(self.function, tuple(self.start), features, X, anchor)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         rows = Rows.of(batch, shift=False)  # the function needs X itself
@@ -77,7 +78,9 @@ class NonlinearRegression(GaussianNoise):
 
     def _check_start(self, batch: Batch) -> None:
         X = np.asarray(dense(batch.columns["X"].values[:]), dtype=float)
-        at_start = self._curve(batch.features)(X, self._start_vector)
+        at_start = self._curve(batch.features, X, self._start_vector).strictly_at(
+            self._start_vector
+        )
         failures = np.flatnonzero(~np.isfinite(at_start))
         if len(failures):
             raise ModelError(
@@ -94,55 +97,19 @@ class NonlinearRegression(GaussianNoise):
             data.statistics,
             sd=self.sd,
             log_jacobian=0.0,
-            function=self._curve(data.features),
+            function=partial(self._curve, data.features),
             start=self._start_vector,
         )
 
     def expected(self, theta: FloatArray, new: NewData, data: Reduced) -> FloatArray:
-        """The function takes one point at a time, so it is called for each group and node."""
-        curve = self._curve(data.features)
         means = np.empty((len(theta), len(new), 1))
         differs_by_row = theta.shape[1] > 1
         for group in np.unique(new.codes):
             rows = np.flatnonzero(new.codes == group)
-            points = theta[:, rows[0]] if differs_by_row else theta[:, 0]
-            X = new.X[rows]
-            means[:, rows, 0] = [curve(X, point) for point in points]
+            points = theta[:, rows[0] if differs_by_row else 0, : len(self.start)]
+            curve = self._curve(data.features, new.X[rows], points[0])
+            if len(points) == 1 and np.isfinite(points).all():
+                means[0, rows, 0] = curve.strictly_at(points[0])
+            else:
+                means[:, rows, 0] = curve.at_many(points)
         return means
-
-
-@dataclass
-class _UsersFunction:
-    """The user's function, made into one of a matrix X and a vector theta."""
-
-    function: Callable[..., Any]
-    names: tuple[str, ...]
-    features: tuple[Hashable, ...]
-    last: tuple[Matrix | None, Any] = (None, None)
-    """The latest X, and the `x` made from it. A search calls many times with the same X."""
-
-    def __call__(self, X: Matrix, theta: FloatArray) -> FloatArray:
-        """Entries of theta after the named parameters, such as the noise variance, are ignored."""
-        last_X, x = self.last
-        if last_X is not X:
-            x = self._argument(X)
-            self.last = X, x
-        if isinstance(x, pd.DataFrame):
-            x = x.copy(deep=False)  # so that a column which the function adds does not stay
-        values = np.asarray(self.function(x, **dict(zip(self.names, theta))), dtype=float)
-        if values.size == len(x):
-            return values.ravel()
-        if values.size == 1:
-            return np.full(len(x), values.item())
-        raise ModelError(f"The function returned shape {values.shape} for {len(x)} rows.")
-
-    def _argument(self, X: Matrix) -> FloatArray | pd.DataFrame:
-        """X as the function is promised it, and read-only, since these are the fit's own rows."""
-        matrix = dense(X).view()
-        matrix.flags.writeable = False
-        if matrix.shape[1] == 1:
-            return matrix[:, 0]
-        default_names = tuple(f"x{j}" for j in range(len(self.features)))
-        if self.features == default_names:
-            return matrix
-        return pd.DataFrame(matrix, columns=self.features)

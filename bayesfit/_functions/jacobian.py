@@ -1,0 +1,138 @@
+"""A curve's derivatives by central differences, with steps that the curve itself chooses.
+
+A step h changes the curve by d1 = |f(+h) - f(-h)| / 2, and bends it by d2 = |f(+h) - 2 f + f(-h)|.
+The ratio d2 / d1 is h as a share of the distance over which the curve turns. The derivative then
+has the relative error
+
+    (d2 / d1)^2 / 6  +  eps |f| / d1,
+
+from truncation and from round-off. Neither term has units, so a step that makes their sum small
+suits a parameter of any size and origin, and one that is 0 (Gill, Murray, Saunders and Wright,
+1983).
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayesfit._numeric import EPS, FloatArray, IntArray
+
+STEP = 6e-6
+"""As a share of that distance: the cube root of the machine epsilon, where the errors balance."""
+ACCURACY = 1e-9
+"""A step whose error is below this is kept."""
+NEARLY_BEST = 4.0
+"""So is one within this factor of the best, where no step is that accurate."""
+LEAST_RELATIVE_STEP = 1e-14
+"""Of the parameter's own size, so that a step spans some tens of floats."""
+BEND_NOISE = 8.0
+"""A second difference is round-off up to this many times that of one value."""
+TOO_BENT = 0.3
+"""A step of this share of the distance says only that it is too long, and not by how much."""
+FIRST_LEAP = 1e3
+"""The factor by which such a step is cut, or one without effect lengthened. It is then squared."""
+MOST_LEAP = 1e48
+"""Leaps up to this reach 1e93 times the first guess, which is beyond the limits on the data."""
+MOST_ROUNDS = 14
+"""Enough for those leaps, and to bisect the last one."""
+
+Curves = Callable[[FloatArray], FloatArray]
+"""From points, as rows, to the curve at each."""
+
+
+def first_steps(points: FloatArray) -> FloatArray:
+    """A guess, for parameters that turn the curve over a distance of their own size."""
+    return STEP * np.where(points == 0, 1.0, abs(points))
+
+
+def derivatives(
+    curves_at: Curves, points: FloatArray, curves: FloatArray, steps: FloatArray, spread: float
+) -> tuple[FloatArray, FloatArray]:
+    """The derivatives by point, parameter and row, and the steps that gave them.
+
+    `curves` are the values at the points, `steps` are first guesses, and `spread` is a change in
+    the curve that counts as large. A parameter that no step can measure has the derivative 0.
+    """
+    count, size = points.shape
+    steps = steps.ravel()
+    slopes, factors = _try(curves_at, points, curves, np.arange(steps.size), steps, spread)
+    if (factors == 1).all():
+        return slopes.reshape(count, size, -1), steps.reshape(count, size)
+
+    guesses, steps = steps, steps.copy()
+    shortest = LEAST_RELATIVE_STEP * abs(points).ravel()
+    longest = np.full(steps.size, np.inf)
+    pairs = np.arange(steps.size)
+    leap = FIRST_LEAP
+    for _ in range(MOST_ROUNDS):
+        # Each trial narrows a bracket, and a next step that would leave it bisects it instead.
+        tried = steps[pairs]
+        low = shortest[pairs] = np.where(factors > 1, tried, shortest[pairs])
+        high = longest[pairs] = np.where(factors < 1, tried, longest[pairs])
+        wanted = tried * np.where(factors == 0, 1 / leap, np.where(factors < np.inf, factors, leap))
+        wanted = np.where((low < wanted) & (wanted < high), wanted, np.sqrt(low) * np.sqrt(high))
+        is_over = (high < NEARLY_BEST * low) | ((leap > MOST_LEAP) & np.isinf(factors * high))
+        goes_on = (factors != 1) & ~is_over
+        pairs = pairs[goes_on]
+        if not len(pairs):
+            break
+        steps[pairs] = wanted[goes_on]
+        slopes[pairs], factors = _try(curves_at, points, curves, pairs, steps[pairs], spread)
+        leap = min(leap, MOST_LEAP) ** 2
+    steps = np.where(slopes.any(1), steps, guesses)
+    return slopes.reshape(count, size, -1), steps.reshape(count, size)
+
+
+def _try(
+    curves_at: Curves,
+    points: FloatArray,
+    curves: FloatArray,
+    pairs: IntArray,
+    steps: FloatArray,
+    spread: float,
+) -> tuple[FloatArray, FloatArray]:
+    """For some pairs of a point and a parameter, the slopes, and by what to multiply each step.
+
+    That factor is 1 for a good step, 0 for one that is far too long, and inf for one without any
+    effect.
+    """
+    owners, columns = np.divmod(pairs, points.shape[1])
+    each = np.arange(len(pairs))
+    moved = np.stack([points[owners]] * 2)
+    moved[0, each, columns] += steps
+    moved[1, each, columns] -= steps
+    distance = moved[0, each, columns] - moved[1, each, columns]  # twice the step, as rounded
+    here = curves[owners] if len(curves) > 1 else curves
+    ahead, behind = curves_at(moved.reshape(2 * len(pairs), -1)).reshape(2, len(pairs), -1) - here
+
+    rise = ahead - behind
+    change, bend = _length(rise) / 2, _length(ahead + behind)
+    if not np.isfinite(change).all():
+        # At the edge of the function's domain, the difference on the other side has to serve.
+        for own, other in ((ahead, behind), (behind, ahead)):
+            is_outside = ~np.isfinite(own).all(1)
+            own[is_outside] = -other[is_outside]
+        rise = ahead - behind
+        change, bend = _length(rise) / 2, _length(ahead + behind)
+
+    size = _length(here)
+    noise = EPS * size
+    # A curve that is odd in the parameter has no bend, so a large change counts as one too.
+    share = np.maximum((bend - BEND_NOISE * noise) / change, change / np.maximum(spread, size))
+    truncation, round_off = share**2 / 6, noise / change
+    factors = np.cbrt(np.maximum(round_off, EPS) / (2 * truncation))
+    is_good = (truncation + round_off < ACCURACY) | (abs(np.log(factors)) < np.log(NEARLY_BEST))
+    slopes = rise / distance[:, None]
+    is_lost = np.maximum(change, bend / BEND_NOISE) <= noise
+    is_wild = ~is_lost & ~(share < TOO_BENT)
+    factors[is_good] = 1
+    if is_lost.any() or is_wild.any():
+        factors[is_wild] = 0
+        factors[is_lost] = np.inf
+        factors[np.broadcast_to(~np.isfinite(size), factors.shape)] = 1  # no step can help there
+        slopes[is_lost | ~np.isfinite(change)] = 0
+    return slopes, factors
+
+
+def _length(rows: FloatArray) -> FloatArray:
+    return np.sqrt(np.vecdot(rows, rows))
