@@ -1,6 +1,7 @@
 """The values that a user gives as `start=`."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import Any
 
 from bayesfit._errors import ModelError, listing, real, show
@@ -23,6 +24,18 @@ def read_start(start: Any) -> dict[Hashable, float] | None:
             raise ModelError(f"The start of {show(name)} must be one number.")
         values[name] = float(number)
     return values
+
+
+def with_start(model: Model, start: dict[Hashable, float]) -> Model:
+    """The model whose searches begin there. A saved file may hold anything, so it is read again."""
+    values = read_start(start) or {}
+    return replace(model, function=model.function.starting_at(values), start=values)
+
+
+def start_to_save(model: Model) -> dict[Hashable, float] | None:
+    """Without the value of any parameter that a new prior or new levels have since renamed."""
+    names = set(model.parameters.names)
+    return {name: value for name, value in model.start.items() if name in names} or None
 
 
 def check_start(model: Model) -> None:

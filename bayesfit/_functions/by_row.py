@@ -1,7 +1,7 @@
 """The likelihood function of a model that has no sufficient statistic: a sum over the rows."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -16,6 +16,8 @@ from bayesfit.parameters._parameter import ParameterVector
 
 CELLS = 2**16
 """Points times rows in one call of `logpdf`, so that its arrays stay in the cache."""
+ALIKE = 1e-5
+"""Two climbs to twin modes give a row log densities that differ by less."""
 STARTS = 4
 """The best guesses from which a search is made."""
 
@@ -26,6 +28,7 @@ class ByRow(GroupByGroup):
 
     statistics: Rows
     logpdf: Callable[..., FloatArray]
+    start: Mapping[Hashable, float] = field(default_factory=dict)
 
     def log_likelihood_of_group(self, points: FloatArray) -> FloatArray:
         return self.statistics.total(partial(_total, self.logpdf, self.parameters, points))
@@ -34,10 +37,21 @@ class ByRow(GroupByGroup):
     def _guesses(self) -> FloatArray:
         block = some_rows(self.statistics)
         on_some_rows = partial(_total, self.logpdf, self.parameters, block=block)
-        return best_guesses(self.parameters.declared, block.y, on_some_rows)
+        return best_guesses(self.parameters.declared, block.y, on_some_rows, self.start)
 
     def starts(self) -> FloatArray:
         return self._guesses[:STARTS]
+
+    def starting_at(self, start: Mapping[Hashable, float]) -> "ByRow":
+        return replace(self, start=start)
+
+    def fits_alike(self, first: FloatArray, second: FloatArray) -> bool:
+        block = some_rows(self.statistics)
+        points = self.parameters.by_name(np.array([first, second]))
+        own, other = np.broadcast_to(
+            self.logpdf(block.y, **points, **block.inputs), (2, len(block))
+        )
+        return np.allclose(own, other, rtol=ALIKE, atol=ALIKE)
 
     def summary(self) -> dict[str, Any]:
         """Each row as often as it occurs, so that a rule cannot overlook `frequency`."""

@@ -83,6 +83,27 @@ class NegativeLogLikelihood:
 
 
 @dataclass(frozen=True, eq=False)
+class NoData(NegativeLogLikelihood):
+    """Zero everywhere. An objective with this cost is its prior's part alone."""
+
+    start: FloatArray
+    coordinates = Coordinates()
+
+    @property
+    def unit(self) -> float:
+        return 0.0
+
+    def many(
+        self, points: FloatArray, with_gradient: bool = False
+    ) -> tuple[FloatArray, FloatArray]:
+        return np.zeros(len(points)), np.zeros(points.shape)
+
+    def hessian(self, z: FloatArray, columns: IntArray | None = None) -> FloatArray:
+        size = len(z if columns is None else columns)
+        return np.zeros((size, size))
+
+
+@dataclass(frozen=True, eq=False)
 class Squares(NegativeLogLikelihood):
     """Half the residual sum of squares, from a `TriangularFactor`.
 

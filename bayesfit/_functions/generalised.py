@@ -1,7 +1,7 @@
 """The likelihood function of a model that is linear only in its predictor."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, replace
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -29,6 +29,8 @@ class Generalised(RegressionFunction):
     family: Family
     intercept: bool
     features: tuple[Hashable, ...]
+    start: Mapping[Hashable, float] = field(default_factory=dict)
+    """The user's, for the auxiliary parameters."""
 
     @classmethod
     def of(
@@ -88,7 +90,9 @@ class Generalised(RegressionFunction):
         return cost
 
     def _cost(self, centred: bool) -> RowCost:
-        return RowCost.of(self.statistics, self.family, len(self.features), self.intercept, centred)
+        return RowCost.of(
+            self.statistics, self.family, len(self.features), self.intercept, centred, self.start
+        )
 
     def check_derivatives(self) -> None:
         """Those that a family states must be its density's, on some rows around the start."""
@@ -110,6 +114,10 @@ class Generalised(RegressionFunction):
                     f"The {which} of the derivatives() of {self.family!r} is not that of its "
                     "logpdf(). Mend it, or leave the method out."
                 )
+
+    def starting_at(self, start: Mapping[Hashable, float]) -> "Generalised":
+        auxiliary = self.names[len(self.coefficients) :]
+        return replace(self, start={name: start[name] for name in auxiliary if name in start})
 
     def auxiliary_start(self) -> FloatArray:
         return self.cost().predictor.auxiliary[0]

@@ -4,7 +4,7 @@ A parameter is usually of the size of y, of its spread, or of their logs or reci
 are tried in all their combinations on some of the rows, and the best are kept.
 """
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from math import prod
@@ -38,15 +38,20 @@ def _some_of(block: Block) -> Block:
 
 
 def best_guesses(
-    parameters: Sequence[Parameter], y: FloatArray, log_likelihood: LogDensity
+    parameters: Sequence[Parameter],
+    y: FloatArray,
+    log_likelihood: LogDensity,
+    start: Mapping[Hashable, float],
 ) -> FloatArray:
-    """The guesses at which the log likelihood is finite, as rows, the best first."""
+    """The guesses at which the log likelihood is finite, as rows, the best first.
+
+    They include the user's `start`, with guesses for what it leaves out.
+    """
     each = [_guesses(parameter, y) for parameter in parameters]
-    if prod(map(len, each)) <= MOST_COMBINATIONS:
-        points = np.array([np.concatenate(combination) for combination in product(*each)])
-    else:
-        rng = np.random.default_rng(0)
-        points = np.hstack([rng.choice(own, MOST_COMBINATIONS) for own in each])
+    points = _combinations(each)
+    if start:
+        users = [_with_users_values(*pair, start) for pair in zip(parameters, each)]
+        points = np.vstack([_combinations(users), points])
     values = log_likelihood(points)
     finite = np.flatnonzero(np.isfinite(values))
     if not len(finite):
@@ -54,9 +59,27 @@ def best_guesses(
         raise ModelError(
             f"logpdf() is not finite for the data at any of the first guesses of {names}. Is every "
             f"y from {show(y.min())} to {show(y.max())} possible? If so, give each Parameter a "
-            "start= at which it is."
+            "start= at which it is, or pass one to bf.fit."
         )
     return points[finite[np.argsort(-values[finite], kind="stable")]]
+
+
+def _combinations(each: Sequence[FloatArray]) -> FloatArray:
+    if prod(map(len, each)) <= MOST_COMBINATIONS:
+        return np.array([np.concatenate(combination) for combination in product(*each)])
+    rng = np.random.default_rng(0)
+    return np.hstack([rng.choice(own, MOST_COMBINATIONS) for own in each])
+
+
+def _with_users_values(
+    parameter: Parameter, guesses: FloatArray, start: Mapping[Hashable, float]
+) -> FloatArray:
+    """One parameter's guesses, or in their place the user's, unless that is outside its support."""
+    if not start.keys() & set(parameter.names):
+        return guesses
+    own = np.array([[start.get(*pair) for pair in zip(parameter.names, guesses[0])]])
+    z = parameter.support.unconstrain(own)
+    return parameter.support.constrain(z) if np.isfinite(z).all() else guesses
 
 
 def _guesses(parameter: Parameter, y: FloatArray) -> FloatArray:

@@ -12,10 +12,12 @@ suits a parameter of any size and origin, and one that is 0 (Gill, Murray, Saund
 """
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from bayesfit._numeric import EPS, FloatArray, IntArray
+from bayesfit._differences import FIVE_POINTS, five_point
+from bayesfit._numeric import EPS, FloatArray, Floats, IntArray
 
 STEP = 6e-6
 """As a share of that distance: the cube root of the machine epsilon, where the errors balance."""
@@ -35,9 +37,26 @@ MOST_LEAP = 1e48
 """Leaps up to this reach 1e93 times the first guess, which is beyond the limits on the data."""
 MOST_ROUNDS = 14
 """Enough for those leaps, and to bisect the last one."""
+ONE_SIDED = 1.5
+"""d2 / d1 is 2 for a step that changes the curve on one side only, as at the end of a plateau."""
+NOISY = 2.0
+"""A shorter step has a smaller d2 / d1, or at a kink the same. One this much larger shows noise."""
+LONGER = 64.0
+"""The five-point rule's step over the central difference's. Its round-off is less by as much."""
+REFINEMENT = 1e-7
+"""The most by which that rule can rightly differ. Beyond this, its steps have met a kink."""
 
 Curves = Callable[[FloatArray], FloatArray]
 """From points, as rows, to the curve at each."""
+
+
+class _Trial(NamedTuple):
+    slopes: FloatArray
+    factors: FloatArray
+    """By what to multiply each step: 1 if it is good, 0 if far too long, inf if without effect."""
+    shares: FloatArray
+    """d2 / d1."""
+    bends: FloatArray
 
 
 def first_steps(points: FloatArray) -> FloatArray:
@@ -54,15 +73,17 @@ def derivatives(
     the curve that counts as large. A parameter that no step can measure has the derivative 0.
     """
     count, size = points.shape
-    steps = steps.ravel()
-    slopes, factors = _try(curves_at, points, curves, np.arange(steps.size), steps, spread)
+    guesses = steps.ravel()
+    pairs = np.arange(guesses.size)
+    trial = _try(curves_at, points, curves, pairs, guesses, spread, 0.0)
+    slopes, factors = trial.slopes, trial.factors
     if (factors == 1).all():
         return slopes.reshape(count, size, -1), steps.reshape(count, size)
 
-    guesses, steps = steps, steps.copy()
+    steps = guesses.copy()
     shortest = LEAST_RELATIVE_STEP * abs(points).ravel()
     longest = np.full(steps.size, np.inf)
-    pairs = np.arange(steps.size)
+    noise = np.zeros(steps.size)
     leap = FIRST_LEAP
     for _ in range(MOST_ROUNDS):
         # Each trial narrows a bracket, and a next step that would leave it bisects it instead.
@@ -77,10 +98,34 @@ def derivatives(
         if not len(pairs):
             break
         steps[pairs] = wanted[goes_on]
-        slopes[pairs], factors = _try(curves_at, points, curves, pairs, steps[pairs], spread)
+        was_shortened = ((factors > 0) & (factors < 1))[goes_on]
+        last_shares, last_bends = trial.shares[goes_on], trial.bends[goes_on]
+        trial = _try(curves_at, points, curves, pairs, steps[pairs], spread, noise[pairs])
+        slopes[pairs], factors = trial.slopes, trial.factors
         leap = min(leap, MOST_LEAP) ** 2
+
+        # If a shorter step bends more, the bend was noise, as from terms that cancel.
+        is_noisy = was_shortened & ~(trial.shares < NOISY * last_shares) & (noise[pairs] == 0)
+        noise[pairs[is_noisy]] = last_bends[is_noisy]
+        longest[pairs[is_noisy]] = np.inf
+        factors[is_noisy] = (tried[goes_on] / steps[pairs])[is_noisy]
     steps = np.where(slopes.any(1), steps, guesses)
     return slopes.reshape(count, size, -1), steps.reshape(count, size)
+
+
+def refined(
+    curves_at: Curves, point: FloatArray, slopes: FloatArray, steps: FloatArray
+) -> FloatArray:
+    """One point's derivatives to about twelve digits, by the five-point rule.
+
+    An error in the Jacobian moves the minimum by that error times its condition number.
+    """
+    steps = np.exp2(np.round(np.log2(LONGER * steps)))  # so that adding them rounds nothing
+    around = point + np.multiply.outer(FIVE_POINTS, np.diag(steps))
+    values = curves_at(around.reshape(-1, len(point))).reshape(len(FIVE_POINTS), len(point), -1)
+    finer = five_point(values, steps[:, None])
+    agrees = _length(finer - slopes) < REFINEMENT * _length(slopes)
+    return np.where(agrees[:, None], finer, slopes)
 
 
 def _try(
@@ -90,12 +135,9 @@ def _try(
     pairs: IntArray,
     steps: FloatArray,
     spread: float,
-) -> tuple[FloatArray, FloatArray]:
-    """For some pairs of a point and a parameter, the slopes, and by what to multiply each step.
-
-    That factor is 1 for a good step, 0 for one that is far too long, and inf for one without any
-    effect.
-    """
+    least_noise: Floats,
+) -> _Trial:
+    """Take a step each way, for some pairs of a point and a parameter."""
     owners, columns = np.divmod(pairs, points.shape[1])
     each = np.arange(len(pairs))
     moved = np.stack([points[owners]] * 2)
@@ -108,19 +150,22 @@ def _try(
     rise = ahead - behind
     change, bend = _length(rise) / 2, _length(ahead + behind)
     if not np.isfinite(change).all():
-        # At the edge of the function's domain, the difference on the other side has to serve.
-        for own, other in ((ahead, behind), (behind, ahead)):
+        # At the edge of the function's domain, the parabola through the other side has to serve.
+        halfway = curves_at(((moved + points[owners]) / 2).reshape(2 * len(pairs), -1))
+        half_ahead, half_behind = halfway.reshape(2, len(pairs), -1) - here
+        for own, other, half in ((ahead, behind, half_behind), (behind, ahead, half_ahead)):
             is_outside = ~np.isfinite(own).all(1)
-            own[is_outside] = -other[is_outside]
+            own[is_outside] = (3 * other - 8 * half)[is_outside]
         rise = ahead - behind
         change, bend = _length(rise) / 2, _length(ahead + behind)
 
     size = _length(here)
-    noise = EPS * size
+    noise = np.maximum(EPS * size, least_noise)
     # A curve that is odd in the parameter has no bend, so a large change counts as one too.
     share = np.maximum((bend - BEND_NOISE * noise) / change, change / np.maximum(spread, size))
     truncation, round_off = share**2 / 6, noise / change
-    factors = np.cbrt(np.maximum(round_off, EPS) / (2 * truncation))
+    # A bend that round-off hides may be as large as that, which limits how fast a step grows.
+    factors = np.cbrt(np.maximum(round_off, EPS) / (2 * truncation + round_off**2))
     is_good = (truncation + round_off < ACCURACY) | (abs(np.log(factors)) < np.log(NEARLY_BEST))
     slopes = rise / distance[:, None]
     is_lost = np.maximum(change, bend / BEND_NOISE) <= noise
@@ -130,8 +175,8 @@ def _try(
         factors[is_wild] = 0
         factors[is_lost] = np.inf
         factors[np.broadcast_to(~np.isfinite(size), factors.shape)] = 1  # no step can help there
-        slopes[is_lost | ~np.isfinite(change)] = 0
-    return slopes, factors
+        slopes[is_lost | (is_wild & ~(share < ONE_SIDED))] = 0
+    return _Trial(slopes, factors, np.where(is_lost, np.inf, share), bend)
 
 
 def _length(rows: FloatArray) -> FloatArray:

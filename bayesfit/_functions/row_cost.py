@@ -1,6 +1,6 @@
 """The cost of a linear predictor, summed over blocks of rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 
@@ -29,14 +29,23 @@ class RowCost(NegativeLogLikelihood):
 
     @classmethod
     def of(
-        cls, rows: Rows, family: Family, width: int, intercept: bool, centred: bool
+        cls,
+        rows: Rows,
+        family: Family,
+        width: int,
+        intercept: bool,
+        centred: bool,
+        users: Mapping[Hashable, float] | None = None,
     ) -> "RowCost":
-        """It starts at the best constant predictor, if it has an intercept and is `centred`."""
+        """It starts at the best constant predictor, if it has an intercept and is `centred`.
+
+        `users` are values from which the auxiliary parameters may start.
+        """
         totals, n, n_rows = rows.total(partial(_totals, family))
         constant, auxiliary = family.best_constant(totals), np.zeros(0)
         is_finite = constant is not None and bool(np.isfinite(constant).all())
         if constant is None or family.auxiliary:
-            constant, auxiliary = _guess(rows, family, intercept)
+            constant, auxiliary = _guess(rows, family, intercept, users or {})
         start = np.zeros((family.outputs, width + intercept))
         coordinates, centre = Coordinates(), np.zeros(width)
         if intercept and centred and n > 0:
@@ -115,7 +124,9 @@ def _totals(family: Family, block: Block) -> tuple[FloatArray, float, int]:
     return totals, float(block.weight.sum()), len(block)
 
 
-def _guess(rows: Rows, family: Family, intercept: bool) -> tuple[FloatArray, FloatArray]:
+def _guess(
+    rows: Rows, family: Family, intercept: bool, users: Mapping[Hashable, float]
+) -> tuple[FloatArray, FloatArray]:
     """A constant predictor, and auxiliary parameters to go with it, that suit the rows."""
     block = some_rows(rows)
     block = replace(block, X=np.empty((len(block), 0)), origin=np.zeros(0))
@@ -126,7 +137,7 @@ def _guess(rows: Rows, family: Family, intercept: bool) -> tuple[FloatArray, Flo
         return -predictor.evaluate(False, constants, block)[0]
 
     constant = Parameter("eta", start=None if intercept else 0.0)
-    best = best_guesses([constant, *family.auxiliary], block.y, log_likelihood)[0]
+    best = best_guesses([constant, *family.auxiliary], block.y, log_likelihood, users)[0]
     return best[:1], best[1:]
 
 

@@ -46,6 +46,8 @@ RIDGE_STEP = 0.5
 """How far a log or a logit is moved along a direction that may be a ridge."""
 INVOLVED = 1e-3
 """The share of a level direction above which a coordinate is not identified."""
+UNCONVERGED = 1e-3
+"""By how much a climb that did not converge must be higher, to be preferred to one that did."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +157,11 @@ class Maximum:
     @property
     def is_inside(self) -> BoolArray:
         return np.isfinite(self.limits)
+
+
+def merit(maximum: Maximum) -> float:
+    """By which climbs are compared."""
+    return maximum.log_density if maximum.run.converged else maximum.log_density - UNCONVERGED
 
 
 def climb(surface: Surface, start: FloatArray) -> Maximum:

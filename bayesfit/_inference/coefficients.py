@@ -1,14 +1,19 @@
 """The mode of a regression's coefficients, by proximal Newton steps or by the user's solver."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Estimate, Flag
+from bayesfit._inference.curve_limits import find_limits
+from bayesfit._inference.curve_objective import CurveObjective
 from bayesfit._inference.identifiability import find_ties, find_unidentified, surely_finite
+from bayesfit._inference.modes import is_beyond_ridge, totals
 from bayesfit._inference.report import Descent, absent, report, standard_errors
-from bayesfit._inference.search import descend, search
+from bayesfit._inference.search import descend, descend_from_users, search
+from bayesfit._inference.starts import users_coefficients
 from bayesfit._inference.task import Task
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
@@ -53,9 +58,10 @@ def find_coefficients(
         descent = Descent(*_by_solver(task, solver, auxiliary, None))
     else:
         descent = _by_newton(model, objective, task.seed, start)
-        if not descent.is_separated:
+        if not descent.is_separated and descent.limits is None:
             own, run = _by_solver(task, solver, auxiliary, descent)
-            descent = replace(descent, objective=own, run=run)
+            others = descent.others.map(objective.uncentre).map(own.cost.coordinates.centre)
+            descent = replace(descent, objective=own, run=run, others=others)
     if descent.unidentified is None and descent.run.converged:
         return replace(descent, unidentified=find_ties(model, descent.objective, descent.run.x))
     if descent.is_separated and descent.run.optimality < AT_INFINITY:
@@ -66,25 +72,39 @@ def find_coefficients(
 def _by_newton(
     model: Model, objective: Conditional, seed: int, start: FloatArray | None
 ) -> Descent:
-    run, has_twin = search(model, objective, seed, start)
+    run, others = search(model, objective, seed, start)
+    limits = None
+    if model.curve is not None and model.function.n[0]:
+        runaway = find_limits(CurveObjective.of(objective), run)
+        if runaway is not None:
+            limits, far = runaway
+            run = replace(run, x=far, cost=objective.total(far), status="converged")
     unidentified = None
     if np.isfinite(run.x).all():
         unidentified = find_unidentified(model, objective, run.x, run.converged)
-    return Descent(objective, run, unidentified, has_twin)
+    return Descent(objective, run, unidentified, others, limits)
 
 
 def _by_solver(
     task: Task, solver: Solver, auxiliary: FloatArray, best: Descent | None
 ) -> tuple[Conditional, Result]:
-    """With a fixed learning rate it is the textbook's descent: uncentred, and from zero."""
+    """With a fixed learning rate it is the textbook's descent: uncentred, from zero or `start=`."""
     model = task.model
     objective = model.conditional(auxiliary, centred=solver.scales)
+    descend_from = partial(descend, model, objective, solver=solver, seed=task.seed)
     is_textbook = not solver.scales and model.is_log_concave
-    start = objective.cost.start if is_textbook else objective.start
-    run = descend(model, objective, start, solver, task.seed)
+    usual = objective.cost.start if is_textbook else objective.start
+    users = users_coefficients(model, objective)
+    if users is None:
+        run = descend_from(usual)
+    elif solver.scales and solver.max_iter is None:
+        run = descend_from_users(objective, users, usual, descend_from)
+    else:  # the user has asked for just these steps
+        run = descend_from(users)
     if best is None or model.is_log_concave or not run.converged:
         return objective, run
-    if run.cost > best.run.cost + SAME_COST * objective.unit:  # it found a lower mode
-        start = objective.cost.coordinates.centre(best.coefficients)
-        run = descend(model, objective, start, solver, task.seed)
-    return objective, run
+    start = objective.cost.coordinates.centre(best.coefficients)
+    if is_beyond_ridge(partial(totals, objective), run.x, start, SAME_COST * objective.unit):
+        return objective, descend_from(start)  # it found another mode
+    is_higher = run.cost > best.run.cost + SAME_COST * objective.unit
+    return objective, descend_from(start) if is_higher else run

@@ -5,25 +5,43 @@ The density has no Jacobian here, so that the mode is the same as in the paramet
 
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesfit._errors import ModelError
-from bayesfit._functions.results import Diagnostic, Estimate, Flag
-from bayesfit._inference.climb import InWidths, Maximum, Surface, climb
+from bayesfit._functions.results import Diagnostic, Estimate
+from bayesfit._inference.climb import InWidths, Maximum, Surface, climb, merit
 from bayesfit._inference.maxima import limits_of, standard_errors_at, surface_of
+from bayesfit._inference.modes import (
+    DIP,
+    RIVAL,
+    Costs,
+    OtherModes,
+    is_beyond_ridge,
+    is_natural_twin,
+    log_heights,
+    nearest,
+    other_modes,
+    with_other_modes,
+)
 from bayesfit._inference.report import status_flags
+from bayesfit._inference.starts import best_apart, mirror_images, prior_draws, users_point
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
-from bayesfit.optimize import Solver, minimize
+from bayesfit.optimize import Result, Solver, minimize
 
-RIVAL = 10.0
-"""A second mode that is lower by more than this, in log density, holds next to no mass."""
-APART = 0.5
-"""In widths. Two climbs that end closer than this have found the same mode."""
-UNCONVERGED = 1e-3
-"""By how much a climb that did not converge must be higher, to be preferred to one that did."""
+SCREEN_WORK = 1e8
+"""The arithmetic that a screen of starts may take, which is some 10 ms."""
+SCREENED = (64, 2048)
+"""The fewest and the most points in it."""
+SCREENED_CLIMBS = 6
+"""Its best points in different places, from which those that lead somewhere new are climbed."""
+MIRROR_WORK = 1e10
+"""The same for a mode's mirror images. With many rows, those of the simplest kinds are tried."""
+SCATTER = 1.0
+"""The sd of a guess, in the log of a parameter that the prior leaves flat."""
 PATH_POINTS = 200
 """At which the way from a start to the mode is checked to be uphill."""
 CURVATURE_POINTS = 5
@@ -36,20 +54,22 @@ def mode(task: Task) -> Estimate:
     if task.solver is not None:
         return _by_solver(task, task.solver)
     model = task.model
-    best, *rivals = local_maxima(model, jacobian=False)
+    best, others = _maxima(model, task.seed, jacobian=False)
     theta, flags = limits_of(model, best.z, best)
-    if rivals:
-        message = "Different starts led to different modes. This is the highest of them."
-        flags += (Flag("local_mode", message),)
     estimate = Estimate(
         theta[None],
         flags=flags,
-        diagnostic=Diagnostic.of(best.run, may_be_local=not model.function.is_log_concave),
+        diagnostic=Diagnostic.of(best.run, may_be_local=not _has_one_mode(model)),
         solution=model.transform.constrain(best.z)[None],
     )
-    if not model.joint.is_flat:
-        return estimate
-    return estimate.with_se(standard_errors_at(model, best.z, best))
+    if model.joint.is_flat:
+        estimate = estimate.with_se(standard_errors_at(model, best.z, best))
+    points = [model.transform.constrain(other.z) for other in others.maxima]
+    return with_other_modes(model, estimate, OtherModes(points, others.first))
+
+
+def _has_one_mode(model: Model) -> bool:
+    return model.function.is_log_concave and model.joint.is_log_concave
 
 
 def _surface(model: Model, jacobian: bool) -> Surface:
@@ -58,7 +78,9 @@ def _surface(model: Model, jacobian: bool) -> Surface:
 
 
 def _possible_starts(model: Model) -> FloatArray:
-    starts = model.starts()
+    """The user's, if there is one, and then the model's own."""
+    users = users_point(model)
+    starts = model.starts() if users is None else np.vstack([users, model.starts()])
     possible = starts[np.isfinite(model.log_density(starts))]
     if not len(possible):
         raise ModelError(
@@ -70,28 +92,101 @@ def _possible_starts(model: Model) -> FloatArray:
 
 
 def first_maximum(model: Model) -> Maximum:
-    """A peak of the coordinates' density, from the best start."""
-    return climb(_surface(model, jacobian=True), _possible_starts(model)[0])
+    """A peak of the coordinates' density, from the best start, or the user's if that is higher."""
+    starts = _possible_starts(model)[: 2 if model.start else 1]
+    return max((climb(_surface(model, jacobian=True), z) for z in starts), key=merit)
 
 
-def local_maxima(model: Model, *, jacobian: bool) -> list[Maximum]:
-    """The highest mode from the model's starts, and then any others that come near it."""
+def local_maxima(model: Model, *, jacobian: bool, seed: int = 0) -> list[Maximum]:
+    """The highest mode from all the starts, and then any others that come near it."""
+    best, others = _maxima(model, seed, jacobian=jacobian)
+    return [best, *(own for own in others.maxima if own.log_density > best.log_density - RIVAL)]
+
+
+class _Others(NamedTuple):
+    maxima: list[Maximum]
+    first: int | None = None
+    """As in `OtherModes`."""
+
+
+def _maxima(model: Model, seed: int, *, jacobian: bool) -> tuple[Maximum, _Others]:
     surface = _surface(model, jacobian)
-    found = [climb(surface, z) for z in _possible_starts(model)]
-    found.sort(key=_merit, reverse=True)
-    best = found[0]
-    return [best, *(other for other in found[1:] if _is_rival(other, best))]
+
+    def costs(points: FloatArray) -> FloatArray:
+        return -model.log_density(points, jacobian=jacobian)
+
+    def climb_if_new(z: FloatArray) -> None:
+        cost = costs(z[None])[0]
+        known = (own for own in found if _is_mode(own) and -own.log_density <= cost + DIP)
+        if np.isfinite(cost) and all(is_beyond_ridge(costs, z, own.z, DIP) for own in known):
+            found.append(climb(surface, z))
+
+    starts = _possible_starts(model)
+    found = [climb(surface, z) for z in starts]
+    best = max(found, key=merit)
+    if not _has_one_mode(model) and not best.is_unbounded and model.function.n[0]:
+        for z in _screened_starts(model, costs, best.z, np.random.default_rng(seed)):
+            climb_if_new(z)
+        for z in _images(model, max(found, key=merit)):
+            climb_if_new(z)
+        best = _nearest_twin(model, found, starts[0])
+    if not _is_mode(best):
+        return best, _Others([])
+    modes = sorted(filter(_is_mode, found), key=merit, reverse=True)
+    others = other_modes(costs, best.z, [own.z for own in modes], found[0].z, DIP)
+    maxima = [next(own for own in modes if own.z is z) for z in others.points]
+    return best, _Others(maxima, others.first)
 
 
-def _merit(maximum: Maximum) -> float:
-    return maximum.log_density if maximum.run.converged else maximum.log_density - UNCONVERGED
+def _is_mode(maximum: Maximum) -> bool:
+    return maximum.run.converged and bool(maximum.is_inside.all())
 
 
-def _is_rival(other: Maximum, best: Maximum) -> bool:
-    if not other.run.converged or not other.is_inside.all() or not best.is_inside.all():
-        return False
-    is_apart = (abs(other.z - best.z) > APART * best.widths).any()
-    return bool(is_apart) and other.log_density > best.log_density - RIVAL
+def _screened_starts(
+    model: Model, costs: Costs, z: FloatArray, rng: np.random.Generator
+) -> FloatArray:
+    """The best of draws from the prior and of guesses scattered about the mode z, and the MLE."""
+    transform = model.transform
+    count = int(np.clip(SCREEN_WORK / model.function.work, *SCREENED))
+    noise = SCATTER * rng.standard_normal((count, len(z)))
+    points = np.where(transform.has_units, z * np.exp(noise), z + noise)
+    if not model.joint.terms:
+        return points[best_apart(points, costs(points), SCREENED_CLIMBS)]
+    draws = transform.unconstrain(prior_draws(model.joint, transform.constrain(z), rng, count))
+    points = np.vstack([points[: count // 2], draws])
+    flat = model.without_prior()
+    mle = climb(_surface(flat, jacobian=False), _possible_starts(flat)[0]).z
+    screened = points[best_apart(points, costs(points), SCREENED_CLIMBS)]
+    return np.vstack([transform.unconstrain(flat.transform.constrain(mle)), screened])
+
+
+def _images(model: Model, maximum: Maximum) -> list[FloatArray]:
+    """The points to which sign changes and exchanges take a mode, and that fit as well."""
+    if not _is_mode(maximum):
+        return []
+    theta = model.transform.constrain(maximum.z)
+    images = mirror_images(theta)[: max(len(theta), int(MIRROR_WORK / model.function.work))]
+    z = model.transform.unconstrain(images)
+    is_possible = np.isfinite(z).all(1)
+    points = model.transform.constrain(np.vstack([maximum.z, z[is_possible]]))
+    own, *heights = model.function.log_likelihood(points[:, None])[:, 0]
+    return list(z[is_possible][abs(np.subtract(heights, own)) < DIP])
+
+
+def _nearest_twin(model: Model, found: list[Maximum], start: FloatArray) -> Maximum:
+    """The highest mode, or of its natural twins that which is nearest to the start."""
+    best = max(found, key=merit)
+    if not _is_mode(best):
+        return best
+    constrain = model.transform.constrain
+    twins = [
+        own
+        for own in found
+        if _is_mode(own) and is_natural_twin(model, constrain(best.z), constrain(own.z))
+    ]
+    if len(twins) < 2:
+        return best
+    return twins[nearest(constrain(np.array([own.z for own in twins])), constrain(start))]
 
 
 def _by_solver(task: Task, solver: Solver) -> Estimate:
@@ -105,13 +200,30 @@ def _by_solver(task: Task, solver: Solver) -> Estimate:
     if not len(peak) or not np.isfinite(peak).all():
         return known
     surface = _surface(model, jacobian=False)
-    start = model.starts()[0]
+    start, users = model.starts()[0], users_point(model)
     if not _is_uphill(model, start, peak):
         start = peak + surface.widths(peak) / 2
+    run, theta = _descend(task, solver, surface, start if users is None else users, peak)
+    if users is not None:
+        reached, top = log_heights(model, np.array([theta, known.value[0]]))
+        has_failed = solver.max_iter is None and "stopped" not in run.status
+        if not reached > top - DIP and (run.converged or has_failed):
+            run, theta = _descend(task, solver, surface, start, peak)
+    diagnostic = Diagnostic.of(
+        replace(run, names=model.parameters.names), known.diagnostic.may_be_local
+    )
+    flags = status_flags(run) + tuple(own for own in known.flags if own.code == "local_mode")
+    return Estimate(theta[None], known.se, flags, diagnostic, local_modes=known.local_modes)
+
+
+def _descend(
+    task: Task, solver: Solver, surface: Surface, start: FloatArray, peak: FloatArray
+) -> tuple[Result, FloatArray]:
+    """The solver's run, and the parameters at its end."""
     objective = InWidths(surface, start, _unit_steps(surface, start, peak))
 
     def parameters(u: FloatArray) -> FloatArray:
-        return model.transform.constrain(objective.z(u))
+        return task.model.transform.constrain(objective.z(u))
 
     run = minimize(
         objective,
@@ -121,8 +233,7 @@ def _by_solver(task: Task, solver: Solver) -> Estimate:
         seed=task.seed,
         report=parameters,
     )
-    diagnostic = Diagnostic.of(replace(run, names=model.parameters.names))
-    return Estimate(parameters(run.x)[None], known.se, status_flags(run), diagnostic)
+    return run, parameters(run.x)
 
 
 def _unit_steps(surface: Surface, start: FloatArray, peak: FloatArray) -> FloatArray:

@@ -32,10 +32,14 @@ def surface_of(
     """Over all the model's coordinates, or over those after the coefficients of a profile."""
     first = 0 if coefficients_at is None else model.n_coefficients
 
+    lower, upper = model.joint.bounds()
+
     def is_unresolved(z: FloatArray) -> bool:
         if coefficients_at is not None:
             z = np.append(coefficients_at(z), z)
         nudged = z * (1 + RESOLUTION * model.transform.has_units)
+        count = model.n_coefficients
+        nudged[:count] = np.clip(nudged[:count], lower[:count], upper[:count])
         here, beside = model.log_density(np.array([z, nudged]), jacobian=False)
         return bool(abs(here - beside) > 1)
 

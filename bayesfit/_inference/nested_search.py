@@ -4,20 +4,36 @@ The few auxiliary parameters climb the profile: the log density at the best coef
 The many coefficients keep their own solver, and with it exact zeros, sparse X and Dask. At the best
 coefficients the profile's gradient is the partial one (the envelope theorem), so a gradient costs
 no further descent.
+
+Under a prior there can be a mode at each of two noise levels: a large one, at which the prior
+decides the coefficients, and a small one, at which the data does. So a climb starts from each.
 """
 
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from bayesfit._differences import LogDensity
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Estimate
-from bayesfit._inference.climb import Maximum, climb
-from bayesfit._inference.coefficients import SAME_COST, find_coefficients
+from bayesfit._inference.climb import Maximum, climb, merit
+from bayesfit._inference.coefficients import find_coefficients
+from bayesfit._inference.curve_objective import CurveObjective
 from bayesfit._inference.maxima import limits_of, standard_errors_at, surface_of
+from bayesfit._inference.modes import (
+    DIP,
+    RIVAL,
+    OtherModes,
+    is_beyond_ridge,
+    other_modes,
+    totals,
+    with_other_modes,
+)
 from bayesfit._inference.report import report
-from bayesfit._inference.search import descend, search
+from bayesfit._inference.search import LOOSE, descend, search, where_data_is
+from bayesfit._inference.starts import users_point
 from bayesfit._inference.task import Task
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
@@ -25,14 +41,28 @@ from bayesfit._numeric import FloatArray
 
 MOST_RESTARTS = 3
 """Of the climb, when other starts for the coefficients find a higher mode at its end."""
+MOST_RIVALS = 4
+"""Of the coefficients' other modes there, from which climbs are made."""
+SAME_LEVEL = 1.0
+"""In widths. Auxiliary parameters this close to a mode's lead to no other noise level."""
+
+
+class _Peak(NamedTuple):
+    z: FloatArray
+    """All the coordinates."""
+    maximum: Maximum
+    """Of the auxiliary ones."""
+    is_mode: bool
+    """False if the climb failed, ran away, or ended where the density is level."""
 
 
 def mode(task: Task) -> Estimate:
     model, count = task.model, task.model.n_coefficients
-    z, maximum = highest(model, task.seed, jacobian=False)
+    peaks = _peaks(model, task.seed, jacobian=False)
+    z, maximum, _ = _highest(peaks)
     auxiliary = model.transform.constrain(z)[count:]
     descent = find_coefficients(task, auxiliary, start=z[:count])
-    estimate = report(model, descent, auxiliary)
+    estimate = report(model, replace(descent, others=OtherModes()), auxiliary)
     theta, flags = limits_of(model, z, maximum)
     value = np.append(estimate.value[0, :count], theta[count:])[None]
     diagnostic = estimate.diagnostic
@@ -44,24 +74,123 @@ def mode(task: Task) -> Estimate:
     if maximum.is_unbounded or not maximum.run.converged:
         diagnostic = replace(diagnostic, status=maximum.run.status)
     estimate = replace(estimate, value=value, flags=of_descent + flags, diagnostic=diagnostic)
-    if not model.joint.is_flat or count > MOST_DENSE_COLUMNS:
+    if model.joint.is_flat and count <= MOST_DENSE_COLUMNS:
+        estimate = estimate.with_se(standard_errors_at(model, z, maximum, descent.n_unidentified))
+    if maximum.is_unbounded or descent.unidentified is not None:
         return estimate
-    return estimate.with_se(standard_errors_at(model, z, maximum, descent.n_unidentified))
+
+    # A mode of the coefficients that is as high, and fits as well, is a twin of the joint one.
+    best = model.transform.unconstrain(estimate.best[0])
+    best[count:] = z[count:]
+    costs = partial(_costs, model, False)
+    beside = [np.append(point, z[count:]) for point in descent.others.points]
+    twins = [own for own in beside if abs(np.diff(costs(np.array([best, own])))) < DIP]
+    modes = sorted((own for own in peaks if own.is_mode), key=lambda own: -own.maximum.log_density)
+    others = other_modes(costs, best, twins + [peak.z for peak in modes], peaks[0].z, DIP)
+    return with_other_modes(model, estimate, others.map(model.transform.constrain))
 
 
 def highest(model: Model, seed: int, *, jacobian: bool) -> tuple[FloatArray, Maximum]:
     """All the coordinates at the mode, and the maximum of the auxiliary ones."""
+    z, maximum, _ = _highest(_peaks(model, seed, jacobian=jacobian))
+    return z, maximum
+
+
+def _highest(peaks: list[_Peak]) -> _Peak:
+    """The earliest of those that are equally high."""
+    top = max(merit(peak.maximum) for peak in peaks)
+    return next((peak for peak in peaks if merit(peak.maximum) >= top - DIP), peaks[0])
+
+
+def _costs(model: Model, jacobian: bool, points: FloatArray) -> FloatArray:
+    return -model.log_density(points, jacobian=jacobian)
+
+
+def _peaks(model: Model, seed: int, *, jacobian: bool) -> list[_Peak]:
+    """Where each climb ended, in the order of their starts."""
     count = model.n_coefficients
-    start = model.starts()[0]
-    profile = _Profile(model, jacobian, model.conditional().start)
-    surface = surface_of(model, profile.tangent, profile.coefficients_at)
-    maximum = climb(surface, start[count:])
-    for _ in range(MOST_RESTARTS):
-        is_final = model.is_log_concave or maximum.is_unbounded
-        if is_final or not profile.finds_higher_mode(maximum.z, seed):
+    climbs = _Climbs(model, seed, jacobian)
+    users = users_point(model)
+    coefficients = model.conditional().start if model.curve is None else model.curve.start
+    usual = np.append(coefficients, model.starts()[0, count:])
+    peaks = [climbs.climb_from(z) for z in (users, usual) if z is not None]
+    # A user's absurd start can pass for an exact fit, since its climb never gets anywhere.
+    if users is not None and not peaks[0].is_mode:
+        del peaks[0]
+    if peaks[0].maximum.is_unbounded:
+        return peaks
+
+    if model.coefficient_prior.terms:
+        small_noise = climbs.where_data_is(peaks[-1].z)
+        distances = [abs(small_noise - peak.z)[count:] / peak.maximum.widths for peak in peaks]
+        if min(own.max() for own in distances) > SAME_LEVEL:
+            peaks.append(climbs.climb_from(small_noise))
+    for _ in range(0 if model.is_log_concave else MOST_RESTARTS):
+        best = _highest(peaks)
+        if best.maximum.is_unbounded:
             break
-        maximum = climb(surface, maximum.z)
-    return np.append(profile.coefficients_at(maximum.z), maximum.z), maximum
+        peaks += map(climbs.climb_from, climbs.other_starts(best.z, peaks))
+        if _highest(peaks) is best:
+            break
+    return peaks
+
+
+@dataclass(frozen=True, eq=False)
+class _Climbs:
+    model: Model
+    seed: int
+    jacobian: bool
+
+    def climb_from(self, z: FloatArray) -> _Peak:
+        count = self.model.n_coefficients
+        profile = _Profile(self.model, self.jacobian, z[:count])
+        surface = surface_of(self.model, profile.tangent, profile.coefficients_at)
+        maximum = climb(surface, z[count:])
+        z = np.append(profile.coefficients_at(maximum.z), maximum.z)
+        is_mode = maximum.run.converged and profile.has_converged
+        is_mode = is_mode and not maximum.is_unbounded and not np.isnan(maximum.limits).any()
+        if is_mode and self.model.curve is not None:
+            is_mode = CurveObjective.of(_conditional(self.model, z)).at(z[:count]).is_isolated
+        return _Peak(z, maximum, is_mode)
+
+    def where_data_is(self, z: FloatArray) -> FloatArray:
+        """The coefficients that fit best, with the auxiliary parameters that suit them."""
+        model, count = self.model, self.model.n_coefficients
+        objective = _conditional(model, z)
+        if model.curve is None:
+            coefficients = where_data_is(model, objective, z[:count])
+        else:
+            loose = replace(objective, prior_weight=LOOSE * objective.prior_weight)
+            coefficients = search(model, loose, self.seed)[0].x
+        columns = np.arange(count, len(z))
+        given = model.along(np.append(coefficients, z[count:]), columns, jacobian=self.jacobian)
+        surface = surface_of(model, lambda auxiliary: given, lambda auxiliary: coefficients)
+        return np.append(coefficients, climb(surface, z[count:]).z)
+
+    def other_starts(self, z: FloatArray, known: list[_Peak]) -> list[FloatArray]:
+        """The coefficients' modes at z's auxiliary parameters that are new, and high enough."""
+        count = self.model.n_coefficients
+        objective = _conditional(self.model, z)
+        run, others = search(self.model, objective, self.seed, z[:count])
+        costs = partial(totals, objective)
+        points = np.array([run.x, *others.points])
+        points = points[costs(points) < run.cost + RIVAL * objective.weight][:MOST_RIVALS]
+
+        def is_new(point: FloatArray) -> bool:
+            ends = np.array([point, z[:count]])
+            change = np.diff(costs(ends)).item() / objective.weight
+            if abs(change) < DIP:  # the mode itself, or a twin
+                return False
+            return change > 0 or all(
+                is_beyond_ridge(costs, point, peak.z[:count], DIP * objective.weight)
+                for peak in known
+            )
+
+        return [np.append(point, z[count:]) for point in points if is_new(point)]
+
+
+def _conditional(model: Model, z: FloatArray) -> Conditional:
+    return model.conditional(model.transform.constrain(z)[model.n_coefficients :])
 
 
 @dataclass
@@ -72,17 +201,15 @@ class _Profile:
     jacobian: bool
     coefficients: FloatArray
     solved_at: FloatArray | None = None
-
-    def _conditional(self, auxiliary: FloatArray) -> Conditional:
-        theta = self.model.transform.constrain(np.append(self.coefficients, auxiliary))
-        return self.model.conditional(theta[self.model.n_coefficients :])
+    has_converged: bool = False
 
     def coefficients_at(self, auxiliary: FloatArray) -> FloatArray:
         if self.solved_at is None or not np.array_equal(auxiliary, self.solved_at):
-            run = descend(self.model, self._conditional(auxiliary), self.coefficients)
+            objective = _conditional(self.model, np.append(self.coefficients, auxiliary))
+            run = descend(self.model, objective, self.coefficients)
             if np.isfinite(run.x).all():
                 self.coefficients = run.x
-            self.solved_at = auxiliary
+            self.solved_at, self.has_converged = auxiliary, run.converged
         return self.coefficients
 
     def tangent(self, auxiliary: FloatArray) -> LogDensity:
@@ -90,12 +217,3 @@ class _Profile:
         z = np.append(self.coefficients_at(auxiliary), auxiliary)
         columns = np.arange(self.model.n_coefficients, len(z))
         return self.model.along(z, columns, jacobian=self.jacobian)
-
-    def finds_higher_mode(self, auxiliary: FloatArray, seed: int) -> bool:
-        """Search from several starts, and move to what is found if that is higher."""
-        here, objective = self.coefficients_at(auxiliary), self._conditional(auxiliary)
-        run, _ = search(self.model, objective, seed, here)
-        if not run.cost < objective.total(here) - SAME_COST * objective.unit:
-            return False
-        self.coefficients = run.x
-        return True

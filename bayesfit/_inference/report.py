@@ -1,13 +1,16 @@
 """The end of a descent as an estimate, with its notes and its standard errors."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 
 from bayesfit._errors import listing
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Diagnostic, Estimate, Flag
+from bayesfit._inference.curve_objective import CurveObjective
 from bayesfit._inference.identifiability import Identifiability
+from bayesfit._inference.modes import OtherModes, with_other_modes
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, norm
@@ -28,16 +31,15 @@ _UNIDENTIFIED = {
 _STATUS = {
     "diverged": "{method} diverged, so there is no estimate. Lower learning_rate, or leave it out.",
     "max_iter": "{method} had not converged after {n_iter} iterations (optimality "
-    "{optimality:.2g}). Raise max_iter, or use the default solver.",
+    "{optimality:.2g}). Raise max_iter, use the default solver, or give a nearer start=.",
     "stalled": "{method} could not lower the cost any further, but had not converged "
     "(optimality {optimality:.2g}).",
     "stopped": "The callback stopped {method} after {n_iter} iterations.",
     "early_stopped": "{method} stopped on its validation loss, short of the optimum.",
 }
-_MAY_BE_LOCAL = Flag(
-    "local_mode",
-    "The posterior may have several modes. This is the best from several starts, but it may be "
-    "local.",
+_RUNAWAY = (
+    "The curve has no best fit at finite values: it goes on improving as {names} grows without "
+    "bound. A simpler curve or a proper prior gives a finite answer."
 )
 
 
@@ -48,8 +50,10 @@ class Descent:
     objective: Conditional
     run: Result
     unidentified: Identifiability | None = None
-    has_twin: bool = False
-    """Whether another mode, elsewhere, is exactly as high."""
+    others: OtherModes = field(default_factory=OtherModes)
+    """In the objective's coordinates."""
+    limits: FloatArray | None = None
+    """For a curve that has no finite minimum, what each parameter tends to."""
 
     @property
     def is_separated(self) -> bool:
@@ -95,27 +99,44 @@ def report(model: Model, descent: Descent, auxiliary: FloatArray) -> Estimate:
     solution = np.append(descent.coefficients, auxiliary)[None]
     value, flags = solution.copy(), status_flags(descent.run)
     unidentified = descent.unidentified
+    diagnostic = Diagnostic.of(replace(descent.run, names=names), not model.is_log_concave)
+    unknown = np.zeros(0, np.intp)
     if unidentified is not None:
         unknown = np.flatnonzero(unidentified.space.unknown((1, len(names))))
+    if descent.limits is not None:
+        value[0, : len(names)] = descent.limits
+        unknown = unknown[descent.limits[unknown] == descent.coefficients[unknown]]
+        growing = listing(names[j] for j in np.flatnonzero(np.isinf(descent.limits)))
+        flags += (Flag("boundary", _RUNAWAY.format(names=growing), warn=True),)
+        diagnostic = replace(diagnostic, status="undefined")
+    if unidentified is not None and (descent.limits is None or len(unknown)):
         value[0, unknown] = unidentified.limits(len(names))[unknown]
         code = unidentified.code if model.function.n[0] else "no_data"
         message = _UNIDENTIFIED[code].format(names=listing(names[j] for j in unknown))
         needs_prior = unknown if code in ("separation", "rank_deficient") else None
         flags += (Flag(code, message, warn=True, coefficients=needs_prior),)
-    if not model.is_log_concave:
-        flags += (_MAY_BE_LOCAL,)
-    if descent.has_twin or _is_on_floor(model, descent):
+    if _is_on_floor(model, descent):
         value[:] = np.nan
         message = _UNIDENTIFIED["no_unique_mode"].format(names=listing(names))
         flags += (Flag("no_unique_mode", message, warn=True),)
-    return Estimate(
+    estimate = Estimate(
         value,
         flags=flags,
-        diagnostic=Diagnostic.of(replace(descent.run, names=names), not model.is_log_concave),
+        diagnostic=diagnostic,
         solution=solution,
         spaces=() if unidentified is None or descent.is_separated else (unidentified.space,),
-        predicts=not descent.has_twin,
     )
+    if descent.is_separated or descent.limits is not None or not descent.run.converged:
+        return estimate
+    others = descent.others.map(partial(_parameters, model, descent, auxiliary))
+    return with_other_modes(model, estimate, others)
+
+
+def _parameters(model: Model, descent: Descent, auxiliary: FloatArray, z: FloatArray) -> FloatArray:
+    """All of them at another mode z of the coefficients, which has a noise level of its own."""
+    if model.noise is not None and not model.noise.scales_coefficients:
+        auxiliary = model.noise.best(2 * descent.objective.cost.many(z[None])[0])
+    return np.append(descent.constrained.uncentre(z), auxiliary)
 
 
 def _is_on_floor(model: Model, descent: Descent) -> bool:
@@ -152,6 +173,12 @@ def standard_errors(model: Model, descent: Descent) -> FloatArray:
     is_computable = len(z) <= MOST_DENSE_COLUMNS and np.isfinite(z).all() and lost < len(z)
     if not is_computable or not model.function.is_likelihood:
         return np.full(len(z), np.nan)
+    if model.curve is not None:  # J'J would have half the digits of J, which are few enough
+        curve = CurveObjective.of(objective)
+        local = curve.at(z)
+        singular, directions = local.spectrum(local.scale > 0)
+        steps = (directions / singular[:, None])[: len(z) - lost]
+        return np.where(local.scale > 0, norm(steps, axis=0) * np.sqrt(objective.weight), np.nan)
     information = objective.hessian(z) / objective.weight
     steps = covariance_steps(information, coefficient_scale(objective), lost)
     return norm(objective.uncentre_steps(steps), axis=0)

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from bayesfit._data.batch import Batch
-from bayesfit._data.column import dense
 from bayesfit._errors import ModelError, real, show
 from bayesfit._functions.base import regression_parameters
 from bayesfit._functions.curve import Curve
@@ -32,7 +31,8 @@ class NonlinearRegression(GaussianNoise):
         It returns each row's expected y. `x` is a vector if X has one column, a DataFrame if it
         has several with names, and otherwise a matrix. Each parameter is one number.
     start
-        The parameters' names, each with the value at which a search begins.
+        The parameters' names, each with the value at which a search begins. `start=` of
+        `bayesfit.fit` takes its place.
     sd
         Of the noise, if it is known. Otherwise its `noise_variance` is estimated.
 
@@ -72,21 +72,7 @@ class NonlinearRegression(GaussianNoise):
         return UsersCurve(self.function, tuple(self.start), features, X, anchor)
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
-        rows = Rows.of(batch, shift=False)  # the function needs X itself
-        self._check_start(batch)
-        return rows
-
-    def _check_start(self, batch: Batch) -> None:
-        X = np.asarray(dense(batch.columns["X"].values[:]), dtype=float)
-        at_start = self._curve(batch.features, X, self._start_vector).strictly_at(
-            self._start_vector
-        )
-        failures = np.flatnonzero(~np.isfinite(at_start))
-        if len(failures):
-            raise ModelError(
-                f"At start={self.start} the function gives no number for "
-                f"{batch.place.describe(failures[0])}."
-            )
+        return Rows.of(batch, shift=False)  # the function needs X itself
 
     def likelihood_function(self, data: Reduced, prior: Prior) -> Curve:
         assert isinstance(data.statistics, Rows)
