@@ -36,6 +36,10 @@ UNIVARIATE = [
     "NumAcc4",
     "PiDigits",
 ]
+NONLINEAR = [
+    "Bennett5", "BoxBOD", "Chwirut1", "DanWood", "ENSO", "Eckerle4", "Gauss1", "Gauss2", "Kirby2",
+    "Lanczos1", "Lanczos2", "MGH10", "MGH17", "Misra1a", "Misra1b", "Misra1c", "Nelson", "Rat42",
+]  # fmt: skip
 
 
 def digits(found, certified):
@@ -70,6 +74,27 @@ def test_nist_univariate_sets_reach_numpys_digits(reference, name):
     sd = np.sqrt(variance * len(y) / (len(y) - 1))
     assert digits(mean, certified["mean"]) >= digits(y.mean(), certified["mean"]) - 0.05
     assert digits(sd, certified["sd"]) >= digits(y.std(ddof=1), certified["sd"]) - 0.05
+
+
+def nist_curve(problem):
+    """Its function of x and b1, b2, ..., its parameters' names, and its response."""
+    names = [f"b{j + 1}" for j in range(len(problem["certified"]))]
+    function = eval(f"lambda x, {', '.join(names)}: {problem['model']}", {"np": np})
+    return function, names, eval(problem["response"], {"np": np, "y": np.array(problem["y"])})
+
+
+@pytest.mark.parametrize(("start", "seed"), [(0, 0), (0, 1), (0, 2), (1, 0)])
+@pytest.mark.parametrize("name", NONLINEAR)
+def test_nist_curves_have_the_certified_estimates_and_errors(reference, name, start, seed):
+    (problem,) = (own for own in reference("nist/nonlinear.json") if own["name"] == name)
+    function, names, y = nist_curve(problem)
+    likelihood = L.NonlinearRegression(function, dict(zip(names, problem["starts"][start])))
+    fit = bf.fit(likelihood, P.Flat(), y, X=np.array(problem["x"]), seed=seed)
+    table = fit.summary(posterior=False)[:-1]
+    assert fit.diagnostics.map.status == "converged"
+    assert digits(table["mle"], problem["certified"]) >= 6
+    if name != "Lanczos1":  # its residuals are round-off, and so are its errors
+        assert digits(table["mle_se"], problem["certified_sd"]) >= 4
 
 
 @pytest.fixture

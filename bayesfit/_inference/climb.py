@@ -196,6 +196,13 @@ def climb(surface: Surface, start: FloatArray) -> Maximum:
     return _bounded_end(final, run, travelled=abs(z - start))
 
 
+def known_peak(surface: Surface, z: FloatArray) -> Maximum:
+    """A peak inside the range, which was found by other means."""
+    log_density = surface.log_density(z)
+    run = Result(z, -log_density, "converged", 0, 0.0, "none", ())
+    return Maximum(z, log_density, surface.widths(z), z, run, is_at_cliff=False, is_unbounded=False)
+
+
 def _unbounded_end(final: InWidths, run: Result, runs_away: FloatArray) -> Maximum:
     """The density was still rising in the coordinates whose direction `runs_away` gives as ±1."""
     z = final.origin

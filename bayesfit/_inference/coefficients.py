@@ -10,7 +10,7 @@ from bayesfit._functions.results import Estimate, Flag
 from bayesfit._inference.curve_limits import find_limits
 from bayesfit._inference.curve_objective import CurveObjective
 from bayesfit._inference.identifiability import find_ties, find_unidentified, surely_finite
-from bayesfit._inference.modes import is_beyond_ridge, totals
+from bayesfit._inference.modes import OtherModes, is_beyond_ridge, totals
 from bayesfit._inference.report import Descent, absent, report, standard_errors
 from bayesfit._inference.search import descend, descend_from_users, search
 from bayesfit._inference.starts import users_coefficients
@@ -43,9 +43,9 @@ def too_many(task: Task) -> Estimate:
 
 
 def find_coefficients(
-    task: Task, auxiliary: FloatArray, start: FloatArray | None = None
+    task: Task, auxiliary: FloatArray, found: tuple[Result, OtherModes] | None = None
 ) -> Descent:
-    """Their mode at fixed auxiliary parameters.
+    """Their mode at fixed auxiliary parameters, for which `search` may have `found` it already.
 
     A user's solver cannot tell whether there is a mode, or which is the highest. So unless those
     are sure, Newton's method settles them first.
@@ -53,11 +53,11 @@ def find_coefficients(
     model, solver = task.model, task.solver
     objective = model.conditional(auxiliary)
     if solver is None or not model.function.n[0]:
-        descent = _by_newton(model, objective, task.seed, start)
+        descent = _by_newton(model, objective, task.seed, found)
     elif model.is_log_concave and surely_finite(model, objective):
         descent = Descent(*_by_solver(task, solver, auxiliary, None))
     else:
-        descent = _by_newton(model, objective, task.seed, start)
+        descent = _by_newton(model, objective, task.seed, found)
         if not descent.is_separated and descent.limits is None:
             own, run = _by_solver(task, solver, auxiliary, descent)
             others = descent.others.map(objective.uncentre).map(own.cost.coordinates.centre)
@@ -70,9 +70,9 @@ def find_coefficients(
 
 
 def _by_newton(
-    model: Model, objective: Conditional, seed: int, start: FloatArray | None
+    model: Model, objective: Conditional, seed: int, found: tuple[Result, OtherModes] | None
 ) -> Descent:
-    run, others = search(model, objective, seed, start)
+    run, others = found or search(model, objective, seed)
     limits = None
     if model.curve is not None and model.function.n[0]:
         runaway = find_limits(CurveObjective.of(objective), run)

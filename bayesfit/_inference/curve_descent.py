@@ -10,20 +10,24 @@ It goes in rounds, and each round measures every scale afresh:
 4. A Gauss-Newton Hessian never curves downwards, so values around the end show if it is a saddle.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import combinations
 
 import numpy as np
 
 from bayesfit._functions.jacobian import STEP, first_steps
-from bayesfit._inference.curve_objective import SUM_ROUND_OFF, CurveObjective, Local, prior_root
+from bayesfit._inference.curve_linear import LinearPart
+from bayesfit._inference.curve_objective import SUM_ROUND_OFF, CurveObjective, Local
+from bayesfit._inference.curve_travel import Travel, step_at
 from bayesfit._inference.modes import totals
-from bayesfit._numeric import BoolArray, FloatArray, norm
+from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit.optimize import L1, Newton, Result, Step, minimize
 
 METHOD = "Levenberg-Marquardt"
 MOST_TRIALS = 3000
-"""Of the curve in a whole descent. The hardest of NIST's problems take up to 800."""
+"""Of the curve in a whole descent. The hardest of NIST's problems take a few hundred."""
+PLAIN_TRIALS = 40
+"""Levenberg and Marquardt's method takes fewer, unless it is crawling along a valley."""
 MOST_ROUNDS = 30
 """One or two are usual. Each change in which parameters are on a kink may take another."""
 NEWTON_STEPS = 12
@@ -32,16 +36,6 @@ NEWTON_TRIALS = 40
 """Of its line searches in a round. On a plateau, or in noise, they could take hundreds."""
 PROXIMAL_STEPS = 2
 """In a round. They only have to put parameters on their kinks, or take them off."""
-TRAVEL_TOLERANCE = 1e-10
-"""The relative gain at which travel ends. Newton's finer derivatives take over from there."""
-FIRST_RADIUS = 0.1
-"""Of the trust region, as a share of the residuals. A longer first step can leave the basin."""
-SCIPYS_RADIUS = 100.0
-"""What that radius is for a start at 0, in the units of the residuals that SciPy is given."""
-PRIOR_MARGIN = 100.0
-"""Times the most that the prior's part is likely to fall. See `_Travel`."""
-WALL = 1e100
-"""Stands for a residual that is no number, so that the trust region shrinks."""
 TOLERANCE = 1e-9
 """The optimality at which Newton's method stops."""
 ACCURACY = 1e-6
@@ -66,8 +60,7 @@ def descend_curve(
     """From `start`, with any `held` parameters left as they are."""
     held = np.zeros(len(start), bool) if held is None else held
     here = objective.at(objective.penalty.prox(np.array(start, dtype=float), 0.0))
-    descent = _Descent(objective, here, held, most_trials)
-    descent.record(here.theta, here.value, here.gradient)
+    descent = _Descent(objective, here, held, most_trials, [step_at(here)])
     status = descent.run() if np.isfinite(here.value) else "stalled"
     end = descent.here
     steps = [step._replace(iteration=i) for i, step in enumerate(descent.steps)]
@@ -80,8 +73,8 @@ class _Descent:
     here: Local
     held: BoolArray
     trials_left: int
+    steps: list[Step]
     optimality: float = np.inf
-    steps: list[Step] = field(default_factory=list)
 
     def run(self) -> str:
         """Take rounds until one of them settles the status."""
@@ -110,10 +103,6 @@ class _Descent:
                 break
         return "max_iter"
 
-    def record(self, theta: FloatArray, value: float, gradient: FloatArray) -> None:
-        """Only Newton's steps have an optimality. The iterates are not kept."""
-        self.steps.append(Step(None, value, float(norm(gradient)), np.nan))  # type: ignore[arg-type]
-
     def _move_to(self, theta: FloatArray) -> None:
         if np.isfinite(theta).all() and not np.array_equal(theta, self.here.theta):
             there = self.objective.at(theta, self.here.steps)
@@ -124,25 +113,25 @@ class _Descent:
         return ~held & self.objective.is_free(self.here.theta) & (self.here.scale > 0)
 
     def _travel(self, held: BoolArray) -> None:
-        from scipy.optimize import least_squares
-
+        """A long way is taken to be a bent valley, and goes on with the linear part solved for."""
         free = self._free(held)
-        if not free.any():
+        if not free.any() or self._take(Travel(self.here, free), PLAIN_TRIALS):
             return
-        travel = _Travel(self, free)
-        found = least_squares(
-            travel.residuals,
-            np.zeros(free.sum()),
-            travel.jacobian,
-            method="lm",
-            x_scale="jac",
-            ftol=TRAVEL_TOLERANCE,
-            xtol=TRAVEL_TOLERANCE,
-            gtol=TRAVEL_TOLERANCE,
-            max_nfev=self.trials_left,
-        )
-        self.trials_left -= found.nfev
-        self._move_to(travel.theta(found.x))
+        linear = LinearPart.of(self.objective, self.here.theta, self._free(held))
+        if linear.is_linear.any() and (free & ~linear.is_linear).any():
+            self._take(Travel(self.here, free & ~linear.is_linear, linear), self.trials_left)
+        self._take(Travel(self.here, free), self.trials_left)
+
+    def _take(self, travel: Travel, most_trials: int) -> bool:
+        """Whether it ended before its trials did."""
+        allowed = min(most_trials, self.trials_left)
+        if allowed <= 0:
+            return False
+        theta, trials = travel.run(allowed)
+        self.trials_left -= trials
+        self.steps += [step for step in travel.steps if step.cost < self.here.value]
+        self._move_to(theta)
+        return trials < allowed
 
     def _settle_kinks(self) -> None:
         whole, theta = self.objective.whole, self.here.theta
@@ -172,7 +161,9 @@ class _Descent:
             self.optimality = np.inf
             return False
         steps = [step._replace(optimality=step.optimality * to_own_unit) for step in run.steps]
-        self.steps[-1:] = steps
+        if steps[0].cost == self.steps[-1].cost:  # the travel's end, now with an optimality
+            self.steps.pop()
+        self.steps += steps
         self.here, self.optimality = whitened.at(run.x), steps[-1].optimality
 
         is_stationary = self.optimality**2 <= ACCURACY**2 + origin.resolution / origin.unit
@@ -230,72 +221,6 @@ class _Descent:
         points = here.theta + np.outer([*ESCAPES, *-ESCAPES], vectors[:, 0] @ probes)
         values = totals(whole, points)
         return points[values.argmin()] if values.min() < here.value - here.resolution else None
-
-
-class _Travel:
-    """The objective as the sum of squares that SciPy needs, of moves in the free parameters.
-
-    Any prior P joins as one more residual, sqrt(2 (P + C)), which gives the right value and
-    gradient. The constant C keeps it real, and makes the curvature that it adds negligible. The
-    prior's own curvature comes from rows of the Jacobian whose residuals are 0. A parameter that
-    passes a kink or a bound is taken to be on it.
-    """
-
-    def __init__(self, descent: _Descent, free: BoolArray) -> None:
-        self.descent = descent
-        self.objective = objective = descent.objective
-        self.free = free
-        origin = descent.here
-        self.origin = origin.theta
-        self.steps = origin.steps
-        self.low, self.high = objective.penalty.piece(origin.theta)
-        self.size = np.sqrt(origin.unit) * FIRST_RADIUS / SCIPYS_RADIUS
-        self.weight = np.sqrt(objective.whole.data_weight) / self.size
-        self.n_rows = len(origin.residuals)
-        self.last = origin.theta, origin.residuals + objective.cost.target
-        self.constant = 0.0
-        if objective.has_prior:
-            at_origin = objective.prior_value(origin.theta)
-            at_centre = objective.prior_value(objective.whole.prior.centre()[0])
-            fall = abs(at_origin - at_centre) + objective.whole.prior_weight
-            self.constant = PRIOR_MARGIN * fall - at_origin
-
-    def theta(self, x: FloatArray) -> FloatArray:
-        theta = self.origin.copy()
-        theta[self.free] += x
-        return np.minimum(np.maximum(theta, self.low), self.high)
-
-    def residuals(self, x: FloatArray) -> FloatArray:
-        """Those of the rows, then the prior's, then zeros: SciPy needs as many as parameters."""
-        theta = self.theta(x)
-        residuals = np.zeros(self.n_rows + 1 + len(theta))
-        residuals[: self.n_rows] = self.weight * (self._fitted(theta) - self.objective.cost.target)
-        if self.objective.has_prior:
-            residuals[self.n_rows] = self._of_prior(theta) / self.size
-        return residuals if residuals @ residuals < WALL**2 else np.full(len(residuals), WALL)
-
-    def jacobian(self, x: FloatArray) -> FloatArray:
-        objective, theta = self.objective, self.theta(x)
-        whole, fitted = objective.whole, self._fitted(theta)
-        of_rows, self.steps = objective.cost.linearised(theta, fitted, self.steps)
-        jacobian = np.zeros((self.n_rows + 1 + len(theta), len(theta)))
-        jacobian[: self.n_rows] = self.weight * of_rows
-        local = Local(objective, theta, fitted - objective.cost.target, of_rows, self.steps)
-        if objective.has_prior:
-            slope = whole.prior_weight * objective.prior.prior_gradients(theta[None])[0]
-            jacobian[self.n_rows] = np.nan_to_num(slope / self._of_prior(theta) / self.size)
-            jacobian[self.n_rows + 1 :] = prior_root(objective, theta) / self.size
-        if local.value < self.descent.steps[-1].cost:
-            self.descent.record(theta, local.value, local.gradient)
-        return jacobian[:, self.free] * (theta[self.free] == self.origin[self.free] + x)
-
-    def _fitted(self, theta: FloatArray) -> FloatArray:
-        if not (theta == self.last[0]).all():
-            self.last = theta, self.objective.cost.fitted_at(theta)
-        return self.last[1]
-
-    def _of_prior(self, theta: FloatArray) -> float:
-        return float(np.sqrt(2 * (self.objective.prior_value(theta) + self.constant)))
 
 
 class _Smooth:

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayesfit._inference.curve_descent import descend_curve
+from bayesfit._inference.curve_linear import LinearPart
 from bayesfit._inference.curve_objective import CurveObjective, Local
-from bayesfit._inference.curve_starts import LinearPart
 from bayesfit._inference.modes import totals
 from bayesfit._numeric import BoolArray, FloatArray, norm
 from bayesfit.optimize import Result
@@ -59,10 +59,11 @@ def find_limits(objective: CurveObjective, run: Result) -> tuple[FloatArray, Flo
         return None
 
     # V / K has the same limit if both are negative. Where that is so, the start's signs hold.
-    signs = np.where(np.isinf(limits) & (limits * objective.cost.start < 0), -1, 1)
+    is_at_limit = np.isinf(limits) | (limits == 0)
+    signs = np.where(is_at_limit & (theta * objective.cost.start < 0), -1, 1)
     own, mirrored = totals(objective.whole, np.array([theta, signs * theta]))
     if mirrored <= own + profiles.tolerance:
-        return signs * limits, signs * theta
+        return np.where(limits == 0, 0.0, signs * limits), signs * theta
     return limits, theta
 
 

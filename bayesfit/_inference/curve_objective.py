@@ -85,15 +85,13 @@ class Local:
 
     @cached_property
     def gradient(self) -> FloatArray:
-        objective = self.objective
-        gradient = objective.whole.data_weight * (self.residuals @ self.jacobian)
-        if not objective.has_prior:
-            return gradient
-        return gradient + objective.whole.prior_weight * self._prior_gradient
+        gradient = self.objective.whole.data_weight * (self.residuals @ self.jacobian)
+        return gradient + self.prior_gradient if self.objective.has_prior else gradient
 
-    @property
-    def _prior_gradient(self) -> FloatArray:
-        return self.objective.prior.prior_gradients(self.theta[None])[0]
+    @cached_property
+    def prior_gradient(self) -> FloatArray:
+        prior = self.objective.prior
+        return prior.prior_weight * prior.prior_gradients(self.theta[None])[0]
 
     @cached_property
     def root(self) -> FloatArray:

@@ -1,21 +1,19 @@
 """Promising starts for a curve, from a cheap screen of many.
 
 A point with the right frequency and the wrong amplitude fits no better than any other. So only the
-parameters that bend the curve are guessed, and those in which it is linear are solved for (Golub
-and Pereyra, 1973). The best guesses then take a few damped Gauss-Newton steps, all at once, so
-that they are ranked by the depth of their basins and not by luck.
+parameters that bend the curve are guessed, and those in which it is linear are solved for. The
+best guesses then take a few damped Gauss-Newton steps, all at once, so that they are ranked by the
+depth of their basins and not by luck.
 """
-
-from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from bayesfit._data.column import dense
+from bayesfit._inference.curve_linear import LinearPart, prior_precisions, prior_share, solve_damped
 from bayesfit._inference.curve_objective import CurveObjective
 from bayesfit._inference.modes import nearest, totals
 from bayesfit._inference.starts import best_apart, even_levels, prior_draws
-from bayesfit._numeric import BoolArray, FloatArray, apply, norm, slices
+from bayesfit._numeric import FloatArray, apply, norm
 
 ROWS = 256
 """Enough to tell a good guess from a bad one."""
@@ -33,69 +31,14 @@ FIRST_DAMPING = 1e-3
 """Added to a Hessian with a unit diagonal, as by Marquardt (1963)."""
 DAMPING_FACTOR = 10.0
 """By which it falls after a step that gains, and rises after one that does not."""
-LEAST_DAMPING = 1e-12
-"""It keeps dependent columns from making a system singular."""
 SPREADS = (0.1, 3.0)
 """The range of the sd of a guess, in the log of the start or in the parameter's own lengths."""
 FLIPPED = 0.15
 """The share of scaled guesses that change sign."""
 DECADES = 12.0
 """Each way, for guesses from a start that has proved useless."""
-STRAIGHT = 1e-9
-"""A bend below this share of the change is round-off, and the curve is linear."""
 SAME_BASIN = 0.03
 """Two points that differ by less than this share of the residuals are on their way to one mode."""
-SDS_IN_IQR = 1.349
-"""Of a normal distribution."""
-
-
-@dataclass(frozen=True, eq=False)
-class LinearPart:
-    """The parameters in which a curve is linear, and their best values given the others."""
-
-    objective: CurveObjective
-    is_linear: BoolArray
-    lengths: FloatArray
-
-    @classmethod
-    def of(cls, objective: CurveObjective, theta: FloatArray, among: BoolArray) -> "LinearPart":
-        """Each parameter in turn joins them, if the curve is straight along a move of them all."""
-        cost = objective.cost
-        lengths = cost.lengths(theta)
-        moves = lengths * np.random.default_rng(0).uniform(0.5, 1, len(theta))
-        is_linear = np.zeros(len(theta), bool)
-        here = cost.fitted_at(theta)
-        for j in np.flatnonzero(among):
-            own = np.arange(len(theta)) == j
-            together = moves * (is_linear | own)
-            around = theta + np.array([moves * own, together, 2 * together])
-            alone, once, twice = cost.fitted(around) - here
-            is_linear[j] = norm(twice - 2 * once) < STRAIGHT * norm(alone)
-        return cls(objective, is_linear, lengths)
-
-    def solved(self, points: FloatArray) -> FloatArray:
-        """The points with their linear parameters fitted, and within the bounds."""
-        points = points.copy()
-        if self.is_linear.any():
-            for part in slices(len(points), self.objective.cost.curve.points_at_once):
-                points[part, self.is_linear] = self._solution(points[part])
-        return self.objective.penalty.prox(points, 0.0)
-
-    def _solution(self, points: FloatArray) -> FloatArray:
-        """A ridge regression for each point, with a Gaussian standing in for the prior."""
-        objective, cost, is_linear = self.objective, self.objective.cost, self.is_linear
-        centre = objective.whole.prior.centre()[0]
-        origins = np.where(is_linear, centre, points)
-        offsets = cost.fitted(origins)
-        moves = np.diag(self.lengths)[is_linear]
-        columns = [(cost.fitted(origins + move) - offsets) / move.sum() for move in moves]
-        design = np.stack(columns, axis=1)
-        hessians = design @ design.mT + np.diag(self._precisions[is_linear])
-        return centre[is_linear] + _solve(hessians, apply(design, cost.target - offsets), 0.0)
-
-    @cached_property
-    def _precisions(self) -> FloatArray:
-        return _prior_precisions(self.objective)
 
 
 def screened_starts(
@@ -179,12 +122,12 @@ def _improved(objective: CurveObjective, points: FloatArray) -> tuple[FloatArray
     whole = objective.whole
     costs = totals(whole, points)
     damping = np.full((len(points), 1, 1), FIRST_DAMPING)
-    precisions = np.diag(_prior_precisions(objective))
+    precisions = np.diag(prior_precisions(objective))
     for _ in range(STEPS):
         gradients, hessians = _gauss_newton(objective, points)
         if objective.has_prior:
-            gradients += objective.prior.prior_gradients(points) * _prior_share(objective)
-        steps = _solve(hessians + precisions, -gradients, damping)
+            gradients += objective.prior.prior_gradients(points) * prior_share(objective)
+        steps = solve_damped(hessians + precisions, -gradients, damping)
         trials = objective.penalty.prox(points + steps, 0.0)
         trial_costs = totals(whole, trials)
         gains = trial_costs < costs
@@ -227,29 +170,3 @@ def _one_for_each_basin(
         kept.append(same[0 if objective.has_prior else nearest(same, start)])
         left = left[~is_same]
     return np.array(kept)
-
-
-def _prior_share(objective: CurveObjective) -> float:
-    """The weight of minus the log prior beside half the squares."""
-    return objective.whole.prior_weight / objective.whole.data_weight
-
-
-def _prior_precisions(objective: CurveObjective) -> FloatArray:
-    """Of Gaussians with the prior's quartiles, beside half the squares: 0 where it is flat."""
-    precisions = np.zeros(len(objective.cost.start))
-    for positions, distribution in objective.whole.prior.terms:
-        lower, upper = distribution.quantile(np.array([0.25, 0.75])[:, None, None])
-        precisions[positions] = (SDS_IN_IQR / (upper - lower)[0]) ** 2
-    return _prior_share(objective) * precisions
-
-
-def _solve(hessians: FloatArray, right: FloatArray, damping: FloatArray | float) -> FloatArray:
-    """Each system, scaled to a unit diagonal and damped. One that is not finite gives 0."""
-    scale = np.sqrt(np.diagonal(hessians, axis1=1, axis2=2))
-    scale = np.where(scale > 0, scale, 1)
-    scaled = hessians / scale[:, None] / scale[..., None]
-    right = right / scale
-    is_usable = np.isfinite(scaled).all((1, 2)) & np.isfinite(right).all(1)
-    scaled[~is_usable] = right[~is_usable] = 0
-    scaled += (damping + LEAST_DAMPING) * np.eye(scale.shape[1])
-    return np.linalg.solve(scaled, right[..., None])[..., 0] / scale

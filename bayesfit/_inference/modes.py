@@ -46,6 +46,11 @@ class OtherModes:
     first: int | None = None
     """The position of the one at which the first start ended, unless that ended at the best."""
 
+    def after(self, points: Sequence[FloatArray]) -> "OtherModes":
+        """With more modes ahead of these."""
+        first = None if self.first is None else len(points) + self.first
+        return OtherModes([*points, *self.points], first)
+
     def map(self, function: Callable[[FloatArray], FloatArray]) -> "OtherModes":
         return replace(self, points=[function(point) for point in self.points])
 

@@ -9,7 +9,7 @@ Under a prior there can be a mode at each of two noise levels: a large one, at w
 decides the coefficients, and a small one, at which the data does. So a climb starts from each.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ import numpy as np
 from bayesfit._differences import LogDensity
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Estimate
-from bayesfit._inference.climb import Maximum, climb, merit
+from bayesfit._inference.climb import Maximum, climb, known_peak, merit
 from bayesfit._inference.coefficients import find_coefficients
 from bayesfit._inference.curve_objective import CurveObjective
 from bayesfit._inference.maxima import limits_of, standard_errors_at, surface_of
@@ -31,13 +31,16 @@ from bayesfit._inference.modes import (
     totals,
     with_other_modes,
 )
+from bayesfit._inference.noise_modes import settled, with_best_noise
 from bayesfit._inference.report import report
 from bayesfit._inference.search import LOOSE, descend, search, where_data_is
 from bayesfit._inference.starts import users_point
 from bayesfit._inference.task import Task
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
+from bayesfit._model.noise import Noise
 from bayesfit._numeric import FloatArray
+from bayesfit.optimize import Result
 
 MOST_RESTARTS = 3
 """Of the climb, when other starts for the coefficients find a higher mode at its end."""
@@ -58,10 +61,11 @@ class _Peak(NamedTuple):
 
 def mode(task: Task) -> Estimate:
     model, count = task.model, task.model.n_coefficients
-    peaks = _peaks(model, task.seed, jacobian=False)
+    climbs = _Climbs(model, task.seed, jacobian=False)
+    peaks = _peaks(climbs)
     z, maximum, _ = _highest(peaks)
     auxiliary = model.transform.constrain(z)[count:]
-    descent = find_coefficients(task, auxiliary, start=z[:count])
+    descent = find_coefficients(task, auxiliary, found=climbs.search_at(z))
     estimate = report(model, replace(descent, others=OtherModes()), auxiliary)
     theta, flags = limits_of(model, z, maximum)
     value = np.append(estimate.value[0, :count], theta[count:])[None]
@@ -92,7 +96,7 @@ def mode(task: Task) -> Estimate:
 
 def highest(model: Model, seed: int, *, jacobian: bool) -> tuple[FloatArray, Maximum]:
     """All the coordinates at the mode, and the maximum of the auxiliary ones."""
-    z, maximum, _ = _highest(_peaks(model, seed, jacobian=jacobian))
+    z, maximum, _ = _highest(_peaks(_Climbs(model, seed, jacobian)))
     return z, maximum
 
 
@@ -106,10 +110,9 @@ def _costs(model: Model, jacobian: bool, points: FloatArray) -> FloatArray:
     return -model.log_density(points, jacobian=jacobian)
 
 
-def _peaks(model: Model, seed: int, *, jacobian: bool) -> list[_Peak]:
+def _peaks(climbs: "_Climbs") -> list[_Peak]:
     """Where each climb ended, in the order of their starts."""
-    count = model.n_coefficients
-    climbs = _Climbs(model, seed, jacobian)
+    model, count = climbs.model, climbs.model.n_coefficients
     users = users_point(model)
     coefficients = model.conditional().start if model.curve is None else model.curve.start
     usual = np.append(coefficients, model.starts()[0, count:])
@@ -140,18 +143,46 @@ class _Climbs:
     model: Model
     seed: int
     jacobian: bool
+    searches: dict[bytes, tuple[Result, OtherModes]] = field(default_factory=dict)
+
+    def search_at(self, z: FloatArray) -> tuple[Result, OtherModes]:
+        """For the coefficients, from those of z and at its auxiliary parameters."""
+        if z.tobytes() not in self.searches:
+            model, start = self.model, z[: self.model.n_coefficients]
+            self.searches[z.tobytes()] = search(model, _conditional(model, z), self.seed, start)
+        return self.searches[z.tobytes()]
 
     def climb_from(self, z: FloatArray) -> _Peak:
         count = self.model.n_coefficients
+        shortcut = self._settled(z)
+        z = z if shortcut is None else shortcut
         profile = _Profile(self.model, self.jacobian, z[:count])
         surface = surface_of(self.model, profile.tangent, profile.coefficients_at)
-        maximum = climb(surface, z[count:])
+        maximum = climb(surface, z[count:]) if shortcut is None else known_peak(surface, z[count:])
         z = np.append(profile.coefficients_at(maximum.z), maximum.z)
         is_mode = maximum.run.converged and profile.has_converged
         is_mode = is_mode and not maximum.is_unbounded and not np.isnan(maximum.limits).any()
         if is_mode and self.model.curve is not None:
             is_mode = CurveObjective.of(_conditional(self.model, z)).at(z[:count]).is_isolated
         return _Peak(z, maximum, is_mode)
+
+    @property
+    def _noise(self) -> Noise | None:
+        """Gaussian noise, if it knows its own best value in the density that is climbed."""
+        noise = self.model.noise
+        return None if self.jacobian or noise is None or noise.scales_coefficients else noise
+
+    def _settled(self, z: FloatArray) -> FloatArray | None:
+        """The mode that such noise leads to. An exact fit or a bound is left to the climb."""
+        model, transform = self.model, self.model.transform
+        if self._noise is None:
+            return None
+        theta = settled(model, self._noise, transform.constrain(z))
+        if theta is None:
+            return None
+        z = transform.unconstrain(theta)
+        surface = surface_of(model, lambda auxiliary: model.log_density, lambda auxiliary: z[:-1])
+        return z if np.isfinite(z).all() and not surface.is_unresolved(z[-1:]) else None
 
     def where_data_is(self, z: FloatArray) -> FloatArray:
         """The coefficients that fit best, with the auxiliary parameters that suit them."""
@@ -162,6 +193,11 @@ class _Climbs:
         else:
             loose = replace(objective, prior_weight=LOOSE * objective.prior_weight)
             coefficients = search(model, loose, self.seed)[0].x
+        if self._noise is not None:
+            theta = with_best_noise(model, self._noise, objective.uncentre(coefficients))
+            suited = model.transform.unconstrain(theta)
+            if np.isfinite(suited).all():
+                return suited
         columns = np.arange(count, len(z))
         given = model.along(np.append(coefficients, z[count:]), columns, jacobian=self.jacobian)
         surface = surface_of(model, lambda auxiliary: given, lambda auxiliary: coefficients)
@@ -171,7 +207,7 @@ class _Climbs:
         """The coefficients' modes at z's auxiliary parameters that are new, and high enough."""
         count = self.model.n_coefficients
         objective = _conditional(self.model, z)
-        run, others = search(self.model, objective, self.seed, z[:count])
+        run, others = self.search_at(z)
         costs = partial(totals, objective)
         points = np.array([run.x, *others.points])
         points = points[costs(points) < run.cost + RIVAL * objective.weight][:MOST_RIVALS]

@@ -1,7 +1,7 @@
 """The end of a descent as an estimate, with its notes and its standard errors."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from bayesfit._functions.results import Diagnostic, Estimate, Flag
 from bayesfit._inference.curve_objective import CurveObjective
 from bayesfit._inference.identifiability import Identifiability
 from bayesfit._inference.modes import OtherModes, with_other_modes
+from bayesfit._inference.noise_modes import with_own_noise
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, norm
@@ -70,6 +71,11 @@ class Descent:
     def coefficients(self) -> FloatArray:
         return self.constrained.uncentre(self.run.x)
 
+    def beside(self, modes: Sequence[FloatArray]) -> "Descent":
+        """With the coefficients, in the user's coordinates, of modes at other noise levels."""
+        centred = [self.objective.cost.coordinates.centre(mode) for mode in modes]
+        return replace(self, others=self.others.after(centred))
+
     @property
     def n_unidentified(self) -> int:
         """How many directions among the flat coefficients the data says nothing of."""
@@ -128,15 +134,12 @@ def report(model: Model, descent: Descent, auxiliary: FloatArray) -> Estimate:
     )
     if descent.is_separated or descent.limits is not None or not descent.run.converged:
         return estimate
-    others = descent.others.map(partial(_parameters, model, descent, auxiliary))
-    return with_other_modes(model, estimate, others)
-
-
-def _parameters(model: Model, descent: Descent, auxiliary: FloatArray, z: FloatArray) -> FloatArray:
-    """All of them at another mode z of the coefficients, which has a noise level of its own."""
+    others = descent.others.map(descent.constrained.uncentre)
     if model.noise is not None and not model.noise.scales_coefficients:
-        auxiliary = model.noise.best(2 * descent.objective.cost.many(z[None])[0])
-    return np.append(descent.constrained.uncentre(z), auxiliary)
+        others = with_own_noise(model, model.noise, solution[0], others)
+    else:
+        others = others.map(lambda coefficients: np.append(coefficients, auxiliary))
+    return with_other_modes(model, estimate, others)
 
 
 def _is_on_floor(model: Model, descent: Descent) -> bool:
