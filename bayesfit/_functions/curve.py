@@ -133,13 +133,9 @@ class CurveCost(NegativeLogLikelihood):
         block = self.block[rows]
         weight = block.weight * (self.block.weight.sum() / block.weight.sum())
         curve = self.curve.on(block.X)
-        try:
-            is_same = np.allclose(curve.at(theta), self.curve.at(theta)[rows], rtol=ALIKE, atol=0)
-        except Exception:  # it may hold an array of its own, with an entry for every row
+        if not np.allclose(curve.at(theta), self.curve.at(theta)[rows], rtol=ALIKE, atol=0):
             return self
-        return (
-            CurveCost(curve, replace(block, weight=weight), self.start, most) if is_same else self
-        )
+        return CurveCost(curve, replace(block, weight=weight), self.start, most)
 
     def are_alike(self, first: FloatArray, second: FloatArray) -> BoolArray:
         """Whether some rows of fitted values are `first`, to the accuracy of a descent."""

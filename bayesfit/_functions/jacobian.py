@@ -43,6 +43,10 @@ NOISY = 2.0
 """A shorter step has a smaller d2 / d1, or at a kink the same. One this much larger shows noise."""
 LONGER = 64.0
 """The five-point rule's step over the central difference's. Its round-off is less by as much."""
+LONG_SHARE = 0.125
+"""Of the parameter's size, so that two such steps leave its sign alone."""
+STRAIGHT = 1e-11
+"""A curve whose slopes over one long step and over two differ by less is straight."""
 REFINEMENT = 1e-7
 """The most by which that rule can rightly differ. Beyond this, its steps have met a kink."""
 
@@ -81,7 +85,8 @@ def derivatives(
         return slopes.reshape(count, size, -1), steps.reshape(count, size)
 
     steps = guesses.copy()
-    shortest = LEAST_RELATIVE_STEP * abs(points).ravel()
+    sizes = abs(points).ravel()
+    shortest = LEAST_RELATIVE_STEP * sizes
     longest = np.full(steps.size, np.inf)
     noise = np.zeros(steps.size)
     leap = FIRST_LEAP
@@ -91,6 +96,8 @@ def derivatives(
         low = shortest[pairs] = np.where(factors > 1, tried, shortest[pairs])
         high = longest[pairs] = np.where(factors < 1, tried, longest[pairs])
         wanted = tried * np.where(factors == 0, 1 / leap, np.where(factors < np.inf, factors, leap))
+        # A plateau ends within the parameter's own size, and wild values can hang a function.
+        wanted = np.where(tried < sizes[pairs], np.minimum(wanted, sizes[pairs]), wanted)
         wanted = np.where((low < wanted) & (wanted < high), wanted, np.sqrt(low) * np.sqrt(high))
         is_over = (high < NEARLY_BEST * low) | ((leap > MOST_LEAP) & np.isinf(factors * high))
         goes_on = (factors != 1) & ~is_over
@@ -118,14 +125,21 @@ def refined(
 ) -> FloatArray:
     """One point's derivatives to about twelve digits, by the five-point rule.
 
-    An error in the Jacobian moves the minimum by that error times its condition number.
+    An error in the Jacobian moves the minimum by that error times its condition number. Where the
+    curve is straight, steps of the parameter's own size are exact even if its terms cancel.
     """
-    steps = np.exp2(np.round(np.log2(LONGER * steps)))  # so that adding them rounds nothing
-    around = point + np.multiply.outer(FIVE_POINTS, np.diag(steps))
-    values = curves_at(around.reshape(-1, len(point))).reshape(len(FIVE_POINTS), len(point), -1)
-    finer = five_point(values, steps[:, None])
-    agrees = _length(finer - slopes) < REFINEMENT * _length(slopes)
-    return np.where(agrees[:, None], finer, slopes)
+    long_steps = LONG_SHARE * np.maximum(abs(point), steps / STEP)
+    both = np.exp2(np.round(np.log2([LONGER * steps, long_steps])))  # adding these rounds nothing
+    around = point + np.multiply.outer(FIVE_POINTS, both[..., None] * np.eye(len(point)))
+    values = curves_at(around.reshape(-1, len(point))).reshape(*around.shape[:-1], -1)
+    finer, straight = five_point(values, both[..., None])
+    far_left, left, right, far_right = values[:, 1]
+
+    size = _length(slopes)
+    bend = _length(far_right - far_left - 2 * (right - left)) / long_steps
+    is_straight = (bend < STRAIGHT * size) & (_length(straight - slopes) < TOO_BENT * size)
+    agrees = _length(finer - slopes) < REFINEMENT * size
+    return np.where(is_straight[:, None], straight, np.where(agrees[:, None], finer, slopes))
 
 
 def _try(

@@ -28,8 +28,6 @@ POINTS_PER_CHECK = 8
 """A call that has this many points for each parameter's two extremes is checked at them all."""
 AGREEMENT = 1e-12
 """As a share of the curve's size. NumPy's loops for arrays and for numbers round differently."""
-OUT_OF_RANGE = (ArithmeticError, ValueError)
-"""What `math.exp` and `math.log` raise where NumPy's functions give inf or NaN."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,12 +55,15 @@ class UsersCurve:
         return self._by_row(self._call(theta))
 
     def at(self, theta: FloatArray) -> FloatArray:
-        """The same, but NaN at a point where the function's arithmetic fails."""
+        """The same, but NaN at a point where the function fails.
+
+        A search tries values that its author never meant: `math.exp` overflows, an assertion does
+        not hold, or an integrator gives up. A mere slip shows at the start, which is strict.
+        """
         try:
-            values = self._call(theta)
-        except OUT_OF_RANGE:
+            return self.strictly_at(theta)
+        except Exception:
             return np.full(self.n_rows, np.nan)
-        return self._by_row(values)
 
     def at_many(self, points: FloatArray) -> FloatArray:
         """A row of responses for each point."""
@@ -116,7 +117,10 @@ class UsersCurve:
         return self.function(x, **dict(zip(self.names, theta)))
 
     def _by_row(self, returned: Any) -> FloatArray:
-        values = np.asarray(returned, dtype=float)
+        values = np.asarray(returned)
+        if values.dtype == complex:  # as a power of a negative Python float is
+            values = np.where(values.imag == 0, values.real, np.nan)
+        values = values.astype(float, copy=False)
         if values.size == self.n_rows:
             return values.ravel()
         if values.size == 1:

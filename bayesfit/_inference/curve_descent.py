@@ -22,15 +22,16 @@ from bayesfit._inference.curve_travel import Travel, step_at
 from bayesfit._inference.modes import totals
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit.optimize import L1, Newton, Result, Step, minimize
+from bayesfit.optimize._quadratic import bfgs_update
 
 METHOD = "Levenberg-Marquardt"
-MOST_TRIALS = 3000
+MOST_TRIALS = 1000
 """Of the curve in a whole descent. The hardest of NIST's problems take a few hundred."""
 PLAIN_TRIALS = 40
 """Levenberg and Marquardt's method takes fewer, unless it is crawling along a valley."""
 MOST_ROUNDS = 30
 """One or two are usual. Each change in which parameters are on a kink may take another."""
-NEWTON_STEPS = 12
+NEWTON_STEPS = 20
 """In a round. After so many its coordinates are out of date."""
 NEWTON_TRIALS = 40
 """Of its line searches in a round. On a plateau, or in noise, they could take hundreds."""
@@ -164,7 +165,8 @@ class _Descent:
         if steps[0].cost == self.steps[-1].cost:  # the travel's end, now with an optimality
             self.steps.pop()
         self.steps += steps
-        self.here, self.optimality = whitened.at(run.x), steps[-1].optimality
+        self.here = whitened.at(run.x)
+        self.optimality = float(np.linalg.norm(whitened.gradient(run.x)) / np.sqrt(origin.unit))
 
         is_stationary = self.optimality**2 <= ACCURACY**2 + origin.resolution / origin.unit
         # After a long move the coordinates and the unit no longer hold, nor does that verdict.
@@ -266,6 +268,8 @@ class _Whitened:
         self.low, self.high = origin.objective.penalty.piece(origin.theta)
         self.smooth = _Smooth(origin)
         self.unit = self.smooth.unit
+        self._hessian = np.eye(len(directions))
+        self._last = np.zeros(len(directions)), directions @ origin.gradient
 
     def at(self, u: FloatArray) -> Local:
         return self.smooth.at(self.origin.theta + u @ self.directions)
@@ -284,5 +288,11 @@ class _Whitened:
         return self.directions @ self.at(u).gradient
 
     def hessian(self, u: FloatArray) -> FloatArray:
-        root = self.at(u).root @ self.directions.T
-        return root.T @ root
+        """The identity at first, and then BFGS updates, which learn what Gauss-Newton leaves out.
+
+        Where the residuals are large, that can be most of the curvature.
+        """
+        last_u, last_gradient = self._last
+        self._last = u, self.gradient(u)
+        self._hessian = bfgs_update(self._hessian, u - last_u, self._last[1] - last_gradient)
+        return self._hessian

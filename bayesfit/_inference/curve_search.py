@@ -30,6 +30,8 @@ MOST_IMAGES = 48
 """Of one minimum. Three peaks have so many, by their order and the signs of their widths."""
 IMAGE_ROWS = 16
 """On which mirror images are first compared."""
+BLURRED = 1e12
+"""A minimum whose squared round-off is this many times another's has six digits fewer."""
 SAME_LEVEL = 10.0
 """Times the round-off in the cost. Two descents that end this close are equally low."""
 
@@ -48,6 +50,8 @@ class CurveSearch:
     def screen(self, rng: np.random.Generator) -> None:
         """Descend from the best of many guesses, unless they are on their way to a known end."""
         objective, first = self.objective, self.runs[0]
+        if not objective.cost.n_rows:
+            return
         reached = first.x if np.isfinite(first.cost) else objective.cost.start
         starts = screened_starts(objective, reached, not self._is_mode(first), rng)
         for rank, start in enumerate(starts[:MOST_DESCENTS]):
@@ -70,8 +74,8 @@ class CurveSearch:
         self._add_images(self.best)
         best = self._nearest_twin(self.best)
 
-        modes = sorted(filter(self._is_mode, self.runs), key=lambda run: run.cost)
-        ends = [run.x for run in modes]
+        modes = self._well_resolved([run for run in self.runs if self._is_mode(run)])
+        ends = [run.x for run in sorted(modes, key=lambda run: run.cost)]
         return best, other_modes(self._costs, best.x, ends, self.runs[0].x, self._tolerance(best))
 
     @property
@@ -79,7 +83,15 @@ class CurveSearch:
         """The earliest of the lowest runs, and if possible one that converged."""
         lowest = min(self.runs, key=lambda run: run.cost)
         level = lowest.cost + self._tolerance(lowest)
-        return next((run for run in self.runs if run.converged and run.cost <= level), lowest)
+        equals = [run for run in self.runs if run.converged and run.cost <= level]
+        return next(iter(self._well_resolved(equals)), lowest)
+
+    def _well_resolved(self, runs: list[Result]) -> list[Result]:
+        """Without any that are mostly round-off, such as an alias at a frequency of 1e10."""
+        if len(runs) < 2:
+            return runs
+        floors = np.array([self._local(run).floor for run in runs])
+        return [run for run, floor in zip(runs, floors) if floor <= BLURRED * floors.min()]
 
     def _costs(self, points: FloatArray) -> FloatArray:
         return totals(self.objective.whole, points)

@@ -33,6 +33,8 @@ DAMPING_FACTOR = 10.0
 """By which it falls after a step that gains, and rises after one that does not."""
 SPREADS = (0.1, 3.0)
 """The range of the sd of a guess, in the log of the start or in the parameter's own lengths."""
+FURTHEST = 5.0
+"""In the same units. At wilder values, a function that integrates an equation can take minutes."""
 FLIPPED = 0.15
 """The share of scaled guesses that change sign."""
 DECADES = 12.0
@@ -96,6 +98,7 @@ def _guesses(
     shape = (count, len(start))
     sizes = np.where(start != 0, start, np.where(reached != 0, reached, lengths))
     noise = rng.standard_normal(shape) * np.geomspace(*SPREADS, count)[:, None]
+    noise = np.clip(noise, -FURTHEST, FURTHEST)
     signs = np.where(rng.random(shape) < FLIPPED, -1, 1)
     levels = even_levels(rng, *shape)
 

@@ -20,7 +20,6 @@ from bayesfit._inference.modes import (
     OtherModes,
     is_beyond_ridge,
     is_natural_twin,
-    log_heights,
     nearest,
     other_modes,
     with_other_modes,
@@ -48,6 +47,8 @@ CURVATURE_POINTS = 5
 """At which the curvature on that way is measured. That of a logit can be greatest in between."""
 TOLERANCE = 1e-9
 """For a user's solver that has no `tol`. Its own default is meant for noisy gradients."""
+ARRIVED = 1e-5
+"""In widths. At that tolerance a solver ends this close to the mode."""
 
 
 def mode(task: Task) -> Estimate:
@@ -205,9 +206,11 @@ def _by_solver(task: Task, solver: Solver) -> Estimate:
         start = peak + surface.widths(peak) / 2
     run, theta = _descend(task, solver, surface, start if users is None else users, peak)
     if users is not None:
-        reached, top = log_heights(model, np.array([theta, known.value[0]]))
+        # From far away a solver can fail, end at another mode, or stop short in units too fine.
+        distance = abs(model.transform.unconstrain(theta) - peak) / surface.widths(peak)
+        has_arrived = (distance < (ARRIVED if solver.tol is None else 1)).all()
         has_failed = solver.max_iter is None and "stopped" not in run.status
-        if not reached > top - DIP and (run.converged or has_failed):
+        if not has_arrived and (run.converged or has_failed):
             run, theta = _descend(task, solver, surface, start, peak)
     diagnostic = Diagnostic.of(
         replace(run, names=model.parameters.names), known.diagnostic.may_be_local

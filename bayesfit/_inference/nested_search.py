@@ -46,6 +46,8 @@ MOST_RESTARTS = 3
 """Of the climb, when other starts for the coefficients find a higher mode at its end."""
 MOST_RIVALS = 4
 """Of the coefficients' other modes there, from which climbs are made."""
+FAILURES = 2
+"""Of the descent. The first gives the noise its size, and the second the coefficients for that."""
 SAME_LEVEL = 1.0
 """In widths. Auxiliary parameters this close to a mode's lead to no other noise level."""
 
@@ -177,7 +179,7 @@ class _Climbs:
         model, transform = self.model, self.model.transform
         if self._noise is None:
             return None
-        theta = settled(model, self._noise, transform.constrain(z))
+        theta = settled(model, self._noise, transform.constrain(z), FAILURES)
         if theta is None:
             return None
         z = transform.unconstrain(theta)

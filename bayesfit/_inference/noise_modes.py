@@ -41,21 +41,23 @@ def with_own_noise(model: Model, noise: Noise, best: FloatArray, others: OtherMo
     return other_modes(costs, best, found, first, DIP)
 
 
-def settled(model: Model, noise: Noise, theta: FloatArray) -> FloatArray | None:
+def settled(model: Model, noise: Noise, theta: FloatArray, failures: int = 0) -> FloatArray | None:
     """The joint mode that the best coefficients and the best noise, taken in turn, lead to.
 
     The changes in the noise shrink by a steady ratio, so after every two of them it leaps by the
-    sum of the rest (Aitken, 1926). It is None if a descent fails, or the noise vanishes.
+    sum of the rest (Aitken, 1926). It is None if the noise vanishes, or if a descent fails. With
+    `failures`, it ends at the last of so many instead, as for a curve that runs away.
     """
-    last_change = np.nan
+    last_change, failed = np.nan, 0
     for _ in range(MOST_ROUNDS):
         objective = model.conditional(theta[-1:])
         run = descend(model, objective, objective.cost.coordinates.centre(theta[:-1]))
         before, theta = theta[-1], with_best_noise(model, noise, objective.uncentre(run.x))
         change = np.log(theta[-1] / before)
-        if not run.converged or not np.isfinite(change):
+        failed += not run.converged
+        if failed > failures or not np.isfinite(change):
             return None
-        if abs(change) <= SETTLED:
+        if abs(change) <= SETTLED or 0 < failed == failures:
             return theta
         ratio, last_change = change / last_change, change
         if 0 < ratio < 1:

@@ -4,6 +4,7 @@ import math
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from models import codes
 from numpy.testing import assert_allclose
@@ -137,6 +138,35 @@ def test_an_offset_of_a_billion_in_y_changes_only_the_offset():
     assert fit.diagnostics.map.status == "converged"
 
 
+def test_terms_that_cancel_far_from_the_origin_keep_their_digits():
+    t = np.linspace(0, 5, 30)
+    y = decay(t, 3, 1) + 0.1 * np.cos(7 * t)
+    c, b, a = np.polyfit(t, y, 2)
+    fit = fitted(lambda x, a, b, c: a + b * x + c * x**2, (0, 0, 0), y, 2000 + t)
+    assert_allclose(fit.mle[:3], [a - 2000 * b + 2000**2 * c, b - 4000 * c, c], rtol=1e-7)
+
+
+def test_a_function_may_refuse_the_values_that_a_search_tries():
+    def guarded(x, a, k):
+        assert k > 0
+        return decay(x, a, k)
+
+    assert_allclose(fitted(guarded, (3, 1), DECAYED, WEEKS).mle[:2], [4.085615, 1.133825e-6], 1e-6)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_an_exact_wave_on_a_grid_is_not_taken_for_its_aliases(seed):
+    x = np.linspace(0, 5, 30)
+    assert_allclose(fitted(wave, (1, 1), np.sin(3 * x), x, sd=0.1, seed=seed).mle, [1, 3])
+
+
+def test_a_group_without_rows_has_the_priors_mode():
+    by = pd.Categorical(["a"] * 8, categories=["a", "b"])
+    fit = fitted(decay, (3, 1), DECAYED, np.arange(8), P.Gaussian(2, sd=1), 0.1, by=by)
+    assert_allclose(fit.map["b"], 2)
+    assert fit.mle["b"].isna().all()
+
+
 PRIORS = {
     "Gaussian": (P.Gaussian(1, sd=0.3), stats.norm(1, 0.3)),
     "kinked": (P.Laplace(1, scale=0.01), stats.laplace(1, 0.01)),
@@ -233,7 +263,24 @@ def test_a_frequency_is_found_under_a_wide_prior(length, sd, seed):
     prior = P.ByName({"w": P.from_scipy(stats.uniform(0, 20))}, P.Flat())
     fit = fitted(wave, (1, 0.1), y, x, prior, sd, seed=seed)
     assert_allclose(fit.map[:2], expected, rtol=1e-6)
-    assert map_codes(fit) == {"local_mode"}
+    assert fit.diagnostics.map.status == "converged"
+
+
+@pytest.mark.parametrize("sd", [0.3, None])
+@pytest.mark.parametrize("prior", [P.Flat(), P.from_scipy(stats.uniform(0, 20))])
+def test_a_lower_mode_at_the_users_start_is_noted(prior, sd):
+    x, y, expected = waves(0)
+    assert map_codes(fitted(wave, expected + np.array([0, 2]), y, x, prior, sd)) == {"local_mode"}
+    assert not map_codes(fitted(wave, expected, y, x, prior, sd))
+
+
+@pytest.mark.parametrize("sd", [0.1, None])
+def test_a_flat_parameter_can_run_away_beside_one_with_a_prior(sd):
+    y = ROWS**1.1 + 3
+    prior = P.ByName({"c": P.Gaussian(sd=1e4)}, P.Flat())
+    fit = fitted(lambda x, v, k, c: v * x / (abs(k) + x) + c, (1, 1, 1), y, ROWS, prior, sd)
+    with pytest.warns(bf.FitWarning, match="no best fit at finite values"):
+        assert_allclose(fit.map[:3], [np.inf, np.inf, np.polyfit(ROWS, y, 1)[1]], rtol=1e-5)
 
 
 @pytest.mark.parametrize("seed", SEEDS)
