@@ -5,11 +5,17 @@ from functools import partial
 
 import numpy as np
 
+from bayesfit._functions.curve import Curve
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Estimate, Flag
-from bayesfit._inference.curve_limits import find_limits
+from bayesfit._inference.curve_limits import find_limits, find_plateau
 from bayesfit._inference.curve_objective import CurveObjective
-from bayesfit._inference.identifiability import find_ties, find_unidentified, surely_finite
+from bayesfit._inference.identifiability import (
+    Identifiability,
+    find_ties,
+    find_unidentified,
+    surely_finite,
+)
 from bayesfit._inference.modes import OtherModes, is_beyond_ridge, totals
 from bayesfit._inference.report import Descent, absent, report, standard_errors
 from bayesfit._inference.search import descend, descend_from_users, search
@@ -73,15 +79,27 @@ def _by_newton(
     model: Model, objective: Conditional, seed: int, found: tuple[Result, OtherModes] | None
 ) -> Descent:
     run, others = found or search(model, objective, seed)
-    limits = None
-    if model.curve is not None and model.function.n[0]:
-        runaway = find_limits(CurveObjective.of(objective), run)
-        if runaway is not None:
-            limits, far = runaway
-            run = replace(run, x=far, cost=objective.total(far), status="converged")
+    if model.curve is not None:
+        return _end_of_curve(model, model.curve, objective, run, others)
     unidentified = None
     if np.isfinite(run.x).all():
         unidentified = find_unidentified(model, objective, run.x, run.converged)
+    return Descent(objective, run, unidentified, others)
+
+
+def _end_of_curve(
+    model: Model, curve: Curve, objective: Conditional, run: Result, others: OtherModes
+) -> Descent:
+    """A curve can run away, or end in a level valley or on a plateau."""
+    own, limits = CurveObjective.of(objective), None
+    runaway = find_limits(own, run) if model.function.n[0] else None
+    if runaway is not None:
+        limits, far = runaway
+        run = replace(run, x=far, cost=objective.total(far), status="converged")
+    unidentified = find_unidentified(model, objective, run.x, run.converged)
+    plateau = find_plateau(curve, own, run) if unidentified is None else None
+    if plateau is not None:
+        unidentified = Identifiability("no_unique_mode", plateau)
     return Descent(objective, run, unidentified, others, limits)
 
 

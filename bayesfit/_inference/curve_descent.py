@@ -176,6 +176,7 @@ class _Descent:
     def _stays_held(self, chosen: BoolArray) -> bool:
         """Whether nothing pulls these parameters off their kinks and bounds."""
         here = self.here
+        chosen = chosen & ~here.is_level
         if not chosen.any():
             return True
         pull = self.objective.penalty.optimality(here.theta, _Smooth(here).gradient(here.theta))

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayesfit._functions.curve import Curve
+from bayesfit._functions.rank import RowSpace
 from bayesfit._inference.curve_descent import descend_curve
 from bayesfit._inference.curve_linear import LinearPart
 from bayesfit._inference.curve_objective import CurveObjective, Local
@@ -65,6 +67,17 @@ def find_limits(objective: CurveObjective, run: Result) -> tuple[FloatArray, Flo
     if mirrored <= own + profiles.tolerance:
         return np.where(limits == 0, 0.0, signs * limits), signs * theta
     return limits, theta
+
+
+def find_plateau(curve: Curve, objective: CurveObjective, run: Result) -> RowSpace | None:
+    """What is identified, if a parameter under a uniform prior has no effect at the minimum."""
+    if not run.converged or not objective.has_prior:
+        return None
+    level = np.flatnonzero(objective.at(run.x).is_level)
+    if not len(level):
+        return None
+    space = curve.row_space_at(run.x, level)
+    return space if len(space.groups) else None
 
 
 def _level_tolerance(end: Local) -> float:

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesfit._functions.costs import NoData
 from bayesfit._functions.curve import JACOBIAN_ERROR, CurveCost
+from bayesfit._functions.jacobian import STEP
 from bayesfit._model.conditional import Conditional
 from bayesfit._numeric import EPS, BoolArray, FloatArray, norm
 from bayesfit.optimize import L1
@@ -15,6 +16,8 @@ SUM_ROUND_OFF = 1e-13
 """The relative error allowed in a long sum, as by `optimize`."""
 ROUNDINGS = 4.0
 """A residual is off by about this many machine epsilons of the terms whose difference it is."""
+LEVEL = 1e-8
+"""As a share of the unit, over a parameter's length. A uniform's slope by differences is less."""
 LEAST_SINGULAR = 1e-9
 """For columns of unit length. A direction with a smaller singular value is noise in differences."""
 
@@ -128,11 +131,16 @@ class Local:
         return float(of_residuals + SUM_ROUND_OFF * (self.unit + abs(self.value - self.squares)))
 
     @cached_property
+    def is_level(self) -> BoolArray:
+        """Marks the parameters on which neither the curve nor the prior depends here."""
+        has_slope = abs(self.gradient) * self.steps / STEP > LEVEL * self.unit
+        return (self.scale == 0) & ~has_slope & (self.objective.penalty.weight == 0)
+
+    @cached_property
     def is_isolated(self) -> bool:
         """False on a plateau or in a level valley, where a descent converges to no mode."""
-        objective = self.objective
-        flat = objective.whole.prior.uncovered
-        if ((self.scale == 0) & (self.gradient == 0) & (objective.penalty.weight == 0)).any():
+        flat = self.objective.whole.prior.uncovered
+        if self.is_level.any():
             return False
         return not flat.any() or bool(self.spectrum(flat)[0].min() > JACOBIAN_ERROR)
 

@@ -11,6 +11,7 @@ decides the coefficients, and a small one, at which the data does. So a climb st
 
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -125,11 +126,10 @@ def _peaks(climbs: "_Climbs") -> list[_Peak]:
     if peaks[0].maximum.is_unbounded:
         return peaks
 
-    if model.coefficient_prior.terms:
-        small_noise = climbs.where_data_is(peaks[-1].z)
-        distances = [abs(small_noise - peak.z)[count:] / peak.maximum.widths for peak in peaks]
+    for z in climbs.noise_levels(peaks[-1].z) if model.coefficient_prior.terms else ():
+        distances = [abs(z - peak.z)[count:] / peak.maximum.widths for peak in peaks]
         if min(own.max() for own in distances) > SAME_LEVEL:
-            peaks.append(climbs.climb_from(small_noise))
+            peaks.append(climbs.climb_from(z))
     for _ in range(0 if model.is_log_concave else MOST_RESTARTS):
         best = _highest(peaks)
         if best.maximum.is_unbounded:
@@ -186,15 +186,27 @@ class _Climbs:
         surface = surface_of(model, lambda auxiliary: model.log_density, lambda auxiliary: z[:-1])
         return z if np.isfinite(z).all() and not surface.is_unresolved(z[-1:]) else None
 
-    def where_data_is(self, z: FloatArray) -> FloatArray:
-        """The coefficients that fit best, with the auxiliary parameters that suit them."""
+    def noise_levels(self, z: FloatArray) -> list[FloatArray]:
+        """Starts at the coefficients that fit best and at the prior's centre, given a mode z."""
         model, count = self.model, self.model.n_coefficients
         objective = _conditional(model, z)
         if model.curve is None:
-            coefficients = where_data_is(model, objective, z[:count])
+            starts = [where_data_is(model, objective, z[:count])]
         else:
             loose = replace(objective, prior_weight=LOOSE * objective.prior_weight)
-            coefficients = search(model, loose, self.seed)[0].x
+            starts = [search(model, loose, self.seed)[0].x]
+        centre = objective.prior.centre()[0]
+        if model.curve is not None or centre.any():  # otherwise the usual start was there
+            coordinates, flat = objective.cost.coordinates, objective.prior.uncovered
+            theta = np.where(flat, coordinates.uncentre(z[:count]), centre)
+            starts.append(np.where(flat, z[:count], coordinates.centre(theta)))
+        possible = np.isfinite(totals(objective, np.array(starts)))
+        return [self._suited(start, z) for start in compress(starts, possible)]
+
+    def _suited(self, coefficients: FloatArray, z: FloatArray) -> FloatArray:
+        """The coefficients with their best auxiliary parameters, which are sought from z's."""
+        model, count = self.model, self.model.n_coefficients
+        objective = _conditional(model, z)
         if self._noise is not None:
             theta = with_best_noise(model, self._noise, objective.uncentre(coefficients))
             suited = model.transform.unconstrain(theta)

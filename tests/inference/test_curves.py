@@ -219,6 +219,20 @@ def test_the_map_follows_a_change_of_units(kind, sd):
     assert_allclose([scaled["a"], 1e12 * scaled["k"]], plain[:2], rtol=1e-7)
 
 
+def test_the_mode_at_the_priors_centre_is_found_although_its_noise_dwarfs_y():
+    x = np.linspace(0.5, 5, 10)
+    y = saturation(x, 5, 1.5) + 0.6 * np.cos(5 * x)
+    rss = ((y - saturation(x, 0.5, 0.5)) ** 2).sum()
+    fit = fitted(saturation, (5, 1), y, x, P.Laplace(0.5, scale=0.1))
+    assert_allclose(fit.map, [0.5, 0.5, rss / 10])
+
+
+def test_a_rate_is_unknown_under_a_uniform_prior_if_the_height_is_zero():
+    fit = fitted(decay, (1, 1), -DECAYED - 0.1, np.arange(8), P.from_scipy(stats.uniform(0, 3)), 1)
+    with pytest.warns(bf.FitWarning, match="Many values of 'k'"):
+        assert_allclose(fit.map, [0, np.nan])
+
+
 def test_a_lasso_puts_a_curves_parameter_exactly_on_zero():
     x = np.linspace(0, 4, 25)
     y = decay(x, 3, 0.9) + np.random.default_rng(0).normal(0, 0.1, 25)
