@@ -40,9 +40,9 @@ MOVING = 1e-3
 def find_limits(objective: CurveObjective, run: Result) -> tuple[FloatArray, FloatArray] | None:
     """The limit of each parameter and a point far along the way, or None if the minimum is finite.
 
-    Only a parameter that the prior leaves flat can run away.
+    Only a parameter whose prior is improper can run away.
     """
-    flat = objective.whole.prior.uncovered
+    flat = objective.whole.prior.improper
     if not flat.any() or not np.isfinite(run.cost):
         return None
     end = objective.at(run.x)

@@ -78,6 +78,8 @@ def prior_precisions(objective: CurveObjective) -> FloatArray:
     """Of Gaussians with the prior's quartiles, beside half the squares: 0 where it is flat."""
     precisions = np.zeros(len(objective.cost.start))
     for positions, distribution in objective.whole.prior.terms:
+        if not distribution.is_proper:
+            continue
         lower, upper = distribution.quantile(np.array([0.25, 0.75])[:, None, None])
         precisions[positions] = (SDS_IN_IQR / (upper - lower)[0]) ** 2
     return prior_share(objective) * precisions

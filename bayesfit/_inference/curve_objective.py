@@ -139,7 +139,7 @@ class Local:
     @cached_property
     def is_isolated(self) -> bool:
         """False on a plateau or in a level valley, where a descent converges to no mode."""
-        flat = self.objective.whole.prior.uncovered
+        flat = self.objective.whole.prior.improper & self.objective.is_free(self.theta)
         if self.is_level.any():
             return False
         return not flat.any() or bool(self.spectrum(flat)[0].min() > JACOBIAN_ERROR)

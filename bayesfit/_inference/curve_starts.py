@@ -56,10 +56,10 @@ def screened_starts(
     linear = LinearPart.of(objective, reached, np.ones(size, bool))
     count = _affordable(objective, linear.is_linear.sum() + 2, GUESSES)
     points = _guesses(objective, reached, linear.lengths, is_lost, rng, count)
-    if objective.has_prior:
+    flat = objective.whole.prior.improper
+    if not flat.all():
         count *= DRAWS_PER_GUESS
         draws = prior_draws(objective.whole.prior, reached, rng, count)
-        flat = objective.whole.prior.uncovered
         draws[:, flat] = np.tile(points[:, flat], (DRAWS_PER_GUESS, 1))
         points = np.vstack([points, draws])
     if linear.is_linear.all():

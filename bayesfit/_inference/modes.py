@@ -119,7 +119,7 @@ def is_natural_twin(model: Model, best: FloatArray, other: FloatArray) -> bool:
     """Whether the two fit alike, and differ only in parameters that the prior leaves flat."""
     if not model.function.fits_alike(best, other):
         return False
-    return model.joint.is_flat or not _differs(model, best, other)[~model.joint.uncovered].any()
+    return model.joint.is_flat or not _differs(model, best, other)[~model.joint.improper].any()
 
 
 def with_other_modes(model: Model, estimate: Estimate, others: OtherModes) -> Estimate:

@@ -197,7 +197,7 @@ class _Climbs:
             starts = [search(model, loose, self.seed)[0].x]
         centre = objective.prior.centre()[0]
         if model.curve is not None or centre.any():  # otherwise the usual start was there
-            coordinates, flat = objective.cost.coordinates, objective.prior.uncovered
+            coordinates, flat = objective.cost.coordinates, objective.prior.improper
             theta = np.where(flat, coordinates.uncentre(z[:count]), centre)
             starts.append(np.where(flat, z[:count], coordinates.centre(theta)))
         possible = np.isfinite(totals(objective, np.array(starts)))

@@ -126,7 +126,7 @@ def _search_curve(
     prior = objective.prior
     if prior.terms:
         of_data = where_data_is(model, objective, found.best.x)
-        of_prior = np.where(prior.uncovered, of_data, prior.centre()[0])
+        of_prior = np.where(prior.improper, of_data, prior.centre()[0])
         found.descend_from(of_data)
         found.descend_from(of_prior)
         for j in () if prior.is_log_concave else _flippable(objective):
@@ -161,7 +161,7 @@ def _starts(
         starts += list(np.where(rng.random((MIXED_STARTS, size)) < 0.5, of_data, of_prior))
     if not model.function.is_log_concave:
         starts += list(objective.cost.start * np.exp(rng.standard_normal((SCATTERED_STARTS, size))))
-    if objective.prior.terms and size <= MOST_DRAWN:
+    if not objective.prior.improper.all() and size <= MOST_DRAWN:
         coordinates = objective.cost.coordinates
         draws = prior_draws(objective.prior, coordinates.uncentre(of_data), rng, DRAWS)
         points = np.where(objective.prior.uncovered, of_data, coordinates.centre(draws))

@@ -55,9 +55,11 @@ def even_levels(rng: np.random.Generator, count: int, size: int) -> FloatArray:
 def prior_draws(
     prior: JointPrior, theta: FloatArray, rng: np.random.Generator, count: int
 ) -> FloatArray:
-    """Draws from one group's prior, as rows. What it leaves flat keeps its value in theta."""
+    """Draws from one group's prior, as rows. Where it is improper, they keep theta's value."""
     draws = np.tile(theta, (count, 1))
     for positions, distribution in prior.terms:
+        if not distribution.is_proper:
+            continue
         if distribution.is_independent:
             levels = even_levels(rng, count, len(positions))
             draws[:, positions] = distribution.quantile(levels[:, None])[:, 0]
