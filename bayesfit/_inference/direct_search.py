@@ -93,9 +93,15 @@ def _possible_starts(model: Model) -> FloatArray:
 
 
 def first_maximum(model: Model) -> Maximum:
-    """A peak of the coordinates' density, from the best start, or the user's if that is higher."""
+    """A peak of the coordinates' density, from the best start, the user's, or a higher draw."""
+    surface = _surface(model, jacobian=True)
     starts = _possible_starts(model)[: 2 if model.start else 1]
-    return max((climb(_surface(model, jacobian=True), z) for z in starts), key=merit)
+    best = max((climb(surface, z) for z in starts), key=merit)
+    if model.function.is_log_concave or model.joint.improper.all():
+        return best
+    draws = _draws(model, best.z, np.random.default_rng(0))
+    heights = model.log_density(draws)
+    return climb(surface, draws[heights.argmax()]) if heights.max() > merit(best) + DIP else best
 
 
 def local_maxima(model: Model, *, jacobian: bool, seed: int = 0) -> list[Maximum]:
@@ -148,17 +154,26 @@ def _screened_starts(
 ) -> FloatArray:
     """The best of draws from the prior and of guesses scattered about the mode z, and the MLE."""
     transform = model.transform
-    count = int(np.clip(SCREEN_WORK / model.function.work, *SCREENED))
+    count = _affordable(model)
     noise = SCATTER * rng.standard_normal((count, len(z)))
     points = np.where(transform.has_units, z * np.exp(noise), z + noise)
     if not model.joint.terms:
         return points[best_apart(points, costs(points), SCREENED_CLIMBS)]
-    draws = transform.unconstrain(prior_draws(model.joint, transform.constrain(z), rng, count))
-    points = np.vstack([points[: count // 2], draws])
+    points = np.vstack([points[: count // 2], _draws(model, z, rng)])
     flat = model.without_prior()
     mle = climb(_surface(flat, jacobian=False), _possible_starts(flat)[0]).z
     screened = points[best_apart(points, costs(points), SCREENED_CLIMBS)]
     return np.vstack([transform.unconstrain(flat.transform.constrain(mle)), screened])
+
+
+def _affordable(model: Model) -> int:
+    return int(np.clip(SCREEN_WORK / model.function.work, *SCREENED))
+
+
+def _draws(model: Model, z: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """From the prior, in coordinates. Where it is improper they stay at z."""
+    theta = model.transform.constrain(z)
+    return model.transform.unconstrain(prior_draws(model.joint, theta, rng, _affordable(model)))
 
 
 def _images(model: Model, maximum: Maximum) -> list[FloatArray]:

@@ -94,8 +94,8 @@ class NonlinearRegression(GaussianNoise):
             rows = np.flatnonzero(new.codes == group)
             points = theta[:, rows[0] if differs_by_row else 0, : len(self.start)]
             curve = self._curve(data.features, new.X[rows], points[0])
-            if len(points) == 1 and np.isfinite(points).all():
-                means[0, rows, 0] = curve.strictly_at(points[0])
-            else:
-                means[:, rows, 0] = curve.at_many(points)
+            curves = curve.at_many(points)
+            if np.isnan(curves).all() and np.isfinite(points[0]).all():
+                curve.strictly_at(points[0])  # if the function cannot take these rows, it says why
+            means[:, rows, 0] = curves
         return means

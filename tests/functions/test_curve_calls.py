@@ -100,3 +100,13 @@ def test_gradients_are_exact_in_any_units_and_at_zero(name, unit):
     expected = np.stack([shape, -a * x * shape]) * (a * shape - y)
     _, found = cost.many(points / [1, unit], with_gradient=True)
     assert_allclose(found / [1, unit], expected.sum(-1).T, rtol=1e-7, atol=1e-9)
+
+
+def test_a_slip_in_the_function_is_raised_and_not_taken_for_an_impossible_point():
+    with pytest.raises(AttributeError, match="expo"):
+        function_of(lambda x, a, k: a * np.expo(-k * x))
+    with pytest.raises(bf.ModelError, match="returned shape"):
+        function_of(lambda x, a, k: a * x[1:])
+    holds_rows = L.NonlinearRegression(lambda t, a: a * x, {"a": 1}, sd=1)
+    with pytest.raises(bf.ModelError, match="returned shape"):
+        bf.fit(holds_rows, P.Flat(), y, X=x).predict([1, 2], using="mle")

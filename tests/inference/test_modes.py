@@ -123,3 +123,19 @@ def test_a_users_likelihood_finds_a_frequency_under_a_wide_prior(seed):
     y = 2 * np.sin(w * t) + rng.normal(0, 0.3, 40)
     prior = P.ByName({"a": P.Gaussian(1, sd=3), "w": P.from_scipy(stats.uniform(0, 15))})
     assert_allclose(bf.fit(Wave(), prior, y, exposure=t, seed=seed).map, [2, w], atol=0.2)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_so_does_one_whose_only_parameter_is_the_frequency(seed):
+    class Tone(L.Likelihood):
+        parameters = (Parameter("w"),)
+        inputs = ("exposure",)
+
+        def logpdf(self, y, w, exposure):
+            return -(((y - np.sin(w * exposure)) / 0.1) ** 2) / 2
+
+    rng = np.random.default_rng(seed)
+    t, w = rng.uniform(0.1, 100, 40), rng.uniform(3, 12)
+    y = np.sin(w * t) + rng.normal(0, 0.1, 40)
+    fit = bf.fit(Tone(), P.from_scipy(stats.uniform(0, 15)), y, exposure=t)
+    assert_allclose(fit.map, w, atol=2e-3)
