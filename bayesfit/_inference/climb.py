@@ -46,6 +46,8 @@ RIDGE_STEP = 0.5
 """How far a log or a logit is moved along a direction that may be a ridge."""
 INVOLVED = 1e-3
 """The share of a level direction above which a coordinate is not identified."""
+UNCONVERGED = 1e-3
+"""By how much a climb that did not converge must be higher, to be preferred to one that did."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +159,11 @@ class Maximum:
         return np.isfinite(self.limits)
 
 
+def merit(maximum: Maximum) -> float:
+    """By which climbs are compared."""
+    return maximum.log_density if maximum.run.converged else maximum.log_density - UNCONVERGED
+
+
 def climb(surface: Surface, start: FloatArray) -> Maximum:
     if len(start) > MOST_COORDINATES:
         raise ModelError(
@@ -187,6 +194,13 @@ def climb(surface: Surface, start: FloatArray) -> Maximum:
     if run.converged and not is_settled:
         run = replace(run, status="max_iter")
     return _bounded_end(final, run, travelled=abs(z - start))
+
+
+def known_peak(surface: Surface, z: FloatArray) -> Maximum:
+    """A peak inside the range, which was found by other means."""
+    log_density = surface.log_density(z)
+    run = Result(z, -log_density, "converged", 0, 0.0, "none", ())
+    return Maximum(z, log_density, surface.widths(z), z, run, is_at_cliff=False, is_unbounded=False)
 
 
 def _unbounded_end(final: InWidths, run: Result, runs_away: FloatArray) -> Maximum:
