@@ -15,6 +15,7 @@ from bayesfit._errors import Note
 from bayesfit._estimation import notes
 from bayesfit._estimation.checks import check_model, check_pair
 from bayesfit._estimation.conflict import conflict_flags
+from bayesfit._estimation.start import with_start
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference.inference import Inference
 from bayesfit._model.model import Model
@@ -49,7 +50,8 @@ class Estimation:
         check_pair(self.likelihood, self.prior, function)
         self.model = Model.of(self.likelihood, self.prior, function)
         if self.start:
-            self.model = replace(self.model, start=self.start)
+            self.model = with_start(self.model, self.start)
+        self.model.function.check_start()
         self.inference = Inference(self.model, self.solver, self.seed)
         """The results, without a warning."""
         check_model(self.inference)

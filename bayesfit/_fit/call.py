@@ -159,7 +159,14 @@ def load(path: str | PathLike[str]) -> Fit:
     """
     from bayesfit._storage.file import read
 
-    return Fit(read(path, Estimation))
+    return Fit(read(path, _loaded))
+
+
+def _loaded(*parts: Any) -> Estimation:
+    estimation = Estimation(*parts)
+    if estimation.start:  # `with_prior` may have left it outside the prior's bounds
+        check_start(estimation.model.without_prior())
+    return estimation
 
 
 def fixed_seed(seed: Any) -> int:

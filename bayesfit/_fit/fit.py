@@ -16,6 +16,7 @@ from bayesfit._estimation.checks import check_new_model
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.log_likelihood import log_likelihood
 from bayesfit._estimation.new_rows import read_new
+from bayesfit._estimation.start import start_to_save
 from bayesfit._fit import merging, printing
 from bayesfit._fit.checks import check_inputs, check_kind, prior_for
 from bayesfit._fit.diagnostics import Diagnostics
@@ -263,7 +264,8 @@ class Fit:
         both = merging.merge(
             Part(own.stored, own.schema), Part(theirs.stored, theirs.schema), by_position
         )
-        return Fit(replace(own, stored=both.reduced, schema=both.schema))
+        start = own.start or theirs.start
+        return Fit(replace(own, stored=both.reduced, schema=both.schema, start=start))
 
     def with_prior(self, prior: Prior) -> "Fit":
         """The same data under another prior, without reading it again.
@@ -419,8 +421,8 @@ class Fit:
         from bayesfit._storage.file import write
 
         own = self._estimation
-        parts = own.likelihood, own.prior, own.stored, own.schema, own.solver, own.seed, own.start
-        write(path, parts, include_rows)
+        parts = own.likelihood, own.prior, own.stored, own.schema, own.solver, own.seed
+        write(path, (*parts, start_to_save(own.model)), include_rows)
 
     if not TYPE_CHECKING:  # to a type checker it would make every name exist
 

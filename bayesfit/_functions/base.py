@@ -1,6 +1,6 @@
 """The likelihood as a function of its parameters, once the data is fixed."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -57,6 +57,21 @@ class LikelihoodFunction:
     def starts(self) -> FloatArray:
         """For one group, points inside the support at which a search can begin, the best first."""
         raise NotImplementedError
+
+    def starting_at(self, start: Mapping[Hashable, float]) -> "LikelihoodFunction":
+        """With the user's `start=`, for a function that has starts which may be impossible."""
+        return self
+
+    def check_start(self) -> None:
+        """Refuse a start at which the user's function fails."""
+
+    def fits_alike(self, first: FloatArray, second: FloatArray) -> bool:
+        """Whether two of one group's points are twins that give each row the same density."""
+        return False
+
+    def predicts_alike(self, first: FloatArray, second: FloatArray) -> bool:
+        """The same for new rows."""
+        return self.fits_alike(first, second)
 
     @property
     def is_log_concave(self) -> bool:

@@ -12,9 +12,9 @@ from bayesfit._inference.curve_limits import find_limits, find_plateau
 from bayesfit._inference.curve_objective import CurveObjective
 from bayesfit._inference.identifiability import (
     Identifiability,
-    find_ties,
     find_unidentified,
     surely_finite,
+    with_ties,
 )
 from bayesfit._inference.modes import OtherModes, is_beyond_ridge, totals
 from bayesfit._inference.report import Descent, absent, report, standard_errors
@@ -68,8 +68,9 @@ def find_coefficients(
             own, run = _by_solver(task, solver, auxiliary, descent)
             others = descent.others.map(objective.uncentre).map(own.cost.coordinates.centre)
             descent = replace(descent, objective=own, run=run, others=others)
-    if descent.unidentified is None and descent.run.converged:
-        return replace(descent, unidentified=find_ties(model, descent.objective, descent.run.x))
+    if descent.run.converged and not descent.is_separated:
+        tied = with_ties(descent.unidentified, model, descent.objective, descent.run.x)
+        return replace(descent, unidentified=tied)
     if descent.is_separated and descent.run.optimality < AT_INFINITY:
         return replace(descent, run=replace(descent.run, status="converged"))
     return descent
@@ -84,6 +85,8 @@ def _by_newton(
     unidentified = None
     if np.isfinite(run.x).all():
         unidentified = find_unidentified(model, objective, run.x, run.converged)
+    if unidentified is not None and unidentified.beyond is not None:
+        run = descend(model, objective, unidentified.beyond)
     return Descent(objective, run, unidentified, others)
 
 

@@ -37,7 +37,8 @@ def why_improper(survey: Survey) -> Flag | None:
     for own in mode.flags:
         if own.code == "exact_fit" and own.warn:
             return own
-    if any(own.code in NO_MODE for own in mode.flags) or _has_flat_ridge(model, mode):
+    runs_away = np.isinf(mode.value[0, : model.n_coefficients]).any()
+    if runs_away or any(own.code in NO_MODE for own in mode.flags) or _has_flat_ridge(model, mode):
         return _unbounded(model, _suspects(model))
     if not np.any(model.is_improper) or not np.isfinite(mode.best).all():
         return None

@@ -62,8 +62,9 @@ def mode(task: Task) -> Estimate:
     assert noise is not None
     # Under a flat prior, or one that scales with the noise, any variance gives the same mode.
     variance: float | None = 1.0
+    other_levels: list[FloatArray] = []
     if model.coefficient_prior.terms and not noise.scales_coefficients and _has_rows(noise):
-        variance = _variance_at_mode(model, noise)
+        variance, other_levels = _variance_at_mode(model, noise)
     if variance is None:
         return absent(model, EXACT_FIT) if noise.is_flat else _without_mode(task)
     descent = find_coefficients(task, noise.as_parameter(np.array([variance])))
@@ -72,7 +73,7 @@ def mode(task: Task) -> Estimate:
     is_exact = bool(noise.n[0]) and squares <= NO_RESIDUAL * total_squares
     is_exact = is_exact and noise.best(0.0).item() == 0
     best = noise.best(0.0 if is_exact else squares)
-    estimate = report(model, descent, noise.as_parameter(best))
+    estimate = report(model, descent.beside(other_levels), noise.as_parameter(best))
     if np.isnan(best).any() and not noise.n[0] and not noise.is_flat:
         estimate = replace(estimate, flags=(*estimate.flags, LEVEL_PRIOR))
     if is_exact:
@@ -119,6 +120,7 @@ class _Point(NamedTuple):
     next_variance: float
     """T(v): the best variance for the coefficients that are best at v."""
     log_density: float
+    coefficients: FloatArray
 
 
 @dataclass
@@ -149,7 +151,7 @@ class _Profile:
         log_density = self.noise.log_profile(
             variance, objective.total(self.start) / objective.weight
         )
-        return _Point(self.noise.best(rss).item(), log_density)
+        return _Point(self.noise.best(rss).item(), log_density, objective.uncentre(self.start))
 
 
 def _least_rss(model: Model, noise: Noise) -> float:
@@ -169,16 +171,20 @@ def _least_rss(model: Model, noise: Noise) -> float:
     return rss if rss > NO_RESIDUAL_BY_DESCENT * cost.unit else 0.0
 
 
-def _variance_at_mode(model: Model, noise: Noise) -> float | None:
-    """None if the density is unbounded, since y can be fitted exactly as the variance vanishes."""
+def _variance_at_mode(model: Model, noise: Noise) -> tuple[float | None, list[FloatArray]]:
+    """That variance, and the coefficients at any other modes.
+
+    It is None if the density is unbounded, since y can be fitted exactly as the variance vanishes.
+    """
     least = noise.best(_least_rss(model, noise)).item()
     if not least > 0:
-        return None
+        return None, []
     objective = model.conditional(np.ones(1))
     most = noise.best(2 * objective.cost.evaluate(objective.start)[0]).item()
     profile = _Profile(model, noise, objective.start)
     modes = _fixed_points(profile, least, most) or [least]
-    return max(modes, key=lambda variance: profile(variance).log_density)
+    best, *others = sorted(modes, key=lambda variance: -profile(variance).log_density)
+    return best, [profile(variance).coefficients for variance in others]
 
 
 def _fixed_points(profile: _Profile, least: float, most: float) -> list[float]:

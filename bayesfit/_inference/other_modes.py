@@ -3,19 +3,17 @@
 The MAP is the highest point, but a lower mode can be wider and hold most of the mass.
 """
 
-from itertools import combinations, product
+from itertools import product
 
 import numpy as np
 
-from bayesfit._inference.search import descend
+from bayesfit._inference.search import where_data_is
+from bayesfit._inference.starts import best_apart, mirror_images, prior_draws
 from bayesfit._inference.targets import Target
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray
-from bayesfit._sampling.normals import Normals, fit_frames
-from bayesfit.optimize import Newton
+from bayesfit._sampling.normals import SAME_PLACE, Normals, fit_frames
 
-DATA_STEPS = 30
-"""Of the descent to the data's own estimate. It is only a start, and may have no end."""
 MOST_CORNERS = 4
 """With so few coefficients, every choice of the prior's or the data's value is a start."""
 PRIOR_DRAWS = 1024
@@ -63,9 +61,8 @@ def _between_prior_and_data(target: Target, mode: FloatArray) -> FloatArray:
         return model.starts()
     count = model.n_coefficients
     auxiliary = target.parameters(mode)[count:]
-    alone = model.conditional(auxiliary).without_prior()
-    of_data = descend(model, alone, alone.cost.start, Newton(max_iter=DATA_STEPS)).x
-    theta = np.append(alone.uncentre(of_data), auxiliary)
+    objective = model.conditional(auxiliary)
+    theta = np.append(objective.uncentre(where_data_is(model, objective)), auxiliary)
     corners = _corners(~model.coefficient_prior.uncovered)
     if model.is_log_concave:  # then only the noise can make a second mode
         corners = corners[[corners.sum(axis=1).argmin(), corners.sum(axis=1).argmax()]]
@@ -84,7 +81,7 @@ def at_prior_centre(model: Model, theta: FloatArray, moved: BoolArray | None = N
     # A flat intercept keeps the fit at the columns' means as the slopes change.
     z = np.where(prior.uncovered, coordinates.centre(theta[:count]), z)
     auxiliary = np.tile(theta[count:], (len(z), 1))
-    return _with_best_noise(model, np.column_stack([coordinates.uncentre(z), auxiliary]))
+    return _with_fitting_noise(model, np.column_stack([coordinates.uncentre(z), auxiliary]))
 
 
 def _corners(has_prior: BoolArray) -> BoolArray:
@@ -100,13 +97,14 @@ def _corners(has_prior: BoolArray) -> BoolArray:
     return corners
 
 
-def _with_best_noise(model: Model, theta: FloatArray) -> FloatArray:
+def _with_fitting_noise(model: Model, theta: FloatArray) -> FloatArray:
     """Any unknown noise variance becomes the one that suits each row's coefficients."""
     if model.noise is None:
         return theta
     cost = model.conditional().cost
     rss = 2 * cost.many(cost.coordinates.centre(theta[:, :-1]))[0]
-    return np.column_stack([theta[:, :-1], model.noise.as_parameter(model.noise.best(rss))])
+    variances = 1 / model.noise.mean_precision(rss)
+    return np.column_stack([theta[:, :-1], model.noise.as_parameter(variances)])
 
 
 def _from_prior(target: Target, mode: FloatArray, rng: np.random.Generator) -> FloatArray:
@@ -116,19 +114,16 @@ def _from_prior(target: Target, mode: FloatArray, rng: np.random.Generator) -> F
     """
     model = target.model
     at_mode = target.parameters(mode)
-    draws = np.tile(at_mode, (PRIOR_DRAWS, 1))
-    for positions, distribution in model.joint.terms:
-        if distribution.is_proper:
-            draws[:, positions] = distribution.sample(rng, PRIOR_DRAWS)[:, 0]
+    draws = prior_draws(model.joint, at_mode, rng, PRIOR_DRAWS)
     varied = np.flatnonzero(np.ptp(draws, axis=0) > 0)
     if not len(varied):
         return np.zeros((0, len(mode)))
-    points = target.coordinates(_with_best_noise(model, draws))
-    starts = [_highest(points, target.log_density(points))]
+    points = target.coordinates(_with_fitting_noise(model, draws))
+    starts = [points[best_apart(draws, -target.log_density(points), MOST_STARTS)]]
     for j in varied[varied < model.parameters.size - (model.noise is not None)]:
         scan = np.tile(at_mode, (PRIOR_DRAWS, 1))
         scan[:, j] = np.sort(draws[:, j])
-        points = target.coordinates(_with_best_noise(model, scan))
+        points = target.coordinates(_with_fitting_noise(model, scan))
         values = target.log_density(points)
         beside = np.pad(values, 1, constant_values=np.inf)
         is_peak = (values > beside[:-2]) & (values > beside[2:])
@@ -143,19 +138,9 @@ def _highest(points: FloatArray, values: FloatArray) -> FloatArray:
 def _mirror_images(target: Target, modes: Normals) -> FloatArray:
     """The modes with some signs changed or some parameters swapped, where the density is high."""
     theta = target.parameters(modes.centres[:MOST_STARTS])
-    size = theta.shape[1]
-    pairs = list(combinations(range(size), 2))
-    images = [theta]
-    for flipped in [*combinations(range(size), 1), *pairs, *combinations(range(size), 3)]:
-        images.append(theta * np.where(np.isin(np.arange(size), flipped), -1, 1))
-    for swaps in [*combinations(pairs, 1), *combinations(pairs, 2)]:
-        order = np.arange(size)
-        for i, j in swaps:
-            order[[i, j]] = order[[j, i]]
-        images.append(theta[:, order])
-    points = target.coordinates(np.vstack(images))
-    is_new = modes.squared_distances(points).min(axis=0) > 1
-    points = np.unique(points[is_new], axis=0)
+    points = target.coordinates(np.vstack([mirror_images(own) for own in theta]))
+    points = np.unique(points[np.isfinite(points).all(axis=1)], axis=0)
+    points = points[modes.squared_distances(points).min(axis=0) > SAME_PLACE**2]
     if not len(points):
         return points
     values = target.log_density(points)

@@ -14,7 +14,7 @@ Li and Mitra (2018) for the means.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property
 from itertools import combinations, islice
 from typing import NamedTuple
 
@@ -22,23 +22,19 @@ import numpy as np
 
 from bayesfit._functions.coordinates import Coordinates
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
-from bayesfit._functions.rank import RowSpace
+from bayesfit._inference.cone import Subspace, span_of_cone
 from bayesfit._inference.search import descend
-from bayesfit._inference.separation import Margins
+from bayesfit._inference.separation import RANK_TOLERANCE, Margins
 from bayesfit._inference.tails import Tails, prior_indices
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, norm
 
 HEAVY = 4.0
 """A tail with a greater index has all the moments that are reported, and is easy to sample."""
+SCREENING_ROWS = 200
+"""So many rows show that most sets have no direction, which spares a search of all the rows."""
 MOST_SETS = 300
 """Of two or more heavy-tailed coefficients. That is all that matter among twelve Cauchy slopes."""
-RANK_TOLERANCE = 1e-11
-"""A smaller singular value, for columns of unit length, is the round-off of a dependency."""
-NEGLIGIBLE = 1e-6
-"""A smaller gain counts as zero. It is ten times the tolerance of SciPy's linear programmes."""
-SCREENING_ROWS = 200
-"""So many rows show that most sets have no direction, which spares the programme for all rows."""
 
 
 def tails_of_cone(model: Model, auxiliary: FloatArray) -> Tails:
@@ -54,13 +50,13 @@ def tails_of_cone(model: Model, auxiliary: FloatArray) -> Tails:
     if model.joint.jeffreys or not (len(heavy) or has_prior[free].any()):
         return tails
     cone = _Cone.of(model, auxiliary, np.isfinite(of_priors))
-    if cone is None or not len(cone.level_directions(np.append(free, heavy))):
+    if cone is None or not cone.level_space(np.append(free, heavy)).dimension:
         return tails
 
     indices, directions = tails.indices, {}
     for chosen in _sets(heavy, prices, len(free)):
         columns = np.append(free, chosen).astype(np.intp)
-        face = cone.face(columns)
+        face = cone.face(columns) if len(columns) else None
         if face is None:
             continue
         index = prices[columns].sum() - face.dimension
@@ -133,62 +129,39 @@ class _Cone:
         rising = centred if means is None else Coordinates(-means).centre_gradient(centred)
         return cls(level, rising, is_open)
 
-    def level_directions(self, columns: IntArray) -> FloatArray:
-        """As rows, a basis of the steps in these columns that move no `level` row."""
-        space = RowSpace.of(self.level[None, :, columns], columns, least=RANK_TOLERANCE)
-        return space.null() if len(space.groups) else np.zeros((0, len(columns)))
+    @cached_property
+    def _scale(self) -> FloatArray:
+        """Each column's length. Directions are searched in these units."""
+        lengths = norm(np.vstack([self.level, self.rising]), axis=0)
+        return np.where(lengths > 0, lengths, 1)
+
+    def level_space(self, columns: IntArray) -> Subspace:
+        """The directions in these columns that move no `level` row."""
+        everything = Subspace.spanned_by(np.eye(len(columns)))
+        return everything.null_of(self.level[:, columns] / self._scale[columns], RANK_TOLERANCE)
 
     def face(self, columns: IntArray) -> _Face | None:
         """None if these coefficients have no direction."""
-        scale = norm(np.vstack([self.level[:, columns], self.rising[:, columns]]), axis=0)
-        scale[scale == 0] = 1
-        basis = np.linalg.qr((self.level_directions(columns) * scale).T).Q
-        if not basis.size:
+        span, units = self.level_space(columns), np.eye(len(columns))
+        if not span.dimension:
             return None
-        units = np.eye(len(columns))
         closed = np.vstack([units[~self.is_open[0, columns]], -units[~self.is_open[1, columns]]])
-        rows = _unit_rows(np.vstack([self.rising[:, columns] / scale, closed]), basis)
+        rows = np.vstack([self.rising[:, columns] / self._scale[columns], closed])
         stride = len(rows) // SCREENING_ROWS
-        if stride > 1 and not _dimension(rows[::stride]):
+        if stride > 1 and not span_of_cone(span, rows[::stride])[0].dimension:
             return None
-        dimension = _dimension(rows)
-        if not dimension:
+        span, middle = span_of_cone(span, rows)
+        if not span.dimension:
             return None
-        farthest = partial(_farthest, rows)
-        extremes = np.array([[basis @ farthest(sign * own) for own in basis] for sign in (-1, 1)])
-        moves = abs(np.diagonal(extremes, axis1=1, axis2=2)) > NEGLIGIBLE
-        direction = extremes[:, -1].sum(axis=0) if moves[:, -1].sum() == 1 else extremes[1, -1]
-        if dimension > 1:
-            direction = direction + extremes.sum(axis=(0, 1))
-        return _Face(dimension, moves, np.where(moves.any(axis=0), direction / scale, 0))
+
+        def can_rise(row: FloatArray) -> bool:
+            part, _ = span_of_cone(span, np.vstack([rows, row]))
+            return bool(part.moves(row[None])[0])
+
+        moves = np.array([[can_rise(sign * unit) for unit in units] for sign in (-1, 1)])
+        direction = middle if middle.any() else span.basis[:, 0]
+        return _Face(span.dimension, moves, moves.any(axis=0) * direction / self._scale[columns])
 
 
 def _stacked(first: FloatArray, second: FloatArray) -> FloatArray:
     return np.vstack([first, second])
-
-
-def _unit_rows(rows: FloatArray, basis: FloatArray) -> FloatArray:
-    """In the coordinates of the `basis`, without repeats, or any that it cannot move."""
-    projected = rows @ basis
-    lengths = norm(projected)
-    can_move = lengths > RANK_TOLERANCE**0.75 * norm(rows)
-    return np.unique(projected[can_move] / lengths[can_move, None], axis=0)
-
-
-def _dimension(rows: FloatArray) -> int:
-    """That of the cone `rows @ v >= 0`, which is the null space of the rows that cannot rise."""
-    stuck = rows
-    while len(stuck):
-        rises = stuck @ _farthest(rows, stuck.mean(axis=0)) > NEGLIGIBLE
-        if not rises.any():
-            return rows.shape[1] - int(np.linalg.matrix_rank(stuck, NEGLIGIBLE))
-        stuck = stuck[~rises]
-    return rows.shape[1]
-
-
-def _farthest(rows: FloatArray, direction: FloatArray) -> FloatArray:
-    """The v with `rows @ v >= 0`, and no entry beyond 1 in size, that goes farthest that way."""
-    from scipy.optimize import linprog
-
-    solved = linprog(-direction, A_ub=-rows, b_ub=np.zeros(len(rows)), bounds=(-1, 1))
-    return np.asarray(solved.x) if solved.success else np.zeros(len(direction))

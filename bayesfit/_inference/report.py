@@ -29,6 +29,7 @@ _UNIDENTIFIED = {
     "on all of them singles one out.",
     "no_data": "There is no data to estimate {names} from.",
 }
+_TWO_POLES = "The prior density of {names} is infinite at both its bounds, so it has no MAP."
 _STATUS = {
     "diverged": "{method} diverged, so there is no estimate. Lower learning_rate, or leave it out.",
     "max_iter": "{method} had not converged after {n_iter} iterations (optimality "
@@ -121,6 +122,11 @@ def report(model: Model, descent: Descent, auxiliary: FloatArray) -> Estimate:
         message = _UNIDENTIFIED[code].format(names=listing(names[j] for j in unknown))
         needs_prior = unknown if code in ("separation", "rank_deficient") else None
         flags += (Flag(code, message, warn=True, coefficients=needs_prior),)
+    has_two_poles = np.flatnonzero(model.coefficient_prior.poles.all(0))
+    if len(has_two_poles):
+        value[0, has_two_poles] = np.nan
+        message = _TWO_POLES.format(names=listing(names[j] for j in has_two_poles))
+        flags += (Flag("no_unique_mode", message, warn=True),)
     if _is_on_floor(model, descent):
         value[:] = np.nan
         message = _UNIDENTIFIED["no_unique_mode"].format(names=listing(names))
@@ -130,7 +136,7 @@ def report(model: Model, descent: Descent, auxiliary: FloatArray) -> Estimate:
         flags=flags,
         diagnostic=diagnostic,
         solution=solution,
-        spaces=() if unidentified is None or descent.is_separated else (unidentified.space,),
+        spaces=(unidentified.space,) if unidentified and unidentified.limits_predictions else (),
     )
     if descent.is_separated or descent.limits is not None or not descent.run.converged:
         return estimate
@@ -149,6 +155,8 @@ def _is_on_floor(model: Model, descent: Descent) -> bool:
         return False
     if not descent.run.converged or not function.n[0]:
         return False
+    if descent.unidentified is not None and descent.unidentified.code == "no_unique_mode":
+        return False  # the tied coefficients are known already
     if objective.prior.terms:  # then only a flat intercept is free, and only if there is one class
         has_flat_intercept = bool(function.intercepts[objective.prior.flat].any())
         return has_flat_intercept and not objective.cost.has_finite_intercepts

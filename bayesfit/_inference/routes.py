@@ -103,6 +103,12 @@ def has_unknown_noise(model: Model) -> bool:
     return model.noise is not None
 
 
+def has_noise_to_scan(model: Model) -> bool:
+    """The same, except for a curve under a prior, which can have many modes at each variance."""
+    is_curve_under_prior = model.curve is not None and bool(model.coefficient_prior.terms)
+    return has_unknown_noise(model) and not (is_curve_under_prior and has_independent_noise(model))
+
+
 def has_independent_noise(model: Model) -> bool:
     """The same, but not under NormalInverseGamma, which ties the coefficients to the noise."""
     return model.noise is not None and not model.noise.scales_coefficients
@@ -135,7 +141,7 @@ MAP_ROUTES: Sequence[Route[Estimate]] = (
     Route("grid peak", is_one_parameter_with_a_prior, quadrature.peak),
     Route("none", has_too_many_flat_coefficients, coefficients.too_many, with_solver=True),
     Route("proximal Newton", has_coefficients_only, coefficients.mode, with_solver=True),
-    Route("noise search", has_unknown_noise, noise_search.mode, with_solver=True),
+    Route("noise search", has_noise_to_scan, noise_search.mode, with_solver=True),
     Route("nested search", has_auxiliary_parameters, nested_search.mode, with_solver=True),
     Route("direct search", always, direct_search.mode, with_solver=True),
 )

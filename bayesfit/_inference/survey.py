@@ -74,7 +74,7 @@ class Survey:
                 theta = model.transform.constrain(model.starts()[-1])
             return theta, np.zeros(model.parameters.size, bool)
         if model.regression is None:
-            maximum = direct_search.local_maxima(model, jacobian=True)[0]
+            maximum = direct_search.local_maxima(model, jacobian=True, seed=self.seed)[0]
             z = maximum.z
         else:
             z, maximum = nested_search.highest(model, self.seed, jacobian=True)

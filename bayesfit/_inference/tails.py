@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from bayesfit._inference.first_guess import prior_spreads
+from bayesfit._inference.noise_tails import moment_orders, tail_index
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
 from bayesfit._sampling.ridges import Ridge
@@ -76,18 +77,12 @@ def prior_indices(model: Model) -> FloatArray:
 def tails_of_noise(model: Model) -> Tails:
     """Those of a linear regression, as its unknown noise sd grows and the coefficients with it.
 
-    The likelihood falls as sd^-n, and each of f flat coefficients spreads over a range of the
-    order of sd. So the sd's index is n - f plus its prior's. A coefficient with a proper prior must
-    also be in that prior's tail, which adds its index.
+    A flat coefficient has the sd's own index. One with a proper prior must be in that prior's tail
+    as well, which adds its index.
     """
-    assert model.regression is not None
-    of_priors = prior_indices(model)
-    of_coefficients = of_priors[:, :-1]
-    power_of_sd = 2 / np.log2(model.regression.dispersion(np.array([2.0])))
-    spreading = np.maximum(-of_coefficients.min(axis=0), 0).sum()
-    of_sd = model.function.n[0] - spreading + power_of_sd * of_priors[1, -1]
-    of_noise = [np.inf, of_sd / power_of_sd]
-    indices = np.column_stack([of_sd + np.maximum(of_coefficients, 0), of_noise])
+    of_sd = 2 * tail_index(model)
+    of_coefficients = of_sd + np.maximum(prior_indices(model)[:, :-1], 0)
+    indices = np.column_stack([of_coefficients, [np.inf, moment_orders(model)[-1]]])
     return Tails(np.where(indices < LIGHT, indices, np.inf), "there are so few rows")
 
 

@@ -10,6 +10,7 @@ from bayesfit import _differences
 from bayesfit._differences import LogDensity
 from bayesfit._functions.base import LeastSquaresFunction, LikelihoodFunction, RegressionFunction
 from bayesfit._functions.costs import NegativeLogLikelihood
+from bayesfit._functions.curve import Curve
 from bayesfit._functions.firth import Firth
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.linear import Linear
@@ -230,6 +231,11 @@ class Model:
     def generalised(self) -> Generalised | None:
         """The regression, if it is a family of a linear predictor."""
         return self.regression if isinstance(self.regression, Generalised) else None
+
+    @property
+    def curve(self) -> Curve | None:
+        """The regression, if it is least squares on a function of the user's."""
+        return self.regression if isinstance(self.regression, Curve) else None
 
     @cached_property
     def noise(self) -> Noise | None:

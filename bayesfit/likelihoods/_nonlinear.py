@@ -1,6 +1,6 @@
 """Regression on a function of the user's."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -34,7 +34,8 @@ class NonlinearRegression(GaussianNoise):
         The parameters' names, each with the value at which a search begins. `start=` of
         `bayesfit.fit` takes its place.
     sd
-        Of the noise, if it is known. Otherwise its `noise_variance` is estimated.
+        Of the noise, if it is known. Otherwise its `noise_variance` is estimated, or its
+        `noise_sd` if the prior names that. With `se=` in the call, each row has its own.
 
     Examples
     --------
@@ -68,6 +69,9 @@ class NonlinearRegression(GaussianNoise):
     def _start_vector(self) -> FloatArray:
         return np.array(list(self.start.values()))
 
+    def _coefficient_names(self, data: Reduced) -> Collection[Hashable]:
+        return self.start.keys()
+
     def _curve(self, features: tuple[Hashable, ...], X: Matrix, anchor: FloatArray) -> UsersCurve:
         return UsersCurve(self.function, tuple(self.start), features, X, anchor)
 
@@ -81,8 +85,8 @@ class NonlinearRegression(GaussianNoise):
             data.groups,
             data.n,
             data.statistics,
-            sd=self.sd,
-            log_jacobian=0.0,
+            sd=self.noise_sd,
+            log_jacobian=data.log_jacobian,
             function=partial(self._curve, data.features),
             start=self._start_vector,
         )

@@ -8,10 +8,16 @@ import platform
 import warnings
 
 import closed_forms
+import curves
 import descents
 import scaling
 
-WORKLOADS = {**closed_forms.WORKLOADS, **descents.WORKLOADS, **scaling.WORKLOADS}
+WORKLOADS = {
+    **closed_forms.WORKLOADS,
+    **descents.WORKLOADS,
+    **curves.WORKLOADS,
+    **scaling.WORKLOADS,
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

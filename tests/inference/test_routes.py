@@ -83,7 +83,7 @@ CASES = {
         "conjugate, MCMC",
     ),
     "logistic": (large_logistic, "proximal Newton, direct search", "Laplace, MCMC"),
-    "curve": (curve, "noise search, nested search, direct search", "collapsed MCMC, MCMC"),
+    "curve": (curve, "nested search, direct search", "collapsed MCMC, MCMC"),
 }
 
 
