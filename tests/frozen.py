@@ -150,7 +150,8 @@ def assert_same(found, frozen):
         np.testing.assert_allclose(found[name], frozen[name], 1e-6, 1e-8, err_msg=name)
     if "mean" not in frozen:
         return
-    sampled = any(word in frozen["posterior_method"] for word in ("Gibbs", "Metropolis", "Monte"))
+    words = ("Gibbs", "Metropolis", "Monte", "adaptive")
+    sampled = any(word in frozen["posterior_method"] for word in words)
     # In posterior sds. Two runs of 4,000 effective draws differ in a mean by 0.022 and in an
     # interval's end by 0.06, or 0.15 at the long end of a variance. These are four times that.
     allowed = {"mean": 0.09, "sd": 0.15, "lower": 0.3, "upper": 0.6}

@@ -65,7 +65,7 @@ def hops_of(survey: Survey, target: Target) -> Hops:
     )
     has_tail = _by_coordinate(target, 1.0 * (survey.tails.indices.min(axis=0) <= HEAVY)) > 0
     is_chosen = is_heavy & (has_tail | is_spike(every))
-    return Hops(*(field[is_chosen] for field in every))
+    return Hops(np.flatnonzero(is_chosen), every.centres[is_chosen], every.scales[is_chosen])
 
 
 def is_spike(hops: Hops) -> BoolArray:

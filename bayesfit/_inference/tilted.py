@@ -17,7 +17,7 @@ from bayesfit._inference.search import descend
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, Floats, slices
-from bayesfit._sampling.importance import StudentProposal
+from bayesfit._sampling.proposal import StudentMixture
 from bayesfit.optimize import Newton
 
 BATCH = 2000
@@ -92,8 +92,8 @@ class _Bump(NamedTuple):
     share: float = 1.0
 
     @property
-    def student(self) -> StudentProposal:
-        return StudentProposal(self.centre, self.factor, EXTRA_DF + len(self.centre))
+    def student(self) -> StudentMixture:
+        return StudentMixture.of_one(self.centre, self.factor, EXTRA_DF + len(self.centre))
 
 
 @dataclass(frozen=True, eq=False)

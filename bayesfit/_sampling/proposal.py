@@ -47,6 +47,10 @@ class StudentMixture:
     normals: Normals
     df: float
 
+    @classmethod
+    def of_one(cls, centre: FloatArray, factor: FloatArray, df: float) -> "StudentMixture":
+        return cls(Normals(centre[None], factor[None], np.zeros(1)), df)
+
     @cached_property
     def shares(self) -> FloatArray:
         return (1 - EVEN_SHARE) * self.normals.shares + EVEN_SHARE / len(self.normals)

@@ -12,12 +12,8 @@ import curves
 import descents
 import scaling
 
-WORKLOADS = {
-    **closed_forms.WORKLOADS,
-    **descents.WORKLOADS,
-    **curves.WORKLOADS,
-    **scaling.WORKLOADS,
-}
+MODULES = (closed_forms, descents, curves, scaling)
+WORKLOADS = {name: run for module in MODULES for name, run in module.WORKLOADS.items()}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
