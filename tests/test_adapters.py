@@ -115,15 +115,27 @@ def arviz():
 
 
 def test_arviz_gets_the_chains_and_agrees_on_their_quality(arviz):
-    fit = ITERATIVE["lasso"].fit()
+    rows = np.random.default_rng(0).normal(size=(30, 5))
+    likelihood = bf.likelihoods.LinearRegression(sd=1)
+    fit = bf.fit(likelihood, P.Laplace(scale=0.3), rows[:, 0], X=rows[:, 1:])
     data, found = bf.to_arviz(fit), fit.diagnostics.posterior
     assert_allclose([data.posterior[name].mean() for name in fit.map.index], fit.posterior.mean())
     assert min(arviz.ess(data)[name] for name in fit.map.index) == pytest.approx(
         found.ess, rel=0.05
     )
+    tails = arviz.ess(data, method="tail", prob=(0.05, 0.95))
+    assert min(tails[name] for name in fit.map.index) == pytest.approx(found.tail_ess, rel=0.05)
     assert max(arviz.rhat(data)[name] for name in fit.map.index) == pytest.approx(
         found.r_hat, abs=1e-3
     )
+
+
+def test_arviz_gets_fresh_draws_of_a_posterior_by_quadrature(arviz):
+    fit = ITERATIVE["lasso"].fit()
+    draws = bf.to_arviz(fit).posterior
+    errors = [float(draws[name].mean()) for name in fit.map.index] - fit.posterior.mean()
+    assert (abs(errors) < 0.06 * fit.posterior.sd()).all()
+    assert_allclose([draws[name].std() for name in fit.map.index], fit.posterior.sd(), 0.06)
 
 
 def test_arviz_gets_groups_as_a_dimension(arviz):

@@ -3,6 +3,7 @@
 import numpy as np
 
 from bayesfit._functions.results import Diagnostic, Evidence, Flag, Posterior
+from bayesfit._inference.notes import with_note_on_modes
 from bayesfit._inference.task import Task
 from bayesfit._sampling.chains import MOST_WORK
 from bayesfit._sampling.cubature import MOST_ERROR, integrate
@@ -38,4 +39,5 @@ def posterior(task: Task) -> Posterior:
         )
         flags = (Flag("sampling_budget", message, warn=True),)
     evidence = Evidence(np.full(1, rule.log_integral), np.full(1, rule.integral_error))
-    return Posterior(rule.distribution, lambda: evidence, flags, diagnostic)
+    found = Posterior(rule.distribution, lambda: evidence, flags, diagnostic)
+    return with_note_on_modes(survey, found)

@@ -1,10 +1,12 @@
 """A sampler's draws as a posterior, with their diagnostics and their evidence."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from bayesfit._distributions.draws import Draws
 from bayesfit._functions.results import Diagnostic, Evidence, Flag, Posterior
 from bayesfit._inference.task import Task
+from bayesfit._numeric import FloatArray
 from bayesfit._sampling.accuracy import TARGET_ESS
 from bayesfit._sampling.chains import MOST_END_ERROR, TARGET_R_HAT, TARGET_TAIL_ESS, Run
 from bayesfit._sampling.importance import (
@@ -14,7 +16,10 @@ from bayesfit._sampling.importance import (
 )
 
 
-def sampled_posterior(task: Task, run: Run, method: str) -> Posterior:
+def sampled_posterior(
+    task: Task, run: Run, method: str, points: Callable[[], FloatArray]
+) -> Posterior:
+    """`points` gives the draws in the coordinates of the survey's target, for the evidence."""
     quality = run.quality
     diagnostic = Diagnostic(
         method,
@@ -35,17 +40,17 @@ def sampled_posterior(task: Task, run: Run, method: str) -> Posterior:
             "posterior as rough."
         )
         flags = (Flag("sampling_budget", message, warn=True),)
-    return Posterior(run.draws, lambda: _evidence(task, run.draws), flags, diagnostic)
+    return Posterior(run.draws, lambda: _evidence(task, points), flags, diagnostic)
 
 
-def _evidence(task: Task, draws: Draws) -> Evidence:
+def _evidence(task: Task, points: Callable[[], FloatArray]) -> Evidence:
     """By bridge sampling, with any noise integrated out."""
     found = None
     if task.model.n_coefficients <= MOST_BRIDGE_DIMENSIONS:
         target = task.survey.target.smallest()
         modes = task.survey.landmarks.leading(target.dimension)
-        points = target.coordinates(draws.chains)
-        found = bridge_sampling(target.log_density, points, modes, task.rng)
+        own = points()[..., : target.dimension]
+        found = bridge_sampling(target.log_density, own, modes, task.rng)
     if found is None:
         message = (
             f"The log evidence could not be estimated to within {MOST_EVIDENCE_ERROR}, so it is "

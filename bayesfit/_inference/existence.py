@@ -1,4 +1,4 @@
-"""Whether a posterior exists, and whether its means and sds do."""
+"""Whether a posterior exists. It does not if nothing bounds what the prior leaves flat."""
 
 from dataclasses import replace
 
@@ -49,8 +49,8 @@ def why_improper(survey: Survey) -> Flag | None:
         return None
     flat = is_endless & model.is_improper
     message = (
-        f"The posterior is improper: since {survey.tails.cause}, it has unlimited mass as "
-        f"{listing(model.names(is_endless))} grows. "
+        f"The posterior is improper: {survey.tails.cause}, which leaves it unlimited mass along "
+        f"{listing(model.names(is_endless))}. "
     )
     if np.any(is_endless & ~flat):
         heavy = listing(model.names(is_endless & ~flat))
@@ -58,25 +58,6 @@ def why_improper(survey: Survey) -> Flag | None:
     names = listing(model.names(flat if flat.any() else model.is_improper))
     message += f"Give {names} a proper prior, by name if need be, as in priors.ByName."
     return Flag("improper_posterior", message)
-
-
-def with_note_on_moments(model: Model, posterior: Posterior) -> Posterior:
-    """Says which means and sds do not exist, though the posterior does."""
-    distribution = posterior.distribution
-    has_no_sd = np.isinf(distribution.sd()[0])
-    if not has_no_sd.any():
-        return posterior
-    has_no_mean = has_no_sd & ~np.isfinite(distribution.mean()[0])
-    missing = []
-    if has_no_mean.any():
-        missing.append(f"no mean and no sd for {listing(model.names(has_no_mean))}")
-    if np.any(has_no_sd & ~has_no_mean):
-        missing.append(f"no sd for {listing(model.names(has_no_sd & ~has_no_mean))}")
-    message = (
-        f"The posterior's tails are so heavy that it has {', and '.join(missing)}. Its intervals "
-        "and quantiles are unaffected. A prior with lighter tails would give it moments."
-    )
-    return replace(posterior, flags=(*posterior.flags, Flag("no_moment", message)))
 
 
 def _suspects(model: Model) -> BoolArray:

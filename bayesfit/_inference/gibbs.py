@@ -18,6 +18,7 @@ from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.costs import Squares
 from bayesfit._functions.results import Posterior
 from bayesfit._inference.draws import sampled_posterior
+from bayesfit._inference.notes import with_note_on_modes
 from bayesfit._inference.other_modes import at_prior_centre
 from bayesfit._inference.survey import FEW
 from bayesfit._inference.targets import Target
@@ -56,7 +57,12 @@ def posterior(task: Task) -> Posterior:
     starts, jumps = _starts_and_jumps(task)
     gibbs = Gibbs(task.model, starts, jumps, task.rng)
     run = run_chains(gibbs.states(), survey.tails.indices, "Gibbs", gibbs.work, lambda: False)
-    return sampled_posterior(task, run, "Gibbs")
+
+    def points() -> FloatArray:
+        return survey.target.coordinates(run.draws.chains)
+
+    found = sampled_posterior(task, run, "Gibbs", points)
+    return found if jumps is None else with_note_on_modes(survey, found)
 
 
 def _starts_and_jumps(task: Task) -> tuple[FloatArray, "_Jumps | None"]:

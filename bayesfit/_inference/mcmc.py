@@ -8,11 +8,12 @@ import numpy as np
 from bayesfit._functions.results import Flag, Posterior
 from bayesfit._inference.draws import sampled_posterior
 from bayesfit._inference.heavy_priors import hops_of, is_spike, tail_coordinates
+from bayesfit._inference.notes import with_note_on_modes
 from bayesfit._inference.survey import FEW
 from bayesfit._inference.targets import Target
 from bayesfit._inference.task import Task
 from bayesfit._numeric import FloatArray
-from bayesfit._sampling.chains import Run, run_chains
+from bayesfit._sampling.chains import run_chains
 from bayesfit._sampling.hamiltonian import Hamiltonian
 from bayesfit._sampling.metropolis import Chains, Hops, Independence, efficiency, has_heavy_tail
 from bayesfit._sampling.proposal import StudentMixture
@@ -63,7 +64,8 @@ def _sample(task: Task, target: Target) -> Posterior:
     found = None
     if fits_well and not is_spike(hops).any():
         found = _by_independence(task, target, chains, proposal)
-    return found or _by_trajectories(task, target, chains, proposal, hops)
+    found = found or _by_trajectories(task, target, chains, proposal, hops)
+    return with_note_on_modes(task.survey, found)
 
 
 def _proposal(task: Task, target: Target) -> tuple[StudentMixture, FloatArray]:
@@ -87,10 +89,9 @@ def _by_independence(
     """None if its weights turn out to be heavy, or if it does not converge."""
     chains.jump(proposal, BURN_IN)
     sampler = Independence(chains, proposal)
-    run = _run(task, target, sampler, target.work)
-    if sampler.has_failed() or not run.trusted:
+    found = _run(task, target, sampler, target.work)
+    if sampler.has_failed() or found.diagnostic.status != "converged":
         return None
-    found = sampled_posterior(task, run, sampler.method)
     return replace(found, diagnostic=replace(found.diagnostic, pareto_k=sampler.pareto_k))
 
 
@@ -109,10 +110,9 @@ def _by_trajectories(
     )
     sampler.warm_up()
     while True:
-        run = _run(task, target, sampler, target.work * sampler.evaluations(target.gradient_cost))
+        found = _run(task, target, sampler, target.work * sampler.evaluations(target.gradient_cost))
         if not sampler.has_failed() or not sampler.shorten_step():
             break
-    found = sampled_posterior(task, run, sampler.method)
     diagnostic = replace(found.diagnostic, divergences=sampler.divergences)
     if not sampler.has_failed():
         return replace(found, diagnostic=diagnostic)
@@ -126,9 +126,16 @@ def _by_trajectories(
     return replace(found, flags=flags, diagnostic=replace(diagnostic, status="diverged"))
 
 
-def _run(task: Task, target: Target, sampler: Independence | Hamiltonian, work: float) -> Run:
-    states: Iterator[FloatArray] = (target.draws(points, task.rng) for points in sampler.states())
-    return run_chains(states, task.survey.tails.indices, sampler.method, work, sampler.has_failed)
+def _run(task: Task, target: Target, sampler: Independence | Hamiltonian, work: float) -> Posterior:
+    visited = []
+
+    def states() -> Iterator[FloatArray]:
+        for points in sampler.states():
+            visited.append(points)
+            yield target.draws(points, task.rng)
+
+    run = run_chains(states(), task.survey.tails.indices, sampler.method, work, sampler.has_failed)
+    return sampled_posterior(task, run, sampler.method, lambda: np.stack(visited, axis=1))
 
 
 def _origin(task: Task, target: Target) -> FloatArray:

@@ -83,7 +83,7 @@ def tails_of_noise(model: Model) -> Tails:
     of_sd = 2 * tail_index(model)
     of_coefficients = of_sd + np.maximum(prior_indices(model)[:, :-1], 0)
     indices = np.column_stack([of_coefficients, [np.inf, moment_orders(model)[-1]]])
-    return Tails(np.where(indices < LIGHT, indices, np.inf), "there are so few rows")
+    return Tails(np.where(indices < LIGHT, indices, np.inf), "the rows are too few")
 
 
 def tails_of_ridges(model: Model, ridges: list[Ridge]) -> Tails:
@@ -92,25 +92,39 @@ def tails_of_ridges(model: Model, ridges: list[Ridge]) -> Tails:
     No likelihood is taken to grow for ever, so a tail is at most as heavy as a proper prior's.
     """
     indices = Tails.light(model.parameters.size).indices
+    each = np.eye(model.parameters.size, dtype=bool)
     for ridge in ridges:
         if not ridge.is_endless or valley(ridge) is not None:
             continue
         own = _indices_at_end(ridge)
+        if _is_level(ridge):  # also towards a bound, where no parameter grows
+            is_walked = [model.transform.coordinates_of(row)[ridge.coordinate] for row in each]
+            own[is_walked] = np.minimum(own[is_walked], 0)
         sides = (ridge.values[-1] > ridge.values[0]).astype(np.intp)
         every = np.arange(len(own))
         indices[sides, every] = np.minimum(indices[sides, every], own)
     of_priors = prior_indices(model)
     indices = np.where(model.is_improper, indices, np.maximum(indices, of_priors))
-    return Tails(indices, "the fit is still good far out")
+    return Tails(indices, "the fit is still good far from the mode")
+
+
+def _slope_at_end(values: FloatArray) -> FloatArray:
+    """Their change for each step, over a ridge's last steps, by least squares."""
+    last = values[-LAST_STEPS:]
+    steps = np.arange(len(last)) - (len(last) - 1) / 2
+    return np.asarray(steps @ last / (steps @ steps))
+
+
+def _is_level(ridge: Ridge) -> bool:
+    """Whether the last steps, each of which doubles a distance, have stopped losing mass."""
+    return bool(_slope_at_end(ridge.steps.log_masses) > -INDEX_ERROR * np.log(2))
 
 
 def _indices_at_end(ridge: Ridge) -> FloatArray:
-    """Minus the slope of the log mass on each parameter's log distance, by least squares."""
-    log_masses = ridge.steps.log_masses[-LAST_STEPS:]
-    steps = np.arange(len(log_masses)) - (len(log_masses) - 1) / 2
-    slope_weights = steps / (steps @ steps)
-    growth = slope_weights @ ridge.distances[-LAST_STEPS:]
-    indices = np.where(growth > LEAST_GROWTH, -(slope_weights @ log_masses) / growth, np.inf)
+    """For each parameter, the fall in log mass over the growth in its log distance."""
+    fall = -_slope_at_end(ridge.steps.log_masses)
+    growth = _slope_at_end(ridge.distances)
+    indices = np.where(growth > LEAST_GROWTH, fall / growth, np.inf)
     nearest = np.clip(np.round(indices), 0, 2)
     return np.where(abs(indices - nearest) < INDEX_ERROR, nearest, indices)
 
@@ -122,14 +136,14 @@ def valley(ridge: Ridge) -> int | None:
     """
     if not ridge.is_endless:
         return None
-    indices = _indices_at_end(ridge)
     log_masses = ridge.steps.log_masses
     log_shares = log_masses - np.maximum.accumulate(np.maximum(log_masses, 0))
-    orders = np.ceil(np.maximum(indices, 0))  # of the lowest moment that diverges
-    if orders.min() > 2:
-        return None
-    if orders.min() > 0:
-        log_shares = np.maximum.accumulate(log_shares[::-1])[::-1]
-    distances = ridge.distances[:, orders == orders.min()].max(axis=1)
-    is_deep = log_shares + orders.min() * distances < NEGLIGIBLE
+    if not _is_level(ridge):
+        orders = np.ceil(_indices_at_end(ridge))  # of each one's lowest moment that diverges
+        if orders.min() > 2:
+            return None
+        most_beyond = np.maximum.accumulate(log_shares[::-1])[::-1]
+        distances = ridge.distances[:, orders == orders.min()].max(axis=1)
+        log_shares = most_beyond + orders.min() * distances
+    is_deep = log_shares < NEGLIGIBLE
     return int(is_deep.argmax()) if is_deep.any() else None

@@ -163,7 +163,7 @@ def test_a_location_that_runs_away_is_infinite():
         assert np.isnan(fit.with_prior(P.Flat()).posterior.mean())
 
 
-def test_two_modes_are_noted():
+def test_two_modes_are_weighed_and_noted():
     class Folded(L.Likelihood):
         parameters = (Parameter("root"), Parameter("sd", SCALE, auxiliary=True))
 
@@ -172,8 +172,11 @@ def test_two_modes_are_noted():
 
     fit = bf.fit(Folded(), P.Gaussian(-0.1, sd=2), floods)
     assert fit.map["root"] < 0 and "local_mode" in codes(fit)
-    with pytest.warns(bf.FitWarning, match="several modes"):
-        fit.posterior.mean()
+    # The likelihood is the same at both, so their masses are in the ratio of the prior's densities.
+    root = -fit.map["root"]
+    share = special.expit(((root + 0.1) ** 2 - (root - 0.1) ** 2) / (2 * 2**2))
+    assert fit.posterior.marginal("root").cdf(0) == pytest.approx(share, abs=0.003)
+    assert "several_modes" in codes(fit)
 
 
 def test_a_cliff_is_not_called_converged():

@@ -244,7 +244,7 @@ def test_an_unbounded_dispersion_is_named_alone():
     with pytest.warns(bf.FitWarning) as caught:
         fit.posterior  # noqa: B018
     message = next(str(own.message) for own in caught if "improper" in str(own.message))
-    assert f"flat: {Overdispersed.auxiliary[0].name!r}." in message
+    assert f"along {Overdispersed.auxiliary[0].name!r}." in message
 
 
 def test_a_family_that_redefines_its_distribution_is_fitted_by_it():

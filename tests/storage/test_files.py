@@ -86,8 +86,10 @@ def opened_and_updated(kind):
 def test_a_version_1_file_opens_and_updates_with_the_numbers_of_its_release(kind):
     frozen = json.loads((FIXTURES / "results.json").read_text())
     for step, fit in zip(("opened", "updated"), opened_and_updated(kind)):
-        # Which notes a fit gets has changed since; its numbers have not.
-        assert_same(numbers(fit) | {"notes": []}, frozen[f"{kind}, {step}"] | {"notes": []})
+        # Which notes a fit gets has changed since, and which method; its numbers have not.
+        then = frozen[f"{kind}, {step}"]
+        words = {name: then[name] for name in ("notes", "posterior_method") if name in then}
+        assert_same(numbers(fit) | words, then)
 
 
 @pytest.mark.parametrize("kind", KINDS)
