@@ -7,6 +7,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
 
 import pandas as pd
 import pytest
+from benchmarks.hard_posteriors import overrides
 from hypothesis import HealthCheck, Phase, settings
 
 os.environ.setdefault("MPLBACKEND", "Agg")
@@ -42,3 +43,16 @@ def reference():
 @pytest.fixture(scope="session")
 def published(reference):
     return reference("published.json")
+
+
+@pytest.fixture
+def force(monkeypatch):
+    """`force("sampling")` bars quadrature in several parameters, and `force("trajectories")` bars
+    every sampler but Hamiltonian Monte Carlo as well.
+    """
+
+    def force(method):
+        for module, name, value in overrides(method):
+            monkeypatch.setattr(module, name, value)
+
+    return force

@@ -22,6 +22,10 @@ MOST_COORDINATES = 30
 """A Hessian by differences takes 8 k^2 values, and a sampler's work grows faster still."""
 REACH = 2.0
 """How far a log or a logit may move in a round."""
+NECK = 1e-10
+"""Of a coordinate's size. A scale that has run off and left it so narrow is in a funnel's neck,
+where the density has no upper bound, and round-off would soon end the climb.
+"""
 MOST_ROUNDS = 60
 """A coordinate that is still moving after these, by a factor of 1e52, is running away."""
 MOST_STEPS = 50
@@ -184,6 +188,10 @@ def climb(surface: Surface, start: FloatArray) -> Maximum:
         z = objective.z(run.x)
         runs_away = np.sign(run.x) * (abs(run.x) >= reach)
         is_settled = (abs(run.x) < SETTLED).all()
+        far_gone = np.sign(z - start) * (abs(z - start) > 2 * REACH) * ~surface.has_units
+        if far_gone.any() and np.any(surface.widths(z) < NECK * abs(z) * surface.has_units):
+            runs_away = far_gone
+            break
         if is_settled or (runs_away.any() and surface.is_unresolved(z)):
             break
     numbered = [step._replace(iteration=i) for i, step in enumerate(steps)]

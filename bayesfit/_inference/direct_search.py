@@ -15,7 +15,6 @@ from bayesfit._inference.climb import InWidths, Maximum, Surface, climb, merit
 from bayesfit._inference.maxima import limits_of, standard_errors_at, surface_of
 from bayesfit._inference.modes import (
     DIP,
-    RIVAL,
     Costs,
     OtherModes,
     is_beyond_ridge,
@@ -102,12 +101,6 @@ def first_maximum(model: Model) -> Maximum:
     draws = _draws(model, best.z, np.random.default_rng(0))
     heights = model.log_density(draws)
     return climb(surface, draws[heights.argmax()]) if heights.max() > merit(best) + DIP else best
-
-
-def local_maxima(model: Model, *, jacobian: bool, seed: int = 0) -> list[Maximum]:
-    """The highest mode from all the starts, and then any others that come near it."""
-    best, others = _maxima(model, seed, jacobian=jacobian)
-    return [best, *(own for own in others.maxima if own.log_density > best.log_density - RIVAL)]
 
 
 class _Others(NamedTuple):

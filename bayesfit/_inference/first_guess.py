@@ -1,13 +1,17 @@
 """A first guess at the posterior around a mode: a normal, from the curvature there."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from bayesfit._distributions.wishart import inverse_factor
 from bayesfit._errors import check_size
+from bayesfit._functions.results import Estimate
+from bayesfit._inference import direct_search, nested_search
 from bayesfit._inference.report import coefficient_scale
 from bayesfit._inference.targets import Target
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray, norm
+from bayesfit._numeric import BoolArray, FloatArray, norm
 from bayesfit._sampling.coordinates import Unbounding
 from bayesfit._sampling.normals import Normals
 
@@ -25,6 +29,41 @@ NEAR = 8.0
 """In sds. A coefficient's bound that is further from the mode is left as a wall."""
 OFF_BOUND = 0.01
 """As a share of its size, by which an auxiliary parameter is moved off a bound."""
+
+
+class Peak(NamedTuple):
+    theta: FloatArray
+    runs_away: BoolArray
+    """Marks the parameters along which the density, with its Jacobian, was found never to fall."""
+
+
+def find_peak(model: Model, mode: Estimate, seed: int) -> Peak:
+    """The MAP, unless there is none or it has an auxiliary parameter on a bound.
+
+    With the Jacobian, a proper density peaks inside its bounds. A funnel has no peak even so, and
+    then a start of the search has to serve.
+    """
+    count, theta = model.n_coefficients, mode.best[0]
+    nowhere = np.zeros(len(theta), bool)
+    if not model.n_auxiliary or model.noise is not None:
+        is_found = np.isfinite(theta).all()
+        return Peak(theta if is_found else model.transform.constrain(model.starts()[-1]), nowhere)
+    lower, upper = model.bounds()
+    is_inside = np.all(((lower < mode.value[0]) & (mode.value[0] < upper))[count:])
+    if is_inside and np.isfinite(theta).all() and mode.diagnostic.status == "converged":
+        return Peak(theta, nowhere)
+
+    if model.regression is None:
+        maximum = direct_search.first_maximum(model)
+        z = maximum.z
+    else:
+        z, maximum = nested_search.highest(model, seed, jacobian=True)
+    theta = model.transform.constrain(z)
+    runs_away = model.transform.constrain(np.append(z[:count], maximum.limits)) != theta
+    runs_away[:count] = False
+    if runs_away.any() or not (maximum.run.converged or maximum.is_at_cliff):
+        theta = model.transform.constrain(model.starts()[0])
+    return Peak(theta, runs_away)
 
 
 def target_about(model: Model, theta: FloatArray) -> Target:

@@ -49,11 +49,9 @@ def with_note_on_modes(survey: Survey, posterior: Posterior) -> Posterior:
     is_apart = np.any(gaps > APART, axis=0)
     if not is_apart.any():
         return posterior
-    model = survey.model
-    each = np.eye(model.parameters.size, dtype=bool)
-    differs = np.array([np.any(model.transform.coordinates_of(row) & is_apart) for row in each])
+    differs = survey.model.names(survey.model.transform.parameters_of(is_apart))
     message = (
-        f"The posterior has {len(modes)} modes, which differ in {listing(model.names(differs))}. "
+        f"The posterior has {len(modes)} modes, which differ in {listing(differs)}. "
         f"The heaviest holds {shares.max():.0%} of the mass. The summary covers them all, so a "
         "mean may lie between them. If they are one fit under other labels, bound a parameter by "
         "its prior, or declare the parameters ORDERED."

@@ -27,7 +27,9 @@ HOPELESS = 30.0
 def climb_to_modes(target: Target, known: Normals, rng: np.random.Generator) -> Normals:
     """The `known` modes fitted afresh, with those that other starts lead to. Heaviest first."""
     model = target.model
-    found = fit_frames(target.log_density, known.centres, known.factors).normals()
+    fitted = fit_frames(target.log_density, known.centres, known.factors)
+    # A climb that does not settle may have gone down the neck of a funnel.
+    found = fitted.normals()[fitted.is_settled].usable() + known[~fitted.is_settled]
     found = found.distinct() if len(found) else known
     # With coefficients alone, the search for the MAP has tried enough of those starts if many.
     is_small = model.n_coefficients <= MOST_CORNERS and not model.is_log_concave
@@ -46,8 +48,7 @@ def _with_starts(target: Target, known: Normals, starts: FloatArray) -> Normals:
         return known
     frames = np.repeat(known.factors[:1], len(starts), axis=0)
     fitted = fit_frames(target.log_density, starts, frames)
-    found = Normals.under(fitted.heights, fitted.centres, fitted.frames)
-    return (known + found[fitted.is_settled & np.isfinite(found.log_masses)]).distinct()
+    return (known + fitted.normals()[fitted.is_settled].usable()).distinct()
 
 
 def _between_prior_and_data(target: Target, mode: FloatArray) -> FloatArray:

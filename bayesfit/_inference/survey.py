@@ -10,9 +10,8 @@ from operator import add
 import numpy as np
 
 from bayesfit._functions.results import Estimate
-from bayesfit._inference import direct_search, nested_search
 from bayesfit._inference.climb import MOST_COORDINATES
-from bayesfit._inference.first_guess import normal_at, prior_spreads, target_about
+from bayesfit._inference.first_guess import Peak, find_peak, normal_at, prior_spreads, target_about
 from bayesfit._inference.other_modes import climb_to_modes
 from bayesfit._inference.recession import tails_of_cone
 from bayesfit._inference.tails import (
@@ -61,39 +60,17 @@ class Survey:
         return self.model.is_log_concave and not self.model.n_auxiliary
 
     @cached_property
-    def _peak(self) -> tuple[FloatArray, BoolArray]:
-        """The parameters at a mode, and a mask of those along which there is none.
-
-        An auxiliary parameter's MAP may be on a bound. With the Jacobian, a proper density peaks
-        inside, unless it is a funnel, and then the best start has to serve.
-        """
-        model = self.model
-        if not model.n_auxiliary or model.noise is not None:
-            theta = self.map.best[0]
-            if not np.isfinite(theta).all():
-                theta = model.transform.constrain(model.starts()[-1])
-            return theta, np.zeros(model.parameters.size, bool)
-        if model.regression is None:
-            maximum = direct_search.local_maxima(model, jacobian=True, seed=self.seed)[0]
-            z = maximum.z
-        else:
-            z, maximum = nested_search.highest(model, self.seed, jacobian=True)
-        theta = model.transform.constrain(z)
-        limits = model.transform.constrain(np.append(z[: model.n_coefficients], maximum.limits))
-        runs_away = limits != theta
-        runs_away[: model.n_coefficients] = False
-        if runs_away.any():
-            theta = model.transform.constrain(model.starts()[0])
-        return theta, runs_away
+    def _peak(self) -> Peak:
+        return find_peak(self.model, self.map, self.seed)
 
     @property
     def peak(self) -> FloatArray:
-        return self._peak[0]
+        """The parameters from which the survey sets out."""
+        return self._peak.theta
 
     @property
     def runs_away(self) -> BoolArray:
-        """Marks the parameters along which the density, with its Jacobian, never falls."""
-        return self._peak[1]
+        return self._peak.runs_away
 
     @cached_property
     def _whole(self) -> Target:
@@ -190,8 +167,7 @@ class Survey:
         """Every mode, however light, from the heaviest down."""
         target, known = self._within_valleys, self._first
         for theta in () if self.map.local_modes is None else self.map.local_modes:
-            other = normal_at(target, theta)
-            known += other[np.isfinite(other.log_masses)]
+            known += normal_at(target, theta).usable()
         is_plain = self.is_log_concave and not len(target.unbounding.columns)
         if is_plain or target.dimension > FEW:
             return known.distinct()
@@ -238,11 +214,12 @@ class Survey:
         if not ridges:
             return self.modes
         steps = self._inside(reduce(add, (ridge.steps for ridge in ridges)))
-        steps = replace(steps, log_masses=steps.log_masses + self._first.log_masses)
-        steps = steps[np.isfinite(steps.log_volumes)]
+        steps = replace(steps, log_masses=steps.log_masses + self._first.log_masses).usable()
         is_away = self.modes.squared_distances(steps.centres).min(axis=0) > AWAY**2
         order = 2 if self.tails.indices.min() > 2 else 1
-        return self.modes + steps[is_away & (_importance(steps, self.modes, order) > NEGLIGIBLE)]
+        excess = steps.log_masses.max(initial=self.modes.log_masses[0]) - self.modes.log_masses[0]
+        matters = _importance(steps, self.modes, order) > NEGLIGIBLE + excess
+        return self.modes + steps[is_away & matters]
 
     def is_map_in(self, modes: Normals) -> bool:
         return bool(modes.squared_distances(self._first.centres).min() < 1)

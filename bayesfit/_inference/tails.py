@@ -92,13 +92,13 @@ def tails_of_ridges(model: Model, ridges: list[Ridge]) -> Tails:
     No likelihood is taken to grow for ever, so a tail is at most as heavy as a proper prior's.
     """
     indices = Tails.light(model.parameters.size).indices
-    each = np.eye(model.parameters.size, dtype=bool)
     for ridge in ridges:
         if not ridge.is_endless or valley(ridge) is not None:
             continue
         own = _indices_at_end(ridge)
         if _is_level(ridge):  # also towards a bound, where no parameter grows
-            is_walked = [model.transform.coordinates_of(row)[ridge.coordinate] for row in each]
+            is_own = np.arange(ridge.steps.dimension) == ridge.coordinate
+            is_walked = model.transform.parameters_of(is_own)
             own[is_walked] = np.minimum(own[is_walked], 0)
         sides = (ridge.values[-1] > ridge.values[0]).astype(np.intp)
         every = np.arange(len(own))

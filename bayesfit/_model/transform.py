@@ -98,8 +98,14 @@ class Transform:
         return placed
 
     def coordinates_of(self, chosen: BoolArray) -> BoolArray:
-        """Marks the coordinates on which the chosen parameters depend."""
+        """Marks the coordinates of the chosen parameters. A simplex's, say, belong to all of it."""
         mask = np.zeros(len(self.has_units), bool)
         for _, of_theta, of_z in self.pieces:
-            mask[of_z] = chosen[of_theta].any()
+            are_own = self.has_units[of_z].all()
+            mask[of_z] = chosen[of_theta] if are_own else chosen[of_theta].any()
         return mask
+
+    def parameters_of(self, chosen: BoolArray) -> BoolArray:
+        """Marks the parameters of the chosen coordinates."""
+        each = np.eye(self.pieces[-1].of_theta.stop, dtype=bool)
+        return np.array([np.any(self.coordinates_of(own) & chosen) for own in each])

@@ -28,6 +28,8 @@ SETTLED_WIDTH = 0.05
 """The change in a log width below which it counts as found."""
 SAME_PLACE = 1.0
 """In sds. Two normals whose centres are this close, by the measure of each, are at one mode."""
+THINNEST = 1e-13
+"""A normal's least width over its coordinates' sds. Across less there are only a few floats."""
 MOST_DISTANCE = 6
 """In median absolute deviations, which for a normal is 4 sds. Draws further out are pulled in."""
 DRAWS_PER_DIMENSION = 10
@@ -109,6 +111,13 @@ class Normals:
         triangles = triangle((self.factors[:, :count] / sds).mT)
         return Normals(self.centres[:, :count], sds * triangles.mT, self.log_masses)
 
+    def usable(self) -> "Normals":
+        """Those that have a finite mass, and are not so thin that round-off hides their shape."""
+        scaled = self.factors / self.sds[..., None]
+        is_finite = np.isfinite(self.log_masses) & np.all(np.isfinite(scaled), axis=(1, 2))
+        thinnest = np.linalg.svd(scaled[is_finite], compute_uv=False)[:, -1]
+        return self[np.flatnonzero(is_finite)[thinnest > THINNEST]]
+
     def distinct(self) -> "Normals":
         """One for each place, from the heaviest down."""
         distances = self.squared_distances(self.centres)
@@ -137,9 +146,8 @@ class Fitted:
     is_settled: BoolArray
 
     def normals(self) -> Normals:
-        """Of square frames, less any that has no finite mass."""
-        normals = Normals.under(self.heights, self.centres, self.frames)
-        return normals[np.isfinite(normals.log_masses)]
+        """Of square frames."""
+        return Normals.under(self.heights, self.centres, self.frames)
 
 
 def fit_frames(

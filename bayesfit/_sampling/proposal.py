@@ -126,7 +126,7 @@ class StudentMixture:
         if not len(centres):
             return self.normals[:0]
         frames = self.normals.factors[self.nearest(centres)]
-        found = fit_frames(log_density, centres, frames, climb=False).normals()
+        found = fit_frames(log_density, centres, frames, climb=False).normals().usable()
         distances = found.squared_distances(found.centres)
         kept: list[int] = []
         for k in range(len(found)):
@@ -165,7 +165,8 @@ class StudentMixture:
 
         factors = normals.factors[kept]
         centres = normals.centres[kept] + (means @ factors.mT)[:, 0]
-        return replace(self, normals=Normals(centres, factors @ roots, np.log(shares[kept])))
+        refitted = Normals(centres, factors @ roots, np.log(shares[kept])).usable()
+        return replace(self, normals=refitted) if len(refitted) else self
 
 
 def _log_sum(values: FloatArray) -> FloatArray:

@@ -13,6 +13,7 @@ from scipy import interpolate, special, stats
 import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
+from bayesfit._inference import mcmc, routes
 
 
 @dataclass
@@ -315,3 +316,13 @@ def end_error(fit, ends):
     """The largest error of an end of a 95% interval, over that interval's width."""
     found = fit.summary()[["lower", "upper"]].to_numpy().T
     return float((abs(found - ends) / np.diff(ends, axis=0)).max())
+
+
+def overrides(method):
+    """What to patch so that small posteriors take "sampling" or "trajectories"."""
+    barred = {None: (), "sampling": ("cubature",), "trajectories": ("cubature", "Gibbs")}[method]
+    kept = [route for route in routes.POSTERIOR_ROUTES if route.name not in barred]
+    found = [(routes, "POSTERIOR_ROUTES", kept)]
+    if method == "trajectories":
+        found += [(mcmc, "LEAST_EFFICIENCY", 1), (mcmc, "LEAST_EFFICIENCY_IF_COSTLY", 1)]
+    return found

@@ -7,12 +7,13 @@ import argparse
 import platform
 import warnings
 
+import accuracy
 import closed_forms
 import curves
 import descents
 import scaling
 
-MODULES = (closed_forms, descents, curves, scaling)
+MODULES = (closed_forms, descents, curves, scaling, accuracy)
 WORKLOADS = {name: run for module in MODULES for name, run in module.WORKLOADS.items()}
 
 if __name__ == "__main__":

@@ -10,7 +10,9 @@ from scipy import integrate, optimize, special, stats
 import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
-from bayesfit._sampling import chains
+from bayesfit._distributions.draws import Draws
+from bayesfit._inference import routes
+from bayesfit._sampling import chains, cubature
 
 mp = mpmath.mp
 
@@ -209,8 +211,11 @@ def on_grid(log_density, ranges, size):
     return np.array(rows), special.logsumexp(logs) + sum(np.log(e[1] - e[0]) for e in edges)
 
 
+@pytest.mark.parametrize("by_sampling", [False, True])
 @pytest.mark.parametrize("case", TWO_PARAMETERS)
-def test_two_parameters_agree_with_a_grid(case):
+def test_two_parameters_agree_with_a_grid(case, by_sampling, force):
+    if by_sampling:
+        force("sampling")
     arguments, X, ranges, log_density = TWO_PARAMETERS[case]
     fit = bf.fit(*arguments, X=X)
     expected, evidence = on_grid(log_density, ranges, 80 if case == "many rows" else 700)
@@ -220,7 +225,10 @@ def test_two_parameters_agree_with_a_grid(case):
     assert abs(fit.log_evidence - evidence) < 4 * fit.log_evidence_error + 0.005 < 0.1
     found = fit.diagnostics.posterior
     assert (found.method == "normal approximation") == (case == "many rows")
-    assert case == "many rows" or (found.ess >= 4000 and found.r_hat < 1.01 and found.mcse < 0.016)
+    if case != "many rows":
+        assert (found.method == "adaptive quadrature") != by_sampling
+        assert found.ess >= 4000 and found.mcse < 0.016
+        assert not by_sampling or (found.r_hat < 1.01 and found.tail_ess >= 2000)
 
 
 def test_ridge_with_unknown_noise_is_integrated_and_not_sampled():
@@ -277,7 +285,8 @@ def test_a_posterior_with_many_coefficients_agrees_with_importance_sampling():
 def _simulate(route, rng):
     """A fit to data drawn under its own prior, and the true slope."""
     x = np.linspace(-1, 1, 4000 if route == "normal approximation" else 12)
-    prior = P.Laplace(scale=1) if route in ("quadrature", "Gibbs") else P.Gaussian(sd=1)
+    is_kinked = route in ("quadrature", "Gibbs", "adaptive quadrature")
+    prior = P.Laplace(scale=1) if is_kinked else P.Gaussian(sd=1)
     prior = P.Gaussian(sd=0.3) if route == "normal approximation" else prior
     a, b = prior.sample(2, rng)
     both = P.ByName({"intercept": prior}, default=prior)
@@ -290,6 +299,11 @@ def _simulate(route, rng):
         return bf.fit(L.LinearRegression(), both, y, X=x), b
     if route in ("closed form", "Gibbs"):
         return bf.fit(L.LinearRegression(sd=2), both, rng.normal(a + b * x, 2), X=x), b
+    if route == "collapsed MCMC":
+        noise = P.HalfNormal(sd=1)
+        y = rng.normal(decay(x, a, b), noise.sample(1, rng))
+        curve = L.NonlinearRegression(decay, {"height": 1, "rate": 1})
+        return bf.fit(curve, P.ByName({"noise_sd": noise}, default=prior), y, X=x), b
     x = x.round(1)
     levels, trials = np.unique(x, return_counts=True)
     y = rng.binomial(trials, special.expit(a + b * levels))
@@ -298,24 +312,28 @@ def _simulate(route, rng):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "route",
+    ("route", "method", "forced"),
     [
-        "closed form",
-        "quadrature",
-        "quadrature over the noise",
-        "Gibbs",
-        "normal approximation",
-        "independence Metropolis",
+        ("closed form", "closed form", None),
+        ("quadrature", "quadrature", None),
+        ("quadrature over the noise", "quadrature over the noise", None),
+        ("normal approximation", "normal approximation", None),
+        ("adaptive quadrature", "adaptive quadrature", None),
+        ("Gibbs", "Gibbs", "sampling"),
+        ("collapsed MCMC", "independence Metropolis", "sampling"),
+        ("MCMC", "independence Metropolis", "sampling"),
+        ("MCMC", "Hamiltonian Monte Carlo", "trajectories"),
     ],
 )
-def test_ninety_percent_intervals_cover_ninety_percent(route):
+def test_ninety_percent_intervals_cover_ninety_percent(route, method, forced, force):
+    force(forced)
     rng, ranks, methods = np.random.default_rng(5), [], []
     for _ in range(120):
         fit, truth = _simulate(route, rng)
         ranks.append(fit.posterior.marginal(fit.map.index[min(1, len(fit.map) - 1)]).cdf(truth))
         methods.append(fit.diagnostics.posterior.method)
     covered = int((abs(np.array(ranks) - 0.5) < 0.45).sum())
-    assert methods.count(route) > 90
+    assert methods.count(method) > 90
     assert stats.binomtest(covered, 120, 0.9).pvalue > 0.01
     assert stats.kstest(ranks, "uniform").pvalue > 0.01
 
@@ -331,23 +349,32 @@ def test_every_pair_has_a_summary_and_a_predictive_that_its_draws_bear_out(name)
     assert_allclose(draws.std(), new.sd(), 0.12)
 
 
-def test_sampling_is_seeded_and_waits_until_it_is_asked_for(monkeypatch):
+@pytest.mark.parametrize("forced", [None, "sampling"])
+def test_a_posterior_is_seeded_and_waits_until_it_is_asked_for(forced, force, monkeypatch):
+    force(forced)
     model, state = ITERATIVE["lasso"], np.random.get_state()[1].copy()  # noqa: NPY002
     first, again, other = (model.fit(seed=seed).summary() for seed in (1, 1, 2))
     assert first.equals(again) and not first.equals(other)
     assert (np.random.get_state()[1] == state).all()  # noqa: NPY002
-    monkeypatch.setattr(chains, "convergence", lambda draws: pytest.fail("it sampled"))
+    monkeypatch.setattr(routes, "find_posterior", lambda *_, **__: pytest.fail("it was computed"))
     fit = model.fit()
     assert "map" in repr(fit) and len(fit.summary(posterior=False)) == 3
     assert [note.code for note in fit.notes] == ["prior_data_conflict"]  # a slope of 2, scale 0.1
 
 
-def test_running_out_of_the_budget_warns(monkeypatch):
+@pytest.mark.parametrize("forced", [None, "sampling"])
+def test_running_out_of_the_budget_warns(forced, force, monkeypatch):
+    force(forced)
     monkeypatch.setattr(chains, "MOST_DRAWS", 2000)
+    monkeypatch.setattr(cubature, "ROUNDS", (256, 512))
     fit = ITERATIVE["lasso"].fit()
     with pytest.warns(bf.FitWarning, match="budget"):
         fit.summary()
     assert "sampling_budget" in codes(fit) and fit.diagnostics.posterior.status == "max_iter"
+
+
+def _quality(draws):
+    return chains.convergence(Draws(draws, np.full((2, 1), np.inf)))
 
 
 def test_the_effective_size_and_r_hat_see_slow_and_stuck_chains():
@@ -355,10 +382,21 @@ def test_the_effective_size_and_r_hat_see_slow_and_stuck_chains():
     draws = rng.normal(size=(16, 4000, 1))
     for t in range(1, 4000):
         draws[:, t] = rho * draws[:, t - 1] + np.sqrt(1 - rho**2) * draws[:, t]
-    ess, r_hat = chains.convergence(draws)
-    assert ess == pytest.approx(64_000 * (1 - rho) / (1 + rho), rel=0.12) and r_hat < 1.01
+    quality = _quality(draws)
+    assert quality.ess == pytest.approx(64_000 * (1 - rho) / (1 + rho), rel=0.12)
+    assert quality.r_hat < 1.01 and quality.shortfall < 1
     draws[0] += 2
-    assert chains.convergence(draws)[1] > 1.05
+    assert _quality(draws).r_hat > 1.05
+
+
+def test_chains_that_stick_in_a_tail_fall_short_though_their_bulk_does_not():
+    draws = np.random.default_rng(0).normal(size=(32, 1000, 1))
+    for chain in draws:  # its highest draws come all in one visit
+        highest = np.argsort(chain[:, 0])[-50:]
+        visit = np.delete(chain, highest, axis=0)
+        chain[:] = np.insert(visit, highest[0] % 950, chain[highest], axis=0)
+    quality = _quality(draws)
+    assert quality.tail_ess < 1000 < quality.ess and quality.shortfall > 2
 
 
 def test_a_quadrature_posterior_has_its_mode_at_the_map():

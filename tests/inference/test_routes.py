@@ -49,41 +49,41 @@ CASES = {
         "conjugate, direct search",
         "conjugate, quadrature, MCMC",
     ),
-    "shares": (ALL["Multinomial"].fit, "conjugate, direct search", "conjugate, MCMC"),
+    "shares": (ALL["Multinomial"].fit, "conjugate, direct search", "conjugate, cubature, MCMC"),
     "covariance": (ALL["MultivariateGaussian"].fit, "conjugate, direct search", "conjugate, MCMC"),
     "mean": (
         ALL["LogNormal(sd)"].fit,
         "conjugate, proximal Newton, direct search",
-        "conjugate, collapsed, quadrature, Gibbs, Laplace, MCMC",
+        "conjugate, collapsed, quadrature, cubature, Gibbs, MCMC",
     ),
     "ridge": (
         known.fit,
         "conjugate, proximal Newton, direct search",
-        "conjugate, collapsed, Gibbs, Laplace, MCMC",
+        "conjugate, collapsed, cubature, Gibbs, MCMC",
     ),
-    "lasso": (ALL["lasso"].fit, "proximal Newton, direct search", "Gibbs, MCMC"),
+    "lasso": (ALL["lasso"].fit, "proximal Newton, direct search", "cubature, Gibbs, MCMC"),
     "flat line": (
         lambda: line.fit(P.Flat()),
         "MLE, noise search, nested search, direct search",
-        "conjugate, collapsed, Gibbs, collapsed MCMC, MCMC",
+        "conjugate, collapsed, cubature, Gibbs, collapsed MCMC, MCMC",
     ),
     "ridge, unknown noise": (
         lambda: line.fit(P.ByName({"noise_variance": NOISE}, P.Gaussian(sd=1))),
         "noise search, nested search, direct search",
-        "collapsed, Gibbs, collapsed MCMC, MCMC",
+        "collapsed, cubature, Gibbs, collapsed MCMC, MCMC",
     ),
     "lasso, unknown noise": (
         lambda: line.fit(P.Laplace(scale=0.2)),
         "noise search, nested search, direct search",
-        "Gibbs, collapsed MCMC, MCMC",
+        "cubature, Gibbs, collapsed MCMC, MCMC",
     ),
     "normal-inverse-gamma": (
         line.fit,
         "conjugate, noise search, nested search, direct search",
-        "conjugate, MCMC",
+        "conjugate, cubature, MCMC",
     ),
-    "logistic": (large_logistic, "proximal Newton, direct search", "Laplace, MCMC"),
-    "curve": (curve, "nested search, direct search", "collapsed MCMC, MCMC"),
+    "logistic": (large_logistic, "proximal Newton, direct search", "Laplace, cubature, MCMC"),
+    "curve": (curve, "nested search, direct search", "cubature, collapsed MCMC, MCMC"),
 }
 
 
