@@ -15,8 +15,8 @@ from bayesfit._distributions.grid import Grid
 from bayesfit._errors import FitWarning
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.notes import callers_level
-from bayesfit._inference.divergence import Divergence
-from bayesfit._inference.tilted import GOOD_ERROR, MOST_ERROR, Tilting
+from bayesfit._inference.posterior.infinite_mean import Divergence
+from bayesfit._inference.posterior.tilted import GOOD_ERROR, MOST_ERROR, Tilting
 from bayesfit._inference.unused import Remainder
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, IntArray, slices

@@ -8,8 +8,8 @@ import numpy as np
 from bayesfit._functions.curve import Curve
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Estimate, Flag
-from bayesfit._inference.curve_limits import find_limits, find_plateau
-from bayesfit._inference.curve_objective import CurveObjective
+from bayesfit._inference.curves.limits import find_limits, find_plateau
+from bayesfit._inference.curves.objective import CurveObjective
 from bayesfit._inference.identifiability import (
     Identifiability,
     find_unidentified,

@@ -8,11 +8,11 @@ import numpy as np
 from bayesfit._errors import ModelError, listing
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference import routes
-from bayesfit._inference.existence import no_posterior, why_improper
 from bayesfit._inference.groups import join_estimates, join_posteriors
-from bayesfit._inference.notes import with_note_on_moments
+from bayesfit._inference.posterior.existence import no_posterior, why_improper
+from bayesfit._inference.posterior.notes import with_note_on_moments
+from bayesfit._inference.posterior.survey import Survey
 from bayesfit._inference.smoothness import checked_for_kinks
-from bayesfit._inference.survey import Survey
 from bayesfit._inference.task import Task
 from bayesfit._inference.unused import Remainder
 from bayesfit._numeric import quietly

@@ -21,7 +21,7 @@ from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Estimate
 from bayesfit._inference.climb import Maximum, climb, known_peak, merit
 from bayesfit._inference.coefficients import find_coefficients
-from bayesfit._inference.curve_objective import CurveObjective
+from bayesfit._inference.curves.objective import CurveObjective
 from bayesfit._inference.maxima import limits_of, standard_errors_at, surface_of
 from bayesfit._inference.modes import (
     DIP,

@@ -7,7 +7,7 @@ import numpy as np
 from bayesfit._distributions.grid import Grid
 from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Posterior
 from bayesfit._inference import direct_search
-from bayesfit._inference.existence import no_posterior
+from bayesfit._inference.posterior.existence import no_posterior
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray

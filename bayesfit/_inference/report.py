@@ -8,7 +8,7 @@ import numpy as np
 from bayesfit._errors import listing
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Diagnostic, Estimate, Flag
-from bayesfit._inference.curve_objective import CurveObjective
+from bayesfit._inference.curves.objective import CurveObjective
 from bayesfit._inference.identifiability import Identifiability
 from bayesfit._inference.modes import OtherModes, with_other_modes
 from bayesfit._inference.noise_modes import with_own_noise

@@ -7,8 +7,8 @@ without its prior.
 A closed form takes all the groups of `by=` at once. Every other route takes one group at a time.
 With `solver=`, the MAP's routes that have no descent are skipped, and the solver does the descent.
 
-Before a numerical posterior is computed, `existence.py` checks that there is one, and `survey.py`
-looks for its modes and its heavy tails.
+Before a numerical posterior is computed, `posterior/existence.py` checks that there is one, and
+`posterior/survey.py` looks for its modes and its heavy tails.
 """
 
 from collections.abc import Callable, Sequence
@@ -20,16 +20,12 @@ from bayesfit._functions.results import Estimate, Posterior
 from bayesfit._inference import (
     closed_forms,
     coefficients,
-    collapsed,
-    cubature,
     direct_search,
-    gibbs,
-    laplace,
-    mcmc,
     nested_search,
     noise_search,
     quadrature,
 )
+from bayesfit._inference.posterior import collapsed, cubature, gibbs, laplace, mcmc
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit.conjugacy._table import find_rule

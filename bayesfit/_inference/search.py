@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
-from bayesfit._inference.curve_descent import descend_curve
-from bayesfit._inference.curve_objective import CurveObjective
-from bayesfit._inference.curve_search import FIRST_TRIALS, CurveSearch
+from bayesfit._inference.curves.descent import descend_curve
+from bayesfit._inference.curves.objective import CurveObjective
+from bayesfit._inference.curves.search import FIRST_TRIALS, CurveSearch
 from bayesfit._inference.kinks import minimize_kinked
 from bayesfit._inference.modes import OtherModes, other_modes, totals
 from bayesfit._inference.starts import best_apart, prior_draws, users_coefficients

@@ -12,7 +12,7 @@ from bayesfit.conjugacy._table import ConjugateResult, solve
 from bayesfit.optimize import Solver
 
 if TYPE_CHECKING:
-    from bayesfit._inference.survey import Survey
+    from bayesfit._inference.posterior.survey import Survey
 
 
 @dataclass(frozen=True, eq=False)

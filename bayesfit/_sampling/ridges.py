@@ -8,6 +8,8 @@ so the errors of that method cancel between steps.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from operator import add
 
 import numpy as np
 
@@ -64,57 +66,88 @@ def follow_ridges(
     The walks go `reach` times as far as they would otherwise. With `hold_others` they are straight
     lines, which costs far less in many dimensions.
     """
-    coordinates = np.repeat(walked, 2)
-    signs = np.tile([-1.0, 1.0], len(walked))
-    walks = np.arange(len(coordinates))
-    is_log = ~has_units[coordinates]
-    sds = mode.sds[0, coordinates]
-    longest_steps = np.where(is_log, LONGEST_LOG_STEP, np.inf)
-    farthest = np.where(is_log, FARTHEST_LOG + np.log(reach), FARTHEST * reach * sds)
-    at_mode = parameters(mode.centres)[0]
-    parameter_sds = _parameter_sds(parameters, mode)
+    walks = _Walks(log_density, mode, walked, has_units, hold_others)
+    farthest = np.where(walks.is_log, FARTHEST_LOG + np.log(reach), FARTHEST * reach * walks.sds)
+    at_mode, parameter_sds = parameters(mode.centres), _parameter_sds(parameters, mode)
 
-    directions, frames = _first_slices(mode, coordinates, hold_others)
-    held_log_volumes = mode.log_volumes - np.log(np.sqrt(2 * np.pi) * sds) if hold_others else 0
-    centres = np.repeat(mode.centres, len(walks), axis=0)
-    lengths = np.minimum(FIRST_DISTANCE * sds, longest_steps)
-    changes = (signs * lengths)[:, None] * directions
-    earlier_changes = changes
-    travelled = np.zeros(len(walks))
-    records: list[list[tuple[FloatArray, FloatArray, float, FloatArray]]] = [[] for _ in walks]
-    is_endless = np.zeros(len(walks), bool)
-    own = walks
-    while len(own):
-        guesses = _guesses(centres[own], changes[own], earlier_changes[own])
-        travelled[own] += lengths[own]
-        wanted = mode.centres[0, coordinates[own]] + signs[own] * travelled[own]
-        guesses[:, np.arange(len(own)), coordinates[own]] = wanted
-        fitted = fit_frames(log_density, highest_of(log_density, guesses)[0], frames[own])
+    def distances(points: FloatArray) -> FloatArray:
+        return np.log1p(abs(parameters(points) - at_mode) / parameter_sds)
 
-        earlier_changes, changes = changes, changes.copy()
-        changes[own] = fitted.centres - centres[own]
-        centres[own], frames[own] = fitted.centres, fitted.frames
-        factors = _along(changes[own], frames[own])
-        log_masses = fitted.heights + np.log(lengths[own]) - mode.log_masses
-        log_masses += (_slice_log_volumes(frames, coordinates) + held_log_volumes)[own]
-        distances = np.log1p(abs(parameters(centres[own]) - at_mode) / parameter_sds)
-        is_deep = ~(log_masses + 2 * distances.max(axis=1) > DEEP)
-        for k in np.flatnonzero(np.isfinite(log_masses)):
-            records[own[k]].append((fitted.centres[k], factors[k], log_masses[k], distances[k]))
-
-        is_endless[own] = ~is_deep & (travelled[own] >= farthest[own])
-        lengths = np.minimum(travelled, longest_steps)
-        own = own[~is_deep & ~is_endless[own]]
+    taken: list[list[Normals]] = [[] for _ in walks.coordinates]
+    is_endless = np.zeros(len(taken), bool)
+    active = np.arange(len(taken))
+    while len(active):
+        steps = walks.advance(active)
+        for k in np.flatnonzero(np.isfinite(steps.log_masses)):
+            taken[active[k]].append(steps[[k]])
+        matters = steps.log_masses + 2 * distances(steps.centres).max(axis=1) > DEEP
+        is_endless[active] = matters & (walks.travelled >= farthest)[active]
+        active = active[matters & ~is_endless[active]]
 
     ridges = []
-    for k in walks:
-        if records[k]:
-            places, factors, log_masses, distances = map(np.array, zip(*records[k]))
-            steps = Normals(places, factors, log_masses)
-            ridges.append(
-                Ridge(coordinates[k], steps, distances, parameters(places), is_endless[k])
-            )
+    for own, coordinate, endless in zip(taken, walks.coordinates, is_endless):
+        if own:
+            steps = reduce(add, own)
+            values = parameters(steps.centres)
+            ridges.append(Ridge(coordinate, steps, distances(steps.centres), values, endless))
     return ridges
+
+
+class _Walks:
+    """Two for each walked coordinate, as the rows of each array. They advance together."""
+
+    def __init__(
+        self,
+        log_density: LogDensity,
+        mode: Normals,
+        walked: IntArray,
+        has_units: BoolArray,
+        hold_others: bool,
+    ) -> None:
+        self.log_density = log_density
+        self.mode = mode
+        self.coordinates = np.repeat(walked, 2)
+        self.signs = np.tile([-1.0, 1.0], len(walked))
+        self.is_log = ~has_units[self.coordinates]
+        self.sds = mode.sds[0, self.coordinates]
+        self.travelled = np.zeros(len(self.coordinates))
+        self.centres = np.repeat(mode.centres, len(self.coordinates), axis=0)
+        directions, self.frames = _first_slices(mode, self.coordinates, hold_others)
+        self.changes = (self.signs * self._lengths())[:, None] * directions
+        self.earlier_changes = self.changes.copy()
+
+    def _lengths(self) -> FloatArray:
+        """Of the next steps. Each is as long as all before it."""
+        doubling = np.maximum(self.travelled, FIRST_DISTANCE * self.sds)
+        return np.where(self.is_log, np.minimum(doubling, LONGEST_LOG_STEP), doubling)
+
+    def advance(self, own: IntArray) -> Normals:
+        """Take a step on the walks numbered `own`, and return a normal for each step."""
+        lengths, coordinates = self._lengths()[own], self.coordinates[own]
+        self.travelled[own] += lengths
+        places = self.mode.centres[0, coordinates] + (self.signs * self.travelled)[own]
+        guesses = _guesses(self.centres[own], self.changes[own], self.earlier_changes[own])
+        guesses[:, np.arange(len(own)), coordinates] = places
+        starts, _ = highest_of(self.log_density, guesses)
+        fitted = fit_frames(self.log_density, starts, self.frames[own])
+
+        self.earlier_changes[own] = self.changes[own]
+        self.changes[own] = fitted.centres - self.centres[own]
+        self.centres[own] = fitted.centres
+        self.frames[own] = fitted.frames
+
+        # A factor reaches half a step along the ridge, and across it as the frame does.
+        factors = np.concatenate([self.changes[own, :, None] / 2, fitted.frames], axis=-1)
+        log_masses = fitted.heights + np.log(lengths) + self._slice_log_volumes(own)
+        return Normals(fitted.centres, factors, log_masses - self.mode.log_masses)
+
+    def _slice_log_volumes(self, own: IntArray) -> FloatArray:
+        """On a straight line they are taken to stay as they are at the mode."""
+        _, dimension, columns = self.frames.shape
+        if not columns:
+            return self.mode.log_volumes - np.log(np.sqrt(2 * np.pi) * self.sds[own])
+        others = np.arange(dimension) != self.coordinates[own, None]
+        return log_volumes(self.frames[own][others].reshape(len(own), columns, columns))
 
 
 def _parameter_sds(parameters: Callable[[FloatArray], FloatArray], mode: Normals) -> FloatArray:
@@ -146,18 +179,5 @@ def _first_slices(
 def _guesses(centres: FloatArray, changes: FloatArray, earlier: FloatArray) -> FloatArray:
     """Where each ridge may go next: nowhere, straight on, or on as a power law would."""
     growth = np.clip(np.nan_to_num(changes / earlier), 0, MOST_GROWTH)
-    options = (0 * changes, changes, 2 * changes, growth * changes)
+    options = (np.zeros(changes.shape), changes, 2 * changes, growth * changes)
     return centres + np.stack(options)
-
-
-def _along(changes: FloatArray, frames: FloatArray) -> FloatArray:
-    """Factors that reach half a step along each ridge, and across it as the frames do."""
-    return np.concatenate([changes[..., None] / 2, frames], axis=-1)
-
-
-def _slice_log_volumes(frames: FloatArray, coordinates: IntArray) -> FloatArray:
-    count, dimension, columns = frames.shape
-    if not columns:
-        return np.zeros(count)
-    others = np.arange(dimension) != coordinates[:, None]
-    return log_volumes(frames[others].reshape(count, columns, columns))

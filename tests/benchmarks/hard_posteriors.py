@@ -13,7 +13,8 @@ from scipy import interpolate, special, stats
 import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
-from bayesfit._inference import mcmc, routes
+from bayesfit._inference import routes
+from bayesfit._inference.posterior import mcmc
 
 
 @dataclass

@@ -9,7 +9,7 @@ from scipy import integrate, special, stats
 import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
-from bayesfit._inference import tilted
+from bayesfit._inference.posterior import tilted
 
 SLOPE_PRIORS = {
     "flat": (P.Flat(), lambda b: 0 * b),

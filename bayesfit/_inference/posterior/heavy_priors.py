@@ -6,11 +6,11 @@ the data's estimate. Where the data does not bound it, the posterior has that he
 
 import numpy as np
 
-from bayesfit._inference.first_guess import prior_spreads
-from bayesfit._inference.recession import HEAVY
-from bayesfit._inference.survey import Survey
-from bayesfit._inference.tails import prior_indices
-from bayesfit._inference.targets import Target
+from bayesfit._inference.posterior.first_guess import prior_spreads
+from bayesfit._inference.posterior.recession import HEAVY
+from bayesfit._inference.posterior.survey import Survey
+from bayesfit._inference.posterior.tails import prior_indices
+from bayesfit._inference.posterior.targets import Target
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.coordinates import TailCoordinates
 from bayesfit._sampling.metropolis import Hops

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesfit._errors import listing
 from bayesfit._functions.results import Flag, Posterior
-from bayesfit._inference.survey import Survey
+from bayesfit._inference.posterior.survey import Survey
 from bayesfit._model.model import Model
 from bayesfit._sampling.lattice import DF
 from bayesfit._sampling.proposal import StudentMixture

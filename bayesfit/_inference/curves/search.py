@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from bayesfit._inference.curve_descent import descend_curve
-from bayesfit._inference.curve_objective import CurveObjective, Local
-from bayesfit._inference.curve_starts import screened_starts
+from bayesfit._inference.curves.descent import descend_curve
+from bayesfit._inference.curves.objective import CurveObjective, Local
+from bayesfit._inference.curves.starts import screened_starts
 from bayesfit._inference.modes import (
     RIVAL,
     OtherModes,

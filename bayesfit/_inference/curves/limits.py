@@ -12,9 +12,9 @@ import numpy as np
 
 from bayesfit._functions.curve import Curve
 from bayesfit._functions.rank import RowSpace
-from bayesfit._inference.curve_descent import descend_curve
-from bayesfit._inference.curve_linear import LinearPart
-from bayesfit._inference.curve_objective import CurveObjective, Local
+from bayesfit._inference.curves.descent import descend_curve
+from bayesfit._inference.curves.linear import LinearPart
+from bayesfit._inference.curves.objective import CurveObjective, Local
 from bayesfit._inference.modes import totals
 from bayesfit._numeric import BoolArray, FloatArray, norm
 from bayesfit.optimize import Result

@@ -17,11 +17,11 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.costs import Squares
 from bayesfit._functions.results import Posterior
-from bayesfit._inference.draws import sampled_posterior
-from bayesfit._inference.notes import with_note_on_modes
-from bayesfit._inference.other_modes import at_prior_centre
-from bayesfit._inference.survey import FEW
-from bayesfit._inference.targets import Target
+from bayesfit._inference.posterior.draws import sampled_posterior
+from bayesfit._inference.posterior.notes import with_note_on_modes
+from bayesfit._inference.posterior.other_modes import at_prior_centre
+from bayesfit._inference.posterior.survey import FEW
+from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, slices, triangle

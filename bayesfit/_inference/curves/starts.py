@@ -9,8 +9,13 @@ depth of their basins and not by luck.
 import numpy as np
 
 from bayesfit._data.column import dense
-from bayesfit._inference.curve_linear import LinearPart, prior_precisions, prior_share, solve_damped
-from bayesfit._inference.curve_objective import CurveObjective
+from bayesfit._inference.curves.linear import (
+    LinearPart,
+    prior_precisions,
+    prior_share,
+    solve_damped,
+)
+from bayesfit._inference.curves.objective import CurveObjective
 from bayesfit._inference.modes import nearest, totals
 from bayesfit._inference.starts import best_apart, even_levels, prior_draws
 from bayesfit._numeric import FloatArray, apply, norm

@@ -8,8 +8,8 @@ a bound is taken to be on it.
 
 import numpy as np
 
-from bayesfit._inference.curve_linear import LinearPart
-from bayesfit._inference.curve_objective import Local, prior_root
+from bayesfit._inference.curves.linear import LinearPart
+from bayesfit._inference.curves.objective import Local, prior_root
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit.optimize import Step
 

@@ -11,10 +11,16 @@ import numpy as np
 
 from bayesfit._functions.results import Estimate
 from bayesfit._inference.climb import MOST_COORDINATES
-from bayesfit._inference.first_guess import Peak, find_peak, normal_at, prior_spreads, target_about
-from bayesfit._inference.other_modes import climb_to_modes
-from bayesfit._inference.recession import tails_of_cone
-from bayesfit._inference.tails import (
+from bayesfit._inference.posterior.first_guess import (
+    Peak,
+    find_peak,
+    normal_at,
+    prior_spreads,
+    target_about,
+)
+from bayesfit._inference.posterior.other_modes import climb_to_modes
+from bayesfit._inference.posterior.recession import tails_of_cone
+from bayesfit._inference.posterior.tails import (
     NEGLIGIBLE,
     Tails,
     prior_indices,
@@ -22,7 +28,7 @@ from bayesfit._inference.tails import (
     tails_of_ridges,
     valley,
 )
-from bayesfit._inference.targets import Target
+from bayesfit._inference.posterior.targets import Target
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.normals import Normals

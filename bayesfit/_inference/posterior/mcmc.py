@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from bayesfit._functions.results import Flag, Posterior
-from bayesfit._inference.draws import sampled_posterior
-from bayesfit._inference.heavy_priors import hops_of, is_spike, tail_coordinates
-from bayesfit._inference.notes import with_note_on_modes
-from bayesfit._inference.survey import FEW
-from bayesfit._inference.targets import Target
+from bayesfit._inference.posterior.draws import sampled_posterior
+from bayesfit._inference.posterior.heavy_priors import hops_of, is_spike, tail_coordinates
+from bayesfit._inference.posterior.notes import with_note_on_modes
+from bayesfit._inference.posterior.survey import FEW
+from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.task import Task
 from bayesfit._numeric import FloatArray
 from bayesfit._sampling.chains import run_chains

@@ -16,9 +16,9 @@ from itertools import combinations
 import numpy as np
 
 from bayesfit._functions.jacobian import STEP, first_steps
-from bayesfit._inference.curve_linear import LinearPart
-from bayesfit._inference.curve_objective import SUM_ROUND_OFF, CurveObjective, Local
-from bayesfit._inference.curve_travel import Travel, step_at
+from bayesfit._inference.curves.linear import LinearPart
+from bayesfit._inference.curves.objective import SUM_ROUND_OFF, CurveObjective, Local
+from bayesfit._inference.curves.travel import Travel, step_at
 from bayesfit._inference.modes import totals
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit.optimize import L1, Newton, Result, Step, minimize

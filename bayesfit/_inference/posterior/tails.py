@@ -10,8 +10,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from bayesfit._inference.first_guess import prior_spreads
-from bayesfit._inference.noise_tails import moment_orders, tail_index
+from bayesfit._inference.posterior.first_guess import prior_spreads
+from bayesfit._inference.posterior.noise_tails import moment_orders, tail_index
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
 from bayesfit._sampling.ridges import Ridge

@@ -8,8 +8,8 @@ from bayesfit._distributions.wishart import inverse_factor
 from bayesfit._errors import check_size
 from bayesfit._functions.results import Estimate
 from bayesfit._inference import direct_search, nested_search
+from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.report import coefficient_scale
-from bayesfit._inference.targets import Target
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray, norm
 from bayesfit._sampling.coordinates import Unbounding

@@ -23,9 +23,9 @@ import numpy as np
 from bayesfit._functions.coordinates import Coordinates
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._inference.cone import Subspace, span_of_cone
+from bayesfit._inference.posterior.tails import Tails, prior_indices
 from bayesfit._inference.search import descend
 from bayesfit._inference.separation import RANK_TOLERANCE, Margins
-from bayesfit._inference.tails import Tails, prior_indices
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, norm
 

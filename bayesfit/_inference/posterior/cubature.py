@@ -3,7 +3,7 @@
 import numpy as np
 
 from bayesfit._functions.results import Diagnostic, Evidence, Flag, Posterior
-from bayesfit._inference.notes import with_note_on_modes
+from bayesfit._inference.posterior.notes import with_note_on_modes
 from bayesfit._inference.task import Task
 from bayesfit._sampling.chains import MOST_WORK
 from bayesfit._sampling.cubature import MOST_ERROR, integrate

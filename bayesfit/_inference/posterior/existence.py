@@ -7,8 +7,8 @@ import numpy as np
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import listing
 from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Posterior
-from bayesfit._inference.noise_tails import why_noise_is_unbounded
-from bayesfit._inference.survey import Survey
+from bayesfit._inference.posterior.noise_tails import why_noise_is_unbounded
+from bayesfit._inference.posterior.survey import Survey
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray
 

@@ -8,8 +8,8 @@ import numpy as np
 from bayesfit._distributions.gaussian import MultivariateNormal
 from bayesfit._distributions.wishart import inverse_factor
 from bayesfit._functions.results import Diagnostic, Evidence, Posterior
-from bayesfit._inference.first_guess import information_at
-from bayesfit._inference.survey import Survey
+from bayesfit._inference.posterior.first_guess import information_at
+from bayesfit._inference.posterior.survey import Survey
 from bayesfit._inference.task import Task
 from bayesfit._sampling.importance import check_normal
 

@@ -7,9 +7,9 @@ from itertools import product
 
 import numpy as np
 
+from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.search import where_data_is
 from bayesfit._inference.starts import best_apart, mirror_images, prior_draws
-from bayesfit._inference.targets import Target
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.normals import SAME_PLACE, Normals, fit_frames

@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from bayesfit._inference.curve_objective import CurveObjective
+from bayesfit._inference.curves.objective import CurveObjective
 from bayesfit._numeric import BoolArray, FloatArray, apply, norm, slices
 
 STRAIGHT = 1e-9

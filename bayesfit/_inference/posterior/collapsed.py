@@ -12,7 +12,7 @@ from bayesfit._distributions.grid import Grid
 from bayesfit._functions.results import Diagnostic, Evidence, Posterior
 from bayesfit._functions.ridge import RidgeSVD
 from bayesfit._functions.ridge_posterior import NoisePosterior, RidgePosterior
-from bayesfit._inference import noise_tails
+from bayesfit._inference.posterior import noise_tails
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._model.noise import Landmarks, LogDensity, Noise

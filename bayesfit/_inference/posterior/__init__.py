@@ -1,0 +1,1 @@
+"""Posteriors without a closed form: whether they exist, their shape, and the routes to them."""
