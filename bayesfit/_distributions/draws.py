@@ -127,13 +127,6 @@ class Draws(ArrayDistribution):
         lower, upper = np.array(windows).T
         return lower[None], upper[None]
 
-    def evenly(self, size: int) -> FloatArray:
-        """At most `size` points of equal weight, taken at even steps through the mass."""
-        if self.weights is None and len(self._pooled) <= size:
-            return self._pooled
-        up_to = np.cumsum(self._weights)
-        return self._pooled[np.searchsorted(up_to, (np.arange(size) + 0.5) / size * up_to[-1])]
-
     def sample(self, rng: Generator, size: int) -> FloatArray:
         """Some of the points, in a random order, with as few repeated as their weights allow."""
         order = rng.permutation(len(self._pooled))
@@ -142,7 +135,10 @@ class Draws(ArrayDistribution):
         return self._pooled[order[np.searchsorted(up_to, levels)], None]
 
     def nodes(self) -> tuple[FloatArray, FloatArray]:
-        points = self.evenly(THINNED_DRAWS)
+        """Points of equal weight, taken at even steps through the mass."""
+        up_to = np.cumsum(self._weights)
+        levels = (np.arange(THINNED_DRAWS) + 0.5) / THINNED_DRAWS * up_to[-1]
+        points = self._pooled[np.searchsorted(up_to, levels)]
         return points, np.full(len(points), 1 / len(points))
 
 

@@ -22,8 +22,12 @@ HEADROOM = 1.04
 """The y limit over the tallest curve's height, so that the frame does not cut the line."""
 GRID_POINTS = 301
 """Enough points across a density for it to look smooth at the width of a page."""
-KDE_DRAWS = 10_000
-"""Draws are thinned down towards this many, since each one costs a term at every grid point."""
+KDE_DRAWS = 5000
+"""So many quantiles stand in for the draws, since each one costs a term at every grid point."""
+NEIGHBOURS = 0.02
+"""The share of the draws whose span shows how crowded a draw is."""
+NEIGHBOUR_SPANS = 4
+"""In a bandwidth. At the middle of a normal distribution that is just over Scott's."""
 
 
 def quantiles(distribution: ArrayDistribution, *levels: float) -> FloatArray:
@@ -59,21 +63,29 @@ def grid(window: FloatArray, distributions: Sequence[ArrayDistribution]) -> Floa
 def density(distribution: ArrayDistribution, x: FloatArray) -> FloatArray:
     """The density at the ascending points x. That of draws is a kernel density estimate."""
     if isinstance(distribution, Draws):
-        return _kernel_density(distribution.evenly(KDE_DRAWS).ravel(), x)
+        levels = (np.arange(KDE_DRAWS) + 0.5) / KDE_DRAWS
+        return _kernel_density(quantiles(distribution, *levels), x)
     return np.exp(np.ravel(distribution.logpdf(x[:, None, None])))
 
 
 def _kernel_density(draws: FloatArray, x: FloatArray) -> FloatArray:
     """A Gaussian kernel estimate from the draws within the range of x, scaled to their share.
 
-    The bandwidth follows the draws' sd, so a few far outliers would blur the whole curve.
+    The bandwidth is Scott's, sd n^(-1/5), which a few far outliers would inflate. It is narrowed
+    wherever the draws crowd together, so that a spike or a far mode keeps its own width.
     """
-    from scipy.stats import gaussian_kde
-
-    inside = draws[(x[0] <= draws) & (draws <= x[-1])]
+    inside = np.sort(draws[(x[0] <= draws) & (draws <= x[-1])])
     if len(np.unique(inside)) < 2:
         return np.zeros(len(x))
-    return gaussian_kde(inside)(x) * len(inside) / len(draws)
+    count = max(1, int(NEIGHBOURS * len(inside)))
+    padded = np.pad(inside, count, constant_values=(-np.inf, np.inf))
+    crowding = np.minimum(inside - padded[: -2 * count], padded[2 * count :] - inside)
+    scott = inside.std() * len(inside) ** -0.2
+    # A kernel that is narrower than the steps in x could fall between them.
+    least = np.interp(inside, x, np.gradient(x))
+    bandwidths = np.maximum(np.minimum(NEIGHBOUR_SPANS * crowding, scott), least)
+    kernels = np.exp(-(((x[:, None] - inside) / bandwidths) ** 2) / 2) / bandwidths
+    return np.asarray(kernels.sum(axis=1) / (np.sqrt(2 * np.pi) * len(draws)))
 
 
 def height(distribution: ArrayDistribution, x: FloatArray) -> float:

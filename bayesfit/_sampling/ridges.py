@@ -79,13 +79,13 @@ def follow_ridges(
     while len(active):
         steps = walks.advance(active)
         for k in np.flatnonzero(np.isfinite(steps.log_masses)):
-            taken[active[k]].append(steps[[k]])
+            taken[active[k]].append(steps[k : k + 1])
         matters = steps.log_masses + 2 * distances(steps.centres).max(axis=1) > DEEP
         is_endless[active] = matters & (walks.travelled >= farthest)[active]
         active = active[matters & ~is_endless[active]]
 
     ridges = []
-    for own, coordinate, endless in zip(taken, walks.coordinates, is_endless):
+    for own, coordinate, endless in zip(taken, walks.coordinates.tolist(), is_endless):
         if own:
             steps = reduce(add, own)
             values = parameters(steps.centres)

@@ -159,3 +159,12 @@ def test_a_picture_refuses_what_is_not_a_fit(name):
 def test_a_curve_needs_a_column():
     with pytest.raises(bf.ModelError, match="regression on a column"):
         plots.curve(coin.fit())
+
+
+def test_two_narrow_modes_are_drawn_at_their_own_width():
+    x = np.linspace(0, 6, 25)
+    curve = L.NonlinearRegression(lambda x, a, w: a * np.sin(w * x), {"a": 1, "w": 1}, sd=0.3)
+    fit = bf.fit(curve, P.Gaussian(0.1, sd=3), 2 * np.sin(1.3 * x), X=x)
+    drawn = next(own for own in plots.update(fit, "w").lines if own.get_label() == "posterior")
+    w, density = drawn.get_data()
+    assert density[abs(abs(w) - 1.3) > 0.15].max() < 0.01 * density.max()
