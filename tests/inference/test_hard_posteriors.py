@@ -366,3 +366,11 @@ def test_a_hard_posterior_does_not_depend_on_the_units_or_the_origin(units):
         return bf.fit(L.LogisticRegression(), prior, SEPARATED["y"], X=X)
 
     assert_allclose(slope(fit(units, 1e4)) / units, slope(fit(1, 0)), rtol=0.03)
+
+
+@pytest.mark.parametrize("number", [26, 27, 42, 46])
+def test_a_samplers_sd_includes_a_faint_mode_far_away(number, force):
+    force("sampling")
+    fit = problem(number).fit()
+    assert_allclose(fit.posterior.sd(), reference(number)[2], rtol=0.06)
+    assert fit.diagnostics.posterior.method in ("Gibbs", "Hamiltonian Monte Carlo")

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from bayesfit._functions.results import Diagnostic, Evidence, Flag, Posterior
+from bayesfit._inference.posterior.faint import are_faint, with_faint_modes
 from bayesfit._inference.task import Task
 from bayesfit._numeric import FloatArray
 from bayesfit._sampling.accuracy import TARGET_ESS
@@ -40,7 +41,11 @@ def sampled_posterior(
             "posterior as rough."
         )
         flags = (Flag("sampling_budget", message, warn=True),)
-    return Posterior(run.draws, lambda: _evidence(task, points), flags, diagnostic)
+    found = Posterior(run.draws, lambda: _evidence(task, points), flags, diagnostic)
+    survey = task.survey
+    if run.trusted and survey.may_have_several_modes and are_faint(survey.landmarks).any():
+        return with_faint_modes(task, found, run.draws, np.vstack([*points()]))
+    return found
 
 
 def _evidence(task: Task, points: Callable[[], FloatArray]) -> Evidence:

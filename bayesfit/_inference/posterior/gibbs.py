@@ -20,7 +20,6 @@ from bayesfit._functions.results import Posterior
 from bayesfit._inference.posterior.draws import sampled_posterior
 from bayesfit._inference.posterior.notes import with_note_on_modes
 from bayesfit._inference.posterior.other_modes import at_prior_centre
-from bayesfit._inference.posterior.survey import FEW
 from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
@@ -72,10 +71,7 @@ def _starts_and_jumps(task: Task) -> tuple[FloatArray, "_Jumps | None"]:
     """
     model, survey, mode = task.model, task.survey, task.default_mode
     starts, jumps = mode.best, None
-    # Without a MAP y can be fitted exactly, and a search would end there, where the noise is 0.
-    if survey.is_log_concave or np.isnan(mode.value).all():
-        return starts, jumps
-    if model.parameters.size <= FEW or mode.local_modes is not None:
+    if survey.may_have_several_modes:
         starts = survey.target.parameters(survey.modes.centres)
         if len(starts) > 1:
             target = survey.target.smallest()
@@ -83,6 +79,8 @@ def _starts_and_jumps(task: Task) -> tuple[FloatArray, "_Jumps | None"]:
             jumps = _Jumps(target, StudentMixture(modes, JUMP_DF + target.dimension))
         if survey.has_light_modes:
             return starts, jumps
+    if survey.is_log_concave:
+        return starts, jumps
     return np.vstack([starts, at_prior_centre(model, mode.best[0])]), jumps
 
 

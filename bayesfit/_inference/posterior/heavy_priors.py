@@ -8,15 +8,12 @@ import numpy as np
 
 from bayesfit._inference.posterior.first_guess import prior_spreads
 from bayesfit._inference.posterior.recession import HEAVY
-from bayesfit._inference.posterior.survey import Survey
+from bayesfit._inference.posterior.survey import SPIKE, Survey
 from bayesfit._inference.posterior.tails import prior_indices
 from bayesfit._inference.posterior.targets import Target
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.coordinates import TailCoordinates
 from bayesfit._sampling.metropolis import Hops
-
-SPIKE = 2.0
-"""A prior is a spike if its interquartile range is under this many standard errors."""
 
 
 def _heavy(survey: Survey, target: Target) -> BoolArray:

@@ -29,6 +29,7 @@ from bayesfit._inference.posterior.tails import (
     valley,
 )
 from bayesfit._inference.posterior.targets import Target
+from bayesfit._inference.report import coefficient_scale
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.normals import Normals
@@ -38,6 +39,10 @@ FEW = 12
 """Coordinates. With more, a normal takes over 150 values of the density for each step of a fit."""
 VERY_FEW = 4
 """With no more, every coordinate is walked along, since quadrature is to cover all the ridges."""
+SPIKE = 2.0
+"""A prior is a spike if its interquartile range is under this many standard errors."""
+SHARP = 0.05
+"""The posterior's sd over the prior's interquartile range, below which the data decides alone."""
 WALK_STEPS = 20
 """For the budget: about how many steps of a fit one coordinate's two walks take."""
 MOST_WALK_WORK = 2e10
@@ -65,6 +70,17 @@ class Survey:
         """If so it has one mode, and no heavy tail."""
         return self.model.is_log_concave and not self.model.n_auxiliary
 
+    @property
+    def may_have_several_modes(self) -> bool:
+        """If not, a route that needs no normal approximation is spared the cost of one.
+
+        Without a MAP, y can be fitted exactly, and a search would end there, at a noise of 0.
+        """
+        if self.map.local_modes is not None:
+            return True
+        has_map = not np.isnan(self.map.value).all()
+        return has_map and not self.is_log_concave and self.model.parameters.size <= FEW
+
     @cached_property
     def _peak(self) -> Peak:
         return find_peak(self.model, self.map, self.seed)
@@ -77,6 +93,16 @@ class Survey:
     @property
     def runs_away(self) -> BoolArray:
         return self._peak.runs_away
+
+    @cached_property
+    def _has_one_peak(self) -> bool:
+        """Also true if the data is so sharp that a power-law prior cannot bend it twice."""
+        model = self.model
+        if self.is_log_concave or not model.function.is_log_concave or model.n_auxiliary:
+            return self.is_log_concave
+        is_sharp = self._first.sds[0] < SHARP * prior_spreads(model)
+        has_power_tails = np.all(np.isfinite(prior_indices(model)))
+        return bool(has_power_tails and is_sharp.all() and self.map.local_modes is None)
 
     @cached_property
     def _whole(self) -> Target:
@@ -119,9 +145,13 @@ class Survey:
         count = model.n_coefficients
         if model.is_log_concave or not model.function.is_log_concave:
             return []
-        if self._whole.dimension > VERY_FEW:
+        if self._whole.dimension > FEW or self._has_one_peak:
             return []
-        return self._walk(np.append(~model.is_improper[:count], np.zeros(model.n_auxiliary, bool)))
+        standard_errors = 1 / coefficient_scale(model.conditional(self.peak[count:]))
+        is_walked = prior_spreads(model)[:count] < SPIKE * standard_errors
+        if self._whole.dimension <= VERY_FEW:
+            is_walked = ~model.is_improper[:count]
+        return self._walk(np.append(is_walked, np.zeros(model.n_auxiliary, bool)))
 
     @property
     def _is_heavy(self) -> BoolArray:
@@ -174,7 +204,7 @@ class Survey:
         target, known = self._within_valleys, self._first
         for theta in () if self.map.local_modes is None else self.map.local_modes:
             known += normal_at(target, theta).usable()
-        is_plain = self.is_log_concave and not len(target.unbounding.columns)
+        is_plain = self._has_one_peak and not len(target.unbounding.columns)
         if is_plain or target.dimension > FEW:
             return known.distinct()
         return climb_to_modes(target, known, np.random.default_rng(self.seed))
