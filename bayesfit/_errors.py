@@ -167,6 +167,8 @@ def as_floats(value: Any, what: str) -> NDArray[np.float64]:
         return np.array(np.nan)
     try:
         return np.array(value, dtype=float)
+    except OverflowError:
+        raise ModelError(f"{what} is too large for a float.") from None
     except (TypeError, ValueError):
         raise ModelError(f"{what} must be numeric, not {show(value)}.") from None
 

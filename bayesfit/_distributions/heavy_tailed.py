@@ -14,7 +14,7 @@ class HeavyTailed(Joint):
 
     inner: ArrayDistribution
     orders: FloatArray
-    """For each parameter, the order from which it has no moments. For a t that is its df."""
+    """For each parameter or cell, the order from which it has no moments. A t's is its df."""
 
     @staticmethod
     def of(inner: ArrayDistribution, orders: FloatArray) -> ArrayDistribution:
@@ -26,10 +26,11 @@ class HeavyTailed(Joint):
         return self.inner
 
     def rows(self, index: Index) -> ArrayDistribution:
-        return HeavyTailed(self.inner.rows(index), self.orders)
+        orders = np.broadcast_to(self.orders, self.shape)
+        return HeavyTailed(self.inner.rows(index), orders[index])
 
     def columns(self, index: Index) -> ArrayDistribution:
-        return HeavyTailed.of(self.inner.columns(index), self.orders[index])
+        return HeavyTailed.of(self.inner.columns(index), self.orders[..., index])
 
     def mean(self) -> FloatArray:
         """With one heavy tail it is infinite, and with two it is undefined."""

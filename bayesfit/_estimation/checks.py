@@ -4,6 +4,7 @@ import numpy as np
 
 from bayesfit import priors
 from bayesfit._data.column import LARGEST
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, listing
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._inference.inference import Inference
@@ -85,6 +86,8 @@ def check_new_model(model: Model) -> None:
         _check_prior_is_used(model)
         _check_spreads(model)
         _check_derivatives(model)
+    if model.joint.terms and model.noise is not None and not model.noise.is_conjugate:
+        _check_prior_spread(model.noise.stated)
 
 
 @quietly
@@ -111,10 +114,15 @@ def _check_spreads(model: Model) -> None:
     if model.likelihood.noise_sd is not None:
         _check_spread("The noise sd", model.likelihood.noise_sd, LARGEST)
     for distribution in model.coefficient_prior.distributions:
-        if distribution.is_uniform and not distribution.is_proper:
-            continue
-        lower, upper = distribution.quantile(np.array([0.25, 0.75])[:, None, None])
-        _check_spread("The prior's spread", upper - lower, LARGEST**2)
+        _check_prior_spread(distribution)
+
+
+@quietly
+def _check_prior_spread(distribution: ArrayDistribution | None) -> None:
+    if distribution is None or (distribution.is_uniform and not distribution.is_proper):
+        return
+    lower, upper = distribution.quantile(np.array([0.25, 0.75])[:, None, None])
+    _check_spread("The prior's spread", upper - lower, LARGEST**2)
 
 
 def _check_spread(what: str, spread: Floats, limit: float) -> None:

@@ -9,7 +9,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
+from scipy import special
 
+from bayesfit._differences import LogDensity
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.grid import Grid
 from bayesfit._errors import FitWarning
@@ -34,6 +36,8 @@ AGREEMENT = 3
 """In standard errors. A quadrature that is this close to the tilted integral is the more exact."""
 CELLS = 2**20
 """Of rows by coefficients, that are held at once."""
+STANDARD_NODES = np.linspace(-7, 7, 101)
+"""In sds, for an integral over a mean. They give a moment to about three digits."""
 LEVELS = np.array([0.001, 0.05, 0.5, 0.95, 0.999])
 """The quantiles of a posterior and a prior at which the panels of a tilted density begin."""
 
@@ -212,7 +216,7 @@ class _Rates:
 
 @dataclass(frozen=True, eq=False)
 class LogNormalMoments:
-    """Of new rows whose log is Gaussian, with one unknown parameter that has no closed form.
+    """Of new rows whose log is Gaussian, under a prior on the variance that has no closed form.
 
     E[y^k] is the posterior mean of exp(k mean + k^2 variance / 2). It is finite only if the prior
     of the variance falls faster than that grows.
@@ -240,23 +244,51 @@ class LogNormalMoments:
     def _of_group(self, group: int, row: NewData, power: int) -> float:
         estimation = self.estimation
         model = estimation.inference.groups[group].model
-        posterior = estimation.posterior.for_prediction.rows(np.array([group]))
-        places = [
-            own.quantile(LEVELS[:, None, None]).ravel()
-            for own in (posterior, *model.joint.distributions)
+        last = model.parameters.size - 1
+        posterior = estimation.posterior.for_prediction.rows(np.array([group])).columns([last])
+        known = [
+            own
+            for own in (posterior, model.joint.marginal(last))
+            if own is not None and own.is_proper
         ]
+        places = [own.quantile(LEVELS[:, None, None]).ravel() for own in known]
         if np.isnan(places[0]).any():
             return np.nan
         landmarks = [pair for own in places for pair in zip(own, np.gradient(own))]
-        lower, upper = (bound.item() for bound in model.bounds())
+        lower, upper = (bound[last] for bound in model.bounds())
 
         def tilted(k: int) -> Grid:
+            def log_joint(theta: FloatArray) -> FloatArray:
+                log_y = estimation.likelihood.observation(theta[:, None], row, estimation.data)
+                return model.log_posterior(theta[:, None])[:, 0] + log_y.log_mgf(k)[:, 0, 0]
+
             def log_density(x: FloatArray) -> FloatArray:
-                theta = x[:, None, None]
-                log_y = estimation.likelihood.observation(theta, row, estimation.data)
-                return model.log_posterior(theta)[:, 0] + log_y.log_mgf(k)[:, 0, 0]
+                return _over_mean(model, log_joint, x, k) if last else log_joint(x[:, None])
 
             return Grid.of(log_density, (lower, upper), landmarks)
 
         grid = tilted(power)
         return grid.log_normaliser - tilted(0).log_normaliser if has_finite_mass(grid) else np.inf
+
+
+def _over_mean(model: Model, log_joint: LogDensity, noise: FloatArray, k: int) -> FloatArray:
+    """The log of the integral over an unknown mean, at each value of the noise.
+
+    The trapezoid rule has nodes across the mean's prior, and across its likelihood times
+    exp(k mean), which is a normal about the sample's mean plus k variance / n.
+    """
+    assert model.linear is not None
+    variance_of_mean = model.linear.dispersion(noise[:, None]) / model.function.n
+    centres = model.linear.least_squares.solution[0] + k * variance_of_mean
+    means = np.outer(np.sqrt(variance_of_mean), STANDARD_NODES) + centres[:, None]
+    prior = model.joint.marginal(0)
+    if prior is not None and prior.is_proper:
+        of_prior = prior.quantile(special.ndtr(STANDARD_NODES)[:, None, None]).ravel()
+        means = np.hstack([means, np.tile(of_prior, (len(noise), 1))])
+    lower, upper = (bound[0] for bound in model.bounds())
+    means = np.sort(np.clip(np.nan_to_num(means), lower, upper))
+    theta = np.stack(np.broadcast_arrays(means, noise[:, None]), axis=-1)
+    logs = log_joint(theta.reshape(-1, 2)).reshape(means.shape)
+    widths = np.gradient(means, axis=1)
+    widths[:, [0, -1]] /= 2
+    return np.asarray(special.logsumexp(np.where(widths > 0, logs + np.log(widths), -np.inf), 1))

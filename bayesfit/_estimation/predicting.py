@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.heavy_tailed import HeavyTailed
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.mixture import Mixture, Piecewise, WithMoments
 from bayesfit._distributions.observations import Exponentiated
@@ -35,13 +36,19 @@ def expected(estimation: Estimation, new: NewData, using: str) -> FloatArray:
         theta, spaces = estimate.for_prediction, estimate.spaces
     elif using != "posterior":
         raise ValueError(f"using must be 'mle', 'map' or 'posterior', not {show(using)}.")
-    elif likelihood.is_linear:
-        theta, spaces = estimation.posterior.for_prediction.mean(), estimation.posterior.spaces
     else:
-        return predictive(estimation, new).mean()
+        theta, spaces = estimation.posterior.for_prediction.mean(), estimation.posterior.spaces
+        # A coefficient without a mean need not spoil a row's, as when the row does not involve it.
+        if not likelihood.is_linear or _lacks_coefficient_means(estimation, theta):
+            return predictive(estimation, new).mean()
     by_row = theta[new.codes] if len(theta) > 1 else theta
     values = likelihood.expected(by_row[None], new, estimation.data)[0]
     return np.where(_undetermined(estimation, spaces, new)[:, None], np.nan, values)
+
+
+def _lacks_coefficient_means(estimation: Estimation, means: FloatArray) -> bool:
+    is_missing = ~np.isfinite(means[:, : estimation.model.n_coefficients])
+    return bool(is_missing.any()) and estimation.inference.closed_form is None
 
 
 def predictive(estimation: Estimation, new: NewData) -> ArrayDistribution:
@@ -73,8 +80,9 @@ def _with_far_moments(
     if model.generalised is not None and model.generalised.family.is_poisson:
         return WithMoments(averaged, CountMoments(estimation, new, averaged))
     has_unknown_variance = isinstance(averaged, Exponentiated) and not averaged.light
-    is_on_grid = estimation.inference.closed_form is None and model.parameters.size == 1
-    if has_unknown_variance and is_on_grid:
+    if not has_unknown_variance or estimation.inference.closed_form is not None:
+        return averaged
+    if model.noise is None or not model.noise.is_conjugate:
         return WithMoments(averaged, LogNormalMoments(estimation, new))
     return averaged
 
@@ -102,7 +110,31 @@ class _Averaging:
             observations = (partial(self._observation, self.new[piece]) for piece in pieces)
             self.nodes[group] = predictive_nodes(posterior, observations)
         theta, weights = self.nodes[group]
-        return Mixture(_masked(self._observation(part, theta), self.undetermined[rows]), weights)
+        mixture = Mixture(_masked(self._observation(part, theta), self.undetermined[rows]), weights)
+        regression = self.estimation.model.regression
+        if not posterior.is_sampled or regression is None or not regression.has_gaussian_noise:
+            return mixture
+        return HeavyTailed.of(mixture, self._tail_indices(part, group)[:, None])
+
+    def _tail_indices(self, new: NewData, group: int) -> FloatArray:
+        """Those of new rows with Gaussian noise, which no finite set of nodes can show.
+
+        A row has the noise sd's own. If the data says nothing of its mean, it also has those of
+        the coefficients that it involves.
+        """
+        inference = self.estimation.inference.groups[group]
+        model, indices = inference.model, inference.survey.tails.indices.min(axis=0)
+        found = np.full(len(new), np.inf)
+        if model.noise is not None:
+            found[:] = indices[-1] if model.noise.is_sd else 2 * indices[-1]
+        of_coefficients = indices[: model.n_coefficients]
+        design = _design(self.estimation, new)
+        if model.linear is None or design is None or of_coefficients.min() > 2:
+            return found
+        space = model.linear.row_space(np.arange(model.n_coefficients))
+        is_outside = space.misses(design, np.zeros(len(new), np.intp))
+        of_rows = np.where(design != 0, of_coefficients, np.inf).min(axis=1)
+        return np.where(is_outside, np.minimum(found, of_rows), found)
 
     def _observation(self, new: NewData, theta: FloatArray) -> ArrayDistribution:
         return self.estimation.likelihood.observation(theta[:, None], new, self.estimation.data)

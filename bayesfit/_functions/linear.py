@@ -177,7 +177,7 @@ class Linear(LeastSquaresFunction):
             value = np.column_stack([value, noise])
             solution = np.column_stack([solution, noise])
             se = np.column_stack([se, noise_se])
-            message = "The model fits y exactly, so the noise variance's MLE is zero."
+            message = "The model fits y exactly, so the noise variance is zero."
             flags += flag("exact_fit", noise == 0, message)
         return Estimate(value, se, flags, solution=solution, spaces=(space,))
 

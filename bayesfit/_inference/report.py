@@ -29,11 +29,14 @@ _UNIDENTIFIED = {
     "on all of them singles one out.",
     "no_data": "There is no data to estimate {names} from.",
 }
+_LEVEL_CURVE = "The data does not identify {names}: other values give the same curve at these rows."
 _TWO_POLES = "The prior density of {names} is infinite at both its bounds, so it has no MAP."
 _STATUS = {
-    "diverged": "{method} diverged, so there is no estimate. Lower learning_rate, or leave it out.",
+    "diverged": "{method} diverged, so there is no estimate. If you set a learning_rate, lower it "
+    "or leave it out.",
     "max_iter": "{method} had not converged after {n_iter} iterations (optimality "
-    "{optimality:.2g}). Raise max_iter, use the default solver, or give a nearer start=.",
+    "{optimality:.2g}). Give a nearer start=. If you chose the solver, raise its max_iter, or "
+    "use the default.",
     "stalled": "{method} could not lower the cost any further, but had not converged "
     "(optimality {optimality:.2g}).",
     "stopped": "The callback stopped {method} after {n_iter} iterations.",
@@ -114,12 +117,18 @@ def report(model: Model, descent: Descent, auxiliary: FloatArray) -> Estimate:
         value[0, : len(names)] = descent.limits
         unknown = unknown[descent.limits[unknown] == descent.coefficients[unknown]]
         growing = listing(names[j] for j in np.flatnonzero(np.isinf(descent.limits)))
-        flags += (Flag("boundary", _RUNAWAY.format(names=growing), warn=True),)
+        message = _RUNAWAY.format(names=growing)
+        drifting = [names[j] for j in np.flatnonzero(np.isnan(descent.limits))]
+        if drifting:
+            message += f" Meanwhile {listing(drifting)} drifts too slowly to show its limit."
+        flags += (Flag("boundary", message, warn=True),)
         diagnostic = replace(diagnostic, status="undefined")
     if unidentified is not None and (descent.limits is None or len(unknown)):
         value[0, unknown] = unidentified.limits(len(names))[unknown]
         code = unidentified.code if model.function.n[0] else "no_data"
         message = _UNIDENTIFIED[code].format(names=listing(names[j] for j in unknown))
+        if code == "rank_deficient" and model.curve is not None:
+            message = _LEVEL_CURVE.format(names=listing(names[j] for j in unknown))
         needs_prior = unknown if code in ("separation", "rank_deficient") else None
         flags += (Flag(code, message, warn=True, coefficients=needs_prior),)
     has_two_poles = np.flatnonzero(model.coefficient_prior.poles.all(0))

@@ -51,7 +51,8 @@ class _Slopes(NamedTuple):
         penalty = objective.penalty
         if penalty is None:
             return cls(np.zeros(len(z)), np.zeros(len(z)))
-        reach = AT_KINK * np.sqrt(objective.unit / objective.curvature(z))
+        curvature = objective.curvature(z)
+        reach = np.where(curvature > 0, AT_KINK * np.sqrt(objective.unit / curvature), 0)
         below = np.where(z - reach > penalty.centre, penalty.weight, -penalty.weight)
         above = np.where(z + reach < penalty.centre, -penalty.weight, penalty.weight)
         return cls(

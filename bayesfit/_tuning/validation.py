@@ -44,7 +44,7 @@ LEAST_OTHER_FOLDS = 3
 """With fewer, their sd is too rough to call any fold outlying."""
 
 AT_STRONGEST = "The choice is the strongest prior tried, so the columns predict little or nothing."
-AT_WEAKEST = "The choice is the weakest prior tried, so the data needs little or no shrinkage."
+AT_WEAKEST = "The choice is the weakest prior tried, so a weaker one might predict as well."
 AT_WEAKEST_PROPER = (
     "The scores favour a prior so weak that its density has no finite integral. The choice is the "
     "weakest prior tried that has one."

@@ -116,9 +116,11 @@ class ByName(BuiltIn):
         known = {*parameters.names, *parameters.columns}
         strangers = [name for name in self.priors if name not in known]
         if strangers:
+            has_noise = "noise_variance" in known
             raise ModelError(
                 f"ByName names {listing(strangers)}, but the parameters are "
                 f"{listing(parameters.names, NAMES_SHOWN)}."
+                + (" For a prior on the noise's sd, name 'noise_sd'." if has_noise else "")
             )
 
     def _prior_at(self, position: int, parameters: ParameterVector) -> Prior:

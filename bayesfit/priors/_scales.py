@@ -2,7 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
+from bayesfit._data.column import LARGEST
 from bayesfit._distributions import half, log_normal
+from bayesfit._errors import ModelError, show
 from bayesfit._usage import usage
 from bayesfit.parameters import POSITIVE
 from bayesfit.priors._proper import ProperPrior
@@ -121,6 +125,11 @@ class LogNormal(_Scale):
     @usage("LogNormal(0, sd=1), with the mean and the sd of the log: a spread is always named.")
     def __init__(self, mean: Any = 0.0, *, sd: Any) -> None:
         self._set(log_normal.LogNormal, loc=mean, scale=sd)
+        if np.any(abs(self.unlabelled.parameters["loc"]) > 2 * np.log(LARGEST)):
+            raise ModelError(
+                f"LogNormal's mean is that of the log, so {show(mean)} stands for a number beyond "
+                f"{LARGEST**2:g} or its inverse. For a median of m, give mean=math.log(m)."
+            )
 
     def _argument_name(self, field: str) -> str:
         return {"loc": "mean", "scale": "sd"}[field]

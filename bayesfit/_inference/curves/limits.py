@@ -35,6 +35,10 @@ LEVEL_IF_EXACT = 1e-13
 """As a share of the total squares. Terms that cancel leave a curve about half its digits."""
 MOVING = 1e-3
 """A parameter whose last change alone would move the curve by this share of y's spread."""
+STEADY = 0.99
+"""The ratio of two changes above which they are the same, as those of a logarithm are."""
+QUICK = 0.5
+"""The ratio below which they shrink as a power does. Those of 1 / log shrink far more slowly."""
 
 
 def find_limits(objective: CurveObjective, run: Result) -> tuple[FloatArray, FloatArray] | None:
@@ -55,7 +59,8 @@ def find_limits(objective: CurveObjective, run: Result) -> tuple[FloatArray, Flo
         if last_two is None or not profiles.rises_inwards(theta, j):
             continue
         before, theta = last_two
-        limits = np.where(np.isinf(limits) | (limits == 0), limits, profiles.limits(before, theta))
+        heading = profiles.limits(before, theta, j)
+        limits = np.where(np.isinf(limits) | (limits == 0), limits, heading)
         limits[j] = np.inf * theta[j]
     if not np.isinf(limits).any():
         return None
@@ -129,14 +134,26 @@ class _Profiles:
             theta = run.x
         return False
 
-    def limits(self, before: FloatArray, after: FloatArray) -> FloatArray:
-        """Where each parameter is heading, by its change over the last step of a profile."""
+    def limits(self, before: FloatArray, after: FloatArray, j: int) -> FloatArray:
+        """Where each parameter is heading, by its changes over two steps of the profile of j.
+
+        Changes that shrink by a ratio r add up to r / (1 - r) of the last one (Aitken). Those that
+        shrink too slowly for that, as 1 / log does, leave the limit unknown.
+        """
         cost = self.objective.cost
         effects = abs(after - before) * norm(cost.jacobian(after), axis=0)
         is_moving = effects > MOVING * np.sqrt(2 * cost.unit)
+        beyond = self._holding(after, j, FACTOR * after[j]).x
+        ratio = (beyond - after) / (after - before)
+        is_steady = (ratio > STEADY) & (abs(after) > abs(before))
+        is_growing = is_steady | (abs(after) > 2 * abs(before))
         is_vanishing = abs(after) < abs(before) / 2
-        heading = np.where(is_vanishing, 0.0, np.copysign(np.inf, after - before))
-        return np.where(is_moving, heading, after)
+        by_aitken = beyond + (beyond - after) * ratio / (1 - ratio)
+        return np.select(
+            [~is_moving, is_vanishing, is_growing, abs(ratio) < QUICK],
+            [after, np.zeros(len(after)), np.copysign(np.inf, after), by_aitken],
+            default=np.nan,
+        )
 
     def _holding(self, theta: FloatArray, j: int, value: float) -> Result:
         held = np.arange(len(theta)) == j
