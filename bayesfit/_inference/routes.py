@@ -67,7 +67,7 @@ def has_one_parameter(model: Model) -> bool:
 
 
 def has_few_parameters(model: Model) -> bool:
-    """At most three, beside any unknown noise."""
+    """At most six, beside any unknown noise."""
     n_coordinates = len(model.transform.has_units)
     return n_coordinates - has_unknown_noise(model) <= cubature.MOST_PARAMETERS
 
@@ -149,6 +149,7 @@ POSTERIOR_ROUTES: Sequence[Route[Posterior]] = (
     Route("quadrature", has_one_parameter, quadrature.posterior),
     # Declines unless there is one mode, and importance sampling confirms that it is normal.
     Route("Laplace", may_be_normal, laplace.posterior),
+    # With over three, it declines a log-concave likelihood without heavy tails, or if it fails.
     Route("cubature", has_few_parameters, cubature.posterior),
     Route("Gibbs", is_ridge_given_scales, gibbs.posterior),
     Route("collapsed MCMC", has_independent_noise, mcmc.posterior_without_noise),

@@ -25,6 +25,14 @@ MIXED_STARTS = 4
 """Each takes some coefficients from the data's mode and the rest from the prior's."""
 SCATTERED_STARTS = 8
 """For a likelihood with several peaks: its own start, with each entry scaled at random."""
+MOST_EXCHANGED = 500
+"""With more coefficients, inverting the Hessian costs more than the rest of the search."""
+COLLINEAR = 2.0
+"""A variance inflation factor, at which the other columns explain half of this one."""
+LEAST_EFFECT = 3.0
+"""In standard errors. A smaller effect has no valley between it and the prior's centre."""
+JITTER = 1e-8
+"""Added to a matrix of correlations, so that equal columns leave it an inverse."""
 MOST_FLIPPED = 50
 """With more coefficients, moving each in turn to its other mode takes too many descents."""
 DRAWS = 250
@@ -90,6 +98,8 @@ def search(
     for j in _flippable(objective):
         runs.append(descend_from(_flipped(best.x, j, of_prior, of_data)))
         best = _best(objective, best, runs)
+    runs += map(descend_from, _exchanges(objective, best.x, of_prior))
+    best = _best(objective, best, runs)
     ends = [run.x for run in sorted(runs, key=lambda run: run.cost) if run.converged]
     tolerance = LOWER * objective.unit
     return best, other_modes(partial(totals, objective), best.x, ends, first.x, tolerance)
@@ -180,6 +190,32 @@ def _flipped(z: FloatArray, j: int, of_prior: FloatArray, of_data: FloatArray) -
     flipped = z.copy()
     flipped[j] = of_data[j] if is_at_prior else of_prior[j]
     return flipped
+
+
+def _exchanges(objective: Conditional, z: FloatArray, of_prior: FloatArray) -> list[FloatArray]:
+    """Starts at which one coefficient has handed its effect over to those collinear with it.
+
+    With H the data's Hessian, the others' least-squares change is in proportion to that
+    coefficient's column of H^-1, and its own variance inflation factor is H_jj (H^-1)_jj.
+    """
+    has_prior = ~objective.prior.uncovered
+    if has_prior.sum() < 2 or len(z) > MOST_EXCHANGED or not np.isfinite(z).all():
+        return []
+    hessian = objective.without_prior().hessian(z)
+    scale = np.sqrt(np.diagonal(hessian))
+    scale = np.where(scale > 0, scale, 1)
+    correlations = np.nan_to_num(hessian / scale / scale[:, None])
+    inverse = np.linalg.inv(correlations + JITTER * np.eye(len(z)))
+    inflation = np.diagonal(inverse)
+    effects = abs(z - of_prior) * scale / np.sqrt(objective.weight)  # in standard errors
+    movable = np.flatnonzero(has_prior & (inflation > COLLINEAR) & (effects > LEAST_EFFECT))
+    strongest = movable[np.argsort(-effects[movable], kind="stable")][:MOST_FLIPPED]
+    steps = inverse[strongest] / inflation[strongest, None] * scale[strongest, None] / scale
+    starts = z - (z - of_prior)[strongest, None] * steps
+    return [
+        start if objective.penalty is None else objective.penalty.prox(start, 0.0)
+        for start in starts
+    ]
 
 
 def _best(objective: Conditional, so_far: Result, runs: list[Result]) -> Result:

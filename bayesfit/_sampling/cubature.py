@@ -30,6 +30,8 @@ SHIFTS = 8
 """Copies of the rule. Their scatter gives its standard error to about a quarter."""
 ROUNDS = tuple(2**power for power in (10, 13, 14, 14, 15, 15, 16, 16, 17, 17, 18, 19))
 """The nodes of each. The first only adapts, and most posteriors are done after the second."""
+LEAST_NODES = 256
+"""For each of the first components, so that the first round can weigh it."""
 MOST_ERROR = 0.007
 """The standard error of a mean or an sd, in sds, and of an interval's end, in its width."""
 MOST_LEVEL_ERROR = 0.0015
@@ -144,7 +146,8 @@ def integrate(
     mixture = StudentMixture(normals, DF)
     spent = 0
     with progress_bar("quadrature") as progress:
-        for number, size in enumerate(ROUNDS):
+        for number, planned in enumerate(ROUNDS):
+            size = max(planned, LEAST_NODES * len(normals))
             nodes, log_proposal = _nodes(mixture, size, rng)
             log_weights = log_density(_rows(nodes)).reshape(SHIFTS, -1) - log_proposal
             values = parameters(_rows(nodes)).reshape(SHIFTS, nodes.shape[1], -1)
@@ -154,6 +157,7 @@ def integrate(
             if number and (rule.is_accurate or spent + size > most_nodes):
                 break
             mixture = mixture.adapted(log_density, _rows(nodes), rule.log_importance())
+            mixture = mixture.covering(normals)
     return rule
 
 

@@ -12,7 +12,7 @@ from scipy import special
 
 from bayesfit._differences import LogDensity
 from bayesfit._distributions.wishart import cholesky
-from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, IntArray, norm, triangle
+from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, IntArray, norm, slices, triangle
 
 MOST_ITERATIONS = 40
 """Of a fit. That is enough to change a width by a factor of 1e24."""
@@ -28,6 +28,8 @@ SETTLED_WIDTH = 0.05
 """The change in a log width below which it counts as found."""
 SAME_PLACE = 1.0
 """In sds. Two normals whose centres are this close, by the measure of each, are at one mode."""
+CELLS = 2**18
+"""Normals times points times coordinates that are handled at once, to stay in the cache."""
 THINNEST = 1e-13
 """A normal's least width over its coordinates' sds. Across less there are only a few floats."""
 MOST_DISTANCE = 6
@@ -100,8 +102,11 @@ class Normals:
 
     def squared_distances(self, points: FloatArray) -> FloatArray:
         """Mahalanobis', from each normal to each point."""
-        whitened = self.whiten(points)
-        return np.asarray(np.einsum("kni,kni->kn", whitened, whitened))
+        distances = np.empty((len(self), len(points)))
+        for part in slices(len(points), CELLS / max(1, self.centres.size)):
+            whitened = self.whiten(points[part])
+            distances[:, part] = np.einsum("kni,kni->kn", whitened, whitened)
+        return distances
 
     def leading(self, count: int) -> "Normals":
         """The marginal distributions of the first `count` coordinates."""
@@ -207,7 +212,7 @@ def _differences(
     """The gradient and minus the Hessian in each frame, by central differences.
 
     The bend along (e_i + e_j) / sqrt(2) is (H_ii + H_jj) / 2 + H_ij. Where some step is far too
-    long, that says nothing of H_ij, which is then left at zero.
+    long, or leaves the support, that says nothing of H_ij, which is then left at zero.
     """
     count, dimension, columns = frames.shape
     i, j = np.triu_indices(columns, 1)
@@ -217,12 +222,15 @@ def _differences(
     ahead, behind = log_density(points.reshape(-1, dimension)).reshape(2, count, -1)
     bends = 2 * heights[:, None] - ahead - behind
     is_outside = ~np.isfinite(bends)
-    bends = np.where(is_outside, MOST_BEND, bends)
-    slopes = np.where(is_outside, 0, (ahead - behind) / 2)[:, :columns]
+    # Beside an edge of the support, the width is that over which the inner side falls by 1.
+    inner_fall = heights[:, None] - np.maximum(ahead, behind)
+    bends = np.where(is_outside, np.minimum(inner_fall**2, MOST_BEND), bends)
+    inner_rise = np.nan_to_num(np.sign(ahead - behind)) * np.maximum(-inner_fall, 0)
+    slopes = np.where(is_outside, inner_rise, (ahead - behind) / 2)[:, :columns]
 
     own = bends[:, :columns]
     mixed = bends[:, columns:] - (own[:, i] + own[:, j]) / 2
-    mixed[np.any(abs(own) >= MOST_BEND, axis=1)] = 0
+    mixed[np.any(abs(own) >= MOST_BEND, axis=1) | np.any(is_outside, axis=1)] = 0
     most = np.sqrt(abs(own[:, i] * own[:, j])) + MOST_BEND
     hessians = own[..., None] * units
     hessians[:, i, j] = hessians[:, j, i] = np.clip(mixed, -most, most)

@@ -13,19 +13,15 @@ from scipy import special
 
 from bayesfit._differences import LogDensity
 from bayesfit._numeric import LOG_2PI, FloatArray, IntArray, slices
-from bayesfit._sampling.normals import Normals, fit_frames, refit_normal
+from bayesfit._sampling.normals import CELLS, Normals, fit_frames, refit_normal
 
 EVEN_SHARE = 0.2
 """Of the points, which the components share equally. So a faint mode or tail is still measured."""
-CELLS = 2**18
-"""Components times points times coordinates that are handled at once, to stay in the cache."""
 
 HEAVY_WEIGHT = 5.0
 """A point with this many times the mean weight is in a region that the mixture covers poorly."""
 MOST_ADDED = 6
 """Components in one round."""
-MOST_COMPONENTS = 48
-"""Each costs about as much as a cheap likelihood. The lightest ones make way for new ones."""
 LEAST_SHARE = 1e-6
 """A component with less is dropped."""
 NEW_SHARE = 0.02
@@ -117,6 +113,13 @@ class StudentMixture:
             mixture = mixture.refitted(points, weights)
         return mixture
 
+    def covering(self, landmarks: Normals) -> "StudentMixture":
+        """With any of the landmarks that it has lost, as when a round's few points missed one."""
+        is_lost = self.normals.squared_distances(landmarks.centres).min(axis=0) > COVERED**2
+        lost = landmarks[is_lost]
+        faint = replace(lost, log_masses=np.full(len(lost), np.log(LEAST_SHARE)))
+        return replace(self, normals=self.normals + faint)
+
     def _additions(
         self, log_density: LogDensity, points: FloatArray, weights: FloatArray
     ) -> Normals:
@@ -150,8 +153,7 @@ class StudentMixture:
         log_joint = normals.log_masses[:, None] + self._log_components(distances)
         split = np.exp(log_joint - _log_sum(log_joint)) * (weights / weights.sum())
         shares = split.sum(1)
-        kept = np.argsort(-shares)[:MOST_COMPONENTS]
-        kept = kept[shares[kept] > LEAST_SHARE]
+        kept = shares > LEAST_SHARE
         whitened, split = whitened[kept], split[kept] / shares[kept, None]
 
         precise = split * (self.df + dimension) / (self.df + distances[kept])

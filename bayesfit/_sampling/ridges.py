@@ -15,7 +15,7 @@ import numpy as np
 
 from bayesfit._differences import LogDensity
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, norm
-from bayesfit._sampling.normals import Normals, fit_frames, highest_of, log_volumes
+from bayesfit._sampling.normals import Fitted, Normals, fit_frames, highest_of, log_volumes
 
 FIRST_DISTANCE = 1.5
 """In sds."""
@@ -27,6 +27,10 @@ LONGEST_LOG_STEP = np.log(2)
 """Of such a coordinate, so that its parameter doubles as the others do."""
 DEEP = -25.0
 """A walk ends at a step that adds less than e^DEEP to any variance, as no draw gets so far."""
+AXIS_DISTANCES = 2.0 ** np.arange(-1, 29).reshape(-1, 5)
+"""In a slice's sds. Those of a row are evaluated together, and a normal needs only the first."""
+LAST_FALL = 10.0
+"""In log density, beyond which an axis adds nothing unless it has a plateau of its own."""
 MOST_GROWTH = 4.0
 """Of a coordinate's change from one step to the next, when the next is guessed from the last."""
 
@@ -44,6 +48,8 @@ class Ridge:
     """The parameters at each step."""
     is_endless: bool
     """Whether it reached the farthest point without getting `DEEP`."""
+    fall: float
+    """Of the log density, from the mode to the last step."""
 
     @property
     def has_normals(self) -> bool:
@@ -89,7 +95,8 @@ def follow_ridges(
         if own:
             steps = reduce(add, own)
             values = parameters(steps.centres)
-            ridges.append(Ridge(coordinate, steps, distances(steps.centres), values, endless))
+            fall = (mode.heights - log_density(steps.centres[-1:])).item()
+            ridges.append(Ridge(coordinate, steps, distances(steps.centres), values, endless, fall))
     return ridges
 
 
@@ -139,6 +146,7 @@ class _Walks:
         # A factor reaches half a step along the ridge, and across it as the frame does.
         factors = np.concatenate([self.changes[own, :, None] / 2, fitted.frames], axis=-1)
         log_masses = fitted.heights + np.log(lengths) + self._slice_log_volumes(own)
+        log_masses += _log_excess_over_normal(self.log_density, fitted)
         return Normals(fitted.centres, factors, log_masses - self.mode.log_masses)
 
     def _slice_log_volumes(self, own: IntArray) -> FloatArray:
@@ -148,6 +156,31 @@ class _Walks:
             return self.mode.log_volumes - np.log(np.sqrt(2 * np.pi) * self.sds[own])
         others = np.arange(dimension) != self.coordinates[own, None]
         return log_volumes(self.frames[own][others].reshape(len(own), columns, columns))
+
+
+def _log_excess_over_normal(log_density: LogDensity, fitted: Fitted) -> FloatArray:
+    """By how much each slice is wider than its normal, from its integrals along the frame's axes.
+
+    Between a steep wall and a long tail, a normal has the wall's width, and misses the mass.
+    An axis is followed outwards in doubling steps, until the density has fallen by `LAST_FALL`.
+    """
+    count, dimension, columns = fitted.frames.shape
+    axes = np.concatenate([fitted.frames.mT, -fitted.frames.mT], axis=1).reshape(-1, dimension)
+    centres = np.repeat(fitted.centres, 2 * columns, axis=0)
+    heights = np.repeat(fitted.heights, 2 * columns)
+    # Up to the first distance the density is taken to be level. A step's width is log(2) times it.
+    integrals = np.full(len(axes), AXIS_DISTANCES[0, 0] / np.sqrt(2))
+    active = np.flatnonzero(np.isfinite(heights))
+    for distances in AXIS_DISTANCES:
+        if not len(active):
+            break
+        points = centres[active] + distances[:, None, None] * axes[active]
+        values = log_density(points.reshape(-1, dimension)).reshape(len(distances), -1)
+        rises = np.minimum.accumulate(np.minimum(values - heights[active], 0))
+        integrals[active] += np.log(2) * distances @ np.exp(rises)
+        active = active[rises[-1] > -LAST_FALL]
+    widths = integrals.reshape(count, 2, columns).sum(axis=1)
+    return np.asarray(np.log(widths / np.sqrt(2 * np.pi)).sum(axis=1))
 
 
 def _parameter_sds(parameters: Callable[[FloatArray], FloatArray], mode: Normals) -> FloatArray:

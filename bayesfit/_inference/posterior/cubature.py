@@ -1,19 +1,27 @@
-"""The posterior of two or three parameters, and any unknown noise, by adaptive quadrature."""
+"""The posterior of a few parameters, and any unknown noise, by adaptive quadrature."""
 
 import numpy as np
 
 from bayesfit._functions.results import Diagnostic, Evidence, Flag, Posterior
 from bayesfit._inference.posterior.notes import with_note_on_modes
+from bayesfit._inference.posterior.recession import HEAVY
 from bayesfit._inference.task import Task
 from bayesfit._sampling.chains import MOST_WORK
 from bayesfit._sampling.cubature import MOST_ERROR, integrate
 
-MOST_PARAMETERS = 3
-"""With more, evenly spread nodes gain little on random draws."""
+MOST_PARAMETERS = 6
+"""With more, evenly spread nodes gain nothing on random draws."""
+ALWAYS = 3
+"""With more than this many they gain little, so a posterior of a plain shape is left to a sampler.
+So is one on which the rule fails.
+"""
 
 
-def posterior(task: Task) -> Posterior:
-    survey = task.survey
+def posterior(task: Task) -> Posterior | None:
+    model, survey = task.model, task.survey
+    is_optional = len(model.transform.has_units) - (model.noise is not None) > ALWAYS
+    if is_optional and model.function.is_log_concave and survey.tails.indices.min() > HEAVY:
+        return None
     target = survey.target
     rule = integrate(
         target.log_density,
@@ -23,6 +31,8 @@ def posterior(task: Task) -> Posterior:
         MOST_WORK / target.work,
         task.rng,
     )
+    if is_optional and not rule.is_accurate:
+        return None
     diagnostic = Diagnostic(
         "adaptive quadrature",
         "converged" if rule.is_accurate else "max_iter",

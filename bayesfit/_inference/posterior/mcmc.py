@@ -72,14 +72,15 @@ def _proposal(task: Task, target: Target) -> tuple[StudentMixture, FloatArray]:
     """A t at each landmark, adapted if there are few coordinates, and its weights in a trial."""
     survey = task.survey
     df = HEAVY_DF if survey.tails.indices.min() <= HEAVY else EXTRA_DF + target.dimension
-    proposal = StudentMixture(survey.landmarks.leading(target.dimension), df)
+    landmarks = survey.landmarks.leading(target.dimension)
+    proposal = StudentMixture(landmarks, df)
     for trial in range(1, MOST_TRIALS + 1):
         points = proposal.sample(task.rng, TRIAL_DRAWS)
         log_weights = target.log_density(points) - proposal.logpdf(points)
         is_good = efficiency(log_weights) > GOOD_EFFICIENCY and not has_heavy_tail(log_weights)
         if is_good or target.dimension > FEW or trial == MOST_TRIALS:
             break
-        proposal = proposal.adapted(target.log_density, points, log_weights)
+        proposal = proposal.adapted(target.log_density, points, log_weights).covering(landmarks)
     return proposal, log_weights
 
 

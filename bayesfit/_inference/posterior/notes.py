@@ -7,14 +7,27 @@ import numpy as np
 from bayesfit._errors import listing
 from bayesfit._functions.results import Flag, Posterior
 from bayesfit._inference.posterior.survey import Survey
+from bayesfit._inference.posterior.symmetries import MOST_MODES
 from bayesfit._model.model import Model
+from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.lattice import DF
 from bayesfit._sampling.proposal import StudentMixture
 
 LEAST_SHARE = 0.02
 """A mode with less of the mass seldom decides an end of a 95% interval, and is not mentioned."""
-APART = 4.0
-"""In the sds of the wider one. Nearer modes blend into one lopsided peak."""
+BINS = 8
+"""From one mode to another."""
+GAP = 0.25
+"""A bin between them with less than this share of the points at either one is a gap."""
+LEAST_COUNT = 20
+"""Of the points in a mode's own bin, with which such a gap is no chance."""
+
+_TOO_MANY = Flag(
+    "sampling_budget",
+    f"The posterior has over {MOST_MODES} modes, as a frequency does under a very wide prior, and "
+    "not all are covered. It is not to be trusted. Narrow the prior to the values that make sense.",
+    warn=True,
+)
 
 
 def with_note_on_moments(model: Model, posterior: Posterior) -> Posterior:
@@ -39,21 +52,34 @@ def with_note_on_moments(model: Model, posterior: Posterior) -> Posterior:
 def with_note_on_modes(survey: Survey, posterior: Posterior) -> Posterior:
     """Says how the mass is shared among separate modes, each point going to the nearest."""
     modes, target = survey.modes, survey.target
+    if survey.has_too_many_modes:
+        diagnostic = replace(posterior.diagnostic, status="max_iter")
+        return replace(posterior, flags=(*posterior.flags, _TOO_MANY), diagnostic=diagnostic)
     if len(modes) == 1:
         return posterior
-    points, weights = posterior.distribution.nodes()
-    nearest = StudentMixture(modes, DF).nearest(target.coordinates(points))
-    shares = np.bincount(nearest, weights, len(modes))
-    modes, shares = modes[shares > LEAST_SHARE], shares[shares > LEAST_SHARE]
-    gaps = abs(modes.centres - modes.centres[0]) / np.maximum(modes.sds, modes.sds[0])
-    is_apart = np.any(gaps > APART, axis=0)
+    values, weights = posterior.distribution.nodes()
+    points = target.coordinates(values)
+    shares = np.bincount(StudentMixture(modes, DF).nearest(points), weights, len(modes))
+    heaviest = modes.centres[shares.argmax()]
+    others = modes.centres[shares > LEAST_SHARE * min(1, 2 * shares.max())]
+    gaps = np.array([_has_gap(points, heaviest, other) for other in others])
+    is_apart = np.any(gaps, axis=0)
     if not is_apart.any():
         return posterior
+    count = 1 + gaps.any(axis=1).sum()
     differs = survey.model.names(survey.model.transform.parameters_of(is_apart))
     message = (
-        f"The posterior has {len(modes)} modes, which differ in {listing(differs)}. "
+        f"The posterior has {count} modes, which differ in {listing(differs)}. "
         f"The heaviest holds {shares.max():.0%} of the mass. The summary covers them all, so a "
         "mean may lie between them. If they are one fit under other labels, bound a parameter by "
         "its prior, or declare the parameters ORDERED."
     )
     return replace(posterior, flags=(*posterior.flags, Flag("several_modes", message)))
+
+
+def _has_gap(points: FloatArray, first: FloatArray, second: FloatArray) -> BoolArray:
+    """For each coordinate, whether its histogram has a gap between two modes."""
+    bins = np.round((points - first) / (second - first) * BINS)
+    counts = np.array([np.count_nonzero(bins == k, axis=0) for k in range(BINS + 1)])
+    at_modes = np.minimum(counts[0], counts[-1])
+    return np.asarray((at_modes >= LEAST_COUNT) & (counts.min(axis=0) < GAP * at_modes))

@@ -27,10 +27,7 @@ HOPELESS = 30.0
 def climb_to_modes(target: Target, known: Normals, rng: np.random.Generator) -> Normals:
     """The `known` modes fitted afresh, with those that other starts lead to. Heaviest first."""
     model = target.model
-    fitted = fit_frames(target.log_density, known.centres, known.factors)
-    # A climb that does not settle may have gone down the neck of a funnel.
-    found = fitted.normals()[fitted.is_settled].usable() + known[~fitted.is_settled]
-    found = found.distinct() if len(found) else known
+    found = climb_from(target, known)
     # With coefficients alone, the search for the MAP has tried enough of those starts if many.
     is_small = model.n_coefficients <= MOST_CORNERS and not model.is_log_concave
     if is_small or model.n_auxiliary or not model.function.is_log_concave:
@@ -39,6 +36,27 @@ def climb_to_modes(target: Target, known: Normals, rng: np.random.Generator) -> 
         found = _with_starts(target, found, _from_prior(target, found.centres[0], rng))
         found = _with_starts(target, found, _mirror_images(target, found))
     return found
+
+
+def climb_from_swaps(target: Target, known: Normals) -> Normals:
+    """For many parameters, only from the first mode with two of them exchanged or a sign changed.
+
+    If those are the positions of two peaks, the climb exchanges their heights and widths too.
+    """
+    first = climb_from(target, known[:1])
+    theta = target.parameters(first.centres[0])
+    images = mirror_images(theta)
+    images = images[np.count_nonzero(images != theta, axis=1) <= 2]
+    points = target.coordinates(_with_fitting_noise(target.model, images))
+    starts = points[np.argsort(-target.log_density(points))[: 4 * MOST_STARTS]]
+    return _with_starts(target, first + known[1:], starts)
+
+
+def climb_from(target: Target, known: Normals) -> Normals:
+    """A climb that does not settle may have gone down the neck of a funnel, and is undone."""
+    fitted = fit_frames(target.log_density, known.centres, known.factors)
+    found = fitted.normals()[fitted.is_settled].usable() + known[~fitted.is_settled]
+    return found.distinct() if len(found) else known
 
 
 def _with_starts(target: Target, known: Normals, starts: FloatArray) -> Normals:

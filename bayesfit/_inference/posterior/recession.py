@@ -33,8 +33,8 @@ HEAVY = 4.0
 """A tail with a greater index has all the moments that are reported, and is easy to sample."""
 SCREENING_ROWS = 200
 """So many rows show that most sets have no direction, which spares a search of all the rows."""
-MOST_SETS = 300
-"""Of two or more heavy-tailed coefficients. That is all that matter among twelve Cauchy slopes."""
+MOST_SETS = 2000
+"""Of two or more heavy-tailed coefficients: every pair of 63. The strongest columns come first."""
 
 
 def tails_of_cone(model: Model, auxiliary: FloatArray) -> Tails:
@@ -53,6 +53,7 @@ def tails_of_cone(model: Model, auxiliary: FloatArray) -> Tails:
     if cone is None or not cone.level_space(np.append(free, heavy)).dimension:
         return tails
 
+    heavy = heavy[np.argsort(-cone.strengths[heavy], kind="stable")]
     indices, directions = tails.indices, {}
     for chosen in _sets(heavy, prices, len(free)):
         columns = np.append(free, chosen).astype(np.intp)
@@ -101,6 +102,8 @@ class _Cone:
     rising: FloatArray
     is_open: BoolArray
     """Whether its prior lets each coefficient go far down, in one row, and far up, in another."""
+    strengths: FloatArray
+    """How far each coefficient went in the MLE's descent, in the units of its column."""
 
     @classmethod
     def of(cls, model: Model, auxiliary: FloatArray, is_open: BoolArray) -> "_Cone | None":
@@ -113,7 +116,7 @@ class _Cone:
             return None
         if model.linear is not None:
             root = model.linear.factor.uncentred(model.linear.intercept)[0, :, :-1]
-            return cls(root, np.zeros((0, count)), is_open)
+            return cls(root, np.zeros((0, count)), is_open, np.zeros(count))
         assert model.generalised is not None
         flat = model.without_prior()
         objective = flat.conditional(auxiliary)
@@ -127,7 +130,7 @@ class _Cone:
         centred = cost.rows.total(margins.of_certain, _stacked)
         means = cost.coordinates.means
         rising = centred if means is None else Coordinates(-means).centre_gradient(centred)
-        return cls(level, rising, is_open)
+        return cls(level, rising, is_open, abs(z) * np.sqrt(cost.curvature()))
 
     @cached_property
     def _scale(self) -> FloatArray:

@@ -18,8 +18,9 @@ from bayesfit._inference.posterior.first_guess import (
     prior_spreads,
     target_about,
 )
-from bayesfit._inference.posterior.other_modes import climb_to_modes
-from bayesfit._inference.posterior.recession import tails_of_cone
+from bayesfit._inference.posterior.other_modes import MOST_CORNERS, climb_from_swaps, climb_to_modes
+from bayesfit._inference.posterior.recession import HEAVY, tails_of_cone
+from bayesfit._inference.posterior.symmetries import Family, complete
 from bayesfit._inference.posterior.tails import (
     NEGLIGIBLE,
     Tails,
@@ -32,12 +33,12 @@ from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.report import coefficient_scale
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray
-from bayesfit._sampling.normals import Normals
+from bayesfit._sampling.normals import Normals, fit_frames
 from bayesfit._sampling.ridges import Ridge, follow_ridges
 
 FEW = 12
 """Coordinates. With more, a normal takes over 150 values of the density for each step of a fit."""
-VERY_FEW = 4
+VERY_FEW = 7
 """With no more, every coordinate is walked along, since quadrature is to cover all the ridges."""
 SPIKE = 2.0
 """A prior is a spike if its interquartile range is under this many standard errors."""
@@ -45,8 +46,10 @@ SHARP = 0.05
 """The posterior's sd over the prior's interquartile range, below which the data decides alone."""
 WALK_STEPS = 20
 """For the budget: about how many steps of a fit one coordinate's two walks take."""
-MOST_WALK_WORK = 2e10
-"""Arithmetic operations, or a few seconds. Walks that would take more go in straight lines."""
+SWAP_STEPS = 500
+"""The same for the climbs from a mode with its parameters exchanged."""
+MOST_FIT_WORK = 1e11
+"""Arithmetic operations, or some seconds. Walks that would take more go in straight lines."""
 PRIOR_REACH = 1e-3
 """Walks are stretched until the widest prior's spread is at most this many of their units."""
 ERROR_PER_COORDINATE = 0.5
@@ -110,7 +113,12 @@ class Survey:
 
     @cached_property
     def _first(self) -> Normals:
-        return normal_at(self._whole, self.peak)
+        """At a cliff the curvature gives no width, so the density's own differences must."""
+        first = normal_at(self._whole, self.peak)
+        if self.map.diagnostic.status != "stalled" or not self._can_fit(WALK_STEPS):
+            return first
+        fitted = fit_frames(self._whole.log_density, first.centres, first.factors, climb=False)
+        return fitted.normals().usable() or first
 
     # Tails
 
@@ -149,8 +157,8 @@ class Survey:
             return []
         standard_errors = 1 / coefficient_scale(model.conditional(self.peak[count:]))
         is_walked = prior_spreads(model)[:count] < SPIKE * standard_errors
-        if self._whole.dimension <= VERY_FEW:
-            is_walked = ~model.is_improper[:count]
+        is_walked |= np.any(self.tails.indices[:, :count] <= HEAVY, axis=0)
+        is_walked |= ~model.is_improper[:count] & (count <= MOST_CORNERS)
         return self._walk(np.append(is_walked, np.zeros(model.n_auxiliary, bool)))
 
     @property
@@ -162,10 +170,8 @@ class Survey:
 
     def _walk(self, is_walked: BoolArray) -> list[Ridge]:
         target, first = self._whole, self._first
-        dimension = target.dimension
         if not is_walked.any() or not np.isfinite(first.log_masses).all():
             return []
-        work = is_walked.sum() * WALK_STEPS * dimension**2 * target.work
         return follow_ridges(
             target.log_density,
             target.parameters,
@@ -173,7 +179,7 @@ class Survey:
             np.flatnonzero(is_walked),
             target.has_units,
             self._reach(),
-            hold_others=dimension > MOST_COORDINATES or work > MOST_WALK_WORK,
+            hold_others=not self._can_fit(WALK_STEPS * is_walked.sum()),
         )
 
     def _reach(self) -> float:
@@ -205,9 +211,17 @@ class Survey:
         for theta in () if self.map.local_modes is None else self.map.local_modes:
             known += normal_at(target, theta).usable()
         is_plain = self._has_one_peak and not len(target.unbounding.columns)
-        if is_plain or target.dimension > FEW:
-            return known.distinct()
-        return climb_to_modes(target, known, np.random.default_rng(self.seed))
+        if not is_plain and target.dimension <= FEW:
+            return climb_to_modes(target, known, np.random.default_rng(self.seed))
+        if not self.model.function.is_log_concave and self._can_fit(SWAP_STEPS):
+            return climb_from_swaps(target, known)
+        return known.distinct()
+
+    def _can_fit(self, steps: float) -> bool:
+        """Whether so many steps of `fit_frames` are affordable."""
+        target = self._whole
+        work = steps * target.dimension**2 * target.work
+        return target.dimension <= MOST_COORDINATES and work <= MOST_FIT_WORK
 
     @cached_property
     def target(self) -> Target:
@@ -232,16 +246,24 @@ class Survey:
         return replace(target, limits=limits)
 
     @cached_property
+    def _family(self) -> Family:
+        return complete(self.target, self._inside(self._found))
+
+    @cached_property
     def modes(self) -> Normals:
         """Those that may add to the mass or to a variance, from the heaviest down."""
         margin = ERROR_PER_COORDINATE * self.target.dimension
-        modes = self._inside(self._found)
+        modes = self._family.modes
         return modes[_importance(modes, modes) > NEGLIGIBLE - margin]
+
+    @property
+    def has_too_many_modes(self) -> bool:
+        return not self._family.is_complete
 
     @property
     def has_light_modes(self) -> bool:
         """Whether there are also modes of no importance, in which a chain could be caught."""
-        return len(self.modes) < len(self._found)
+        return len(self.modes) < len(self._family.modes)
 
     @cached_property
     def landmarks(self) -> Normals:

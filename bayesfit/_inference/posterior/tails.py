@@ -18,6 +18,8 @@ from bayesfit._sampling.ridges import Ridge
 
 FAR = np.array([1e20, 1e30])
 """In interquartile ranges. A prior's index is measured between these two distances."""
+FARTHEST = np.array([1e140, 1e150])
+"""Beyond any scale that a prior may have. A density that overflows there is judged by the first."""
 LIGHT = 50.0
 """A tail with a greater index is as good as exponential."""
 DIGITS = 6
@@ -34,6 +36,10 @@ NEGLIGIBLE = np.log(1e-5)
 
 Most curves level off somewhere, so that under a flat prior their posteriors have no finite
 integral, and under a heavy tail no mean. Only a plateau before such a valley counts.
+"""
+LOW, SHALLOW = 15.0, np.log(1e-3)
+"""Before a plateau that is this far below the mode in log density, such a valley is enough. With
+few rows the noise is so uncertain that no valley is deeper.
 """
 
 
@@ -57,9 +63,20 @@ class Tails:
 
 
 def prior_indices(model: Model) -> FloatArray:
-    """Those of each parameter's own prior, from its density far out. A bound counts as light."""
+    """Those of each parameter's own prior, from its density far out. A bound counts as light.
+
+    A power has the same index at any distance. One that grows, as a log-normal's does, is none.
+    """
     spreads = np.nan_to_num(prior_spreads(model), posinf=1.0)
-    points = np.multiply.outer(np.outer([-1, 1], FAR), spreads)  # (side, distance, parameter)
+    indices = _indices_between(model, np.outer(FAR, spreads))
+    farthest = _indices_between(model, np.outer(FARTHEST, np.ones(len(spreads))))
+    keeps_growing = np.isfinite(farthest) & (farthest > indices + INDEX_ERROR)
+    return np.where(np.isinf(model.bounds()) & (indices < LIGHT) & ~keeps_growing, indices, np.inf)
+
+
+def _indices_between(model: Model, distances: FloatArray) -> FloatArray:
+    """From the slope of each log prior on the log distance, between two rows of distances."""
+    points = np.multiply.outer([-1, 1], distances)  # (side, distance, parameter)
     log_densities = np.zeros(points.shape)
     for parameter, place in model.parameters:
         if parameter.support.takes_scalar_priors:
@@ -70,8 +87,7 @@ def prior_indices(model: Model) -> FloatArray:
             own = distribution.logpdf(points[..., None, positions])
             log_densities[..., positions] = own[..., 0, :]
     fall = log_densities[:, 0] - log_densities[:, 1]
-    indices = np.round(fall / np.log(FAR[1] / FAR[0]) - 1, DIGITS)
-    return np.where(np.isinf(model.bounds()) & (indices < LIGHT), indices, np.inf)
+    return np.asarray(np.round(fall / np.log(distances[1] / distances[0]) - 1, DIGITS))
 
 
 def tails_of_noise(model: Model) -> Tails:
@@ -89,7 +105,8 @@ def tails_of_noise(model: Model) -> Tails:
 def tails_of_ridges(model: Model, ridges: list[Ridge]) -> Tails:
     """From how the mass falls as each parameter grows, at the ends of the ridges.
 
-    No likelihood is taken to grow for ever, so a tail is at most as heavy as a proper prior's.
+    No likelihood is taken to grow for ever. So a tail is no heavier than its proper prior's, but
+    for the room that each flat parameter can add as it spreads.
     """
     indices = Tails.light(model.parameters.size).indices
     for ridge in ridges:
@@ -104,7 +121,8 @@ def tails_of_ridges(model: Model, ridges: list[Ridge]) -> Tails:
         every = np.arange(len(own))
         indices[sides, every] = np.minimum(indices[sides, every], own)
     of_priors = prior_indices(model)
-    indices = np.where(model.is_improper, indices, np.maximum(indices, of_priors))
+    n_flat = np.count_nonzero(model.is_improper[: -1 if model.noise else None])
+    indices = np.where(model.is_improper, indices, np.maximum(indices, of_priors - n_flat))
     return Tails(indices, "the fit is still good far from the mode")
 
 
@@ -146,4 +164,7 @@ def valley(ridge: Ridge) -> int | None:
         distances = ridge.distances[:, orders == orders.min()].max(axis=1)
         log_shares = most_beyond + orders.min() * distances
     is_deep = log_shares < NEGLIGIBLE
-    return int(is_deep.argmax()) if is_deep.any() else None
+    if is_deep.any():
+        return int(is_deep.argmax())
+    is_low_plateau = _is_level(ridge) and ridge.fall > LOW and log_shares.min() < SHALLOW
+    return int(log_shares.argmin()) if is_low_plateau else None
