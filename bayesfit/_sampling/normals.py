@@ -267,9 +267,8 @@ def refit_normal(
     shift, cov = _mean_and_covariance(np.asarray(whitened, float))
     trust = len(draws) / (len(draws) + DRAWS_PER_DIMENSION * len(centre))
     root = cholesky(trust * cov + (1 - trust) * np.diag(np.diagonal(cov)))
-    if not np.isfinite(root).all():
-        return centre, factor
-    return centre + factor @ shift, factor @ root
+    refitted = Normals((centre + factor @ shift)[None], (factor @ root)[None], np.zeros(1)).usable()
+    return (refitted.centres[0], refitted.factors[0]) if len(refitted) else (centre, factor)
 
 
 def _mean_and_covariance(points: FloatArray) -> tuple[FloatArray, FloatArray]:

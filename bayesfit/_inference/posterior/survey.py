@@ -24,10 +24,10 @@ from bayesfit._inference.posterior.symmetries import Family, complete
 from bayesfit._inference.posterior.tails import (
     NEGLIGIBLE,
     Tails,
+    last_step,
     prior_indices,
     tails_of_noise,
     tails_of_ridges,
-    valley,
 )
 from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.report import coefficient_scale
@@ -197,7 +197,7 @@ class Survey:
         """The posterior without the plateaus that lie beyond a deep valley."""
         limits = self._whole.limits.copy()
         for ridge in self._ridges:
-            step = valley(ridge)
+            step = last_step(ridge)
             if step is not None:
                 j = ridge.coordinate
                 place = ridge.steps.centres[step, j]

@@ -1,15 +1,16 @@
 """Completing a set of modes from the likenesses among those that have been found.
 
 Many modes come in families. A frequency's aliases are evenly spaced. Peaks can be relabelled in any
-order. Coefficients that each have two modes have them in every combination. So a step or a
-relabelling that leads from the heaviest mode to another is tried from all the rest too, until that
-finds nothing new.
+order. Pairs of collinear columns can each hand their effect over, in every combination. So a step
+or a relabelling that leads from the heaviest mode to another is tried from all the rest too,
+until that finds nothing new.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from bayesfit._inference.climb import MOST_COORDINATES
 from bayesfit._inference.posterior.targets import Target
 from bayesfit._numeric import FloatArray
 from bayesfit._sampling.normals import SAME_PLACE, Normals, fit_frames
@@ -18,6 +19,8 @@ MOST_MODES = 400
 """Each is a component of the proposal, and must have its own share of the nodes or the draws."""
 MOST_MOVES = 24
 """The modes nearest to the heaviest, whose steps and relabellings are tried."""
+CANCELLING = 0.5
+"""A step is an exchange if it changes the fit by less than this share of what its parts would."""
 NEGLIGIBLE = np.log(1e-4)
 """A family is followed until its modes have less than this share of the heaviest one's mass."""
 MOST_MISS = 10.0
@@ -33,38 +36,65 @@ def complete(target: Target, modes: Normals) -> Family:
     """`modes` come with the heaviest first, and so does the result."""
     newest = modes
     while len(modes) <= MOST_MODES:
-        least = modes.log_masses[0] + NEGLIGIBLE
-        members = modes[modes.log_masses > least]
-        newest = newest[newest.log_masses > least]
-        if len(members) < 2 or not len(newest):
+        newest = _next_members(target, modes, newest)
+        known, modes = len(modes), (modes + newest).distinct()
+        if len(modes) <= known:
             return Family(modes, is_complete=True)
-        starts = _likenesses(members, newest)
-        starts = Normals.under(target.log_density(starts.centres), starts.centres, starts.factors)
-        starts = _unlike(starts[starts.log_masses > least - MOST_MISS].usable(), modes)
-        if not len(starts):
-            return Family(modes, is_complete=True)
-        starts = starts[np.argsort(-starts.log_masses)[: 4 * MOST_MODES]].distinct()
-        fitted = fit_frames(target.log_density, starts.centres, starts.factors)
-        newest = _unlike(fitted.normals()[fitted.is_settled].usable(), modes)
-        newest = newest[newest.log_masses > least].distinct()
-        modes = (modes + newest).distinct()
     return Family(modes[:MOST_MODES], is_complete=False)
+
+
+def _next_members(target: Target, modes: Normals, newest: Normals) -> Normals:
+    """The unknown modes that matter, among the likenesses of the `newest`."""
+    least = modes.log_masses[0] + NEGLIGIBLE
+    members = modes[modes.log_masses > least]
+    if len(members) < 2:
+        return modes[:0]
+    examples = _examples(target, members)
+    starts = _likenesses(examples, members.centres[0], newest[newest.log_masses > least])
+    if not len(starts):
+        return starts
+    starts = Normals.under(target.log_density(starts.centres), starts.centres, starts.factors)
+    starts = _unlike(starts[starts.log_masses > least - MOST_MISS].usable(), modes)
+    if not len(starts):
+        return starts
+    starts = starts[np.argsort(-starts.log_masses)[: 4 * MOST_MODES]].distinct()
+    if target.dimension <= MOST_COORDINATES:
+        fitted = fit_frames(target.log_density, starts.centres, starts.factors)
+        starts = _unlike(fitted.normals()[fitted.is_settled].usable(), modes)
+    return starts[starts.log_masses > least].distinct()
 
 
 def _unlike(normals: Normals, modes: Normals) -> Normals:
     return normals[modes.squared_distances(normals.centres).min(axis=0) > SAME_PLACE**2]
 
 
-def _likenesses(members: Normals, newest: Normals) -> Normals:
-    """The `newest` modes, after each step and each relabelling that the `members` suggest."""
-    heaviest = members[:1]
-    order = np.argsort(heaviest.squared_distances(members.centres)[0])
+def _examples(target: Target, members: Normals) -> FloatArray:
+    """The centres of the modes whose likeness to the heaviest is to be tried, the nearest first.
+
+    Under a log-concave likelihood only exchanges count. A coefficient that changes its mode alone
+    is left to the samplers' hops, since the combinations of those are countless.
+    """
+    model, count = target.model, target.model.n_coefficients
+    order = np.argsort(members[:1].squared_distances(members.centres)[0])
+    centres = members.centres[order]
+    if count and model.function.is_log_concave:
+        z = target.unbounding.old(centres)[:, :count]
+        auxiliary = target.parameters(centres[0])[count:]
+        hessian = model.conditional(auxiliary).without_prior().hessian(z[0])
+        steps = z - z[0]
+        together = np.einsum("ki,ij,kj->k", steps, hessian, steps)
+        return centres[together < CANCELLING * (steps**2 @ np.diagonal(hessian))][:MOST_MOVES]
+    return centres[1 : 1 + MOST_MOVES]
+
+
+def _likenesses(examples: FloatArray, heaviest: FloatArray, newest: Normals) -> Normals:
+    """The `newest` modes, after each step and each relabelling that leads to one of `examples`."""
     found = newest[:0]
-    for other in members.centres[order[1 : 1 + MOST_MOVES]]:
-        step = other - heaviest.centres[0]
+    for other in examples:
+        step = other - heaviest
         for sign in (1, -1):
             found += Normals(newest.centres + sign * step, newest.factors, newest.log_masses)
-        relabel = _relabelling(heaviest.centres[0], other)
+        relabel = _relabelling(heaviest, other)
         if relabel is not None:
             found += Normals(
                 newest.centres @ relabel.T, relabel @ newest.factors, newest.log_masses

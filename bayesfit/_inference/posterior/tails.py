@@ -168,3 +168,14 @@ def valley(ridge: Ridge) -> int | None:
         return int(is_deep.argmax())
     is_low_plateau = _is_level(ridge) and ridge.fall > LOW and log_shares.min() < SHALLOW
     return int(log_shares.argmin()) if is_low_plateau else None
+
+
+def last_step(ridge: Ridge) -> int | None:
+    """Where to cut a ridge off: at a valley, or at its far end if next to no mass is left there.
+
+    Beyond that end, round-off could give a user's density a false peak.
+    """
+    step = valley(ridge)
+    if step is None and ridge.is_endless and ridge.steps.log_masses[-1] < NEGLIGIBLE:
+        return -1
+    return step
