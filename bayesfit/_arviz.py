@@ -22,8 +22,8 @@ DIVISION_SLASH = "\u2215"
 def to_arviz(fit: Fit, draws: int = 1000, *, seed: int | None = 0) -> Any:
     """The posterior's draws in ArviZ's format. It needs the `arviz` extra.
 
-    A sampled posterior without groups gives its own chains. Any other gives four chains of fresh
-    draws.
+    A sampled posterior without groups gives its own chains, unless a faint mode has been added to
+    them by weights. Any other gives four chains of fresh draws.
 
     Parameters
     ----------

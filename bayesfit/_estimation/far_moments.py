@@ -6,7 +6,7 @@ a Poisson regression far outside the data, or half the variance of a log-normal.
 
 import warnings
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import special
@@ -38,6 +38,10 @@ CELLS = 2**20
 """Of rows by coefficients, that are held at once."""
 STANDARD_NODES = np.linspace(-7, 7, 101)
 """In sds, for an integral over a mean. They give a moment to about three digits."""
+NOISE_NODES = 200
+"""Across a noise's posterior, and as many to each side of it."""
+NOISE_REACH = 1e6
+"""The factor by which those on the sides go beyond it."""
 LEVELS = np.array([0.001, 0.05, 0.5, 0.95, 0.999])
 """The quantiles of a posterior and a prior at which the panels of a tilted density begin."""
 
@@ -257,18 +261,39 @@ class LogNormalMoments:
         landmarks = [pair for own in places for pair in zip(own, np.gradient(own))]
         lower, upper = (bound[last] for bound in model.bounds())
 
-        def tilted(k: int) -> Grid:
-            def log_joint(theta: FloatArray) -> FloatArray:
-                log_y = estimation.likelihood.observation(theta[:, None], row, estimation.data)
-                return model.log_posterior(theta[:, None])[:, 0] + log_y.log_mgf(k)[:, 0, 0]
+        def log_joint(k: int, theta: FloatArray) -> FloatArray:
+            log_y = estimation.likelihood.observation(theta[:, None], row, estimation.data)
+            return model.log_posterior(theta[:, None])[:, 0] + log_y.log_mgf(k)[:, 0, 0]
 
-            def log_density(x: FloatArray) -> FloatArray:
-                return _over_mean(model, log_joint, x, k) if last else log_joint(x[:, None])
+        def log_integral(k: int) -> float:
+            if last:
+                return _over_noise_and_mean(model, partial(log_joint, k), places[0], k)
+            grid = Grid.of(lambda x: log_joint(k, x[:, None]), (lower, upper), landmarks)
+            return grid.log_normaliser if has_finite_mass(grid) else np.inf
 
-            return Grid.of(log_density, (lower, upper), landmarks)
+        return log_integral(power) - log_integral(0)
 
-        grid = tilted(power)
-        return grid.log_normaliser - tilted(0).log_normaliser if has_finite_mass(grid) else np.inf
+
+def _over_noise_and_mean(model: Model, log_joint: LogDensity, bulk: FloatArray, k: int) -> float:
+    """The log of the integral over both, or infinity if it is still growing with the noise.
+
+    `bulk` has some quantiles of the noise's posterior, across which the nodes are closest.
+    """
+    lower, upper = (bound[-1] for bound in model.bounds())
+    near = np.geomspace(bulk[0], bulk[-1], NOISE_NODES)
+    beyond = 1 + np.geomspace(near[1] / near[0] - 1, NOISE_REACH, NOISE_NODES)
+    noise = np.unique(np.clip([bulk[0] / beyond, near, bulk[-1] * beyond], lower, upper))
+    logs = _over_mean(model, log_joint, noise, k)
+    if noise[-1] < upper and logs[-1] > logs[-2]:
+        return np.inf
+    return float(_log_trapezoid(noise, logs))
+
+
+def _log_trapezoid(x: FloatArray, logs: FloatArray) -> FloatArray:
+    """The log of the integral of exp(logs) along the last axis, in which x ascends."""
+    widths = np.gradient(x, axis=-1)
+    widths[..., [0, -1]] /= 2
+    return np.asarray(special.logsumexp(np.where(widths > 0, logs + np.log(widths), -np.inf), -1))
 
 
 def _over_mean(model: Model, log_joint: LogDensity, noise: FloatArray, k: int) -> FloatArray:
@@ -288,7 +313,4 @@ def _over_mean(model: Model, log_joint: LogDensity, noise: FloatArray, k: int) -
     lower, upper = (bound[0] for bound in model.bounds())
     means = np.sort(np.clip(np.nan_to_num(means), lower, upper))
     theta = np.stack(np.broadcast_arrays(means, noise[:, None]), axis=-1)
-    logs = log_joint(theta.reshape(-1, 2)).reshape(means.shape)
-    widths = np.gradient(means, axis=1)
-    widths[:, [0, -1]] /= 2
-    return np.asarray(special.logsumexp(np.where(widths > 0, logs + np.log(widths), -np.inf), 1))
+    return _log_trapezoid(means, log_joint(theta.reshape(-1, 2)).reshape(means.shape))

@@ -102,12 +102,12 @@ class Rule:
         points, ends = self.distribution.chains, self.distribution.quantile(ENDS)
         return np.array([self._error_of_mean(1.0 * (points <= end)) for end in ends])[:, None]
 
-    @cached_property
-    def is_accurate(self) -> bool:
+    def is_accurate(self, slack: float = 1.0) -> bool:
+        """Whether the errors are within their limits, times the `slack`."""
         is_even = self.ess >= TARGET_ESS and self._shares.max() <= MOST_WEIGHT
-        return bool(
-            is_even and self._level_errors.max() <= MOST_LEVEL_ERROR and self.error <= MOST_ERROR
-        )
+        if not is_even or self._level_errors.max() > slack * MOST_LEVEL_ERROR:
+            return False
+        return self.error <= slack * MOST_ERROR
 
     def log_importance(self) -> FloatArray:
         """The log weights that the next mixture is to follow.
@@ -154,7 +154,7 @@ def integrate(
             rule = Rule(nodes, log_weights, Draws.weighted(values, log_weights, tail_indices))
             spent += size
             progress.update(size)
-            if number and (rule.is_accurate or spent + size > most_nodes):
+            if number and (rule.is_accurate() or spent + size > most_nodes):
                 break
             mixture = mixture.adapted(log_density, _rows(nodes), rule.log_importance())
             mixture = mixture.covering(normals)

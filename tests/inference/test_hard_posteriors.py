@@ -12,6 +12,9 @@ from scipy import integrate, linalg, optimize, special, stats
 import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
+from bayesfit._fit.fit import estimation_of
+from bayesfit._inference.posterior import symmetries
+from bayesfit._inference.posterior.recession import tails_of_cone
 from bayesfit.parameters import POSITIVE, Parameter
 
 SEEDS = range(4)
@@ -87,15 +90,54 @@ def test_a_flat_prior_leaves_the_mode_of_the_mle_and_not_its_mirror_image():
     assert_allclose(table["sd"], table["mle_se"], rtol=0.1)
 
 
-@pytest.mark.parametrize("seed", SEEDS)
-def test_every_alias_of_a_frequency_has_its_priors_share(seed):
+def aliased(sd, seed):
     x = np.arange(12.0)
-    prior = P.ByName({"a": P.HalfNormal(sd=3), "w": P.Gaussian(sd=8)})
+    prior = P.ByName({"a": P.HalfNormal(sd=3), "w": P.Gaussian(sd=sd)})
     curve = L.NonlinearRegression(wave, {"a": 1, "w": 1}, sd=0.5)
-    fit = bf.fit(curve, prior, wave(x, 2, 1), X=x, seed=seed)
-    aliases = 1 + 2 * np.pi * np.arange(-8, 9)
-    shares = np.cumsum(special.softmax(-(aliases**2) / 128))
-    assert_allclose(fit.posterior.marginal("w").cdf(aliases + np.pi), shares, atol=0.005)
+    return bf.fit(curve, prior, wave(x, 2, 1), X=x, seed=seed)
+
+
+@pytest.mark.parametrize("sd", [8, 60])
+@pytest.mark.parametrize("seed", SEEDS)
+def test_every_alias_of_a_frequency_has_its_priors_share(seed, sd):
+    aliases = 1 + 2 * np.pi * np.arange(-60, 61)
+    shares = np.cumsum(special.softmax(stats.norm.logpdf(aliases, 0, sd)))
+    found = aliased(sd, seed).posterior.marginal("w").cdf(aliases + np.pi)
+    assert_allclose(found, shares, atol=0.005)
+
+
+def test_more_modes_than_can_be_covered_are_not_called_converged(monkeypatch):
+    monkeypatch.setattr(symmetries, "MOST_MODES", 30)
+    fit = aliased(60, 0)
+    with pytest.warns(bf.FitWarning, match="not all are covered"):
+        fit.summary()
+    assert fit.diagnostics.posterior.status == "max_iter"
+
+
+@pytest.mark.parametrize("forced", [None, "trajectories"])
+def test_each_pair_of_equal_columns_shares_its_effect_under_a_spike(forced, force):
+    force(forced)
+    X = ORTHOGONAL[:, [0, 0, 1, 1, *range(2, 12)]]
+    spikes = dict.fromkeys(["x0", "x1", "x2", "x3"], P.StudentT(3, scale=0.02))
+    prior = P.ByName(spikes, default=P.Gaussian(sd=1))
+    fit = bf.fit(L.LinearRegression(sd=1), prior, 3 * X[:, 0] + 2 * X[:, 2], X=X)
+    is_large = fit.posterior.sample(4000, seed=0)[list(spikes)] > 1
+    assert_allclose(is_large.mean(), 0.5, atol=0.035)
+    assert (is_large.x0 & is_large.x2).mean() == pytest.approx(0.25, abs=0.03)
+
+
+def test_four_peaks_take_each_others_labels_in_every_order():
+    def peaks(x, level, **own):
+        terms = ((own[f"a{k}"], own[f"m{k}"], own[f"s{k}"]) for k in range(4))
+        return level + sum(a * np.exp(-(((x - m) / s) ** 2) / 2) for a, m, s in terms)
+
+    truth = {"level": 1}
+    for k, (a, s) in enumerate([(3, 1), (5, 1.5), (2, 1.2), (4, 2)]):
+        truth |= {f"a{k}": a, f"m{k}": 5 + 10 * k, f"s{k}": s}
+    x = np.linspace(0, 40, 80)
+    curve = L.NonlinearRegression(peaks, truth, sd=0.1)
+    fit = bf.fit(curve, P.HalfNormal(sd=30), peaks(x, **truth), X=x)
+    assert_allclose(fit.posterior.marginal("m0").cdf([10, 20, 30]), [0.25, 0.5, 0.75], atol=0.03)
 
 
 @pytest.mark.parametrize(("columns", "seed"), [(5, 0), (5, 1), (20, 2)])
@@ -216,6 +258,29 @@ def test_a_ridge_across_two_heavy_priors_has_the_sum_of_their_tails(df, has_mean
     assert fit.diagnostics.posterior.status == "converged"
 
 
+class Logit(bf.families.Family):
+    """It does not say that it is log-concave, so its tails have to be measured."""
+
+    def logpdf(self, y, eta):
+        return special.log_expit((2 * y - 1) * eta)
+
+
+def test_measured_tails_are_those_of_the_formula():
+    fit = bf.fit(L.Regression(Logit()), P.StudentT(3, scale=2.5), **SEPARATED)
+    assert_allclose(slope(fit), [7.24, np.inf, 0.968, 28.2], rtol=0.025)
+    assert fit.posterior.sd()["intercept"] == np.inf
+    assert_improper(fit.with_prior(P.Cauchy(scale=2.5)))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_two_columns_that_separate_together_are_found_wherever_they_stand(order):
+    X = np.random.default_rng(0).normal(size=(200, 70))
+    fit = bf.fit(L.LogisticRegression(), P.Cauchy(scale=1), X[:, 0] + X[:, 1] > 0, X=X[:, ::order])
+    with np.errstate(all="ignore"):
+        of_slopes = tails_of_cone(estimation_of(fit).model, np.zeros(0)).indices[1, 1:][::order]
+    assert of_slopes[:2].tolist() == [1, 1] and (of_slopes[2:] >= 2).all()
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("forced", ["sampling", "trajectories"])
 def test_samplers_reach_the_end_of_a_heavy_tail(forced, force):
@@ -276,11 +341,55 @@ def test_a_curved_ridge_is_improper_in_any_units(units):
     assert_improper(fit)
 
 
-def test_a_plateau_beyond_a_deep_valley_is_left_out():
-    """The Puromycin rates of Treloar (1974) come near saturation, so a line fits them badly."""
+def puromycin(prior, seed=0):
+    """The rates of Treloar (1974) come near saturation, so a line fits them badly."""
     x = np.repeat([0.02, 0.06, 0.11, 0.22, 0.56, 1.1], 2)
     y = [76, 47, 97, 107, 123, 139, 159, 152, 191, 201, 207, 200]
-    fit = bf.fit(L.NonlinearRegression(saturating, {"V": 200, "K": 0.05}), P.Flat(), y, X=x)
+    curve = L.NonlinearRegression(saturating, {"V": 200, "K": 0.05})
+    return bf.fit(curve, prior, y, X=x, seed=seed), x, y
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_a_faint_plateau_under_a_wide_prior_makes_the_sd(seed):
+    fit, x, y = puromycin(P.Gamma(1, rate=0.001), seed)
+    V, K = np.meshgrid(np.geomspace(20, 3e4, 1500), np.geomspace(1e-3, 1e4, 600))
+    rss = sum((own - saturating(at, V, K)) ** 2 for at, own in zip(x, y))
+    mass = special.softmax(-6 * np.log(rss) - (V + K) / 1000 + np.log(V * K))
+    sd = np.sqrt((mass * K**2).sum() - (mass * K).sum() ** 2)
+    assert fit.posterior.sd()["K"] == pytest.approx(sd, rel=0.03) and sd > 0.2
+
+
+def test_a_vague_gamma_prior_is_proper_and_has_light_tails():
+    fit, _, _ = puromycin(P.Gamma(0.001, rate=0.001))
+    assert_allclose(fit.posterior.mean()[:2], [212.5, 0.0644], rtol=0.01)
+    assert np.isfinite(fit.posterior.sd()).all()
+
+
+def test_a_clean_decay_of_six_rows_has_a_posterior_under_a_flat_prior():
+    curve = L.NonlinearRegression(lambda x, a, k: a * np.exp(-k * x), {"a": 10, "k": 1})
+    fit = bf.fit(curve, P.Flat(), [10.2, 5.8, 3.9, 2.1, 1.5, 0.7], X=np.arange(6.0))
+    k, error = fit.summary().loc["k", ["mle", "mle_se"]]
+    expected = stats.t.interval(0.95, 4, k, error)
+    assert_allclose(fit.summary().loc["k", ["lower", "upper"]], expected, atol=0.5 * error)
+
+
+@pytest.mark.filterwarnings("ignore::bayesfit.FitWarning")  # the MAP is at a cliff
+def test_the_ends_of_a_uniform_have_a_posterior_from_three_rows():
+    """Under flat priors the upper end has P(above max + t range) = (1 + t)^-(n - 2)."""
+
+    class Between(L.Likelihood):
+        parameters = (Parameter("low"), Parameter("high"))
+
+        def logpdf(self, y, low, high):
+            return np.where((low <= y) & (y <= high), -np.log(abs(high - low)), -np.inf)
+
+    high = bf.fit(Between(), P.Flat(), np.arange(1.0, 11)).posterior.marginal("high")
+    assert_allclose([high.mean(), high.quantile(0.975)], [10 + 9 / 7, 1 + 9 * 40**0.125], rtol=0.01)
+    assert_improper(bf.fit(Between(), P.Flat(), [1.0, 2]))
+
+
+def test_a_plateau_beyond_a_deep_valley_is_left_out():
+    fit, x, y = puromycin(P.Flat())
     V, K = np.meshgrid(np.linspace(150, 300, 400), np.linspace(0.01, 0.2, 400))
     rss = sum((own - saturating(at, V, K)) ** 2 for at, own in zip(x, y))
     mass = special.softmax(-6 * np.log(rss))

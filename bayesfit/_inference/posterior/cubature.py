@@ -6,6 +6,7 @@ from bayesfit._functions.results import Diagnostic, Evidence, Flag, Posterior
 from bayesfit._inference.posterior.notes import with_note_on_modes
 from bayesfit._inference.posterior.recession import HEAVY
 from bayesfit._inference.task import Task
+from bayesfit._sampling.accuracy import TARGET_ESS
 from bayesfit._sampling.chains import MOST_WORK
 from bayesfit._sampling.cubature import MOST_ERROR, integrate
 
@@ -13,8 +14,10 @@ MOST_PARAMETERS = 6
 """With more, evenly spread nodes gain nothing on random draws."""
 ALWAYS = 3
 """With more than this many they gain little, so a posterior of a plain shape is left to a sampler.
-So is one on which the rule fails.
+So is one to which the mixture cannot be fitted.
 """
+LAST_SLACK = 2.0
+"""A rule that has spent its budget may have this many times the errors, which a sampler has too."""
 
 
 def posterior(task: Task) -> Posterior | None:
@@ -31,17 +34,18 @@ def posterior(task: Task) -> Posterior | None:
         MOST_WORK / target.work,
         task.rng,
     )
-    if is_optional and not rule.is_accurate:
+    is_accurate = rule.is_accurate(LAST_SLACK)
+    if is_optional and rule.ess < TARGET_ESS:
         return None
     diagnostic = Diagnostic(
         "adaptive quadrature",
-        "converged" if rule.is_accurate else "max_iter",
+        "converged" if is_accurate else "max_iter",
         n_iter=rule.log_weights.size,
         ess=rule.ess,
         mcse=rule.mean_error,
     )
     flags: tuple[Flag, ...] = ()
-    if not rule.is_accurate:
+    if not is_accurate:
         message = (
             f"Quadrature ran out of its budget with an error of about {rule.error:.2g} and "
             f"{rule.ess:,.0f} effective nodes, where it aims at {MOST_ERROR}. Treat the posterior "

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfit._inference.climb import MOST_COORDINATES
+from bayesfit._inference.modes import SHARES
 from bayesfit._inference.posterior.targets import Target
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.normals import SAME_PLACE, Normals, fit_frames
 
 MOST_MODES = 400
@@ -23,8 +24,10 @@ CANCELLING = 0.5
 """A step is an exchange if it changes the fit by less than this share of what its parts would."""
 NEGLIGIBLE = np.log(1e-4)
 """A family is followed until its modes have less than this share of the heaviest one's mass."""
-MOST_MISS = 10.0
-"""In log density, below the least that matters. A start that is lower is no mode's likeness."""
+MOST_MISS = 5.0
+"""In log density. A start that is further below the mode that it leads to is no likeness of one."""
+VALLEY = 1.0
+"""In log density, by which the way between two modes must dip."""
 
 
 class Family(NamedTuple):
@@ -60,7 +63,8 @@ def _next_members(target: Target, modes: Normals, newest: Normals) -> Normals:
     starts = starts[np.argsort(-starts.log_masses)[: 4 * MOST_MODES]].distinct()
     if target.dimension <= MOST_COORDINATES:
         fitted = fit_frames(target.log_density, starts.centres, starts.factors)
-        starts = _unlike(fitted.normals()[fitted.is_settled].usable(), modes)
+        is_alike = fitted.is_settled & (fitted.heights < starts.heights + MOST_MISS)
+        starts = _unlike(fitted.normals()[is_alike].usable(), modes)
     return starts[starts.log_masses > least].distinct()
 
 
@@ -76,15 +80,25 @@ def _examples(target: Target, members: Normals) -> FloatArray:
     """
     model, count = target.model, target.model.n_coefficients
     order = np.argsort(members[:1].squared_distances(members.centres)[0])
-    centres = members.centres[order]
+    centres = members.centres[order[1:]]
+    heaviest = members.centres[0]
+    centres = centres[_is_beyond_valley(target, heaviest, centres)]
     if count and model.function.is_log_concave:
-        z = target.unbounding.old(centres)[:, :count]
-        auxiliary = target.parameters(centres[0])[count:]
-        hessian = model.conditional(auxiliary).without_prior().hessian(z[0])
-        steps = z - z[0]
+        z = target.unbounding.old(heaviest)[:count]
+        auxiliary = target.parameters(heaviest)[count:]
+        hessian = model.conditional(auxiliary).without_prior().hessian(z)
+        steps = target.unbounding.old(centres)[:, :count] - z
         together = np.einsum("ki,ij,kj->k", steps, hessian, steps)
-        return centres[together < CANCELLING * (steps**2 @ np.diagonal(hessian))][:MOST_MOVES]
-    return centres[1 : 1 + MOST_MOVES]
+        centres = centres[together < CANCELLING * (steps**2 @ np.diagonal(hessian))]
+    return centres[:MOST_MOVES]
+
+
+def _is_beyond_valley(target: Target, mode: FloatArray, others: FloatArray) -> BoolArray:
+    """Climbs also come to rest all along a level ridge, and those points are no family."""
+    shares = np.array([0, *SHARES, 1])[:, None, None]
+    points = mode + shares * (others - mode)
+    values = target.log_density(points.reshape(-1, len(mode))).reshape(len(shares), -1)
+    return np.asarray(values.min(axis=0) < np.minimum(values[0], values[-1]) - VALLEY)
 
 
 def _likenesses(examples: FloatArray, heaviest: FloatArray, newest: Normals) -> Normals:

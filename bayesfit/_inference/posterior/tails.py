@@ -31,6 +31,8 @@ LEAST_GROWTH = 0.25
 """In log distance for each step. A parameter that grows less along a ridge is staying finite."""
 INDEX_ERROR = 0.15
 """A measured index that is this close to 0, 1 or 2 is taken to be that."""
+AS_PRIOR = 0.4
+"""One that is this close to its prior's is that: the likelihood has merely levelled off."""
 NEGLIGIBLE = np.log(1e-5)
 """A step of a ridge that adds less than this share of the mass, or of a moment, is a valley.
 
@@ -121,6 +123,8 @@ def tails_of_ridges(model: Model, ridges: list[Ridge]) -> Tails:
         every = np.arange(len(own))
         indices[sides, every] = np.minimum(indices[sides, every], own)
     of_priors = prior_indices(model)
+    is_priors = (abs(indices - of_priors) < AS_PRIOR) & ~model.is_improper & (indices > 0)
+    indices = np.where(is_priors, of_priors, indices)
     n_flat = np.count_nonzero(model.is_improper[: -1 if model.noise else None])
     indices = np.where(model.is_improper, indices, np.maximum(indices, of_priors - n_flat))
     return Tails(indices, "the fit is still good far from the mode")
