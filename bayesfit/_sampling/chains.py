@@ -35,6 +35,11 @@ MOST_WORK = 2e12
 LEAST_LENGTH = 40
 """Of a chain, whatever the budget, so that each half has 20 draws for the diagnostics."""
 
+FAIR_LENGTH = 2000
+"""Chains so long show how fast they mix."""
+HOPELESS_ESS = TARGET_ESS / 10
+"""If at that rate the whole budget would give no more, it is not spent."""
+
 FIRST_DRAWS_PER_ESS = 1.5
 """The first check comes when a sampler with little autocorrelation would have finished."""
 LEAST_FIRST_LENGTH = 140
@@ -107,7 +112,9 @@ def run_chains(
                 progress.update(n_chains)
             draws = Draws(np.stack(kept, axis=1), tail_indices)
             run = Run(draws, convergence(draws))
-            if run.trusted or length == longest or has_failed():
+            best_hope = run.quality.ess * longest / length
+            is_hopeless = length >= FAIR_LENGTH and not best_hope > HOPELESS_ESS
+            if run.trusted or length == longest or is_hopeless or has_failed():
                 return run
             wanted = np.nan_to_num(OVERSHOOT * run.quality.shortfall, nan=MOST_GROWTH)
             length = int(length * np.clip(wanted, LEAST_GROWTH, MOST_GROWTH))

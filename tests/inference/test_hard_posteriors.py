@@ -164,6 +164,20 @@ def test_gibbs_jumps_between_two_levels_of_the_noise(columns, seed):
     assert fit.diagnostics.posterior.method == "Gibbs"
 
 
+def test_gibbs_jumps_when_the_intercept_has_a_kink_and_the_columns_an_offset(force):
+    x = np.tile([-1.0, 1.0], 50)
+    prior = P.ByName({"intercept": P.Laplace(scale=1e4)}, default=P.Laplace(scale=0.22))
+
+    def share_of_low_noise():
+        fit = bf.fit(L.LinearRegression(), prior, 100 * x + np.tile([1, 1, -1, -1], 25), X=x + 5)
+        return fit.posterior.marginal("x0").sf(50)
+
+    by_quadrature = share_of_low_noise()
+    assert 0.2 < by_quadrature < 0.8
+    force("sampling")
+    assert share_of_low_noise() == pytest.approx(by_quadrature, abs=0.02)
+
+
 @pytest.mark.parametrize("forced", ["sampling", "trajectories"])
 @pytest.mark.parametrize("seed", range(2))
 def test_samplers_hop_between_each_coefficients_two_modes(seed, forced, force):

@@ -34,11 +34,11 @@ def sampled_posterior(
     flags: tuple[Flag, ...] = ()
     if not run.trusted:
         message = (
-            f"Sampling ran out of its budget with a bulk ESS of {quality.ess:,.0f}, a tail ESS of "
-            f"{quality.tail_ess:,.0f}, an R-hat of {quality.r_hat:.3f} and an error of "
-            f"{quality.end_error:.2g} of its width in an interval's end. The targets are "
-            f"{TARGET_ESS:,}, {TARGET_TAIL_ESS:,}, {TARGET_R_HAT} and {MOST_END_ERROR}. Treat the "
-            "posterior as rough."
+            "Sampling could not converge within its budget. It has a bulk ESS of "
+            f"{quality.ess:,.0f}, a tail ESS of {quality.tail_ess:,.0f}, an R-hat of "
+            f"{quality.r_hat:.3f} and an error of {quality.end_error:.2g} of its width in an "
+            f"interval's end. The targets are {TARGET_ESS:,}, {TARGET_TAIL_ESS:,}, {TARGET_R_HAT} "
+            f"and {MOST_END_ERROR}. Treat the posterior as rough."
         )
         flags = (Flag("sampling_budget", message, warn=True),)
     found = Posterior(run.draws, lambda: _evidence(task, points), flags, diagnostic)

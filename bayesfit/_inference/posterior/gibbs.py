@@ -8,6 +8,7 @@ variance have a known distribution. For the Laplace prior this is the sampler of
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import count
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.symmetric import Normal
+from bayesfit._functions.coordinates import Coordinates
 from bayesfit._functions.costs import Squares
 from bayesfit._functions.results import Posterior
 from bayesfit._inference.posterior.draws import sampled_posterior
@@ -94,10 +96,19 @@ class _Jumps:
     target: Target
     proposal: StudentMixture
 
-    def __call__(self, z: FloatArray, rng: np.random.Generator) -> FloatArray:
-        chains = Chains(self.target.log_density, z, rng)
+    def points(self, theta: FloatArray) -> FloatArray:
+        """The coefficients in the target's coordinates."""
+        return self._coordinates.centre(theta)
+
+    def __call__(self, theta: FloatArray, rng: np.random.Generator) -> FloatArray:
+        chains = Chains(self.target.log_density, self.points(theta), rng)
         chains.jump(self.proposal)
-        return chains.points
+        return self._coordinates.uncentre(chains.points)
+
+    @cached_property
+    def _coordinates(self) -> Coordinates:
+        """Unlike the sweep's own, they are not centred if the intercept's prior has a kink."""
+        return self.target.model.conditional().cost.coordinates
 
 
 class _HeavyTailed(NamedTuple):
@@ -186,21 +197,22 @@ class Gibbs:
 
     def _fit_jumps(self, jumps: _Jumps) -> None:
         """To the chains' draws in their own modes, before jumps have emptied the lighter ones."""
-        visited = [self._sweep(None) for _ in range(BURN_IN + LONG_BURN_IN)]
+        visited = [jumps.points(self._sweep(None)) for _ in range(BURN_IN + LONG_BURN_IN)]
         jumps.proposal = jumps.proposal.fitted_to(np.concatenate(visited[BURN_IN:]))
 
     def _sweep(self, jumps: _Jumps | None) -> FloatArray:
-        """Draw everything once, and return z."""
+        """Draw everything once, and return theta."""
         z = self._draw_coefficients(self.precision)
         self._hop(z)
-        if jumps is not None:
-            z = jumps(z, self.rng)
         self.theta = self.cost.coordinates.uncentre(z)
+        if jumps is not None:
+            self.theta = jumps(self.theta, self.rng)
+            z = self.cost.coordinates.centre(self.theta)
         if self.noise is not None:
             half_rss, _ = self.cost.many(z)
             self.variance = self.noise.sample(2 * half_rss[:, None], self.rng)
         self.precision = self._draw_precisions(self.theta)
-        return z
+        return self.theta
 
     def _away_from_kinks(self, theta: FloatArray) -> FloatArray:
         """A start in which each lasso coefficient is at least its prior's scale from the kink.

@@ -34,7 +34,7 @@ from bayesfit._inference.report import coefficient_scale
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.normals import Normals, fit_frames
-from bayesfit._sampling.ridges import Ridge, follow_ridges
+from bayesfit._sampling.ridges import FARTHEST, Ridge, follow_ridges
 
 FEW = 12
 """Coordinates. With more, a normal takes over 150 values of the density for each step of a fit."""
@@ -50,8 +50,8 @@ SWAP_STEPS = 500
 """The same for the climbs from a mode with its parameters exchanged."""
 MOST_FIT_WORK = 1e11
 """Arithmetic operations, or some seconds. Walks that would take more go in straight lines."""
-PRIOR_REACH = 1e-3
-"""Walks are stretched until the widest prior's spread is at most this many of their units."""
+PRIOR_REACH = 1e3
+"""In interquartile ranges of the widest prior. Walks go at least so far."""
 ERROR_PER_COORDINATE = 0.5
 """In log mass, by which Laplace's method may underrate one mode against another."""
 APART = 8.0
@@ -188,7 +188,7 @@ class Survey:
         beside = target.parameters(first.centres + first.factors[0].T)
         sds = abs(beside - target.parameters(first.centres)).max(axis=0)
         ratios = prior_spreads(self.model) / sds
-        return float(max(1, PRIOR_REACH * ratios[np.isfinite(ratios)].max(initial=0)))
+        return float(max(1, PRIOR_REACH * ratios[np.isfinite(ratios)].max(initial=0) / FARTHEST))
 
     # Modes
 
