@@ -21,7 +21,7 @@ from bayesfit._inference.posterior.infinite_mean import Divergence
 from bayesfit._inference.posterior.tilted import GOOD_ERROR, MOST_ERROR, Tilting
 from bayesfit._inference.unused import Remainder
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray, IntArray, slices
+from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.priors._density import has_finite_mass
 
@@ -179,26 +179,31 @@ class _Rates:
             is_usual |= abs(log_usual - logs) <= AGREEMENT * errors
         return far[~is_usual], logs[~is_usual]
 
+    def _infinite_with(self, row: int, tilts: FloatArray) -> BoolArray:
+        """Marks the tilts whose mean diverges along the direction that is likeliest for `row`."""
+        direction = None
+        if self._divergence.is_possible and not self.model.joint.jeffreys:
+            direction = self._divergence.best_direction(tilts[row])
+        if direction is None:
+            return np.zeros(len(tilts), bool)
+        return self._divergence.shown_by(direction, tilts)
+
     def _integrate(self, tilts: FloatArray) -> tuple[FloatArray, FloatArray]:
         """log E exp(c @ theta) for each row c, and its standard error."""
         logs, errors = np.full(len(tilts), np.nan), np.zeros(len(tilts))
         is_open = np.ones(len(tilts), bool)
 
         def settle_if_infinite(row: int) -> None:
-            if not self._divergence.is_possible or self.model.joint.jeffreys:
-                return
-            direction = self._divergence.best_direction(tilts[row])
-            if direction is not None:
-                is_infinite = is_open & self._divergence.shown_by(direction, tilts)
+            if is_open[row]:
+                is_infinite = is_open & self._infinite_with(row, tilts)
                 logs[is_infinite], is_open[is_infinite] = np.inf, False
 
         # Only under a log-concave density do even weights show that a neighbour's mean is finite.
         if not self.model.is_log_concave:
             for row in range(len(tilts)):
-                if is_open[row]:
-                    settle_if_infinite(row)
+                settle_if_infinite(row)
         for row in range(len(tilts)):
-            if is_open[row] and self.model.is_log_concave:
+            if self.model.is_log_concave:
                 settle_if_infinite(row)
             if not is_open[row]:
                 continue
