@@ -35,6 +35,8 @@ RUNGS = 60
 """The number of such steps. They reach 1e35 widths, far enough to tell whether a tail is heavy."""
 LEAST_GAP = 1e-14
 """Between a bound and the first edge, in widths. So little is left that a power law serves."""
+SMALLEST_GAP = 1e-150
+"""Whatever the widths. It is below any variance that data may have, and its square is a float."""
 RELATIVE_GAP = 1e-9
 """The gap as a share of a bound that is not 0, so that x - bound keeps seven digits."""
 MOST_GAP = 1e-5
@@ -101,11 +103,11 @@ def first_edges(
         place + np.concatenate([[0], width * ladder, -width * ladder]) for place, width in landmarks
     ]
     if np.isfinite(lower):
-        distances = _gap(lower, finest) * GROWTH ** np.arange(RUNGS)
+        distances = _distances(_gap(lower, finest), max(widths))
         candidates.append(lower + distances)
         lower += distances[0]
     if np.isfinite(upper):
-        distances = _gap(upper, finest) * GROWTH ** np.arange(RUNGS)
+        distances = _distances(_gap(upper, finest), max(widths))
         candidates.append(upper - distances)
         upper -= distances[0]
 
@@ -117,7 +119,13 @@ def first_edges(
 def _gap(bound: float, width: float) -> float:
     """How far short of a bound the panels stop, given the narrowest landmark's width."""
     for_digits = min(RELATIVE_GAP * abs(bound), MOST_GAP * width)
-    return max(LEAST_GAP * width, for_digits, FLOAT_RESOLUTION * abs(bound))
+    return max(LEAST_GAP * width, for_digits, FLOAT_RESOLUTION * abs(bound), SMALLEST_GAP)
+
+
+def _distances(gap: float, widest: float) -> FloatArray:
+    """Of edges from a bound. A spike there can span more scales than `RUNGS` steps do."""
+    rungs = (np.log(widest) - np.log(gap)) / np.log(GROWTH)
+    return gap * GROWTH ** np.arange(max(RUNGS, rungs))
 
 
 def _without_empty_tails(log_density: LogDensity, edges: FloatArray, width: float) -> FloatArray:

@@ -22,7 +22,7 @@ LADDER = 3.0 ** np.arange(13)
 SCAN_PARTS = 8
 """Into which a scan cuts each gap between those places."""
 TAIL_DISTANCES = np.array([60.0, 90.0, 120.0])
-"""In t, from the prior's centre. A tail that follows a power law has long settled there."""
+"""In t, from the prior's outermost quantile. A power law has long settled there."""
 POWER_DIGITS = 6
 """Of a tail's measured power. Rounded to these, a half-Cauchy's is exactly 1/2."""
 SLOPE_STEP = 1e-5
@@ -114,7 +114,9 @@ class NoisePrior:
 
     def _far_slope(self, side: int) -> float:
         """A tail that is still bending down falls faster than any power."""
-        start = np.clip(self._centre, -LARGEST_LOG / 2, LARGEST_LOG / 2)
+        places = np.append(self._quantiles[np.isfinite(self._quantiles)], self._centre)
+        outermost = side * np.max(side * places)
+        start = np.clip(outermost, -LARGEST_LOG / 2, LARGEST_LOG / 2)
         t = start + side * TAIL_DISTANCES
         near, far = np.diff(self.log_density(t)) / np.diff(t)
         is_settled = side * (near - far) < 10.0**-POWER_DIGITS and np.isfinite(far)

@@ -157,14 +157,16 @@ def _split_in_half(draws: FloatArray) -> FloatArray:
 def _normal_scores(draws: FloatArray) -> FloatArray:
     """The draw of rank r among S becomes the normal quantile at (r - 3/8) / (S + 1/4).
 
-    The offsets are Blom's (1958). Ranks are taken over all the chains together.
+    The offsets are Blom's (1958). Ranks are taken over all the chains together. Ties, as on a
+    bound, are broken at random, since by their order they would look like a drift.
     """
     pooled = draws.reshape(len(draws), -1)
     size = pooled.shape[1]
     ranks = np.arange(1, size + 1)
     ascending = special.ndtri((ranks - 3 / 8) / (size + 1 / 4))
     scores = np.empty(pooled.shape)
-    np.put_along_axis(scores, pooled.argsort(), ascending, axis=1)
+    shuffle = np.random.default_rng(0).permutation(size)
+    np.put_along_axis(scores, shuffle[pooled[:, shuffle].argsort()], ascending, axis=1)
     return scores.reshape(draws.shape)
 
 

@@ -1,5 +1,6 @@
 """A first guess at the posterior around a mode: a normal, from the curvature there."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from bayesfit._distributions.wishart import inverse_factor
 from bayesfit._errors import check_size
 from bayesfit._functions.results import Estimate
 from bayesfit._inference import direct_search, nested_search
+from bayesfit._inference.posterior.caps import find_caps
 from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.report import coefficient_scale
 from bayesfit._model.model import Model
@@ -46,8 +48,11 @@ def find_peak(model: Model, mode: Estimate, seed: int) -> Peak:
     count, theta = model.n_coefficients, mode.best[0]
     nowhere = np.zeros(len(theta), bool)
     if not model.n_auxiliary or model.noise is not None:
-        is_found = np.isfinite(theta).all()
-        return Peak(theta if is_found else model.transform.constrain(model.starts()[-1]), nowhere)
+        if not np.isfinite(theta).all():
+            theta = model.transform.constrain(model.starts()[-1])
+        elif model.noise is not None and model.noise.stated is not None and theta[-1] == 0:
+            theta = np.append(theta[:-1], model.noise.stated.centre())
+        return Peak(theta, nowhere)
     lower, upper = model.bounds()
     is_inside = np.all(((lower < mode.value[0]) & (mode.value[0] < upper))[count:])
     if is_inside and np.isfinite(theta).all() and mode.diagnostic.status == "converged":
@@ -69,7 +74,8 @@ def find_peak(model: Model, mode: Estimate, seed: int) -> Peak:
 def target_about(model: Model, theta: FloatArray) -> Target:
     """The posterior, in coordinates that take off the bounds that are near the mode `theta`."""
     count = model.n_coefficients
-    z = model.transform.unconstrain(_inside(model, theta))
+    theta = _inside(model, theta)
+    z = model.transform.unconstrain(theta)
     lower, upper = (bounds[:count] for bounds in model.bounds())
     if np.isfinite([lower, upper]).any():
         reach = NEAR * norm(first_factor(model, z))[:count]
@@ -78,7 +84,9 @@ def target_about(model: Model, theta: FloatArray) -> Target:
     columns = np.flatnonzero(np.isfinite(lower) | np.isfinite(upper))
     unbounding = Unbounding(columns, lower[columns], upper[columns])
     no_limits = np.outer([-np.inf, np.inf], np.ones(len(z)))
-    return Target(model, unbounding, model.widths(z), no_limits)
+    target = Target(model, unbounding, model.widths(z), no_limits, caps=())
+    caps = find_caps(model, theta, target.coordinates)
+    return replace(target, caps=tuple(cap for cap in caps if not target.has_units[cap.coordinate]))
 
 
 def normal_at(target: Target, theta: FloatArray) -> Normals:

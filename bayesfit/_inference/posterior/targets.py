@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesfit._inference.posterior.caps import Cap, continued, held_at_edges
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
 from bayesfit._model.noise import Noise
@@ -25,6 +26,7 @@ class Target:
     """`Model.widths` at the mode, for differences."""
     limits: FloatArray
     """A row of least and a row of greatest coordinates, beyond which the density counts as zero."""
+    caps: tuple[Cap, ...]
 
     @property
     def dimension(self) -> int:
@@ -38,17 +40,22 @@ class Target:
         return has_units
 
     def log_density(self, points: FloatArray) -> FloatArray:
-        value = self._log_density(self.unbounding.old(points))
-        if len(self.unbounding.columns):
-            value = value + self.unbounding.log_slopes(points).sum(axis=1)
+        value = continued(self.caps, self._with_jacobian, points)
         is_inside = np.all((self.limits[0] < points) & (points < self.limits[1]), axis=1)
         # A density is infinite only where round-off has put a point on a bound.
         return np.where(is_inside & np.isfinite(value), value, -np.inf)
+
+    def _with_jacobian(self, points: FloatArray) -> FloatArray:
+        value = self._log_density(self.unbounding.old(points))
+        if len(self.unbounding.columns):
+            value = value + self.unbounding.log_slopes(points).sum(axis=1)
+        return value
 
     def _log_density(self, z: FloatArray) -> FloatArray:
         return self.model.log_density(z)
 
     def gradient(self, points: FloatArray) -> FloatArray:
+        points = held_at_edges(self.caps, points)
         in_z = self._gradient(self.unbounding.old(points))
         return self.unbounding.gradient(points, np.where(np.isnan(in_z), 0, in_z))
 
@@ -70,7 +77,8 @@ class Target:
         return model.function.work
 
     def parameters(self, points: FloatArray) -> FloatArray:
-        return self.model.transform.constrain(self.unbounding.old(points))
+        z = self.unbounding.old(held_at_edges(self.caps, points))
+        return self.model.transform.constrain(z)
 
     def coordinates(self, theta: FloatArray) -> FloatArray:
         return self.unbounding.new(self.model.transform.unconstrain(theta)[..., : self.dimension])
@@ -84,7 +92,9 @@ class Target:
         noise = self.model.noise
         if noise is None or noise.scales_coefficients:
             return self
-        return WithoutNoise(self.model, self.unbounding, self.widths, self.limits[:, :-1], noise)
+        limits = self.limits[:, :-1]
+        caps = tuple(cap for cap in self.caps if cap.coordinate < self.dimension - 1)
+        return WithoutNoise(self.model, self.unbounding, self.widths, limits, caps, noise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +123,6 @@ class WithoutNoise(Target):
         return -(of_data + self._conditional.prior_gradients(z))
 
     def draws(self, points: FloatArray, rng: np.random.Generator) -> FloatArray:
-        z = self.unbounding.old(points)
+        z = self.unbounding.old(held_at_edges(self.caps, points))
         variances = self.noise.sample(self._rss(z), rng)
         return np.column_stack([self._conditional.uncentre(z), self.noise.as_parameter(variances)])
