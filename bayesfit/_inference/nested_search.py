@@ -33,6 +33,7 @@ from bayesfit._inference.modes import (
     with_other_modes,
 )
 from bayesfit._inference.noise_modes import settled, with_best_noise
+from bayesfit._inference.noise_search import without_mode
 from bayesfit._inference.report import report
 from bayesfit._inference.search import LOOSE, descend, search, where_data_is
 from bayesfit._inference.starts import users_point
@@ -67,6 +68,8 @@ def mode(task: Task) -> Estimate:
     climbs = _Climbs(model, task.seed, jacobian=False)
     peaks = _peaks(climbs)
     z, maximum, _ = _highest(peaks)
+    if _noise_vanishes(model, maximum):
+        return without_mode(task)
     auxiliary = model.transform.constrain(z)[count:]
     descent = find_coefficients(task, auxiliary, found=climbs.search_at(z))
     estimate = report(model, replace(descent, others=OtherModes()), auxiliary)
@@ -95,6 +98,14 @@ def mode(task: Task) -> Estimate:
     modes = sorted((own for own in peaks if own.is_mode), key=lambda own: -own.maximum.log_density)
     others = other_modes(costs, best, twins + [peak.z for peak in modes], peaks[0].z, DIP)
     return with_other_modes(model, estimate, others.map(model.transform.constrain))
+
+
+def _noise_vanishes(model: Model, maximum: Maximum) -> bool:
+    """Whether a stated prior lets Gaussian noise go to 0, as the rows are fitted exactly."""
+    noise = model.noise
+    if noise is None or noise.is_flat or not noise.n[0]:
+        return False
+    return bool(np.isneginf(maximum.limits[-1]) and noise.best(0.0).item() == 0)
 
 
 def highest(model: Model, seed: int, *, jacobian: bool) -> tuple[FloatArray, Maximum]:

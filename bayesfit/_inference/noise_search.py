@@ -66,7 +66,7 @@ def mode(task: Task) -> Estimate:
     if model.coefficient_prior.terms and not noise.scales_coefficients and _has_rows(noise):
         variance, other_levels = _variance_at_mode(model, noise)
     if variance is None:
-        return absent(model, EXACT_FIT) if noise.is_flat else _without_mode(task)
+        return absent(model, EXACT_FIT) if noise.is_flat else without_mode(task)
     descent = find_coefficients(task, noise.as_parameter(np.array([variance])))
     squares = _squares(noise, descent)
     total_squares = 2 * descent.objective.cost.unit
@@ -89,7 +89,7 @@ def _has_rows(noise: Noise) -> bool:
     return noise.is_flat or bool(noise.n[0])
 
 
-def _without_mode(task: Task) -> Estimate:
+def without_mode(task: Task) -> Estimate:
     """There may still be a posterior, so this keeps a fair fit from which a sampler can start."""
     model = task.model
     lower, upper = (bound[-1] for bound in model.bounds())

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from bayesfit._inference.curves.descent import descend_curve
+from bayesfit._inference.curves.linear import LinearPart
 from bayesfit._inference.curves.objective import CurveObjective, Local
 from bayesfit._inference.curves.starts import screened_starts
 from bayesfit._inference.modes import (
@@ -17,7 +18,7 @@ from bayesfit._inference.modes import (
     totals,
 )
 from bayesfit._inference.starts import mirror_images
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, norm
 from bayesfit.optimize import Result
 
 FIRST_TRIALS = 100
@@ -30,6 +31,8 @@ MOST_IMAGES = 48
 """Of one minimum. Three peaks have so many, by their order and the signs of their widths."""
 IMAGE_ROWS = 16
 """On which mirror images are first compared."""
+SAME_SHAPE = 1e-10
+"""Two curves whose correlation is this close to 1 or -1 differ only in level and size."""
 BLURRED = 1e12
 """A minimum whose squared round-off is this many times another's has six digits fewer."""
 SAME_LEVEL = 10.0
@@ -71,6 +74,7 @@ class CurveSearch:
             steps = [step._replace(iteration=i) for i, step in enumerate(steps)]
             position = next(i for i, run in enumerate(self.runs) if run is leader)
             self.runs[position] = replace(rest, steps=steps, n_iter=len(steps) - 1)
+        self._add_rescaled_images(self.best)
         self._add_images(self.best)
         best = self._nearest_twin(self.best)
 
@@ -115,6 +119,12 @@ class CurveSearch:
             for run in self.runs
             if run.converged and run.cost <= cost + self._tolerance(run)
         )
+
+    def _add_rescaled_images(self, run: Result) -> None:
+        """Descend from each point whose curve has the same shape, for its level and its size."""
+        if self.objective.cost.n_rows and self._is_mode(run):
+            for image in _same_shapes(self.objective, run.x)[:MOST_DESCENTS]:
+                self.descend_from(image)
 
     def _add_images(self, run: Result) -> None:
         """Descend from each point that gives the same curve, since the prior may prefer it."""
@@ -165,6 +175,28 @@ def _symmetric_points(objective: CurveObjective, theta: FloatArray) -> FloatArra
                 points.append(image)
     found = np.array(points)
     return found[cost.are_alike(cost.fitted_at(theta), cost.fitted(found))]
+
+
+def _same_shapes(objective: CurveObjective, theta: FloatArray) -> FloatArray:
+    """theta with one sign changed or one pair exchanged, where that turns f into a + b f.
+
+    So it is if a drug's rates of absorption and elimination change places, or a sigmoid's slope
+    changes its sign. The parameters in which the curve is linear are then fitted again.
+    """
+    curve = objective.cost.thinned(IMAGE_ROWS, theta).curve
+    images = mirror_images(theta)
+    images = images[np.count_nonzero(images != theta, axis=1) <= 2]
+    curves = curve.at_many(np.vstack([theta, images]))
+    own, others = curves[0], curves[1:]
+    centred = curves - curves.mean(axis=1, keepdims=True)
+    shapes = centred / norm(centred)[:, None]
+    correlations = shapes[1:] @ shapes[0]
+    is_same_size = np.isclose(abs(others), abs(own), rtol=SAME_SHAPE, atol=0).all(axis=1)
+    images = images[(abs(correlations) > 1 - SAME_SHAPE) & ~is_same_size]
+    if not len(images):
+        return images
+    linear = LinearPart.of(objective, theta, np.ones(len(theta), bool))
+    return linear.solved(images[np.any((images != theta) & ~linear.is_linear, axis=1)])
 
 
 def _mirrored(theta: FloatArray, mirrors: FloatArray) -> FloatArray:

@@ -34,6 +34,8 @@ def why_improper(survey: Survey) -> Flag | None:
         if reason is not None:
             return reason
         mode = replace(mode, flags=tuple(own for own in mode.flags if own.code != "exact_fit"))
+    if not np.any(np.isnan(mode.value[0]) & model.is_improper):  # as under Uniform
+        mode = replace(mode, flags=tuple(own for own in mode.flags if own.code != "no_data"))
     for own in mode.flags:
         if own.code == "exact_fit" and own.warn:
             return own

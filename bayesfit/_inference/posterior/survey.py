@@ -18,16 +18,23 @@ from bayesfit._inference.posterior.first_guess import (
     prior_spreads,
     target_about,
 )
+from bayesfit._inference.posterior.left_out import (
+    within_reach,
+    within_valleys,
+    without_mirror_images,
+    without_plateaus,
+)
 from bayesfit._inference.posterior.other_modes import MOST_CORNERS, climb_from_swaps, climb_to_modes
 from bayesfit._inference.posterior.recession import HEAVY, tails_of_cone
 from bayesfit._inference.posterior.symmetries import Family, complete
 from bayesfit._inference.posterior.tails import (
     NEGLIGIBLE,
     Tails,
-    last_step,
+    held_by_light_priors,
     prior_indices,
     tails_of_noise,
     tails_of_ridges,
+    valley,
 )
 from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.report import coefficient_scale
@@ -54,12 +61,10 @@ PRIOR_REACH = 1e3
 """In interquartile ranges of the widest prior. Walks go at least so far."""
 ERROR_PER_COORDINATE = 0.5
 """In log mass, by which Laplace's method may underrate one mode against another."""
-APART = 8.0
-"""In sds. Two modes that are further apart in one coordinate have nothing between them."""
+NECK = 10.0
+"""In log noise, below the point from which the survey sets out."""
 AWAY = 4.0
 """In sds. A step of a ridge that is nearer to a mode is covered by that mode's own normal."""
-EQUAL = 0.05
-"""In log density. Climbs to two mirror images end this close in height."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,15 +141,35 @@ class Survey:
         return tails
 
     @cached_property
-    def _ridges(self) -> list[Ridge]:
-        """Along the coordinates whose tails no formula gives."""
+    def _is_walked(self) -> BoolArray:
+        """Marks the coordinates whose tails no formula gives."""
         model = self.model
         if model.function.is_log_concave and (not model.n_auxiliary or model.noise is not None):
-            return []
+            return np.zeros(model.parameters.size, bool)
         is_walked = self._is_heavy | (self._whole.dimension <= VERY_FEW)
         if model.function.is_log_concave:
             is_walked[: model.n_coefficients] = False
-        return self._walk(is_walked)
+        return is_walked
+
+    @cached_property
+    def _free_ridges(self) -> list[Ridge]:
+        """Before any limits are known."""
+        if not self._is_walked.any():
+            return []
+        return held_by_light_priors(self.model, self._walk(self._whole, self._is_walked))
+
+    @cached_property
+    def _ridges(self) -> list[Ridge]:
+        """A free walk can slide onto a plateau that another has cut off, and take it for a tail.
+
+        So if there seem to be both, all the walks are made again within the limits.
+        """
+        model, ridges, first = self.model, self._free_ridges, self._first
+        has_plateau = any(valley(ridge) is not None for ridge in ridges)
+        if not has_plateau or tails_of_ridges(model, ridges).indices.min() > HEAVY:
+            return ridges
+        target = within_reach(within_valleys(self._whole, first, ridges), first, first, ridges)
+        return held_by_light_priors(model, self._walk(target, self._is_walked))
 
     @cached_property
     def _shoulders(self) -> list[Ridge]:
@@ -159,7 +184,7 @@ class Survey:
         is_walked = prior_spreads(model)[:count] < SPIKE * standard_errors
         is_walked |= np.any(self.tails.indices[:, :count] <= HEAVY, axis=0)
         is_walked |= ~model.is_improper[:count] & (count <= MOST_CORNERS)
-        return self._walk(np.append(is_walked, np.zeros(model.n_auxiliary, bool)))
+        return self._walk(self._whole, np.append(is_walked, np.zeros(model.n_auxiliary, bool)))
 
     @property
     def _is_heavy(self) -> BoolArray:
@@ -168,8 +193,8 @@ class Survey:
         is_heavy = np.any(np.isfinite(prior_indices(model)), axis=0) | model.is_improper
         return model.transform.coordinates_of(is_heavy)
 
-    def _walk(self, is_walked: BoolArray) -> list[Ridge]:
-        target, first = self._whole, self._first
+    def _walk(self, target: Target, is_walked: BoolArray) -> list[Ridge]:
+        first = self._first
         if not is_walked.any() or not np.isfinite(first.log_masses).all():
             return []
         return follow_ridges(
@@ -194,15 +219,7 @@ class Survey:
 
     @cached_property
     def _within_valleys(self) -> Target:
-        """The posterior without the plateaus that lie beyond a deep valley."""
-        limits = self._whole.limits.copy()
-        for ridge in self._ridges:
-            step = last_step(ridge)
-            if step is not None:
-                j = ridge.coordinate
-                place = ridge.steps.centres[step, j]
-                limits[int(place > self._first.centres[0, j]), j] = place
-        return replace(self._whole, limits=limits)
+        return within_valleys(self._whole, self._first, self._free_ridges + self._ridges)
 
     @cached_property
     def _found(self) -> Normals:
@@ -212,10 +229,23 @@ class Survey:
             known += normal_at(target, theta).usable()
         is_plain = self._has_one_peak and not len(target.unbounding.columns)
         if not is_plain and target.dimension <= FEW:
-            return climb_to_modes(target, known, np.random.default_rng(self.seed))
+            found = climb_to_modes(target, known, np.random.default_rng(self.seed))
+            found = without_plateaus(target, self._first, found)
+            return self._above_neck(known, found) if self._is_funnel else found
         if not self.model.function.is_log_concave and self._can_fit(SWAP_STEPS):
             return climb_from_swaps(target, known)
         return known.distinct()
+
+    @property
+    def _is_funnel(self) -> bool:
+        """Whether y can be fitted exactly, so that the density rises as the noise vanishes."""
+        is_exact = any(own.code == "exact_fit" for own in self.map.flags)
+        return is_exact and self.model.noise is not None
+
+    def _above_neck(self, known: Normals, found: Normals) -> Normals:
+        """A climb down a funnel's neck comes to rest where round-off makes a false mode."""
+        is_above = found.centres[:, -1] > self._first.centres[0, -1] - NECK
+        return (known + found[is_above]).distinct()
 
     def _can_fit(self, steps: float) -> bool:
         """Whether so many steps of `fit_frames` are affordable."""
@@ -224,35 +254,26 @@ class Survey:
         return target.dimension <= MOST_COORDINATES and work <= MOST_FIT_WORK
 
     @cached_property
-    def target(self) -> Target:
-        """The posterior, without a curve's mirror images if they differ only in what is flat.
-
-        Those are the same curve under other labels, as when a peak's width changes its sign. The
-        MLE is one of them, and the posterior is then that of the same one.
-        """
+    def _one_labelling(self) -> Target:
         model, target = self.model, self._within_valleys
         if model.regression is None or model.function.is_log_concave or len(self._found) == 1:
             return target
-        found, limits = self._found, target.limits.copy()
-        own = found[[int(found.squared_distances(self._first.centres).argmin())]]
-        is_flat = model.transform.coordinates_of(model.is_improper)
-        for centre in found.centres[abs(found.heights - own.heights) < EQUAL]:
-            distances = abs(centre - own.centres[0]) / own.sds[0]
-            j = distances.argmax()
-            if distances[j] > APART and is_flat[distances > 1].all():
-                middle = (centre[j] + own.centres[0, j]) / 2
-                if limits[0, j] < middle < limits[1, j]:
-                    limits[int(centre[j] > middle), j] = middle
-        return replace(target, limits=limits)
+        return without_mirror_images(target, self._first, self._found)
 
     @cached_property
     def _family(self) -> Family:
-        return complete(self.target, self._inside(self._found))
+        target = self._one_labelling
+        return complete(target, _inside(target, self._found))
+
+    @cached_property
+    def target(self) -> Target:
+        """The posterior, without all that `left_out.py` names."""
+        return within_reach(self._one_labelling, self._first, self.modes, self._free_ridges)
 
     @cached_property
     def modes(self) -> Normals:
         """Those that may add to the mass or to a variance, from the heaviest down."""
-        margin = ERROR_PER_COORDINATE * self.target.dimension
+        margin = ERROR_PER_COORDINATE * self._whole.dimension
         modes = self._family.modes
         return modes[_importance(modes, modes) > NEGLIGIBLE - margin]
 
@@ -271,7 +292,7 @@ class Survey:
         ridges = [ridge for ridge in self._ridges + self._shoulders if ridge.has_normals]
         if not ridges:
             return self.modes
-        steps = self._inside(reduce(add, (ridge.steps for ridge in ridges)))
+        steps = _inside(self.target, reduce(add, (ridge.steps for ridge in ridges)))
         steps = replace(steps, log_masses=steps.log_masses + self._first.log_masses).usable()
         is_away = self.modes.squared_distances(steps.centres).min(axis=0) > AWAY**2
         order = 2 if self.tails.indices.min() > 2 else 1
@@ -282,9 +303,10 @@ class Survey:
     def is_map_in(self, modes: Normals) -> bool:
         return bool(modes.squared_distances(self._first.centres).min() < 1)
 
-    def _inside(self, normals: Normals) -> Normals:
-        lower, upper = self.target.limits
-        return normals[np.all((lower < normals.centres) & (normals.centres < upper), axis=1)]
+
+def _inside(target: Target, normals: Normals) -> Normals:
+    lower, upper = target.limits
+    return normals[np.all((lower < normals.centres) & (normals.centres < upper), axis=1)]
 
 
 def _importance(normals: Normals, modes: Normals, order: int = 2) -> FloatArray:

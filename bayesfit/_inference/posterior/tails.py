@@ -6,14 +6,14 @@ distribution itself if a > 0. A flat density has -1. Tables of indices have a ro
 tails and a row for the upper ones.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from bayesfit._inference.posterior.first_guess import prior_spreads
 from bayesfit._inference.posterior.noise_tails import moment_orders, tail_index
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.ridges import Ridge
 
 FAR = np.array([1e20, 1e30])
@@ -69,7 +69,7 @@ def prior_indices(model: Model) -> FloatArray:
 
     A power has the same index at any distance. One that grows, as a log-normal's does, is none.
     """
-    spreads = np.nan_to_num(prior_spreads(model), posinf=1.0)
+    spreads = np.minimum(np.nan_to_num(prior_spreads(model), nan=1.0, posinf=1.0), FARTHEST[0])
     indices = _indices_between(model, np.outer(FAR, spreads))
     farthest = _indices_between(model, np.outer(FARTHEST, np.ones(len(spreads))))
     keeps_growing = np.isfinite(farthest) & (farthest > indices + INDEX_ERROR)
@@ -102,6 +102,31 @@ def tails_of_noise(model: Model) -> Tails:
     of_coefficients = of_sd + np.maximum(prior_indices(model)[:, :-1], 0)
     indices = np.column_stack([of_coefficients, [np.inf, moment_orders(model)[-1]]])
     return Tails(np.where(indices < LIGHT, indices, np.inf), "the rows are too few")
+
+
+def held_by_light_priors(model: Model, ridges: list[Ridge]) -> list[Ridge]:
+    """The ridges, of which none is endless if it leads into a tail that is lighter than any power.
+
+    A wide log-normal looks like a power for as far as a walk goes, and then ends it all the same.
+    """
+    if not any(ridge.is_endless for ridge in ridges):
+        return ridges
+    is_light_far_out = np.isinf(prior_indices(model)).all(axis=0) & ~model.is_improper
+    is_light_at_zero = _is_light_at_zero(model)
+
+    def is_held(ridge: Ridge) -> bool:
+        grows = _slope_at_end(ridge.distances) > LEAST_GROWTH
+        vanishes = _slope_at_end(np.log(abs(ridge.values))) < -LEAST_GROWTH
+        return bool(np.any(grows & is_light_far_out | vanishes & is_light_at_zero))
+
+    return [replace(own, is_endless=own.is_endless and not is_held(own)) for own in ridges]
+
+
+def _is_light_at_zero(model: Model) -> BoolArray:
+    """Marks the parameters whose prior vanishes there faster than any power."""
+    ones = np.ones(model.parameters.size)
+    near, nearest = (_indices_between(model, np.outer(1 / own, ones))[1] for own in (FAR, FARTHEST))
+    return np.asarray(nearest < near - INDEX_ERROR)
 
 
 def tails_of_ridges(model: Model, ridges: list[Ridge]) -> Tails:
