@@ -23,7 +23,7 @@ from bayesfit._inference.starts import users_coefficients
 from bayesfit._inference.task import Task
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import EPS, FloatArray
 from bayesfit.optimize import Result, Solver
 
 SAME_COST = 1e-9
@@ -71,9 +71,16 @@ def find_coefficients(
     if descent.run.converged and not descent.is_separated:
         tied = with_ties(descent.unidentified, model, descent.objective, descent.run.x)
         return replace(descent, unidentified=tied)
-    if descent.is_separated and descent.run.optimality < AT_INFINITY:
+    if descent.is_separated and descent.run.optimality < AT_INFINITY + _round_off(descent):
         return replace(descent, run=replace(descent.run, status="converged"))
     return descent
+
+
+def _round_off(descent: Descent) -> float:
+    """Of the optimality. Past a thin gap, a predictor is the difference of terms that are huge."""
+    objective = descent.objective
+    column_sizes = np.sqrt(objective.cost.curvature() / objective.unit)
+    return float(EPS * abs(descent.run.x) @ column_sizes)
 
 
 def _by_newton(

@@ -86,7 +86,7 @@ def find_unidentified(
         cost = _as_least_squares(cost)
     if converged and _is_curved(cost, objective.constraint, z, flat):
         return None
-    return _examine_rows(cost, objective.constraint, z, flat)
+    return _examine_rows(cost, objective.constraint, z, flat, converged)
 
 
 def find_ties(model: Model, objective: Conditional, z: FloatArray) -> Identifiability | None:
@@ -149,12 +149,12 @@ def _is_curved(cost: RowCost, constraint: SumToZero, z: FloatArray, flat: IntArr
 
 
 def _examine_rows(
-    cost: RowCost, constraint: SumToZero, z: FloatArray, flat: IntArray
+    cost: RowCost, constraint: SumToZero, z: FloatArray, flat: IntArray, converged: bool
 ) -> Identifiability | None:
     """Tell separation from collinearity, which leaves a direction that moves no row at all."""
     margins = Margins(cost.predictor, z, flat)
     if cost.predictor.family.is_separable:
-        found = find_separation(cost, margins, constraint=constraint)
+        found = find_separation(cost, margins, constraint=constraint, converged=converged)
         if found is not None:
             return Identifiability(
                 "separation",

@@ -136,11 +136,14 @@ def find_separation(
     margins: Margins,
     null: FloatArray | None = None,
     constraint: SumToZero | None = None,
+    *,
+    converged: bool = True,
 ) -> Separation | None:
     """Look for a recession direction of the flat coefficients. None means that there is none.
 
     If `null` is given, only combinations of its rows are tried. They are steps of the flat
-    coefficients, in the user's coordinates, that move no uncertain row's margin.
+    coefficients, in the user's coordinates, that move no uncertain row's margin. If the descent
+    has not `converged`, the answer includes a point from which it can.
     """
     search = _Search(cost, margins)
     if null is None:
@@ -163,9 +166,8 @@ def find_separation(
     if step is None:
         return Separation(None, search.identified(allowed), constraint, None)
     direction = _sparsest(search, subspace, allowed)
-    return Separation(
-        direction, search.identified(allowed), constraint, search.beyond(subspace, step)
-    )
+    beyond = search.beyond(subspace, step, converged)
+    return Separation(direction, search.identified(allowed), constraint, beyond)
 
 
 def _where_to_look(search: "_Search") -> tuple["_Search", Subspace]:
@@ -299,11 +301,14 @@ class _Search:
         total, count = self.cost.rows.total(partial(_separated_sum, self.margins, self.scale, span))
         return abs(total) / count / self.sd
 
-    def beyond(self, span: Subspace, step: FloatArray) -> FloatArray | None:
-        """A point along the step at which the separated rows are certain, unless they are at z."""
-        if self.margins.doubt == CERTAIN:
+    def beyond(self, span: Subspace, step: FloatArray, converged: bool) -> FloatArray | None:
+        """A point along the step at which the separated rows are certain, unless they are at z.
+
+        A descent can crawl on after they are all but certain, so without convergence none counts.
+        """
+        if converged and self.margins.doubt == CERTAIN:
             return None
-        stalled = replace(self.margins, doubt=CERTAIN)
+        stalled = replace(self.margins, doubt=CERTAIN if converged else 0.0)
         least = self.cost.rows.total(partial(_least_rise, stalled, self.scale, span, step), min)
         if not 0 < least < np.inf:
             return None

@@ -150,6 +150,19 @@ def test_counts_of_zero_just_to_one_side_of_all_the_events_are_separated(gap):
     assert not codes(around) and np.isfinite(around.mle).all()
 
 
+@pytest.mark.parametrize("gap", [1e-7, 1e-10, 1e-11, 1e-12])
+@pytest.mark.parametrize("likelihood", [L.PoissonRegression(), L.LogisticRegression()], ids=repr)
+def test_a_thin_gap_beside_tied_rows_is_not_taken_for_a_failed_descent(likelihood, gap):
+    for seed in range(3):
+        rng = np.random.default_rng(seed)
+        width, origin = gap * rng.uniform(1, 3), rng.uniform(-3, 3)
+        tied = rng.integers(1, 9, 2) if likelihood == L.PoissonRegression() else [0, 1]
+        x = origin + np.array([0, 0, width, *rng.uniform(0.5, 3, 2)])
+        fit = bf.fit(likelihood, P.Flat(), [*tied, 0, 0, 0], X=x)
+        assert codes(fit) == {"separation"}
+        assert fit.mle.tolist() == [np.sign(origin) * np.inf, -np.inf]
+
+
 @pytest.mark.parametrize("gap", [1e-2, 1e-7, 1e-9])
 def test_rows_beside_a_thin_gap_do_not_pull_on_the_finite_coefficients(gap):
     rng = np.random.default_rng(0)
