@@ -57,17 +57,17 @@ def test_no_node_escapes_to_the_plateau_beyond_a_pole(seed):
     assert fit.diagnostics.posterior.status == "converged"
 
 
-def test_a_log_normal_prior_gives_a_plateau_every_moment():
+@pytest.mark.parametrize("seed", [1, 2])
+@pytest.mark.parametrize("log_sd", [1.2, 2])
+def test_a_log_normal_prior_gives_a_plateau_every_moment(log_sd, seed):
     truth = {"base": 1, "top": 5, "half": 20}
-    y = simulated(emax, truth, DOSES, 1, 1)
-    prior = P.ByName({"half": P.LogNormal(3, sd=1.2)}, default=P.Flat())
+    y = simulated(emax, truth, DOSES, 1, seed)
+    prior = P.ByName({"half": P.LogNormal(3, sd=log_sd)}, default=P.Flat())
     table = bf.fit(L.NonlinearRegression(emax, truth), prior, y, X=DOSES).summary()
-    halves = np.geomspace(1e-4, 1e9, 6000)
-    weights = weights_of_half(y, halves, stats.norm(3, 1.2).logpdf(np.log(halves)))
+    halves = np.geomspace(1e-4, 1e12, 6000)
+    weights = weights_of_half(y, halves, stats.norm(3, log_sd).logpdf(np.log(halves)))
     sd = np.sqrt(weights @ halves**2 - (weights @ halves) ** 2)
-    assert_allclose(table.loc["half", "sd"], sd, rtol=0.04)
-    wider = P.ByName({"half": P.LogNormal(3, sd=2)}, default=P.Flat())
-    table = bf.fit(L.NonlinearRegression(emax, truth), wider, y, X=DOSES).summary()
+    assert_allclose(table.loc["half", "sd"], sd, rtol=0.015)
     assert np.isfinite(table["sd"]).all()
 
 

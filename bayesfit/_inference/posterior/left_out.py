@@ -85,9 +85,15 @@ def within_reach(target: Target, first: Normals, modes: Normals, ridges: list[Ri
 
 
 def _before_any_valley(ridge: Ridge) -> FloatArray:
-    """Its points, up to the first that has next to no mass, or from which it leaps."""
+    """Its points, up to the first that adds next to nothing, or from which it leaps.
+
+    A tail that comes to an end has a variance, which a faint mass far out can make.
+    """
     log_masses = ridge.steps.log_masses
-    is_last = (log_masses < NEGLIGIBLE) | (np.diff(log_masses, append=np.inf) > LEAP)
+    order = 0 if ridge.is_endless else 2
+    log_moments = log_masses + order * ridge.distances.max(axis=1)
+    leaps = np.diff(log_masses, append=np.inf) > LEAP
+    is_last = (log_moments < NEGLIGIBLE) | leaps
     return ridge.steps.centres[: is_last.argmax() + 1]
 
 

@@ -152,11 +152,15 @@ class Survey:
         return is_walked
 
     @cached_property
-    def _free_ridges(self) -> list[Ridge]:
-        """Before any limits are known."""
+    def _free_walks(self) -> list[Ridge]:
+        """Before any limits are known. An endless one has mass past its last step."""
         if not self._is_walked.any():
             return []
-        return held_by_light_priors(self.model, self._walk(self._whole, self._is_walked))
+        return self._walk(self._whole, self._is_walked)
+
+    @cached_property
+    def _free_ridges(self) -> list[Ridge]:
+        return held_by_light_priors(self.model, self._free_walks)
 
     @cached_property
     def _ridges(self) -> list[Ridge]:
@@ -168,7 +172,8 @@ class Survey:
         has_plateau = any(valley(ridge) is not None for ridge in ridges)
         if not has_plateau or tails_of_ridges(model, ridges).indices.min() > HEAVY:
             return ridges
-        target = within_reach(within_valleys(self._whole, first, ridges), first, first, ridges)
+        target = within_valleys(self._whole, first, ridges)
+        target = within_reach(target, first, first, self._free_walks)
         return held_by_light_priors(model, self._walk(target, self._is_walked))
 
     @cached_property
@@ -268,7 +273,7 @@ class Survey:
     @cached_property
     def target(self) -> Target:
         """The posterior, without all that `left_out.py` names."""
-        return within_reach(self._one_labelling, self._first, self.modes, self._free_ridges)
+        return within_reach(self._one_labelling, self._first, self.modes, self._free_walks)
 
     @cached_property
     def modes(self) -> Normals:
