@@ -65,7 +65,7 @@ def _remedy(flag: Flag, inference: Inference, result: str) -> str:
     if not model.coefficient_prior.terms and not is_firth:
         or_fewer = ", or fewer columns," if is_collinear and model.curve is None else ""
         return f"A proper prior on them{or_fewer} gives a finite answer."
-    if result == "mle" and not any(own.code == flag.code for own in inference.map.flags):
+    if result == "mle" and not inference.map.has_flag(flag.code):
         if np.isnan(inference.map.value[:, flag.coefficients]).any():
             return "That concerns the MLE."
         return "That concerns the MLE alone: the prior keeps the MAP finite."

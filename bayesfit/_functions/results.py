@@ -200,6 +200,12 @@ class Estimate:
     def for_prediction(self) -> FloatArray:
         return self.best if self.predicts else self.value
 
+    def has_flag(self, code: str) -> bool:
+        return any(own.code == code for own in self.flags)
+
+    def without_flag(self, code: str) -> "Estimate":
+        return replace(self, flags=tuple(own for own in self.flags if own.code != code))
+
     def with_se(self, errors: Floats) -> "Estimate":
         """With standard errors for those values that are finite."""
         return replace(self, se=np.where(np.isfinite(self.value), errors, np.nan))

@@ -77,7 +77,10 @@ def find_coefficients(
 
 
 def _round_off(descent: Descent) -> float:
-    """Of the optimality. Past a thin gap, a predictor is the difference of terms that are huge."""
+    """The round-off in a descent's optimality: EPS times the sum of |x_j| times column j's size.
+
+    It matters past a thin gap, where a predictor is the difference of terms that are huge.
+    """
     objective = descent.objective
     column_sizes = np.sqrt(objective.cost.curvature() / objective.unit)
     return float(EPS * abs(descent.run.x) @ column_sizes)

@@ -304,7 +304,8 @@ class _Search:
     def beyond(self, span: Subspace, step: FloatArray, converged: bool) -> FloatArray | None:
         """A point along the step at which the separated rows are certain, unless they are at z.
 
-        A descent can crawl on after they are all but certain, so without convergence none counts.
+        A descent can crawl on after they are all but certain. So if it has not converged, no row
+        counts as certain yet.
         """
         if converged and self.margins.doubt == CERTAIN:
             return None

@@ -115,7 +115,7 @@ class NoisePrior:
     def _far_slope(self, side: int) -> float:
         """A tail that is still bending down falls faster than any power."""
         places = np.append(self._quantiles[np.isfinite(self._quantiles)], self._centre)
-        outermost = side * np.max(side * places)
+        outermost = places.max() if side > 0 else places.min()
         start = np.clip(outermost, -LARGEST_LOG / 2, LARGEST_LOG / 2)
         t = start + side * TAIL_DISTANCES
         near, far = np.diff(self.log_density(t)) / np.diff(t)

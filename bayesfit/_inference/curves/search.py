@@ -185,18 +185,23 @@ def _same_shapes(objective: CurveObjective, theta: FloatArray) -> FloatArray:
     """
     curve = objective.cost.thinned(IMAGE_ROWS, theta).curve
     images = mirror_images(theta)
-    images = images[np.count_nonzero(images != theta, axis=1) <= 2]
+    n_changed = np.count_nonzero(images != theta, axis=1)
+    images = images[n_changed <= 2]
+
     curves = curve.at_many(np.vstack([theta, images]))
-    own, others = curves[0], curves[1:]
     centred = curves - curves.mean(axis=1, keepdims=True)
     shapes = centred / norm(centred)[:, None]
     correlations = shapes[1:] @ shapes[0]
-    is_same_size = np.isclose(abs(others), abs(own), rtol=SAME_SHAPE, atol=0).all(axis=1)
-    images = images[(abs(correlations) > 1 - SAME_SHAPE) & ~is_same_size]
+    is_same_shape = abs(correlations) > 1 - SAME_SHAPE
+    is_same_size = np.isclose(abs(curves[1:]), abs(curves[0]), rtol=SAME_SHAPE, atol=0).all(axis=1)
+    images = images[is_same_shape & ~is_same_size]
     if not len(images):
         return images
+
+    # Fitting the linear parameters again would undo a change in those alone.
     linear = LinearPart.of(objective, theta, np.ones(len(theta), bool))
-    return linear.solved(images[np.any((images != theta) & ~linear.is_linear, axis=1)])
+    changes_nonlinear = np.any((images != theta) & ~linear.is_linear, axis=1)
+    return linear.solved(images[changes_nonlinear])
 
 
 def _mirrored(theta: FloatArray, mirrors: FloatArray) -> FloatArray:

@@ -1,7 +1,5 @@
 """Whether a posterior exists. It does not if nothing bounds what the prior leaves flat."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from bayesfit._distributions.symmetric import Normal
@@ -33,9 +31,9 @@ def why_improper(survey: Survey) -> Flag | None:
         reason = why_noise_is_unbounded(model, mode)
         if reason is not None:
             return reason
-        mode = replace(mode, flags=tuple(own for own in mode.flags if own.code != "exact_fit"))
+        mode = mode.without_flag("exact_fit")
     if not np.any(np.isnan(mode.value[0]) & model.is_improper):  # as under Uniform
-        mode = replace(mode, flags=tuple(own for own in mode.flags if own.code != "no_data"))
+        mode = mode.without_flag("no_data")
     for own in mode.flags:
         if own.code == "exact_fit" and own.warn:
             return own

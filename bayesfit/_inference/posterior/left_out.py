@@ -10,7 +10,7 @@ import numpy as np
 
 from bayesfit._inference.posterior.tails import LOW, NEGLIGIBLE, last_step
 from bayesfit._inference.posterior.targets import Target
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.normals import Normals
 from bayesfit._sampling.ridges import FARTHEST, Ridge
 
@@ -37,9 +37,9 @@ def within_valleys(target: Target, first: Normals, ridges: list[Ridge]) -> Targe
 
 def without_plateaus(target: Target, first: Normals, modes: Normals) -> Normals:
     """Without the low modes that are so wide in a flat coordinate as to be level ground."""
-    is_flat = target.model.transform.coordinates_of(target.model.is_improper)
-    is_wide = np.any(is_flat & (modes.sds > FARTHEST * first.sds), axis=1)
-    return modes[~(is_wide & (modes.heights < modes.heights.max() - LOW))]
+    is_wide = np.any(_is_flat(target) & (modes.sds > FARTHEST * first.sds), axis=1)
+    is_low = modes.heights < modes.heights.max() - LOW
+    return modes[~(is_wide & is_low)]
 
 
 def without_mirror_images(target: Target, first: Normals, modes: Normals) -> Target:
@@ -48,9 +48,8 @@ def without_mirror_images(target: Target, first: Normals, modes: Normals) -> Tar
     They are the same curve under other labels, as when a peak's width changes its sign. The MLE is
     one of them, and the posterior is then that of the same one.
     """
-    model, limits = target.model, target.limits.copy()
+    limits, is_flat = target.limits.copy(), _is_flat(target)
     own = modes[[int(modes.squared_distances(first.centres).argmin())]]
-    is_flat = model.transform.coordinates_of(model.is_improper)
     for centre in modes.centres[abs(modes.heights - own.heights) < EQUAL]:
         distances = abs(centre - own.centres[0]) / own.sds[0]
         j = distances.argmax()
@@ -65,23 +64,27 @@ def within_reach(target: Target, first: Normals, modes: Normals, ridges: list[Ri
     There can be a plateau there too, as beyond the pole of x / (k + x) at a negative k. A single
     node on it would draw all the others after it.
     """
-    model, limits = target.model, target.limits.copy()
-    is_flat = model.transform.coordinates_of(model.is_improper)
-    if model.noise is not None:
-        is_flat[-1] = False  # the noise has no plateau
     ridges = [ridge for ridge in ridges if ridge.has_normals]
-    if not ridges or model.function.is_log_concave:
+    if not ridges or target.model.function.is_log_concave:
         return target
+    limits, is_flat = target.limits.copy(), _is_flat(target)
+    if target.model.noise is not None:
+        is_flat[-1] = False  # the noise has no plateau
     offsets = np.vstack([_before_any_valley(ridge) for ridge in ridges]) - first.centres
-    widening = np.maximum(modes.sds / first.sds, 1)
+    widening = np.maximum(modes.sds / first.sds, 1)  # a wider mode's mass reaches further
     for ridge in ridges:
         j = ridge.coordinate
         if is_flat[j] and not ridge.is_endless:
-            sign = np.sign(ridge.steps.centres[0, j] - first.centres[0, j])
-            reach = MARGIN * np.max(sign * offsets[:, j]) * widening[:, j]
-            outermost = sign * np.max(sign * modes.centres[:, j] + reach)
-            _narrow(limits[:, j], first.centres[0, j], outermost)
+            goes_up = ridge.steps.centres[0, j] > first.centres[0, j]
+            outermost = np.max if goes_up else np.min
+            reach = MARGIN * outermost(offsets[:, j]) * widening[:, j]
+            _narrow(limits[:, j], first.centres[0, j], outermost(modes.centres[:, j] + reach))
     return replace(target, limits=limits)
+
+
+def _is_flat(target: Target) -> BoolArray:
+    """Marks the coordinates whose prior is improper."""
+    return target.model.transform.coordinates_of(target.model.is_improper)
 
 
 def _before_any_valley(ridge: Ridge) -> FloatArray:

@@ -48,7 +48,7 @@ def why_noise_is_unbounded(model: Model, mode: Estimate) -> Flag | None:
         )
         return Flag("improper_posterior", message)
     at_zero, _ = model.noise.tail_powers
-    is_exact = any(own.code == "exact_fit" for own in mode.flags)
+    is_exact = mode.has_flag("exact_fit")
     if is_exact and max(model.regression.residual_df().item(), 0) / 2 >= at_zero:
         message = (
             f"The posterior is improper: the model fits y exactly, and the prior lets {name} "

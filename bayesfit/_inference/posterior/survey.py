@@ -244,8 +244,7 @@ class Survey:
     @property
     def _is_funnel(self) -> bool:
         """Whether y can be fitted exactly, so that the density rises as the noise vanishes."""
-        is_exact = any(own.code == "exact_fit" for own in self.map.flags)
-        return is_exact and self.model.noise is not None
+        return self.map.has_flag("exact_fit") and self.model.noise is not None
 
     def _above_neck(self, known: Normals, found: Normals) -> Normals:
         """A climb down a funnel's neck comes to rest where round-off makes a false mode."""
@@ -310,8 +309,7 @@ class Survey:
 
 
 def _inside(target: Target, normals: Normals) -> Normals:
-    lower, upper = target.limits
-    return normals[np.all((lower < normals.centres) & (normals.centres < upper), axis=1)]
+    return normals[target.contains(normals.centres)]
 
 
 def _importance(normals: Normals, modes: Normals, order: int = 2) -> FloatArray:

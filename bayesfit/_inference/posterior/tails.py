@@ -117,7 +117,7 @@ def held_by_light_priors(model: Model, ridges: list[Ridge]) -> list[Ridge]:
     def is_held(ridge: Ridge) -> bool:
         grows = _slope_at_end(ridge.distances) > LEAST_GROWTH
         vanishes = _slope_at_end(np.log(abs(ridge.values))) < -LEAST_GROWTH
-        return bool(np.any(grows & is_light_far_out | vanishes & is_light_at_zero))
+        return bool(np.any(grows & is_light_far_out) or np.any(vanishes & is_light_at_zero))
 
     return [replace(own, is_endless=own.is_endless and not is_held(own)) for own in ridges]
 
@@ -125,7 +125,8 @@ def held_by_light_priors(model: Model, ridges: list[Ridge]) -> list[Ridge]:
 def _is_light_at_zero(model: Model) -> BoolArray:
     """Marks the parameters whose prior vanishes there faster than any power."""
     ones = np.ones(model.parameters.size)
-    near, nearest = (_indices_between(model, np.outer(1 / own, ones))[1] for own in (FAR, FARTHEST))
+    _, near = _indices_between(model, np.outer(1 / FAR, ones))
+    _, nearest = _indices_between(model, np.outer(1 / FARTHEST, ones))
     return np.asarray(nearest < near - INDEX_ERROR)
 
 

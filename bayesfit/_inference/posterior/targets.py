@@ -39,11 +39,14 @@ class Target:
         has_units[self.unbounding.columns] = False
         return has_units
 
+    def contains(self, points: FloatArray) -> BoolArray:
+        lower, upper = self.limits
+        return np.asarray(np.all((lower < points) & (points < upper), axis=1))
+
     def log_density(self, points: FloatArray) -> FloatArray:
         value = continued(self.caps, self._with_jacobian, points)
-        is_inside = np.all((self.limits[0] < points) & (points < self.limits[1]), axis=1)
         # A density is infinite only where round-off has put a point on a bound.
-        return np.where(is_inside & np.isfinite(value), value, -np.inf)
+        return np.where(self.contains(points) & np.isfinite(value), value, -np.inf)
 
     def _with_jacobian(self, points: FloatArray) -> FloatArray:
         value = self._log_density(self.unbounding.old(points))
