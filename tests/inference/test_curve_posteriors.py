@@ -93,6 +93,7 @@ def test_a_flat_prior_gives_the_posterior_around_the_mle(function, truth, x, sd,
     table = fit.summary().iloc[:-1]
     wald_widths = 2 * stats.t(len(x) - len(truth)).ppf(0.975) * table["mle_se"]
     assert_allclose(table["upper"] - table["lower"], wald_widths, rtol=0.2)
+    assert (table["sd"] < 2 * table["mle_se"]).all()
     assert not codes(fit)
 
 

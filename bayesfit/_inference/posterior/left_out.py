@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bayesfit._inference.posterior.tails import LOW, NEGLIGIBLE, last_step
+from bayesfit._inference.posterior.tails import LOW, NEGLIGIBLE, last_step, leads_into_light_prior
 from bayesfit._inference.posterior.targets import Target
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._sampling.normals import Normals
@@ -70,7 +70,8 @@ def within_reach(target: Target, first: Normals, modes: Normals, ridges: list[Ri
     limits, is_flat = target.limits.copy(), _is_flat(target)
     if target.model.noise is not None:
         is_flat[-1] = False  # the noise has no plateau
-    offsets = np.vstack([_before_any_valley(ridge) for ridge in ridges]) - first.centres
+    has_variance = leads_into_light_prior(target.model, ridges)
+    offsets = np.vstack(list(map(_before_any_valley, ridges, has_variance))) - first.centres
     widening = np.maximum(modes.sds / first.sds, 1)  # a wider mode's mass reaches further
     for ridge in ridges:
         j = ridge.coordinate
@@ -87,13 +88,13 @@ def _is_flat(target: Target) -> BoolArray:
     return target.model.transform.coordinates_of(target.model.is_improper)
 
 
-def _before_any_valley(ridge: Ridge) -> FloatArray:
+def _before_any_valley(ridge: Ridge, has_variance: bool) -> FloatArray:
     """Its points, up to the first that adds next to nothing, or from which it leaps.
 
-    A tail that comes to an end has a variance, which a faint mass far out can make.
+    If its tail has a variance, a faint mass far out can make most of that.
     """
     log_masses = ridge.steps.log_masses
-    order = 0 if ridge.is_endless else 2
+    order = 2 if has_variance else 0
     log_moments = log_masses + order * ridge.distances.max(axis=1)
     leaps = np.diff(log_masses, append=np.inf) > LEAP
     is_last = (log_moments < NEGLIGIBLE) | leaps

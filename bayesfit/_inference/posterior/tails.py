@@ -111,15 +111,21 @@ def held_by_light_priors(model: Model, ridges: list[Ridge]) -> list[Ridge]:
     """
     if not any(ridge.is_endless for ridge in ridges):
         return ridges
+    is_held = leads_into_light_prior(model, ridges)
+    return [replace(own, is_endless=False) if held else own for own, held in zip(ridges, is_held)]
+
+
+def leads_into_light_prior(model: Model, ridges: list[Ridge]) -> list[bool]:
+    """For each ridge, whether it takes a parameter into a tail that is lighter than any power."""
     is_light_far_out = np.isinf(prior_indices(model)).all(axis=0) & ~model.is_improper
     is_light_at_zero = _is_light_at_zero(model)
 
-    def is_held(ridge: Ridge) -> bool:
+    def leads(ridge: Ridge) -> bool:
         grows = _slope_at_end(ridge.distances) > LEAST_GROWTH
         vanishes = _slope_at_end(np.log(abs(ridge.values))) < -LEAST_GROWTH
         return bool(np.any(grows & is_light_far_out) or np.any(vanishes & is_light_at_zero))
 
-    return [replace(own, is_endless=own.is_endless and not is_held(own)) for own in ridges]
+    return [leads(ridge) for ridge in ridges]
 
 
 def _is_light_at_zero(model: Model) -> BoolArray:
