@@ -217,3 +217,8 @@ def norm(array: NDArray[np.floating], axis: int = -1) -> FloatArray:
         return length
     largest = abs(array).max(axis, keepdims=True, initial=SMALLEST_DIVISOR)
     return np.squeeze(largest, axis) * np.linalg.norm(array / largest, axis=axis)
+
+
+def totals(codes: IntArray, values: FloatArray, count: int = 0) -> FloatArray:
+    """For each of at least `count` codes, the sum of the values that have it."""
+    return np.asarray(np.bincount(codes, values, count), float)

@@ -17,8 +17,12 @@ from bayesfit._estimation.estimation import Estimation
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.predictor import Predictor
 from bayesfit._model.model import Model
+from bayesfit._multilevel.function import Mixed
+from bayesfit._multilevel.generalised import GeneralisedMixed
 from bayesfit._numeric import FloatArray, quietly
 from bayesfit._statistics.rows import Block
+from bayesfit.families import Family
+from bayesfit.likelihoods import Likelihood
 
 SIZE_TOLERANCE = 1e-6
 """Columns whose sums of squares agree this closely differ only by round-off, and not in units."""
@@ -42,8 +46,8 @@ def check_comparable(first: Estimation, second: Estimation, pair: str) -> None:
             "cannot be compared. Use two models of counts, or two of measurements. "
             "A model of counts of your own declares discrete = True."
         )
-    if not _have_same_flat_parts(first.model, second.model):
-        flat = [listing(_improper_names(own.model)) or "none" for own in (first, second)]
+    if not _have_same_flat_parts(first, second):
+        flat = [listing(own.inference.improper_names) or "none" for own in (first, second)]
         raise ModelError(
             f"{pair} differ in their flat parts ({flat[0]} against {flat[1]}), in number, name, "
             "units or the density that they belong to, so the Bayes factor would be arbitrary. "
@@ -71,18 +75,14 @@ def _check_same_data(first: Estimation, second: Estimation, pair: str) -> None:
     )
 
 
-def _have_same_flat_parts(first: Model, second: Model) -> bool:
+def _have_same_flat_parts(first: Estimation, second: Estimation) -> bool:
     if _flat_parts(first) != _flat_parts(second):
         return False
-    sizes = _sizes_of_flat_columns(first)
-    other_sizes = _sizes_of_flat_columns(second)
+    sizes = _sizes_of_flat_columns(first.model)
+    other_sizes = _sizes_of_flat_columns(second.model)
     if len(sizes) != len(other_sizes):
         return False
     return np.allclose(sizes, other_sizes, rtol=SIZE_TOLERANCE, atol=0)
-
-
-def _improper_names(model: Model) -> tuple[Hashable, ...]:
-    return model.names(model.is_improper)
 
 
 class _FlatParts(NamedTuple):
@@ -95,11 +95,20 @@ class _FlatParts(NamedTuple):
     """What gives them their meaning: a probit's intercept is on another scale than a logit's."""
 
 
-def _flat_parts(model: Model) -> _FlatParts | None:
-    names = {_meaning(model, j) for j in np.flatnonzero(model.is_improper).tolist()}
+def _flat_parts(estimation: Estimation) -> _FlatParts | None:
+    """Under `Hierarchical` they are the populations', and any intercepts."""
+    model = estimation.model
+    names: set[Hashable] = set()
+    copies = len(model.function.n)
+    if model.joint.is_hierarchical:
+        names = set(model.names(model.parameters.is_intercept))
+        strata = estimation.inference.strata
+        copies = copies if names else len(strata)
+        model = strata[0].inference.model
+    names |= {_meaning(model, j) for j in np.flatnonzero(model.is_improper).tolist()}
     if not names:
         return None
-    return _FlatParts(names, len(model.function.n), _density_of(model))
+    return _FlatParts(names, copies, _density_of(estimation.model))
 
 
 def _meaning(model: Model, j: int) -> Hashable:
@@ -120,7 +129,10 @@ def _density_of(model: Model) -> object:
     """A key that is equal for models with one density of y, such as a class and its subclass."""
     if isinstance(model.likelihood, GAUSSIAN_IN_Y):
         return GAUSSIAN_IN_Y
-    owner = model.likelihood if model.generalised is None else model.generalised.family
+    function = model.function
+    owner: Likelihood | Family = model.likelihood
+    if isinstance(function, Generalised | GeneralisedMixed):
+        owner = function.family
     return type(owner).logpdf, type(owner).distribution
 
 
@@ -130,8 +142,10 @@ def _sizes_of_flat_columns(model: Model) -> FloatArray:
 
     They show the columns' units, with which the evidence changes.
     """
+    if isinstance(model.function, Mixed):
+        return _sizes_in_mixed(model, model.function)
     function = model.linear or model.generalised
-    if function is None or "X" not in model.likelihood.inputs:
+    if function is None or "X" not in model.likelihood.inputs or model.joint.is_hierarchical:
         return np.zeros(0)
     slopes = np.flatnonzero(model.coefficient_prior.improper & ~function.intercepts).tolist()
     if not slopes:
@@ -142,6 +156,16 @@ def _sizes_of_flat_columns(model: Model) -> FloatArray:
     else:
         by_group = [_column_squares(part) for part in model.generalised.split()]
     return np.sum(by_group, axis=0)[slopes]
+
+
+def _sizes_in_mixed(model: Model, function: Mixed) -> FloatArray:
+    """As they are without the effects: about their means, if there is an intercept."""
+    slopes = np.flatnonzero(model.is_improper & ~model.parameters.is_intercept)
+    slopes = slopes[slopes < function.n_coefficients].tolist()
+    slopes.sort(key=lambda j: str(function.names[j]))
+    if isinstance(function, GeneralisedMixed):
+        return _column_squares(function.plain)[slopes] if slopes else np.zeros(0)
+    return (function.root[len(model.parameters.intercepts) :, slopes] ** 2).sum(0)
 
 
 def _column_squares(function: Generalised) -> FloatArray:

@@ -1,7 +1,8 @@
 """Which group is best, and by how much each differs from a baseline.
 
-The groups' posteriors are independent. So each answer is an integral in one dimension over their
-cdfs, unless the posterior was sampled: then it is an average over draws.
+Under a fixed prior the groups' posteriors are independent, so each answer is an integral in one
+dimension over their cdfs. If the posterior was sampled, or if the groups depend on each other
+through a population that is learnt, it is an average over joint draws.
 """
 
 from collections.abc import Hashable, Sequence

@@ -18,6 +18,10 @@ MOST_GROUPS = 50_000
 """Every group is evaluated at every node of an integral, so time and memory grow with them."""
 DRAWS = 40_000
 """From a sampled posterior. It holds about a tenth as many independent ones."""
+DEPENDENT_DRAWS = (2000, 100_000)
+"""The fewest and the most from groups that share a population. Those are all independent."""
+DEPENDENT_CELLS = 2e7
+"""Draws times groups, between those limits. They take a few seconds."""
 DRAW_COPIES = 4
 """About how many arrays of draws by groups a comparison holds at once."""
 FAR = 1e8
@@ -32,7 +36,7 @@ class Quantity:
     """The posterior of the parameter behind it."""
     groups: pd.Index
     draws: FloatArray | None
-    """Of the quantity, as draws by groups, if the posterior was sampled."""
+    """Of the quantity, as draws by groups, if they are sampled or depend on each other."""
     is_mean_log: bool
     """Whether the parameter is a log-normal's mean of log y."""
     is_median: bool
@@ -48,14 +52,17 @@ class Quantity:
         groups = _checked_groups(estimation)
         name = _default_name(model) if parameter is None else parameter
         posterior = fit.posterior.marginal(name).unlabelled
+        independent = posterior.as_independent_rows()
+        posterior = independent or posterior
         _check_spread(posterior, groups)
 
         is_mean_log = estimation.schema.response == "positive" and name == "mean"
         is_median = is_mean_log and parameter is None
         has_mean = not is_median or _has_light_tails(model)
         draws = None
-        if fit.diagnostics.posterior.ess is not None:
-            draws = _draws(posterior, len(groups))
+        if independent is None or fit.diagnostics.posterior.ess is not None:
+            size = DRAWS if independent else _affordable_draws(len(groups))
+            draws = _draws(posterior, size, len(groups))
             if is_median:
                 draws = np.exp(draws)
         return cls(posterior, groups, draws, is_mean_log, is_median, has_mean)
@@ -104,11 +111,15 @@ def _check_spread(posterior: ArrayDistribution, groups: pd.Index) -> None:
         )
 
 
-def _draws(posterior: ArrayDistribution, n_groups: int) -> FloatArray:
+def _affordable_draws(n_groups: int) -> int:
+    return int(np.clip(DEPENDENT_CELLS / n_groups, *DEPENDENT_DRAWS))
+
+
+def _draws(posterior: ArrayDistribution, size: int, n_groups: int) -> FloatArray:
     """From a fixed seed, so that a comparison is the same every time."""
     what = f"Comparing {n_groups:,} sampled groups"
-    check_size(DRAW_COPIES * DRAWS * n_groups, what, "Compare fewer at a time.")
-    return posterior.sample(np.random.default_rng(0), DRAWS)[..., 0]
+    check_size(DRAW_COPIES * size * n_groups, what, "Compare fewer at a time.")
+    return posterior.sample(np.random.default_rng(0), size)[..., 0]
 
 
 def _has_light_tails(model: Model) -> bool:

@@ -38,6 +38,8 @@ class Batch:
     """How many rows were skipped because they were empty in every column."""
     has_slots: bool = False
     """Whether `groups` is a range of integers, of which only those that have rows are groups."""
+    are_cells: bool = False
+    """Whether the groups are those of a formula's group terms, and get no fit of their own."""
 
     @property
     def y(self) -> Column:

@@ -68,7 +68,7 @@ def _slots_pay(schema: "Schema", inputs: Sequence[Input]) -> bool:
     They do if there is one key, and each group's statistics are only a few numbers.
     """
     roles = [given.role for given in inputs]
-    if roles.count("by") != 1:
+    if roles.count("by") != 1 or schema.has_group_terms:
         return False
     y_is_one_number = schema.response not in ("label", "table")
     has_more_axes = any(role in ("X", "variable", "folds") for role in roles)

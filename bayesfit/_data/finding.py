@@ -36,6 +36,12 @@ def find_inputs(schema: "Schema", arguments: Mapping[str, Any], data: Frame | No
     wanted = [("variable", name) for name in design.variables(with_response)]
     if with_response and design.response.column is not None:
         wanted.append(("y", design.response.column))
+    wanted += [("by", name) for name in design.keys]
+    if design.keys and arguments.get("by") is not None:
+        raise ModelError(
+            "A formula with group terms takes no by=. For a model of each group, fit each part "
+            "of the data. For effects that vary with it, add it to the group terms."
+        )
     others = find_beside_formula(schema, arguments, data)
     of_formula = [Input(role, name, data.column(name), sources=(name,)) for role, name in wanted]
     return Found(of_formula + others.inputs, {"y": None, **others.roles})

@@ -102,8 +102,14 @@ def drop_unused_levels(column: Column) -> Column:
     """Forget the levels that no row has, unless a categorical declared them."""
     if column.levels is None or isinstance(column.levels, pd.CategoricalIndex):
         return column
-    counts = np.bincount(column.values, minlength=len(column.levels))
-    return keep_levels(column, counts > 0)
+    return with_used_levels(column)
+
+
+def with_used_levels(column: Column) -> Column:
+    """The column with only the levels that some row has."""
+    assert column.levels is not None
+    is_used = np.bincount(column.values, minlength=len(column.levels)) > 0
+    return column if is_used.all() and not column.has_slots else keep_levels(column, is_used)
 
 
 def slot_labels(slots: pd.RangeIndex, used: IntArray) -> pd.Index:

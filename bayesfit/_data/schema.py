@@ -14,6 +14,7 @@ from bayesfit._data.finding import Found, find_beside_formula, find_inputs
 from bayesfit._data.frames import Frame, as_frame
 from bayesfit._data.groups import group_keys
 from bayesfit._data.inputs import Keys, formula_data
+from bayesfit._data.levels import with_used_levels
 from bayesfit._data.missing import complete_rows
 from bayesfit._errors import DataError, ModelError, listing
 
@@ -63,6 +64,11 @@ class Schema:
         return bool(self.roles)
 
     @property
+    def has_group_terms(self) -> bool:
+        """If so, the rows are grouped by all their keys, as if those were given as by=."""
+        return self.design is not None and bool(self.design.keys)
+
+    @property
     def response_name(self) -> Hashable | None:
         """The column or expression that y is, if it was named."""
         return self.design.response.name if self.design else self.roles.get("y")
@@ -96,7 +102,7 @@ class Schema:
         rows = convert_inputs(schema, found.inputs, frame, start)
         rows = complete_rows(schema, rows, frame, predicting=purpose == "predict")
         schema, columns = schema._model_columns(rows, purpose, with_response="y" in inputs)
-        batch = _grouped(rows, columns)
+        batch = _grouped(rows, columns, self.has_group_terms)
 
         if purpose == "fit" and not self.is_learnt:
             self._require_sizes(batch)
@@ -241,9 +247,14 @@ def _learn(design: "Design", rows: Converted, purpose: Purpose) -> "Design":
     return design
 
 
-def _grouped(rows: Converted, columns: dict[str, Column]) -> Batch:
-    """The batch of these columns, with the rows in the groups that the keys of by= make."""
+def _grouped(rows: Converted, columns: dict[str, Column], has_group_terms: bool) -> Batch:
+    """The batch of these columns, with the rows in the groups that the keys of by= make.
+
+    A group term has no effect for a level without rows, even if a categorical declares it.
+    """
     keys = rows.key_columns()
+    if has_group_terms:
+        keys = [with_used_levels(key) for key in keys]
     codes, groups = group_keys(keys) if keys else (None, None)
     return Batch(
         size=rows.size,
@@ -254,4 +265,5 @@ def _grouped(rows: Converted, columns: dict[str, Column]) -> Batch:
         dropped=rows.dropped,
         blank=rows.blank,
         has_slots=len(keys) == 1 and keys[0].has_slots,
+        are_cells=has_group_terms,
     )

@@ -62,6 +62,8 @@ class ArrayDistribution:
     """False if -log density is `l1_weight * |x - centre|` and a constant."""
     is_sampled: ClassVar[bool] = False
     """Whether it is known only through draws."""
+    is_relative: ClassVar[bool] = False
+    """Whether, as the prior of a group sd, it is that of the sd over the noise sd."""
 
     # The table and its parts
 
@@ -96,6 +98,10 @@ class ArrayDistribution:
     def columns(self, index: Index) -> "ArrayDistribution":
         """The marginal distribution of the chosen parameters."""
         return self.select(np.s_[:, index])
+
+    def as_independent_rows(self) -> "ArrayDistribution | None":
+        """The table that groups can be compared by, or None if they depend on each other."""
+        return self
 
     def squeezed(self) -> Self:
         """The distribution without axes of length 1, as SciPy wants its arguments."""
@@ -269,6 +275,10 @@ class ArrayDistribution:
     def sample_precision(self, x: FloatArray, rng: Generator) -> FloatArray:
         """For a scale mixture, a draw of each cell's precision given its value."""
         raise NotImplementedError
+
+    def as_lkj(self) -> float | None:
+        """Its eta, if it stands for the LKJ prior of a whole correlation matrix."""
+        return None
 
     def as_inverse_gamma(self) -> tuple[Floats, Floats] | None:
         """Its shape and scale, if it is an inverse gamma."""

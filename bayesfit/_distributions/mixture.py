@@ -151,6 +151,15 @@ class Piecewise(Joint):
             answers.append(question(self.build(rows), *shares))
         return self._assemble(answers)
 
+    def support(self) -> tuple[Floats, Floats]:
+        return self._first_row.support()
+
+    def rows(self, index: Index) -> ArrayDistribution:
+        chosen = np.arange(sum(map(len, self.pieces)))[index]
+        found = [np.flatnonzero(np.isin(chosen, piece)) for piece in self.pieces]
+        pieces = [piece for piece in found if len(piece)]
+        return Piecewise(pieces, lambda rows: self.build(chosen[rows]))
+
     def columns(self, index: Index) -> ArrayDistribution:
         return Piecewise(self.pieces, partial(_build_columns, self.build, index))
 

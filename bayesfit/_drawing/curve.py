@@ -146,11 +146,9 @@ def _rows_to_predict(estimation: Estimation, columns: pd.DataFrame) -> NewData:
     if estimation.data.groups is not None:  # of which there is just one
         inputs["by"] = estimation.data.groups.repeat(len(columns)).to_frame(index=False)
     if estimation.schema.named or estimation.schema.design:
-        new, _ = read_new(estimation, inputs, columns)
-    else:
-        X = columns[_variables(estimation)].to_numpy()
-        new, _ = read_new(estimation, {"X": X, **inputs}, None)
-    return new
+        return read_new(estimation, inputs, columns).new
+    X = columns[_variables(estimation)].to_numpy()
+    return read_new(estimation, {"X": X, **inputs}, None).new
 
 
 def _has_proper_posterior(estimation: Estimation) -> bool:

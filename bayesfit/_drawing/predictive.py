@@ -47,10 +47,9 @@ def draw_predictive(
     if np.any(batch.get("censored", 0)):
         raise ModelError("A censored time is no outcome, so a histogram of them would mislead.")
     given = {role: inputs.get(role) for role in ("X", "trials", "exposure", "se", "by")}
-    new, index = read_new(estimation, given, data, with_noise=True)
-    if len(new) > MAX_PREDICTED_ROWS:
-        new = new[np.linspace(0, len(new) - 1, MAX_PREDICTED_ROWS).astype(int)]
-    distribution = predicting.predictive(estimation, new)
+    rows = read_new(estimation, given, data, with_noise=True)
+    index = rows.position
+    distribution = predicting.predictive_of(rows.thinned(MAX_PREDICTED_ROWS))
 
     ax = axes_or_new(ax)
     values = batch.y.values

@@ -9,8 +9,11 @@ from bayesfit._errors import ModelError, listing
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._inference.inference import Inference
 from bayesfit._model.model import Model
+from bayesfit._multilevel.coordinates import Natural
+from bayesfit._multilevel.function import Mixed
 from bayesfit._numeric import Floats, quietly
 from bayesfit.likelihoods import Likelihood
+from bayesfit.optimize import Solver
 from bayesfit.priors import Prior
 
 _EXAMPLES: tuple[Prior, ...] = (
@@ -61,9 +64,33 @@ def check_pair(likelihood: Likelihood, prior: Prior, function: LikelihoodFunctio
     )
 
 
+def check_multilevel(
+    prior: Prior, function: LikelihoodFunction, solver: Solver | None, start: object
+) -> None:
+    """What a model with group terms, or a hierarchical prior, does not go with."""
+    if not function.has_group_effects and not prior.is_hierarchical:
+        return
+    if solver is not None or start:
+        raise ModelError(
+            f"A multilevel model takes no {'start' if solver is None else 'solver'}=. Its "
+            "likelihood is an integral over each group and no sum over the rows, and its search "
+            "begins with a scan of the sds."
+        )
+    is_whole = prior.is_jeffreys or isinstance(prior, priors.NormalInverseGamma)
+    if is_whole:
+        raise ModelError(
+            f"{prior!r} cannot be the prior of a model with group terms. Give the coefficients "
+            "one such as Gaussian(sd=...), and name the noise or a group sd in priors.ByName."
+        )
+
+
 def check_model(inference: Inference) -> None:
     """Some priors serve only where there is a closed form."""
     model = inference.model
+    if model.joint.is_hierarchical:
+        inference.strata  # noqa: B018, which refuses what has no population
+    if isinstance(model.function, Mixed):
+        Natural(model.function, model.joint).etas  # noqa: B018, likewise for its correlations
     for _, distribution in model.joint.terms:
         if (distribution.is_proper and not distribution.is_point) or distribution.is_uniform:
             continue
@@ -82,7 +109,7 @@ def check_model(inference: Inference) -> None:
 
 def check_new_model(model: Model) -> None:
     """For a prior that has just been given. A saved fit keeps the one that it was saved with."""
-    if "X" in model.likelihood.inputs:
+    if model.regression is not None and "X" in model.likelihood.inputs:
         _check_prior_is_used(model)
         _check_spreads(model)
         _check_derivatives(model)

@@ -128,6 +128,9 @@ def _wald_pairs(inference: Inference, first: int) -> Iterator[Pair]:
     model = inference.model
     wanted = ~model.is_improper & ~model.joint.uncovered
     wanted[:first] = False
+    wanted[[model.function.names.index(name) for name in model.defaults]] = False
+    for positions, prior in model.joint.terms:
+        wanted[positions] &= not prior.is_relative  # it is not in the parameter's own units
     if not wanted.any():
         return
     estimate, se = _nearest_mle(inference)

@@ -9,15 +9,16 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.schema import Schema
-from bayesfit._distributions.distribution import interval_of
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import Note
 from bayesfit._estimation import notes
-from bayesfit._estimation.checks import check_model, check_pair
+from bayesfit._estimation.checks import check_model, check_multilevel, check_pair
 from bayesfit._estimation.conflict import conflict_flags
 from bayesfit._estimation.start import with_start
+from bayesfit._estimation.table import side_by_side
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference.inference import Inference
+from bayesfit._inference.multilevel.members import flags_by_stratum
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, quietly
 from bayesfit._statistics.reduced import Reduced
@@ -47,6 +48,12 @@ class Estimation:
         """What is stored, in the model's own columns."""
         self.likelihood = self.likelihood.for_fit(self.data, self.prior.named_parameters)
         function = self.likelihood.likelihood_function(self.data, self.prior)
+        if self.schema.design is not None and self.schema.has_group_terms:
+            from bayesfit._estimation.mixed_model import as_one_group, mixed_function
+
+            function = mixed_function(self.likelihood, function, self.data, self.schema.design)
+            self.data = as_one_group(self.data, self.schema.design)
+        check_multilevel(self.prior, function, self.solver, self.start)
         check_pair(self.likelihood, self.prior, function)
         self.model = Model.of(self.likelihood, self.prior, function)
         if self.start:
@@ -73,6 +80,8 @@ class Estimation:
 
     @cached_property
     def sample_sizes(self) -> FloatArray:
+        if self.schema.has_group_terms:
+            return self.likelihood.sample_sizes(self.stored).sum(keepdims=True)
         return self.likelihood.sample_sizes(self.data)
 
     @property
@@ -124,6 +133,9 @@ class Estimation:
         """On the data, the MLE and the MAP, and on the other results if they are asked for."""
         inference = self.inference
         flags = {"mle": inference.mle.flags, "map": inference.map.flags}
+        if self.prior.is_hierarchical:
+            of_populations = [stratum.inference.mle.flags for stratum in inference.strata]
+            flags["population"] = flags_by_stratum(inference.strata, of_populations)
         if posterior:
             flags["posterior"] = inference.posterior.flags
         if evidence:
@@ -141,17 +153,9 @@ class Estimation:
         """The summary, without a warning. The `mle` may be known from another prior's fit."""
         inference, shape = self.inference, self.model.function.shape
         mle = mle or inference.mle
-        columns = {"mle": mle.value, "mle_se": mle.se, "map": inference.map.value}
-        if posterior:
-            distribution = inference.posterior.distribution
-            lower, upper = interval_of(distribution, level, interval)
-            columns |= {"mean": distribution.mean(), "sd": distribution.sd()}
-            columns |= {"lower": lower, "upper": upper}
-        values = np.empty((len(columns), *shape))
-        for row, column in zip(values, columns.values()):
-            row[...] = column
-        cells = values.reshape(len(columns), -1).T
-        table = pd.DataFrame(cells, self.labels.index, list(columns), copy=False)
+        points = {"mle": mle.value, "mle_se": mle.se, "map": inference.map.value}
+        distribution = inference.posterior.distribution if posterior else None
+        table = side_by_side(self.labels.index, shape, points, distribution, level, interval)
         if posterior and self.data.groups is not None:
             table["n"] = np.repeat(self.sample_sizes.round().astype(np.int64), shape[1])
         return table

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ import scipy
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.frames import Frame, as_frame, is_frame
-from bayesfit._data.labels import positions
+from bayesfit._data.labels import positions, union
+from bayesfit._data.lookalikes import warn_of_lookalikes
 from bayesfit._errors import DataError, ModelError, listing, show
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._numeric import IntArray
@@ -23,10 +24,31 @@ Found = tuple[Batch, IntArray, pd.Index | None]
 """The rows, each one's group, and the index of the results."""
 
 
+class NewRows(NamedTuple):
+    estimation: Estimation
+    """The fit's, with any new groups added."""
+    batch: Batch
+    new: NewData
+    position: pd.Index | None
+    """The index of the results."""
+    new_groups: bool
+    """Whether a group that the fit has not seen is allowed."""
+
+    def thinned(self, most: int) -> "NewRows":
+        """Evenly spaced ones, if there are more than `most`."""
+        if len(self.new) <= most:
+            return self
+        return self._replace(new=self.new[np.linspace(0, len(self.new) - 1, most).astype(np.intp)])
+
+
 def read_new(
-    estimation: Estimation, given: Mapping[str, Any], data: Any, with_noise: bool = False
-) -> tuple[NewData, pd.Index | None]:
-    """The rows to predict for, and their index. Without any, there is one row for each group.
+    estimation: Estimation,
+    given: Mapping[str, Any],
+    data: Any,
+    with_noise: bool = False,
+    new_groups: bool = False,
+) -> NewRows:
+    """The rows to predict for. Without any, there is one row for each group.
 
     `with_noise` says that their spread is wanted, and not just their expected values.
     """
@@ -40,13 +62,30 @@ def read_new(
         inputs = _remembered(estimation, frame, ("se",)) | inputs
         _require_se(inputs, schema.roles["se"])
     has_rows = frame is not None or "X" in inputs
-    if estimation.data.features and not has_rows:
+    if (estimation.data.features or schema.has_group_terms) and not has_rows:
         raise ModelError("Say what to predict for, with X= or data=.")
     if has_rows or "by" in inputs:
-        batch, codes, index = _given_rows(estimation, inputs, frame)
+        batch, index = _given_rows(estimation, inputs, frame)
+        if new_groups:
+            estimation = _with_groups_of(batch, estimation)
+        codes = _group_codes(batch, estimation)
     else:
         batch, codes, index = _one_for_each_group(estimation, inputs)
-    return _as_new_data(batch, codes), index
+    return NewRows(estimation, batch, _as_new_data(batch, codes), index, new_groups)
+
+
+def _with_groups_of(batch: Batch, estimation: Estimation) -> Estimation:
+    """A new group of by= is one without data, so its posterior is the prior or the population."""
+    groups = estimation.data.groups
+    if groups is None or batch.groups is None or np.all(positions(groups, batch.groups) >= 0):
+        return estimation
+    require_new_labels(groups, batch.groups)
+    return estimation.of_groups(union(groups, batch.groups))
+
+
+def require_new_labels(known: pd.Index, given: pd.Index) -> None:
+    """Refuse labels of another type than the fit's, and warn of any that look like one of its."""
+    warn_of_lookalikes(union(known, given))
 
 
 def _accepted(estimation: Estimation, given: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,26 +117,31 @@ def _remembered(
     }
 
 
-def _given_rows(estimation: Estimation, inputs: Mapping[str, Any], frame: Frame | None) -> Found:
+def _given_rows(
+    estimation: Estimation, inputs: Mapping[str, Any], frame: Frame | None
+) -> tuple[Batch, pd.Index]:
     schema, groups = estimation.schema, estimation.data.groups
     if len(schema.keys) == 1:  # then there is nothing to mistake it for, whatever its name
         schema = replace(schema, keys=(None,))
     remembered = ("X",) if groups is None else ("X", "by")
     batch, _ = schema.read({**dict.fromkeys(remembered), **inputs}, frame, "predict")
     index = pd.RangeIndex(batch.size) if batch.place.index is None else batch.place.index
-    return batch, _group_codes(batch, groups), index
+    return batch, index
 
 
-def _group_codes(batch: Batch, groups: pd.Index | None) -> IntArray:
+def _group_codes(batch: Batch, estimation: Estimation) -> IntArray:
+    """With group terms they are the rows' positions in the batch's own combinations of keys."""
+    groups = estimation.data.groups
     if groups is None:
-        return np.zeros(batch.size, np.intp)
+        return np.zeros(batch.size, np.intp) if batch.codes is None else batch.codes
     assert batch.groups is not None and batch.codes is not None
     codes = positions(groups, batch.groups)[batch.codes]
     if (codes < 0).any():
         row = int(codes.argmin())
         raise DataError(
             f"The group {show(batch.groups[batch.codes[row]])} in {batch.place.describe(row)} "
-            f"is not in the fit, which has {listing(groups)}."
+            f"is not in the fit, which has {listing(groups)}. For a group that is new, pass "
+            "new_groups=True."
         )
     return codes
 

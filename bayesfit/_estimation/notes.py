@@ -52,7 +52,11 @@ def worded(flag: Flag, inference: Inference, result: str) -> Note:
 def _remedy(flag: Flag, inference: Inference, result: str) -> str:
     """What to do about coefficients that the data does not pin down, given the prior at hand."""
     model, function = inference.model, inference.model.regression
-    assert function is not None and flag.coefficients is not None
+    assert flag.coefficients is not None
+    if function is None or model.joint.is_hierarchical:
+        if result == "mle" and np.isfinite(inference.map.value[:, flag.coefficients]).all():
+            return "That concerns the MLE alone: the prior keeps the MAP finite."
+        return "A proper prior on them gives a finite answer."
     is_collinear = flag.code == "rank_deficient"
     if is_collinear and function.intercepts.any():
         constant = [function.columns[1 + j] for j in np.flatnonzero(abs(function.constants()) > 0)]

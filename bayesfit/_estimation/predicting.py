@@ -14,8 +14,12 @@ from bayesfit._distributions.observations import Exponentiated
 from bayesfit._errors import DataError, show
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.far_moments import CountMoments, LogNormalMoments
+from bayesfit._estimation.mixed_rows import MixedRows
+from bayesfit._estimation.new_rows import NewRows
 from bayesfit._estimation.nodes import predictive_nodes
+from bayesfit._estimation.pooled_rows import pooled_predictive
 from bayesfit._functions.rank import RowSpace
+from bayesfit._inference.multilevel.members import given_populations
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
 from bayesfit.likelihoods._inputs import NewData
 
@@ -28,14 +32,34 @@ def labels_of(estimation: Estimation, index: pd.Index | None) -> Labels:
     return Labels(index, estimation.likelihood.output_names(estimation.data, estimation.prior))
 
 
+def expected_of(rows: NewRows, using: str) -> FloatArray:
+    """Of shape (rows, outputs), for any kind of model."""
+    estimation = rows.estimation
+    if using not in ("mle", "map", "posterior"):
+        raise ValueError(f"using must be 'mle', 'map' or 'posterior', not {show(using)}.")
+    if not estimation.schema.has_group_terms:
+        return expected(estimation, rows.new, using)
+    if using == "posterior":
+        return predictive_of(rows).mean() if len(rows.new) else np.zeros((0, 1))
+    mixed = MixedRows.of(rows)
+    return mixed.at(estimation.mle if using == "mle" else estimation.map)
+
+
+def predictive_of(rows: NewRows) -> ArrayDistribution:
+    """Likewise."""
+    if rows.estimation.schema.has_group_terms and len(rows.new):
+        return MixedRows.of(rows).predictive()
+    return predictive(rows.estimation, rows.new)
+
+
 def expected(estimation: Estimation, new: NewData, using: str) -> FloatArray:
     """Of shape (rows, outputs)."""
     likelihood = estimation.likelihood
     if using in ("mle", "map"):
         estimate = estimation.mle if using == "mle" else estimation.map
         theta, spaces = estimate.for_prediction, estimate.spaces
-    elif using != "posterior":
-        raise ValueError(f"using must be 'mle', 'map' or 'posterior', not {show(using)}.")
+        if using == "mle" and estimation.prior.is_hierarchical:
+            theta = _with_population_for_empty_groups(estimation, theta)
     else:
         theta, spaces = estimation.posterior.for_prediction.mean(), estimation.posterior.spaces
         # A coefficient without a mean need not spoil a row's, as when the row does not involve it.
@@ -44,6 +68,16 @@ def expected(estimation: Estimation, new: NewData, using: str) -> FloatArray:
     by_row = theta[new.codes] if len(theta) > 1 else theta
     values = likelihood.expected(by_row[None], new, estimation.data)[0]
     return np.where(_undetermined(estimation, spaces, new)[:, None], np.nan, values)
+
+
+def _with_population_for_empty_groups(estimation: Estimation, mle: FloatArray) -> FloatArray:
+    """A group without data has no MLE of its own, but its population has."""
+    is_empty = estimation.data.n == 0
+    if not is_empty.any():
+        return mle
+    inference = estimation.inference
+    pooled = given_populations(inference, [stratum.inference.mle for stratum in inference.strata])
+    return np.where(is_empty[:, None], pooled.for_prediction, mle)
 
 
 def _lacks_coefficient_means(estimation: Estimation, means: FloatArray) -> bool:
@@ -56,6 +90,8 @@ def predictive(estimation: Estimation, new: NewData) -> ArrayDistribution:
     likelihood, posterior = estimation.likelihood, estimation.posterior
     if not len(new):
         raise DataError("There are no rows to predict for.")
+    if estimation.prior.is_hierarchical:
+        return pooled_predictive(estimation, new)
     undetermined = _undetermined(estimation, posterior.spaces, new)
     if estimation.inference.closed_form is not None:
         closed = likelihood.predictive(posterior.for_prediction, new)

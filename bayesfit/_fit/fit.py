@@ -1,6 +1,6 @@
 """The result of a fit."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -11,7 +11,7 @@ import pandas as pd
 from bayesfit._data.inputs import ROLES
 from bayesfit._distributions.distribution import Distribution, labelled
 from bayesfit._errors import ModelError, Note
-from bayesfit._estimation import predicting
+from bayesfit._estimation import levels, predicting
 from bayesfit._estimation.checks import check_new_model
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.log_likelihood import log_likelihood
@@ -39,6 +39,8 @@ _INSTEAD = {
     "predict_proba": "fit.predict, which gives probabilities",
     "fittedvalues": "fit.predict(data=...)",
     "partial_fit": "fit.update",
+    **dict.fromkeys(("ranef", "random_effects"), "fit.group_effects()"),
+    **dict.fromkeys(("fixef", "fe_params", "cov_re"), "fit.summary()"),
     "nobs": "fit.n",
     "llf": "fit.log_likelihood()",
     "sample": "fit.posterior.sample(size)",
@@ -154,6 +156,69 @@ class Fit:
         posterior = posterior and estimation.inference.has_posterior
         estimation.warn(posterior=posterior)
         return estimation.table(level, interval, posterior)
+
+    def population(
+        self, level: float = 0.95, *, interval: str = "equal-tailed", posterior: bool = True
+    ) -> pd.DataFrame:
+        """The mean and the spread of the population, under `priors.Hierarchical`.
+
+        Parameters
+        ----------
+        level, interval, posterior
+            As for `summary`.
+
+        Returns
+        -------
+        DataFrame
+            With the columns of `summary`. The groups are integrated out, for the MLE too.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> pool = bf.priors.Hierarchical(bf.priors.Gaussian)
+        >>> trials = bf.fit(bf.likelihoods.Gaussian(), pool, [5, 1, 3, 2], se=2, by=list("abcd"))
+        >>> trials.population()[["mle", "map"]].round(2)
+                    mle   map
+        parameter
+        mean       2.75  2.75
+        spread     0.00  0.54
+        """
+        return levels.population(self._estimation, level, interval, posterior)
+
+    def group_effects(
+        self,
+        factor: Hashable | None = None,
+        level: float = 0.95,
+        *,
+        interval: str = "equal-tailed",
+        posterior: bool = True,
+    ) -> pd.DataFrame:
+        """How far each group is from the coefficients, for a formula with group terms.
+
+        Parameters
+        ----------
+        factor
+            What follows the | in the formula, such as "school" or "school:class". It may be left
+            out if there is only one.
+        level, interval, posterior
+            As for `summary`.
+
+        Returns
+        -------
+        DataFrame
+            By level and term, with the columns of `summary`. `mle` and `map` are the effect's
+            mode given those estimates, and `mle_se` is its sd given the MLE.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> plots = {"y": [1, 2, 4, 5, 8, 10], "field": list("aabbcc")}
+        >>> fit = bf.fit(bf.likelihoods.LinearRegression(), bf.priors.Flat(),
+        ...              formula="y ~ 1 + (1 | field)", data=plots)
+        >>> fit.group_effects("field", posterior=False)["mle"].round(2).tolist()
+        [-3.32, -0.47, 3.79]
+        """
+        return levels.group_effects(self._estimation, factor, level, interval, posterior)
 
     def log_likelihood(self, at: str | Mapping[Any, float] | pd.Series = "mle") -> float:
         """log P(data | parameters) with all constants, summed over the groups.
@@ -303,6 +368,7 @@ class Fit:
         exposure: Any = None,
         se: Any = None,
         by: Any = None,
+        new_groups: bool = False,
     ) -> Any:
         """The expected response.
 
@@ -316,6 +382,9 @@ class Fit:
             By default they come from the column of `data` that the fit used, or else are 1.
         se
             It has no effect on an expected value, and may be left out.
+        new_groups
+            Whether a group that the fit has not seen comes from the population, rather than being
+            refused. Its effects are zero at the MLE and the MAP, and the posterior averages them.
 
         Returns
         -------
@@ -331,8 +400,9 @@ class Fit:
         [5.0, 7.0]
         """
         given = {"X": X, "trials": trials, "exposure": exposure, "se": se, "by": by}
-        new, index = read_new(self._estimation, given, data)
-        values = predicting.expected(self._estimation, new, using)
+        rows = read_new(self._estimation, given, data, new_groups=new_groups)
+        values = predicting.expected_of(rows, using)
+        index = rows.position
         labels = predicting.labels_of(self._estimation, index)
         if index is not None and labels.names is not None:
             return pd.DataFrame(values, index, labels.name_index.rename(None))
@@ -348,12 +418,13 @@ class Fit:
         exposure: Any = None,
         se: Any = None,
         by: Any = None,
+        new_groups: bool = False,
     ) -> Distribution:
         """The distribution of a new observation, with the parameters' uncertainty in it.
 
         Parameters
         ----------
-        X, data, trials, exposure, by
+        X, data, trials, exposure, by, new_groups
             As for `predict`.
         se
             The new rows' standard errors, if the fit had `se=`. By default they come from the
@@ -371,9 +442,9 @@ class Fit:
         (28.0, 91.0)
         """
         given = {"X": X, "trials": trials, "exposure": exposure, "se": se, "by": by}
-        new, index = read_new(self._estimation, given, data, with_noise=True)
-        distribution = predicting.predictive(self._estimation, new)
-        return labelled(distribution, predicting.labels_of(self._estimation, index))
+        rows = read_new(self._estimation, given, data, with_noise=True, new_groups=new_groups)
+        distribution = predicting.predictive_of(rows)
+        return labelled(distribution, predicting.labels_of(self._estimation, rows.position))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The natural picture for this fit, as `bayesfit.plots.natural` chooses it.

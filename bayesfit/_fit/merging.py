@@ -30,6 +30,7 @@ def merge(first: Part, second: Part, by_position: bool) -> Part:
     columns by their order. Both fits must then have the columns in the same order.
     """
     _require_same_inputs(first.schema, second.schema)
+    _require_same_group_terms(first.schema, second.schema)
     _require_same_response(first.schema, second.schema)
     second = _with_keys_of(first.schema, second)
     first, second = _with_one_design(first, second)
@@ -57,6 +58,15 @@ def _require_same_inputs(own: Schema, theirs: Schema) -> None:
                 f"The fits took {role} from different columns, {show(own_name)} and "
                 f"{show(their_name)}. If they mean the same, give them one name before fitting."
             )
+
+
+def _require_same_group_terms(own: Schema, theirs: Schema) -> None:
+    if not own.has_group_terms and not theirs.has_group_terms:
+        return
+    if own.design is None or theirs.design is None or not own.design.has_terms_of(theirs.design):
+        raise ModelError(
+            "Fits with group terms can be merged only if their formulas have the same terms."
+        )
 
 
 def _column_name(schema: Schema, role: str) -> Any:

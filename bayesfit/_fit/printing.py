@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesfit._errors import Note, listing
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._inference.multilevel.strata import hierarchical_prior
 from bayesfit._model.model import Model
 
 LEVEL = 0.95
@@ -50,7 +51,7 @@ def _parts(estimation: Estimation) -> _Parts:
     return _Parts(
         _heading(estimation),
         estimation.table(LEVEL, "equal-tailed", posterior=inference.is_direct),
-        captions + _left_flat(estimation.model),
+        captions + _left_flat(estimation.model) + _defaults(estimation),
         estimation.notes(posterior=inference.is_direct, evidence=False),
     )
 
@@ -80,3 +81,21 @@ def _left_flat(model: Model) -> list[str]:
     if in_log:
         clauses.append(f"{listing(in_log)} flat in its log")
     return [f"The prior leaves {', and '.join(clauses)}."] if clauses else []
+
+
+def _defaults(estimation: Estimation) -> list[str]:
+    """The priors that a multilevel model's sds and correlations, or its population, got unasked."""
+    model = estimation.model
+    lines = []
+    known = {}
+    if model.joint.is_hierarchical:
+        known = hierarchical_prior(model).known
+        model = estimation.inference.strata[0].inference.model
+        lines.append("population() gives the mean and the spread of the population.")
+        lines += _left_flat(model)
+    by_prior: dict[str, list[Hashable]] = {}
+    for name, prior in model.defaults.items():
+        if name not in known:
+            by_prior.setdefault(repr(prior), []).append(name)
+    lines += [f"By default, {listing(names)} ~ {prior}." for prior, names in by_prior.items()]
+    return lines

@@ -1,6 +1,6 @@
 """The likelihood as a function of its parameters, once the data is fixed."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
@@ -16,6 +16,7 @@ from bayesfit._functions.results import Estimate, Flag, flag
 from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, Floats, IntArray
 from bayesfit.parameters import SCALE, VARIANCE, Parameter
 from bayesfit.parameters._parameter import ParameterVector
+from bayesfit.priors import Prior
 
 NOISE_VARIANCE = Parameter("noise_variance", VARIANCE, auxiliary=True)
 NOISE_SD = Parameter("noise_sd", SCALE, auxiliary=True)
@@ -124,6 +125,20 @@ class LikelihoodFunction:
         shares = [own.support.log_flat(theta[..., place]) for own, place in self.parameters]
         return np.concatenate(shares, -1).sum(-1)
 
+    @property
+    def has_group_effects(self) -> bool:
+        """Whether it is a mixed model's, with the effects integrated out."""
+        return False
+
+    @property
+    def is_population(self) -> bool:
+        """Whether it is that of a conjugate population, with the groups integrated out."""
+        return False
+
+    def default_priors(self, named: Collection[Hashable]) -> Mapping[Hashable, Prior]:
+        """For parameters that are not left flat when a prior names only these others."""
+        return {}
+
     def summary(self) -> dict[str, Any]:
         """What a user's conjugate rule is told of one group's data."""
         raise ModelError(f"A rule cannot be added for a model of {listing(self.names)}.")
@@ -141,6 +156,12 @@ class LikelihoodFunction:
             replace(self, groups=None, n=self.n[[g]], statistics=statistics)
             for g, statistics in enumerate(parts)
         ]
+
+    def of_groups(self, index: IntArray) -> Self:
+        """The function of some groups."""
+        assert self.groups is not None
+        statistics = self.statistics.regroup(index)
+        return replace(self, groups=self.groups[index], n=self.n[index], statistics=statistics)
 
     def no_data(self, where: BoolArray | None = None) -> tuple[Flag, ...]:
         where = self.n == 0 if where is None else where
@@ -273,6 +294,10 @@ class LeastSquaresFunction(RegressionFunction):
             return [self]
         jacobians = np.broadcast_to(self.log_jacobian, self.n.shape)
         return [replace(part, log_jacobian=own) for part, own in zip(super().split(), jacobians)]
+
+    def of_groups(self, index: IntArray) -> Self:
+        jacobians = np.broadcast_to(self.log_jacobian, self.n.shape)
+        return replace(super().of_groups(index), log_jacobian=jacobians[index])
 
     def dispersion(self, auxiliary: FloatArray) -> Floats:
         if self.sd is not None:

@@ -1,14 +1,14 @@
 """A model's results. Each is computed on first use, by the routes' tables, and kept."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-
-import numpy as np
 
 from bayesfit._errors import ModelError, listing
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference import routes
 from bayesfit._inference.groups import join_estimates, join_posteriors
+from bayesfit._inference.multilevel.strata import Stratum, strata_of
 from bayesfit._inference.posterior.existence import no_posterior, why_improper
 from bayesfit._inference.posterior.notes import with_note_on_moments
 from bayesfit._inference.posterior.survey import Survey
@@ -72,6 +72,15 @@ class Inference(Task):
         return [GroupInference(model, self.solver, self.seed) for model in self.model.groups]
 
     @cached_property
+    def strata(self) -> list[Stratum]:
+        return strata_of(self.model, lambda model: Inference(model, None, self.seed))
+
+    @cached_property
+    def default_mode(self) -> Estimate:
+        """Only multilevel routes ask for it, and those take no solver."""
+        return self.map
+
+    @cached_property
     def mle(self) -> Estimate:
         estimate = self.model.function.mle()
         if estimate is None and self.model.joint.is_flat:
@@ -105,14 +114,23 @@ class Inference(Task):
     @cached_property
     def evidence(self) -> Evidence:
         evidence = self.posterior.evidence()
-        if not np.any(self.model.is_improper):
+        if not self.improper_names:
             return evidence
         message = (
-            f"The prior of {listing(self.model.names(self.model.is_improper))} is improper, and "
+            f"The prior of {listing(self.improper_names)} is improper, and "
             "the evidence gives it unit density. Compare it only with fits that have the same "
             "flat parts."
         )
         return evidence._replace(flags=(*evidence.flags, Flag("flat_evidence", message)))
+
+    @property
+    def improper_names(self) -> tuple[Hashable, ...]:
+        """The parameters whose prior is not a distribution, a population's among them."""
+        model = self.model
+        if not model.joint.is_hierarchical:
+            return model.names(model.is_improper)
+        own = model.names(model.parameters.is_intercept)
+        return tuple(dict.fromkeys(own + self.strata[0].inference.improper_names))
 
     @property
     def has_posterior(self) -> bool:

@@ -4,7 +4,8 @@ In each table the first route that applies is taken. A route may also decline, i
 accuracy fails, and the next is then tried. An MLE that has no formula is the MAP of the model
 without its prior.
 
-A closed form takes all the groups of `by=` at once. Every other route takes one group at a time.
+A closed form or a multilevel route takes all the groups of `by=` at once. Every other route takes
+one group at a time.
 With `solver=`, the MAP's routes that have no descent are skipped, and the solver does the descent.
 
 Before a numerical posterior is computed, `posterior/existence.py` checks that there is one, and
@@ -25,6 +26,7 @@ from bayesfit._inference import (
     noise_search,
     quadrature,
 )
+from bayesfit._inference.multilevel import members, mixed, mode, population
 from bayesfit._inference.posterior import collapsed, cubature, gibbs, laplace, mcmc
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
@@ -46,6 +48,21 @@ class Route(Generic[Result]):
 
 def always(model: Model) -> bool:
     return True
+
+
+def is_hierarchical(model: Model) -> bool:
+    """The groups, or the coefficients, come from a population that has a model of its own."""
+    return model.joint.is_hierarchical
+
+
+def is_population(model: Model) -> bool:
+    """That model, for a Beta, Dirichlet, Gamma or inverse gamma population."""
+    return model.function.is_population
+
+
+def has_group_effects(model: Model) -> bool:
+    """A formula with group terms, or the model of a Gaussian population."""
+    return model.function.has_group_effects
 
 
 def has_flat_prior(model: Model) -> bool:
@@ -130,6 +147,9 @@ def may_be_normal(model: Model) -> bool:
 
 
 MAP_ROUTES: Sequence[Route[Estimate]] = (
+    Route("groups given their population", is_hierarchical, members.mode, all_groups=True),
+    Route("population", is_population, population.mode, all_groups=True),
+    Route("mixed", has_group_effects, mode.mode, all_groups=True),
     # Declines if the MLE has no formula.
     Route("MLE", has_flat_prior, closed_forms.mle_as_map, all_groups=True),
     # Declines a ridge with over 1,000 columns and fewer rows, or a well-conditioned sparse X.
@@ -143,6 +163,9 @@ MAP_ROUTES: Sequence[Route[Estimate]] = (
 )
 
 POSTERIOR_ROUTES: Sequence[Route[Posterior]] = (
+    Route("groups over their population", is_hierarchical, members.posterior, all_groups=True),
+    Route("population", is_population, population.posterior, all_groups=True),
+    Route("mixed", has_group_effects, mixed.posterior, all_groups=True),
     # Declines a ridge with over 1,000 columns and fewer rows.
     Route("conjugate", is_conjugate, closed_forms.conjugate_posterior, all_groups=True),
     Route("collapsed", is_ridge, collapsed.posterior),

@@ -12,6 +12,7 @@ from bayesfit.conjugacy._table import ConjugateResult, solve
 from bayesfit.optimize import Solver
 
 if TYPE_CHECKING:
+    from bayesfit._inference.multilevel.strata import Stratum
     from bayesfit._inference.posterior.survey import Survey
 
 
@@ -34,10 +35,15 @@ class Task:
 
     @cached_property
     def default_mode(self) -> Estimate:
-        """One group's MAP as it is without `solver=`. Samplers start there."""
+        """The MAP as it is without `solver=`. Samplers start there."""
         raise NotImplementedError
 
     @cached_property
     def survey(self) -> "Survey":
         """One group's modes and tails."""
+        raise NotImplementedError
+
+    @cached_property
+    def strata(self) -> list["Stratum"]:
+        """Under `priors.Hierarchical`, each population and its own results."""
         raise NotImplementedError

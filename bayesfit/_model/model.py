@@ -42,7 +42,17 @@ class Model:
 
     @classmethod
     def of(cls, likelihood: Likelihood, prior: Prior, function: LikelihoodFunction) -> "Model":
-        return cls(likelihood, prior, function, prior.bind(function.parameters, function.groups))
+        joint = prior.bind(function.parameters, function.groups)
+        for name, default in _defaults(prior, function).items():
+            position = np.array([function.names.index(name)])
+            terms = default.as_terms(default.for_groups(None), position)
+            joint = replace(joint, terms=(*joint.terms, *terms))
+        return cls(likelihood, prior, function, joint)
+
+    @property
+    def defaults(self) -> Mapping[Hashable, Prior]:
+        """The priors of the parameters, such as group sds, that the user's leaves to a default."""
+        return _defaults(self.prior, self.function)
 
     def with_prior(self, prior: Prior) -> "Model":
         return replace(Model.of(self.likelihood, prior, self.function), start=self.start)
@@ -325,3 +335,8 @@ class Model:
         if self.joint.jeffreys and self.generalised is not None:
             return Firth(self.generalised.cost(centred))
         return self.regression.cost(centred)
+
+
+def _defaults(prior: Prior, function: LikelihoodFunction) -> Mapping[Hashable, Prior]:
+    """Under `Flat()` there are none, so that the MAP is the MLE."""
+    return {} if prior.is_flat else function.default_priors(prior.named_parameters)

@@ -151,15 +151,13 @@ def bridge_sampling(
     thinning = max(1, n_chains * length // BRIDGE_DRAWS)
     of_posterior = held_out[:, ::thinning].reshape(-1, dimension)
     of_proposal = student.sample(rng, len(of_posterior))
-    log_evidence, variance = _bridge(log_weights(of_posterior), log_weights(of_proposal), n_chains)
+    log_evidence, variance = bridge(log_weights(of_posterior), log_weights(of_proposal), n_chains)
     if not variance < MOST_EVIDENCE_ERROR**2:
         return None
     return log_evidence, float(np.sqrt(variance))
 
 
-def _bridge(
-    at_posterior: FloatArray, at_proposal: FloatArray, n_chains: int
-) -> tuple[float, float]:
+def bridge(at_posterior: FloatArray, at_proposal: FloatArray, n_chains: int) -> tuple[float, float]:
     """The log evidence and its variance, from the log weights of equally many draws of each kind.
 
     With weights w, the optimal bridge (Meng and Wong, 1996) gives the evidence Z that solves

@@ -15,6 +15,8 @@ LEAST_RATE = 1e-300
 """Stands in for a rate of zero, whose count is zero too, so that 0 log 0 comes out as 0."""
 TOTAL_ROUND_OFF = 1e-9
 """The relative difference allowed between two totals of the same weights, added in other orders."""
+BINS_PER_GROUP = 4
+"""Whole counts below this many times the number of groups are tallied, which beats sorting."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,3 +107,14 @@ class Counts(Statistics):
 
     def sizes(self) -> FloatArray:
         return self.exposure
+
+
+def tally(counts: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The distinct counts above zero, and how many groups have each."""
+    if counts.max() < BINS_PER_GROUP * len(counts):
+        whole = counts.astype(np.intp)
+        if (whole == counts).all():
+            repeats = np.bincount(whole)[1:]
+            return np.flatnonzero(repeats).astype(float) + 1, repeats[repeats > 0].astype(float)
+    distinct, repeats = np.unique(counts[counts > 0], return_counts=True)
+    return distinct, repeats.astype(float)

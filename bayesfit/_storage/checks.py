@@ -128,6 +128,9 @@ def _check_schema(likelihood: Likelihood, data: Reduced, schema: Schema) -> None
     features = schema.features or ()
     if schema.design is not None:
         _check_formula(schema.design, features)
+        keys = () if data.groups is None else tuple(data.groups.names)
+        agree = not schema.has_group_terms or set(keys) == set(schema.design.keys)
+        _require(agree, "data.groups", "must have the keys of the formula's group terms")
     # While a formula has an empty level, the data has a column for every level instead.
     if schema.design is None or not data.has_cells:
         _require(data.features == features, "data.features", "must be those of the schema")

@@ -60,6 +60,12 @@ def write(path: str | os.PathLike[str], values: Sequence[Any], include_rows: boo
     }
     if start is not None:
         document["start"] = encode(start)
+    if len(schema.keys) > 1 and schema.has_group_terms and not include_rows:
+        raise ModelError(
+            "With several grouping columns a fit keeps each combination of them apart, which is "
+            "often one row, so the file would hold the raw data. If that is acceptable, pass "
+            "include_rows=True."
+        )
     document["data"] = encode(_data_to_store(data, likelihood, include_rows))
     text = json.dumps(document, allow_nan=False) + "\n"
     _write_atomically(Path(path).expanduser().resolve(), text)

@@ -24,6 +24,7 @@ from bayesfit._distributions import (
     gaussian,
     half,
     log_normal,
+    spreads,
     symmetric,
     uniform,
     wishart,
@@ -69,6 +70,7 @@ TAGS: Mapping[str, Form] = {
     "families.Softmax": Record(families.Softmax, "reference", "classes"),
     # Priors. A `factor` stands in for `cov` or `kappa`, from which it would come back rounded.
     "priors.Beta": PriorRecord(priors.Beta, beta.Beta, "a", "b"),
+    "priors.BoundaryAvoiding": Record(priors.BoundaryAvoiding),
     "priors.ByName": Record(priors.ByName, "priors", "default"),
     "priors.Cauchy": PriorRecord(priors.Cauchy, symmetric.Cauchy, "loc", "scale"),
     "priors.Dirichlet": DirichletRecord(beta.Dirichlet, "alpha"),
@@ -84,10 +86,17 @@ TAGS: Mapping[str, Form] = {
     "priors.HalfCauchy": PriorRecord(priors.HalfCauchy, half.HalfCauchy, "scale"),
     "priors.HalfNormal": PriorRecord(priors.HalfNormal, half.HalfNormal, sd="scale"),
     "priors.HalfStudentT": PriorRecord(priors.HalfStudentT, half.HalfStudentT, "df", "scale"),
+    "priors.Hierarchical": Value(
+        priors.Hierarchical,
+        ["family", "mean", "spread", "within"],
+        values.hierarchical_parts,
+        values.hierarchical_from,
+    ),
     "priors.InverseGamma": PriorRecord(
         priors.InverseGamma, gamma.InverseGamma, shape="a", scale="scale"
     ),
     "priors.Jeffreys": Record(priors.Jeffreys),
+    "priors.LKJ": PriorRecord(priors.LKJ, spreads.LKJ, "eta"),
     "priors.Laplace": PriorRecord(priors.Laplace, symmetric.Laplace, "loc", "scale"),
     "priors.LogNormal": PriorRecord(priors.LogNormal, log_normal.LogNormal, mean="loc", sd="scale"),
     "priors.NormalInverseGamma": PriorRecord(

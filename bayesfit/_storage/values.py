@@ -164,3 +164,22 @@ def _scipy_family(name: str) -> Any:
 
     family = getattr(stats, name, None)
     return family if isinstance(family, stats.rv_continuous) else None
+
+
+POPULATION_FAMILIES: dict[str, type[priors.Prior]] = {
+    "Beta": priors.Beta,
+    "Dirichlet": priors.Dirichlet,
+    "Gamma": priors.Gamma,
+    "Gaussian": priors.Gaussian,
+    "InverseGamma": priors.InverseGamma,
+}
+"""By their names in a file."""
+
+
+def hierarchical_parts(prior: priors.Hierarchical) -> list[Any]:
+    name = next(name for name, family in POPULATION_FAMILIES.items() if family is prior.family)
+    return [name, prior.mean, prior.spread, prior.within]
+
+
+def hierarchical_from(name: str, mean: Any, spread: Any, within: Any) -> priors.Hierarchical:
+    return priors.Hierarchical(POPULATION_FAMILIES[name], mean=mean, spread=spread, within=within)

@@ -17,7 +17,7 @@ from bayesfit._errors import DataError
 from bayesfit._functions.gaussian import Variance
 from bayesfit._functions.rates import Proportion, Rate, Shares
 from bayesfit._numeric import FloatArray, digamma_step
-from bayesfit._statistics.counts import Counts
+from bayesfit._statistics.counts import Counts, tally
 from bayesfit._tuning.profile import Point, Profile, groups_with_data
 
 UNSEEN_COUNT = 0.5
@@ -26,8 +26,6 @@ LEAST_TOTAL_WEIGHT = 0.01
 """In trials. The weakest Dirichlet that is tried adds this much to all the groups together."""
 LEAST_TOTAL_SHAPE = 1e-3
 """In events. The weakest Gamma adds about this much, if its mean is the highest group's rate."""
-BINS_PER_GROUP = 4
-"""Whole counts below this many times the number of groups are tallied, which beats sorting."""
 
 MOST_SECANT_STEPS = 100
 """A safeguard. From the last weight's answer, a few steps are enough."""
@@ -43,17 +41,6 @@ SHORTEST_SECANT = 1e-9
 """In log shape. A secant over a shorter step is spoilt by round-off."""
 
 
-def _tally(counts: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The distinct counts above zero, and how many groups have each."""
-    if counts.max() < BINS_PER_GROUP * len(counts):
-        whole = counts.astype(np.intp)
-        if (whole == counts).all():
-            repeats = np.bincount(whole)[1:]
-            return np.flatnonzero(repeats).astype(float) + 1, repeats[repeats > 0].astype(float)
-    distinct, repeats = np.unique(counts[counts > 0], return_counts=True)
-    return distinct, repeats.astype(float)
-
-
 class _DigammaSums:
     """For each column of counts, the sum over groups of digamma(shape + count) - digamma(shape).
 
@@ -61,7 +48,7 @@ class _DigammaSums:
     """
 
     def __init__(self, columns: Iterable[FloatArray]) -> None:
-        self.tallies = [_tally(column) for column in columns]
+        self.tallies = [tally(column) for column in columns]
 
     def __call__(self, shapes: Iterable[float]) -> FloatArray:
         sums = [

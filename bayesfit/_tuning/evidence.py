@@ -1,5 +1,6 @@
 """Empirical Bayes: the prior under which the data is most probable."""
 
+import warnings
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -7,14 +8,15 @@ from functools import cached_property, partial
 import numpy as np
 import pandas as pd
 
-from bayesfit._data.labels import positions
-from bayesfit._errors import DataError, ModelError, Note, listing, show
+from bayesfit._errors import DataError, FitWarning, ModelError, Note, listing, show
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.notes import callers_level
 from bayesfit._fit.fit import Fit
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._functions.gaussian import Mean, MeanVariance, Variance
 from bayesfit._functions.linear import Linear
 from bayesfit._functions.rates import Proportion, Rate, Shares
+from bayesfit._inference.multilevel.strata import split_into_strata
 from bayesfit._numeric import FloatArray, quietly
 from bayesfit._tuning.count_profiles import (
     BetaProfile,
@@ -24,8 +26,9 @@ from bayesfit._tuning.count_profiles import (
 )
 from bayesfit._tuning.gaussian_profiles import MeansProfile, RidgeProfile
 from bayesfit._tuning.profile import Point, Profile
+from bayesfit._tuning.slope_profiles import SlopesProfile
 from bayesfit._tuning.tuning import Tuning
-from bayesfit.priors import Prior
+from bayesfit.priors import Hierarchical, Prior
 
 PROFILES: Mapping[type[LikelihoodFunction], type[Profile]] = {
     Proportion: BetaProfile,
@@ -60,6 +63,8 @@ DECADES_SHOWN_AT_A_LIMIT = 12
 
 def _profile_class(function: LikelihoodFunction) -> type[Profile] | None:
     """The entry for the function's own class, or else for its nearest parent."""
+    if isinstance(function, Linear) and function.groups is not None:
+        return SlopesProfile
     for kind in type(function).__mro__:
         if kind in PROFILES:
             return PROFILES[kind]
@@ -90,8 +95,32 @@ def by_evidence(base: Estimation, keys: Sequence[Hashable]) -> Tuning:
 
     strata = [_Stratum(part, variance) for part in parts]
     prior = strata[0].profile.prior([stratum.best for stratum in strata], labels)
-    tuned = _with_prior_and_noise(base, prior, variance or strata[0].best.variance)
-    return Tuning(Fit(tuned), "evidence", _notes(strata, labels), partial(_scores, strata, labels))
+    plug_in = _with_prior_and_noise(base, prior, variance or strata[0].best.variance)
+    return Tuning(
+        prior,
+        plug_in.likelihood,
+        "evidence",
+        _notes(strata, labels),
+        partial(_hierarchical_fit, base, plug_in, type(prior), keys),
+        partial(_scores, strata, labels),
+    )
+
+
+def _hierarchical_fit(
+    base: Estimation, plug_in: Estimation, family: type[Prior], keys: Sequence[Hashable]
+) -> Fit:
+    """The fit that averages over the priors that the data allows, the best among them.
+
+    Where y is fitted exactly there is no noise to average over, and the best prior has to serve.
+    """
+    is_ridge = base.data.groups is None
+    prior = Hierarchical(family, mean=0 if is_ridge else None, within=tuple(keys))
+    try:
+        return Fit(replace(base, prior=prior))
+    except DataError as error:
+        message = f"This fit treats the tuned prior and noise as known, for this reason: {error}"
+        warnings.warn(message, FitWarning, callers_level())
+        return Fit(plug_in)
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,10 +201,9 @@ def _split(base: Estimation, keys: Sequence[Hashable]) -> tuple[pd.Index, list[E
     assert groups is not None
     if len(keys) == groups.nlevels:
         raise ModelError("prior_by= must leave a key of by= to tell a stratum's groups apart.")
-    stratum_of_group = groups.droplevel([name for name in groups.names if name not in keys])
-    labels = stratum_of_group.unique()
-    codes = positions(labels, stratum_of_group)
-    return labels, [base.of_groups(groups[codes == code]) for code in range(len(labels))]
+    labels, members = split_into_strata(groups, keys)
+    assert labels is not None
+    return labels, [base.of_groups(groups[own]) for own in members]
 
 
 def _check_strata(labels: pd.Index, parts: Sequence[Estimation]) -> None:

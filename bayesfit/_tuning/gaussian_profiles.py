@@ -83,27 +83,27 @@ class MeansProfile(Profile):
 
 
 class RidgeProfile(Profile):
-    """Linear regressions that share a prior sd and a noise variance. The weight is the penalty."""
+    """A linear regression whose slopes share a prior sd. The weight is the penalty."""
 
     family = priors.Gaussian
     note_at_least = (
-        "The evidence keeps rising as the noise goes to zero, so the noise sd is a token one and "
-        "the intervals are too narrow. Give the likelihood sd= if you know it."
+        "The evidence keeps rising as the noise goes to zero, so the noise sd is a token one. "
+        "Give the likelihood sd= if you know it."
     )
     note_at_most = (
         "The columns explain no more than chance would, so the evidence is highest at a prior sd "
-        "of 0, and the coefficients are exactly zero."
+        "of 0. Under that prior the coefficients are exactly zero."
     )
 
     def __init__(self, function: Linear, variance: float | None) -> None:
-        svds = _decompositions(function)
-        information = np.concatenate([svd.singular for svd in svds]) ** 2
-        squared_scores = np.concatenate([svd.scores for svd in svds]) ** 2
+        svd = _decomposition(function)
+        information = svd.singular**2
+        squared_scores = svd.scores**2
         self.variance = variance
         self.information = information[information > 0]
         self.squared_scores = squared_scores[information > 0]
-        self.rss = sum(svd.rest for svd in svds)
-        self.noise_df = sum(svd.count for svd in svds)
+        self.rss = svd.rest
+        self.noise_df = svd.count
 
         if not len(self.information):
             raise DataError("No column varies, so there is nothing to learn a prior from.")
@@ -143,12 +143,11 @@ class RidgeProfile(Profile):
         return limit._replace(distribution=Normal(np.zeros((1, 1)), 0.0))
 
 
-def _decompositions(function: Linear) -> list[RidgeSVD]:
-    """The SVD of each group that has rows, with its intercept eliminated."""
-    joint = priors.Gaussian(sd=1).bind(function.parameters, function.groups)
+def _decomposition(function: Linear) -> RidgeSVD:
+    """With the intercept eliminated."""
+    if not function.n.any():
+        raise DataError("There is no data to learn a prior from.")
+    joint = priors.Gaussian(sd=1).bind(function.parameters, None)
     of_coefficients = joint.restricted(np.arange(joint.size) < len(function.coefficients))
     assert of_coefficients is not None
-    svds = [RidgeSVD.of(part, of_coefficients) for part in function.split() if part.n[0] > 0]
-    if not svds:
-        raise DataError("There is no data to learn a prior from.")
-    return svds
+    return RidgeSVD.of(function, of_coefficients)

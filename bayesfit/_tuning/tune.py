@@ -90,7 +90,8 @@ def tune(
     Returns
     -------
     Tuning
-        The chosen `prior`, the `fit` under it, and the `scores` of the strengths that were tried.
+        The chosen `prior`, the `scores` of the strengths that were tried, and the `fit`. By
+        evidence that is a hierarchical fit, which does not treat the chosen prior as known.
 
     Examples
     --------
@@ -102,12 +103,18 @@ def tune(
     (0.5, 0.86)
     """
     check_kind(likelihood, Likelihood, "likelihood", "likelihoods.Binomial()")
+    if prior is priors.Hierarchical or (isinstance(prior, Prior) and prior.is_hierarchical):
+        raise ModelError(
+            "Hierarchical learns its own population, so pass it to bayesfit.fit. tune takes its "
+            "family, such as priors.Beta."
+        )
     if not _is_family(prior, Prior):
         check_kind(prior, Prior, "prior", "priors.Beta, without brackets")
         prior = prior_for(likelihood, prior)
     inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by, se)))
     call = _Call(likelihood, prior, inputs, formula, data, missing, prior_by, fixed_seed(seed))
 
+    _refuse_group_terms(formula)
     has_cv_options = one_se or any(option is not None for option in (folds, grid, score))
     if _method(call, method, has_cv_options) == "evidence":
         return _tune_by_evidence(call)
@@ -134,6 +141,18 @@ class _Call:
     @property
     def is_ridge(self) -> bool:
         return self.likelihood.is_linear and _is_family(self.prior, priors.Gaussian)
+
+
+def _refuse_group_terms(formula: Any) -> None:
+    if not isinstance(formula, str) or "|" not in formula:
+        return
+    from bayesfit._data.formula.terms import parse
+
+    if parse(formula, (), ()).group_terms:
+        raise ModelError(
+            "tune takes no group terms. bayesfit.fit learns their sds itself, and a prior on the "
+            "coefficients can be tuned without them."
+        )
 
 
 def _is_family(prior: object, family: type[Prior]) -> bool:

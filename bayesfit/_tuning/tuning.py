@@ -10,6 +10,7 @@ import pandas as pd
 from bayesfit._drawing.sweeps import draw_tuning
 from bayesfit._errors import Note
 from bayesfit._fit.fit import Fit
+from bayesfit.likelihoods import Likelihood
 from bayesfit.priors import Prior
 
 if TYPE_CHECKING:
@@ -18,12 +19,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tuning:
-    """A learnt prior, and the fit under it. `bayesfit.tune` makes one.
+    """A learnt prior, and the fit that goes with it. `bayesfit.tune` makes one.
 
     Attributes
     ----------
-    fit
-        All the data under the chosen prior. An unknown noise sd is now `fit.likelihood.sd`.
+    prior
+        The chosen prior. It can be given to `bayesfit.fit` with other data.
+    likelihood
+        The one that goes with it. An unknown noise sd has been learnt too, and is its `sd`.
     method
         "evidence" or "cv".
     notes
@@ -36,29 +39,33 @@ class Tuning:
     Beta(a=1.9022, b=6.28983), chosen by evidence for Binomial()
     """
 
-    fit: Fit
+    prior: Prior
+    likelihood: Likelihood
     method: str
     notes: tuple[Note, ...]
+    _fit: Callable[[], Fit]
     _scores: Callable[[], pd.DataFrame]
 
-    @property
-    def prior(self) -> Prior:
-        """The chosen prior.
+    @cached_property
+    def fit(self) -> Fit:
+        """The fit of all the data. It is made on first use, and kept.
 
         Returns
         -------
-        Prior
-            The same as `fit.prior`. It can be given to `bayesfit.fit` with other data.
+        Fit
+            After tuning by evidence its prior is `priors.Hierarchical`, so its intervals allow for
+            what is not known of the prior, and `update` learns that anew. After cross-validation
+            it is the fit of `likelihood` and `prior`.
 
         Examples
         --------
         >>> import bayesfit as bf
         >>> tuned = bf.tune(bf.likelihoods.Binomial(), bf.priors.Beta, [1, 9, 4], trials=20,
         ...                 by=list("abc"))
-        >>> tuned.prior
-        Beta(a=1.9022, b=6.28983)
+        >>> tuned.fit.prior
+        Hierarchical(Beta)
         """
-        return self.fit.prior
+        return self._fit()
 
     @cached_property
     def scores(self) -> pd.DataFrame:
@@ -104,6 +111,6 @@ class Tuning:
         return draw_tuning(self.scores, self.method, ax=ax)
 
     def __repr__(self) -> str:
-        choice = f"{self.prior!r}, chosen by {self.method} for {self.fit.likelihood!r}"
+        choice = f"{self.prior!r}, chosen by {self.method} for {self.likelihood!r}"
         notes = [f"Note ({code}): {message}" for code, message in self.notes]
         return "\n".join([choice, *notes])

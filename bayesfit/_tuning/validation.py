@@ -6,7 +6,7 @@ other folds' statistics. Throughout, strengths run from the strongest to the wea
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, reduce
+from functools import cached_property, partial, reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -85,13 +85,13 @@ def by_validation(
         likelihood = likelihood.with_noise(np.sqrt(variance))
 
     stored = _without_needless_rows(stored, validation.groups[0])
-    fit = Fit(Estimation(likelihood, unit_prior.scaled(k), stored, schema, None, seed))
+    own = Estimation(likelihood, unit_prior.scaled(k), stored, schema, None, seed)
     columns = {"score": mean, "se": se, "chosen": np.arange(len(mean)) == chosen}
     table = pd.DataFrame(columns, pd.Index(validation.strengths, name="strength"))[::-1]
     notes = _edge_notes(chosen, preferred, len(mean)) + _unscored_notes(
         validation.held_out.unscored
     )
-    return Tuning(fit, "cv", notes, table.copy)
+    return Tuning(own.prior, own.likelihood, "cv", notes, partial(Fit, own), table.copy)
 
 
 class _HeldOut(NamedTuple):

@@ -82,8 +82,9 @@ class LinearRegression(GaussianNoise, LinearPredictor):
                 f"{batch.n_groups:,} regressions on {width - 1:,} columns",
                 "Fit fewer groups at a time.",
             )
+        refined_for = None if batch.are_cells else self.intercept
         return TriangularFactor.of(
-            X, batch.y.values, batch.get("frequency"), batch.codes, batch.n, self.intercept
+            X, batch.y.values, batch.get("frequency"), batch.codes, batch.n, refined_for
         )
 
     def likelihood_function(self, data: Reduced, prior: Prior) -> Linear:

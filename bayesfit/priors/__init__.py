@@ -10,16 +10,20 @@ from bayesfit.priors._base import Prior
 from bayesfit.priors._by_name import ByName
 from bayesfit.priors._gamma import Gamma, InverseGamma
 from bayesfit.priors._gaussian import Gaussian
+from bayesfit.priors._hierarchical import Hierarchical
 from bayesfit.priors._location_variance import NormalInverseGamma, NormalInverseWishart
 from bayesfit.priors._proportions import Beta, Dirichlet
 from bayesfit.priors._reference import Flat, Jeffreys
 from bayesfit.priors._scales import HalfCauchy, HalfNormal, HalfStudentT, LogNormal
 from bayesfit.priors._scipy import from_scipy
 from bayesfit.priors._sparse import Cauchy, ElasticNet, Laplace, StudentT
+from bayesfit.priors._spreads import LKJ, BoundaryAvoiding
 from bayesfit.priors._uniform import Uniform
 
 __all__ = [
+    "LKJ",
     "Beta",
+    "BoundaryAvoiding",
     "ByName",
     "Cauchy",
     "Dirichlet",
@@ -30,6 +34,7 @@ __all__ = [
     "HalfCauchy",
     "HalfNormal",
     "HalfStudentT",
+    "Hierarchical",
     "InverseGamma",
     "Jeffreys",
     "Laplace",

@@ -164,6 +164,10 @@ class Prior(Value):
         return False
 
     @property
+    def is_hierarchical(self) -> bool:
+        return False
+
+    @property
     def describes_slopes(self) -> bool:
         """Whether it is meant for the coefficients that it does not name."""
         return True

@@ -38,6 +38,8 @@ class JointPrior:
     """Whether it is Jeffreys' prior, whose density only the likelihood knows."""
     power: float = 1.0
     """What the log density is multiplied by. Such a prior serves only for a mode."""
+    is_hierarchical: bool = False
+    """Whether the parameters come from a population that is learnt. It then has no terms."""
 
     def to_the_power(self, k: float) -> "JointPrior":
         return replace(self, power=k * self.power)
@@ -90,7 +92,7 @@ class JointPrior:
 
     @property
     def is_flat(self) -> bool:
-        return not self.terms and not self.jeffreys
+        return not self.terms and not self.jeffreys and not self.is_hierarchical
 
     @cached_property
     def uncovered(self) -> BoolArray:

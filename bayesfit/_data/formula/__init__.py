@@ -7,6 +7,7 @@ product of factors, and becomes one or more columns of the design matrix.
     Step  Module       Job                                   In the example
     1     syntax       Cut the text into factors             y, g, log(x)
     2     terms        Expand the operators between them     g, log(x), g:log(x)
+          grouping     and split off any such as (1 | g)
     3     intent       Match names to the data's columns,    g and x are found
                        and refuse likely slips
     4     expressions  Compute each factor from the rows     the labels of g; the logs of x

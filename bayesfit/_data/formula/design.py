@@ -27,6 +27,7 @@ from bayesfit._data.column import Column, Place, as_array, numbers
 from bayesfit._data.formula import intent, learning, sizes
 from bayesfit._data.formula.coding import CategoryCoding, Coding, FactorValues, NumericCoding
 from bayesfit._data.formula.expressions import Evaluator
+from bayesfit._data.formula.grouping import GroupColumns
 from bayesfit._data.formula.layout import Layout
 from bayesfit._data.formula.syntax import Factor
 from bayesfit._data.formula.terms import Formula, parse
@@ -85,7 +86,14 @@ class Design:
     @cached_property
     def factors(self) -> list[Factor]:
         """The factors of the terms, each once."""
-        return list(dict.fromkeys(factor for term in self.formula.terms for factor in term))
+        of_groups = [term for own in self.formula.group_terms for term in own.terms]
+        terms = (*self.formula.terms, *of_groups)
+        return list(dict.fromkeys(factor for term in terms for factor in term))
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The columns that the group terms group the rows by."""
+        return self.formula.keys
 
     @cached_property
     def _computed_factors(self) -> list[Factor]:
@@ -254,7 +262,23 @@ class Design:
     def layout(self) -> Layout:
         """The columns that the terms become. The levels must be known."""
         codings = {factor: self._coding(factor) for factor in self.factors}
-        return Layout(self.formula.terms, codings, self.has_intercept)
+        of_groups = [Layout(own.terms, codings, own.intercept) for own in self.formula.group_terms]
+        return Layout(self.formula.terms, codings, self.has_intercept, of_groups)
+
+    @property
+    def coefficients(self) -> tuple[str, ...]:
+        """The columns outside the group terms, which all the rows share a coefficient of."""
+        return self.layout.own_columns()
+
+    @property
+    def group_columns(self) -> list[GroupColumns]:
+        """The columns of each group term. A term with || is one for each of its columns."""
+        found = []
+        for term, layout in zip(self.formula.group_terms, self.layout.of_groups):
+            columns = layout.own_columns()
+            sets = [columns] if term.is_correlated else [(column,) for column in columns]
+            found += [GroupColumns(term.keys, own) for own in sets]
+        return found
 
     def _coding(self, factor: Factor) -> Coding:
         """How a factor becomes columns.
@@ -316,7 +340,7 @@ class Design:
             largest = max(self.factors, key=lambda factor: len(levels.get(factor.key, ())))
             way_out = (
                 f"{show(largest.name)} has {len(levels[largest.key]):,} levels: if it is an "
-                "id, use by= or leave it out; otherwise pass a sparse X."
+                "id, use a group term such as (1 | id), or by=; otherwise pass a sparse X."
             )
         sizes.check_matrix(rows, width, way_out)
 
@@ -353,6 +377,11 @@ class Design:
             and _same(self.state, other.state)
             and self.kept == other.kept
         )
+
+    def has_terms_of(self, other: "Design") -> bool:
+        """Whether both formulas have the same terms and group terms, in any order."""
+        same_coefficients = set(self.formula.terms) == set(other.formula.terms)
+        return same_coefficients and set(self.formula.group_terms) == set(other.formula.group_terms)
 
 
 def _numeric_column(factor: Factor, values: FloatArray, place: Place) -> Column:

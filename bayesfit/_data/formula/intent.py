@@ -27,11 +27,12 @@ def bind(
 ) -> tuple[tuple[str, ...], dict[str, str]]:
     """The columns that `.` stands for, and the synonyms: see `Design.dot` and `Design.synonyms`.
 
-    `.` leaves out the response's columns, and the `inputs`, which are given as by= and the like.
+    `.` leaves out the response's columns, those after the | of a group term, and the `inputs`,
+    which are given as by= and the like.
     """
     as_typed, header_of = _find_columns(text, headers)
 
-    taken = {header_of[name] for name in as_typed.response.columns}
+    taken = {header_of[name] for name in (*as_typed.response.columns, *as_typed.keys)}
     taken |= {headers.find(name) for name in inputs if headers.has(name)}
     dot_headers = []
     if as_typed.has_dot:
@@ -46,8 +47,11 @@ def bind(
         }
     formula = parse(text, dot, tuple(synonyms.items()))
     _refuse_idle_operators(formula, left_out_of_dot)
-    if (formula.response,) in formula.terms:
+    of_groups = [term for group_term in formula.group_terms for term in group_term.terms]
+    if (formula.response,) in (*formula.terms, *of_groups):
         raise ModelError(f"The response {show(formula.response.name)} is also a term. Remove it.")
+    if formula.response.column in formula.keys:
+        raise ModelError(f"The response {show(formula.response.name)} cannot also be the groups.")
     return dot, synonyms
 
 

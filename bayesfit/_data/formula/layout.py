@@ -20,7 +20,7 @@ So the term g:h spans four *margins* that do not overlap: 1, g-, h- and g-:h-. F
 
 import math
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 from itertools import product
 from typing import TypeAlias, TypeVar
@@ -29,6 +29,7 @@ import numpy as np
 from scipy import sparse
 
 from bayesfit._data.formula.coding import Coding, FactorValues, LazyColumn
+from bayesfit._data.formula.grouping import INTERCEPT
 from bayesfit._data.formula.syntax import Factor
 from bayesfit._data.formula.terms import Term
 from bayesfit._errors import ModelError
@@ -58,6 +59,8 @@ class Layout:
     terms: Sequence[Term]
     codings: Mapping[Factor, Coding]
     intercept: bool
+    of_groups: Sequence["Layout"] = ()
+    """Those of a formula's group terms. Their columns come last, unless they are there already."""
     _name_cache: dict[tuple[Factor, bool], list[str]] = field(default_factory=dict, init=False)
 
     def features(self) -> tuple[str, ...]:
@@ -68,13 +71,23 @@ class Layout:
             for names in _crossed(self._names_by_factor(block))
         )
 
+    def own_columns(self) -> tuple[str, ...]:
+        """The intercept, if there is one, and the features that are not just a group term's."""
+        own = replace(self, of_groups=()).features()
+        return (INTERCEPT, *own) if self.intercept else own
+
+    @cached_property
+    def _all_terms(self) -> list[Term]:
+        of_groups = [term for layout in self.of_groups for term in layout.terms]
+        return list(dict.fromkeys((*self.terms, *of_groups)))
+
     def cells(self) -> tuple[Hashable, ...]:
         """The names of the cells: a (factor's key, label) pair for each factor of the term.
 
         Unlike names that are joined into text, no two of these can coincide.
         """
         cells: list[Hashable] = []
-        for term in self.terms:
+        for term in self._all_terms:
             pairs_by_factor = [
                 [(factor.key, label) for label in self.codings[factor].labels] for factor in term
             ]
@@ -84,7 +97,7 @@ class Layout:
     def width(self, as_cells: bool) -> int:
         """The number of cells, or else of features."""
         if as_cells:
-            return sum(self._cell_count(term) for term in self.terms)
+            return sum(self._cell_count(term) for term in self._all_terms)
         return sum(self._feature_count(block) for _, block in self._blocks)
 
     def matrix(
@@ -100,21 +113,16 @@ class Layout:
     def cells_to_features(self) -> sparse.csc_array:
         """The matrix M with features = cells @ M.
 
-        A term's features depend on its own cells alone, so M is block diagonal.
+        A block's features depend on the cells of its own term alone.
         """
-        if not self.terms:
-            return sparse.csc_array((0, 0))
-        maps_by_term: dict[Term, list[sparse.sparray]] = {term: [] for term in self.terms}
+        counts = [self._cell_count(term) for term in self._all_terms]
+        starts = dict(zip(self._all_terms, np.cumsum([0, *counts])))
+        by_block = [sparse.csc_array((sum(counts), 0))]
         for term, block in self._blocks:
-            maps_by_term[term].append(self._cells_to_block(term, block))
-
-        diagonal = []
-        for term, maps in maps_by_term.items():
-            if maps:
-                diagonal.append(sparse.hstack(maps))
-            else:  # Earlier terms span this one, so it has cells but no features.
-                diagonal.append(sparse.csc_array((self._cell_count(term), 0)))
-        return sparse.csc_array(sparse.block_diag(diagonal))
+            own = sparse.csc_array(self._cells_to_block(term, block))
+            parts = own.data, own.indices + starts[term], own.indptr
+            by_block.append(sparse.csc_array(parts, shape=(sum(counts), own.shape[1])))
+        return sparse.csc_array(sparse.hstack(by_block))
 
     def _cells_to_block(self, term: Term, block: Block) -> sparse.sparray:
         """The map from a term's cells to one block: the Kronecker product of coding matrices."""
@@ -145,7 +153,20 @@ class Layout:
             new = [margin for margin in self._margins(term) if frozenset(margin) not in spanned]
             spanned.update(frozenset(margin) for margin in new)
             blocks += [(term, block) for block in _merged(new)]
+        for layout in self.of_groups:
+            blocks += self._lacking(blocks, layout)
         return blocks
+
+    def _lacking(
+        self, blocks: Sequence[tuple[Term, Block]], layout: "Layout"
+    ) -> list[tuple[Term, Block]]:
+        """A group term's blocks whose columns have other names than those of any in `blocks`."""
+        known = [self._names_by_factor(block) for _, block in blocks]
+        return [
+            (term, block)
+            for term, block in layout._blocks
+            if self._names_by_factor(block) not in known
+        ]
 
     def _reducible(self, term: Term) -> list[Factor]:
         """The factors whose columns sum to one: categories, and splines with an intercept."""
@@ -188,7 +209,7 @@ class Layout:
         self, values: Mapping[Factor, FactorValues]
     ) -> Iterator[tuple[LazyColumn, ...]]:
         """For each cell, the factors' columns whose product it is."""
-        for term in self.terms:
+        for term in self._all_terms:
             yield from _crossed([self.codings[factor].cells(values[factor]) for factor in term])
 
 

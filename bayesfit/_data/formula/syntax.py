@@ -200,8 +200,8 @@ def _split(masked_text: str, text: str) -> list[tuple[str, str]]:
 
 def _term_operator(symbol: str, text: str) -> str:
     """An operator as the skeleton spells it. One that cannot stand between terms is refused."""
-    if "|" in symbol:
-        raise unreadable(text, "it takes no terms with |. For groups, use by= or C(group).")
+    if symbol in ("|", "||"):
+        return symbol
     if not _TERM_OPERATOR.fullmatch(symbol):
         raise unreadable(
             text,

@@ -25,7 +25,8 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, TypeAlias
 
-from bayesfit._data.formula.syntax import Factor, Tokens, tokenize, unreadable
+from bayesfit._data.formula.grouping import TypedGroupTerm, split_off
+from bayesfit._data.formula.syntax import Factor, Tokens, column_of, tokenize, unreadable
 from bayesfit._errors import ModelError, show
 
 MAX_TERMS = 100_000
@@ -48,6 +49,16 @@ _ALIAS = re.compile(r"\bf\d+\b")
 
 
 @dataclass(frozen=True)
+class GroupTerm:
+    """Terms whose effects vary among the levels that some columns, the `keys`, make."""
+
+    keys: tuple[str, ...]
+    terms: tuple[Term, ...]
+    intercept: bool
+    is_correlated: bool
+
+
+@dataclass(frozen=True)
 class Formula:
     """A formula's response and terms, and what `intent` needs to know of how it was typed."""
 
@@ -62,6 +73,12 @@ class Formula:
     """What was subtracted without having been added, such as the b of `a - b`."""
     squared_in_vain: tuple[Term, ...]
     """Terms that were multiplied by themselves, which changes nothing, such as the a of `a * a`."""
+    group_terms: tuple[GroupTerm, ...]
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        """The columns that group the rows, each once."""
+        return tuple(dict.fromkeys(key for term in self.group_terms for key in term.keys))
 
 
 @lru_cache(maxsize=CACHED_FORMULAS)
@@ -72,20 +89,63 @@ def parse(text: str, dot: tuple[str, ...], synonyms: tuple[tuple[str, str], ...]
         left, right = _sides(text, tokens)
         response = _response(left, tokens)
         expansion = _Expansion(text, tokens.factors, dot)
-        terms = expansion.expand(_operator_tree(right, text, tokens))
+        fixed, typed_groups = split_off(right, text)
+        terms = expansion.expand(_operator_tree(fixed, text, tokens))
+        groups = [own for typed in typed_groups for own in _group_terms(typed, expansion, tokens)]
     except (RecursionError, MemoryError):  # what Python's parser raises for deep brackets
         raise unreadable(text, "it is nested too deeply. Compute a part as a column.") from None
     expansion.refuse_numbers(terms)
-    without_intercept = [term for term in terms.values() if term]
     return Formula(
         response=response,
-        terms=tuple(sorted(without_intercept, key=len)),
+        terms=_in_order(terms),
         intercept=_INTERCEPT_KEY in terms,
         has_dot="." in tokens.skeleton.split(),
         mentioned=tuple(tokens.factors.values()),
         removed_in_vain=tuple(expansion.removed_in_vain),
         squared_in_vain=tuple(expansion.squared_in_vain),
+        group_terms=tuple(groups),
     )
+
+
+def _in_order(terms: _TermSet) -> tuple[Term, ...]:
+    """Without the intercept, and with the main effects first."""
+    return tuple(sorted((term for term in terms.values() if term), key=len))
+
+
+def _group_terms(typed: TypedGroupTerm, expansion: "_Expansion", tokens: Tokens) -> list[GroupTerm]:
+    """One for each term to the right of the bar: a/b has the terms a and a:b."""
+    text = expansion.text
+    effects = expansion.expand(_operator_tree(typed.effects, text, tokens))
+    expansion.refuse_numbers(effects)
+    if not effects:
+        raise unreadable(text, "a group term has no effects. For an intercept, write (1 | g).")
+    groupings = _in_order(expansion.expand(_operator_tree(typed.keys, text, tokens)))
+    if not groupings or "." in typed.keys.split():
+        raise unreadable(text, "after the | of a group term comes a column, as in (1 | g).")
+    has_intercept = _INTERCEPT_KEY in effects
+    return [
+        GroupTerm(_keys(grouping, text), _in_order(effects), has_intercept, typed.is_correlated)
+        for grouping in groupings
+    ]
+
+
+def _keys(grouping: Term, text: str) -> tuple[str, ...]:
+    """The columns of a grouping. Each is read as labels, so a C() around it changes nothing."""
+    keys = []
+    for factor in grouping:
+        match factor.tree:
+            case ast.Call(ast.Name("C"), [operand], []):
+                column = column_of(operand)
+            case _:
+                column = factor.column
+        if column is None:
+            raise unreadable(
+                text,
+                f"the groups after a | must be a column, and {factor.name} is computed. Add it to "
+                "the data as a column.",
+            )
+        keys.append(column)
+    return tuple(dict.fromkeys(keys))
 
 
 def term_name(term: Term) -> str:

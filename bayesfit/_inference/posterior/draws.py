@@ -16,11 +16,26 @@ from bayesfit._sampling.importance import (
     bridge_sampling,
 )
 
+_UNRELIABLE = Flag(
+    "evidence_unreliable",
+    f"The log evidence could not be estimated to within {MOST_EVIDENCE_ERROR}, so it is NaN.",
+)
+NO_EVIDENCE = Evidence(np.full(1, np.nan), np.nan, (_UNRELIABLE,))
+
 
 def sampled_posterior(
     task: Task, run: Run, method: str, points: Callable[[], FloatArray]
 ) -> Posterior:
     """`points` gives the draws in the coordinates of the survey's target, for the evidence."""
+    diagnostic, flags = diagnostic_and_flags(run, method)
+    found = Posterior(run.draws, lambda: _evidence(task, points), flags, diagnostic)
+    survey = task.survey
+    if run.trusted and survey.may_have_several_modes and are_faint(survey.landmarks).any():
+        return with_faint_modes(task, found, run.draws, np.vstack([*points()]))
+    return found
+
+
+def diagnostic_and_flags(run: Run, method: str) -> tuple[Diagnostic, tuple[Flag, ...]]:
     quality = run.quality
     diagnostic = Diagnostic(
         method,
@@ -41,11 +56,7 @@ def sampled_posterior(
             f"and {MOST_END_ERROR}. Treat the posterior as rough."
         )
         flags = (Flag("sampling_budget", message, warn=True),)
-    found = Posterior(run.draws, lambda: _evidence(task, points), flags, diagnostic)
-    survey = task.survey
-    if run.trusted and survey.may_have_several_modes and are_faint(survey.landmarks).any():
-        return with_faint_modes(task, found, run.draws, np.vstack([*points()]))
-    return found
+    return diagnostic, flags
 
 
 def _evidence(task: Task, points: Callable[[], FloatArray]) -> Evidence:
@@ -57,10 +68,6 @@ def _evidence(task: Task, points: Callable[[], FloatArray]) -> Evidence:
         own = points()[..., : target.dimension]
         found = bridge_sampling(target.log_density, own, modes, task.rng)
     if found is None:
-        message = (
-            f"The log evidence could not be estimated to within {MOST_EVIDENCE_ERROR}, so it is "
-            "NaN."
-        )
-        return Evidence(np.full(1, np.nan), np.nan, (Flag("evidence_unreliable", message),))
+        return NO_EVIDENCE
     value, error = found
     return Evidence(np.full(1, value), np.full(1, error))

@@ -1,0 +1,296 @@
+"""The MLE or the MAP of a mixed model, with the effects integrated out."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayesfit._errors import listing
+from bayesfit._functions.results import Diagnostic, Estimate, Flag
+from bayesfit._inference.multilevel import peaks
+from bayesfit._inference.multilevel.peaks import Mode
+from bayesfit._inference.multilevel.problem import Problem
+from bayesfit._inference.multilevel.tails import one_sided_levels
+from bayesfit._inference.task import Task
+from bayesfit._multilevel.combinations import Combinations
+from bayesfit._multilevel.coordinates import Coordinates, Entries
+from bayesfit._multilevel.elimination import Elimination
+from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.given import Given, residual_vectors
+from bayesfit._numeric import BoolArray, FloatArray, norm
+from bayesfit.optimize._ascent import ROUND_OFF, Peak, ascend
+
+MOST_STARTS = 3
+"""Of the scan's peaks. A likelihood can have one at an sd of zero and another inside."""
+MOST_REFINEMENTS = 3
+"""Times that a finer quadrature moves the mode so far that it calls for a finer one again."""
+NEARLY_ZERO = 0.03
+"""In its own sds. An entry of Lambda that is this close to zero is tried at zero."""
+RUNAWAY = 30.0
+"""The sd of a log or a logit beyond which a search is on its way to infinity."""
+
+
+@dataclass(frozen=True, eq=False)
+class Point:
+    """One value of a mixed model's parameters, from which its effects follow."""
+
+    problem: Problem
+    gamma: FloatArray
+    """As one row."""
+    spread: Spread
+
+    @property
+    def beta(self) -> FloatArray:
+        return self.problem.coefficients.exact_beta(self.gamma[0])[None]
+
+    @property
+    def c(self) -> FloatArray:
+        return self.problem.coefficients.c(self.gamma)
+
+    @cached_property
+    def working_model(self) -> Elimination:
+        return self.problem.marginal.linearised(self.c, self.spread)
+
+    @cached_property
+    def effects(self) -> FloatArray:
+        """Their conditional modes."""
+        return self.working_model.at(self.spread.lambdas).effects(residual_vectors(self.c))
+
+    def values(self, wanted: Combinations) -> FloatArray:
+        return wanted.at(self.beta, self.effects)[0]
+
+    def conditional_sds(self, wanted: Combinations) -> FloatArray:
+        """Given all the parameters, by the curvature at the modes."""
+        (variances,) = self.working_model.at(self.spread.lambdas).variances(wanted.Z)
+        return self.spread.sigma * np.sqrt(variances)
+
+
+@dataclass(frozen=True, eq=False)
+class MixedEstimate(Estimate):
+    point: Point | None = None
+    """None if there is no finite fit at all."""
+
+
+def point_of(estimate: Estimate) -> Point | None:
+    assert isinstance(estimate, MixedEstimate)
+    return estimate.point
+
+
+def mode(task: Task) -> MixedEstimate:
+    problem = Problem.of(task)
+    function = problem.function
+    covariance = slice(function.n_coefficients, function.n_coefficients + function.n_covariance)
+    is_flat = bool(task.model.joint.uncovered[covariance].all()) and not function.known_sds
+    missing = _without_mode(problem)
+    if missing is not None:
+        return missing
+
+    starts = problem.starts[:MOST_STARTS]
+    coordinates: Coordinates = problem.natural
+    if is_flat:
+        coordinates = Entries(function, task.model.joint, scale=starts[0] / 2)
+    gamma, spread = problem.trial(starts)
+    points = np.hstack([gamma, coordinates.of(spread)])
+    peak = peaks.highest([_climb(problem, coordinates, start) for start in points])
+    for _ in range(MOST_REFINEMENTS):
+        point = _point(problem, coordinates, peak.point)
+        finer = problem.marginal.refined(point.c, point.spread)
+        if finer is problem.marginal:
+            break
+        problem = replace(problem, marginal=finer)
+        peak = _climb(problem, coordinates, peak.point)
+
+    found = _with_zeros(problem, coordinates, peak) if is_flat else _onto_bounds(problem, peak)
+    return _estimate(problem, coordinates, found)
+
+
+def _point(problem: Problem, coordinates: Coordinates, point: FloatArray) -> Point:
+    gamma, z = np.hsplit(point[None], [problem.coefficients.size])
+    return Point(problem, gamma, coordinates.spread(z))
+
+
+def _climb(problem: Problem, coordinates: Coordinates, start: FloatArray) -> Peak:
+    count = problem.coefficients.size
+    penalty = problem.coefficients.penalty(len(start) - count)
+    return ascend(problem.surface(coordinates), start, count, penalty)
+
+
+def _with_zeros(problem: Problem, coordinates: Coordinates, peak: Peak) -> Mode:
+    """Make exactly zero the entries of Lambda that are so at the peak, but for round-off."""
+    free = np.ones(len(peak.point), bool)
+    own = problem.coefficients.size + np.arange(problem.function.n_covariance)
+    distances = abs(peak.point[own]) * np.sqrt(abs(np.diagonal(peak.information)[own]))
+    point = peak.point
+    surface = problem.surface(coordinates)
+    for j in own[distances < NEARLY_ZERO]:
+        trial = np.where(np.arange(len(point)) == j, 0, point)
+        here, there = surface(np.array([peak.point, trial]), False)[0]
+        if there >= here - peaks.TIE - ROUND_OFF * abs(here):
+            point = trial
+            free[j] = False
+    return Mode(peak._replace(point=point, information=peak.information[free][:, free]), free)
+
+
+def _onto_bounds(problem: Problem, peak: Peak) -> Mode:
+    count = problem.coefficients.size
+    ends = [(count + j, sign) for j, sign in problem.natural.open_ends()]
+    penalty = problem.coefficients.penalty(len(peak.point) - count)
+    return peaks.onto_bounds(problem.surface(problem.natural), peak, ends, count, penalty)
+
+
+# What is reported
+
+
+def _estimate(problem: Problem, coordinates: Coordinates, found: Mode) -> MixedEstimate:
+    function, coefficients = problem.function, problem.coefficients
+    point = _point(problem, coordinates, found.peak.point)
+
+    def report(points: FloatArray) -> FloatArray:
+        gamma, z = np.hsplit(points, [coefficients.size])
+        return np.hstack([gamma @ coefficients.basis.T, coordinates.reported(z)])
+
+    solution = report(found.peak.point[None])[0]
+    solution[: function.n_coefficients] = point.beta[0]
+    errors, is_unknown = peaks.standard_errors(found, report, coefficients.size)
+    if problem.linear is not None:  # the expected information has no cross terms, as in lme4
+        given = Given.of(problem.linear.elimination, coefficients, point.spread)
+        errors[: function.n_coefficients] = norm(coefficients.basis @ given.covariance_root[0])
+    is_on_edge = _put_on_edges(problem, coordinates, found, solution)
+    errors[is_on_edge] = np.nan
+    is_unknown &= ~is_on_edge
+
+    value = np.where(is_unknown, np.nan, solution)
+    diagnostic, flags = peaks.diagnostic_and_flags(found.peak, problem.marginal.method)
+    flags += _edge_flags(problem, is_on_edge, value) + _unknown_flags(problem, is_unknown)
+    flags += _mark_coefficients(problem, value)
+    runs_away = _runs_away(problem, point)
+    if runs_away.any():
+        return _infinite_sds(problem, runs_away)
+    estimate = MixedEstimate(
+        value[None],
+        flags=flags,
+        diagnostic=diagnostic,
+        solution=solution[None],
+        spaces=(coefficients.space,),
+        point=point,
+    )
+    return replace(estimate, se=np.where(np.isfinite(value), errors, np.nan)[None])
+
+
+def _put_on_edges(
+    problem: Problem, coordinates: Coordinates, found: Mode, values: FloatArray
+) -> BoolArray:
+    """Mark the sds and correlations that are on a bound, and put them exactly there.
+
+    A singular matrix of three or more effects may have no entry on a bound. All of it is marked.
+    """
+    function = problem.function
+    first = function.n_coefficients
+    is_fixed = ~found.free[problem.coefficients.size :]
+    is_on_edge = np.zeros(len(values), bool)
+    if coordinates is problem.natural:
+        z = found.peak.point[problem.coefficients.size :]
+        for j in np.flatnonzero(is_fixed):
+            support = problem.natural.supports[j]
+            is_on_edge[first + j] = True
+            if j < function.n_sds or function.n_correlations == 1:
+                values[first + j] = support.lower if z[j] < 0 else support.upper
+        return is_on_edge
+    for block in function.blocks:
+        sds = first + block.sds
+        correlations = first + function.n_sds + block.correlations
+        if is_fixed[block.sds].any():
+            is_on_edge[sds] = values[sds] == 0
+            is_on_edge[correlations] = True
+            if len(correlations) == 1:
+                values[correlations] = np.sign(values[correlations])
+    return is_on_edge
+
+
+def _edge_flags(problem: Problem, is_on_edge: BoolArray, value: FloatArray) -> tuple[Flag, ...]:
+    if not is_on_edge.any():
+        return ()
+    names = listing(problem.model.names(is_on_edge))
+    if problem.model.prior.is_flat:
+        message = (
+            f"The MLE is singular in {names}: the groups vary no more than chance would make them, "
+            "at least in one direction. That is common with few groups, and no sign that the true "
+            "sd is zero. Under the default prior the MAP stays inside the range."
+        )
+    else:
+        message = f"The MAP of {names} is on the edge of its range, which its prior allows."
+    return (Flag("boundary", message),)
+
+
+def _unknown_flags(problem: Problem, is_unknown: BoolArray) -> tuple[Flag, ...]:
+    if not is_unknown.any():
+        return ()
+    message = (
+        f"The data cannot tell the values of {listing(problem.model.names(is_unknown))} apart, as "
+        "when two factors group the rows alike, or a column is constant within each group."
+    )
+    return (Flag("rank_deficient", message, warn=True),)
+
+
+def _mark_coefficients(problem: Problem, value: FloatArray) -> tuple[Flag, ...]:
+    """Give the coefficients that diverge or are not identified their values, with the reason."""
+    count = problem.function.n_coefficients
+    plain = problem.plain
+    if plain is not None and plain.has_flag("separation"):
+        is_lost = ~np.isfinite(plain.value[0, :count])
+        value[:count][is_lost] = plain.value[0, :count][is_lost]
+        return tuple(flag for flag in plain.flags if flag.coefficients is not None)
+    is_unknown = problem.coefficients.space.unknown((1, count))[0]
+    if not is_unknown.any():
+        return ()
+    value[:count][is_unknown] = np.nan
+    positions = np.flatnonzero(is_unknown)
+    names = listing(problem.function.names[j] for j in positions)
+    message = f"The estimate of {names} is not identified: columns are collinear."
+    return (Flag("rank_deficient", message, warn=True, coefficients=positions),)
+
+
+# Where there is no mode
+
+
+def _without_mode(problem: Problem) -> MixedEstimate | None:
+    """If the columns separate all the rows, or if each level of a factor has one outcome only."""
+    function = problem.function
+    if problem.generalised is None:
+        return None
+    if problem.plain is not None and problem.plain.has_flag("separation") and not problem.has_rows:
+        value = np.full(function.parameters.size, np.nan)
+        flags = _mark_coefficients(problem, value)
+        return MixedEstimate(value[None], flags=flags, diagnostic=Diagnostic("none", "undefined"))
+    is_flat = problem.model.joint.uncovered[function.n_coefficients :][: function.n_sds]
+    one_sided, levels = one_sided_levels(problem)
+    runs_away = (
+        (one_sided == levels) & is_flat & ~np.isin(range(len(levels)), [*function.known_sds])
+    )
+    return _infinite_sds(problem, runs_away) if runs_away.any() else None
+
+
+def _runs_away(problem: Problem, point: Point) -> BoolArray:
+    """Marks the flat sds that the search has carried beyond any that data could call for."""
+    function = problem.function
+    if problem.generalised is None or not problem.generalised.family.discrete:
+        return np.zeros(function.n_sds, bool)
+    is_flat = problem.model.joint.uncovered[function.n_coefficients :][: function.n_sds]
+    is_large = np.zeros(function.n_sds, bool)
+    for block in function.blocks:
+        own = point.spread.lambdas[block.factor][0, block.terms, block.terms]
+        is_large[block.sds] |= abs(own).max() > RUNAWAY
+    return is_large & is_flat
+
+
+def _infinite_sds(problem: Problem, runs_away: BoolArray) -> MixedEstimate:
+    function = problem.function
+    value = np.full(function.parameters.size, np.nan)
+    value[function.n_coefficients + np.flatnonzero(runs_away)] = np.inf
+    message = (
+        f"Within each group the outcomes can be fitted perfectly, so the likelihood rises for ever "
+        f"with {listing(problem.model.names(np.isinf(value)))}, and nothing else is identified. A "
+        "proper prior on it, such as the default, gives a finite MAP."
+    )
+    flags = (Flag("separation", message, warn=True),)
+    return MixedEstimate(value[None], flags=flags, diagnostic=Diagnostic("none", "undefined"))

@@ -1,0 +1,161 @@
+"""Whether a mixed model's posterior exists, and which moments it has.
+
+A tail has the index a if the mass beyond x falls as x^-a. As an sd grows, each level whose rows
+bound its effect divides the likelihood by that sd. Each flat coefficient that the effects could
+stand in for gives one such factor back, as its own range grows with the sd. So
+
+    the index of an sd = its prior's + the levels that bound their effect - those coefficients.
+
+With G groups and a flat intercept that is G under the default prior, and G - 2 under a flat one.
+The two counts are read off the slope of the working linear model's likelihood, far out.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._errors import listing
+from bayesfit._functions.results import Flag
+from bayesfit._inference.multilevel.problem import Problem
+from bayesfit._multilevel.combinations import Combinations
+from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.given import Given
+from bayesfit._multilevel.moments import moments
+from bayesfit._numeric import FloatArray, IntArray, norm
+
+if TYPE_CHECKING:
+    from bayesfit._inference.multilevel.mode import Point
+
+LIGHT = 6
+"""A tail with a greater index than this has all the moments that matter, and is not measured."""
+FAR = 1e3 * np.array([1, np.e])
+"""Two sds a factor of e apart, in noise sds or as multiples of the mode's."""
+FAR_IN_PRIOR = 1e9
+"""Times its median, where a prior's tail has taken its final shape."""
+GROWS = 4.0
+"""A variance that follows an sd grows by e^2 = 7.4 between those two, and any other not at all."""
+
+
+def one_sided_levels(problem: Problem) -> tuple[IntArray, IntArray]:
+    """For each sd, the levels whose rows all gain as its effect grows one way, and all its levels.
+
+    Such a level, as one without any successes, does not bound its effect.
+    """
+    function, family_model = problem.function, problem.generalised
+    one_sided, levels = np.zeros((2, function.n_sds), np.intp)
+    signs = np.zeros(len(function.X.ones))
+    if family_model is not None:
+        eta = function.X.times(problem.coefficients.centre[:, None])[:, 0]
+        signs = family_model.recessions(eta, problem.auxiliary)[0]
+    for block in function.blocks:
+        factor = function.factors[block.factor]
+        if family_model is None:
+            levels[block.sds] += np.count_nonzero(factor.sizes)
+            continue
+        for j, column in zip(block.sds, (factor.Z @ factor.inverse_basis)[:, block.terms].T):
+            is_used = (abs(column) > 1e-9 * abs(column).max()) & ~np.isnan(signs)
+            n_rows = factor.totals(1.0 * is_used)
+            n_agreeing = abs(factor.totals(np.where(is_used, signs * np.sign(column), 0)))
+            levels[j] += np.count_nonzero(n_rows)
+            one_sided[j] += np.count_nonzero((n_agreeing == n_rows) & (n_rows > 0))
+    return one_sided, levels
+
+
+def _prior_index(prior: ArrayDistribution | None) -> float:
+    if prior is None:
+        return -1.0
+    if np.isfinite(prior.support()[1]).all():
+        return np.inf
+    near, far = prior.logpdf(FAR_IN_PRIOR * FAR[:, None, None] * prior.centre()).ravel()
+    return float(np.nan_to_num(np.round(near - far - 1, 3), nan=np.inf, posinf=np.inf))
+
+
+@dataclass(frozen=True, eq=False)
+class Tails:
+    point: "Point"
+
+    @property
+    def _problem(self) -> Problem:
+        return self.point.problem
+
+    def _far_out(self, j: int) -> Spread:
+        """Two nodes at which the sd at j is huge, and the others are zero."""
+        function = self._problem.function
+        lambdas = [np.zeros((len(FAR), *own.basis.shape)) for own in function.factors]
+        for block in function.blocks:
+            for term in (block.terms.start or 0) + np.flatnonzero(block.sds == j):
+                direction = function.factors[block.factor].inverse_basis[:, term]
+                size = max(1, abs(self.point.spread.lambdas[block.factor]).max())
+                lambdas[block.factor][:, :, term] = np.outer(
+                    size * FAR, direction / norm(direction)
+                )
+        twice = self.point.spread.at(np.zeros(len(FAR), np.intp))
+        return twice._replace(lambdas=lambdas)
+
+    @cached_property
+    def of_sds(self) -> FloatArray:
+        problem = self._problem
+        one_sided, levels = one_sided_levels(problem)
+        n_flat = np.count_nonzero(problem.coefficients.prior.improper)
+        indices = np.full(len(levels), np.inf)
+        for j, prior in enumerate(problem.natural.priors[: len(levels)]):
+            known = _prior_index(prior) - one_sided[j]
+            if j in problem.function.known_sds or known + levels[j] - n_flat > LIGHT:
+                continue
+            given = Given.of(self.point.working_model, problem.coefficients, self._far_out(j))
+            near, far = given.log_volume - given.log_determinant / 2
+            indices[j] = known + np.round(near - far)
+        return indices
+
+    @cached_property
+    def of_noise(self) -> float:
+        """That of its sd, from the rows that the flat coefficients leave."""
+        problem = self._problem
+        if problem.linear is None or problem.linear.sd is not None:
+            return np.inf
+        prior = problem.model.joint.marginal(problem.model.joint.size - 1)
+        power = 1 if problem.linear.reports_sd else 2
+        own = 0.0 if prior is None else power * _prior_index(prior)
+        n_flat = problem.coefficients.size - len(problem.coefficients.working_rows)
+        return float(own + problem.function.n[0] - n_flat)
+
+    def of(self, wanted: Combinations) -> FloatArray:
+        """For each quantity, the least index among the sds that its variance grows with."""
+        indices = np.full(len(wanted), self.of_noise)
+        for j in np.flatnonzero(self.of_sds <= LIGHT).tolist():
+            model, coefficients = self.point.working_model, self._problem.coefficients
+            _, (near, far) = moments(model, coefficients, self._far_out(j), wanted)
+            indices = np.where(far > GROWS * near, np.minimum(indices, self.of_sds[j]), indices)
+        return indices
+
+    @cached_property
+    def of_others(self) -> FloatArray:
+        """For the lower and the upper tail of the sds, correlations and auxiliary parameters."""
+        problem = self._problem
+        function = problem.function
+        indices = np.full((2, function.parameters.size - function.n_coefficients), np.inf)
+        indices[1, : function.n_sds] = np.minimum(self.of_sds, self.of_noise)
+        if problem.linear is not None and problem.linear.sd is None:
+            indices[1, -1] = self.of_noise / (1 if problem.linear.reports_sd else 2)
+        return indices
+
+    @cached_property
+    def of_parameters(self) -> FloatArray:
+        own = self.of(Combinations.of_coefficients(self._problem.function))
+        return np.hstack([np.array([own, own]), self.of_others])
+
+    def why_improper(self) -> Flag | None:
+        is_endless = self.of_others[1] <= 0
+        if not is_endless.any():
+            return None
+        function = self._problem.function
+        names = listing(np.array(function.names[function.n_coefficients :], object)[is_endless])
+        message = (
+            f"The posterior is improper: too few groups bound {names}, which leaves it unlimited "
+            "mass at large values. Give it a prior with a lighter tail, such as HalfNormal, by "
+            "name in priors.ByName."
+        )
+        return Flag("improper_posterior", message)

@@ -1,0 +1,299 @@
+"""Unbounded coordinates z for a mixed model's sds, correlations and auxiliary parameters.
+
+The MLE can lie where a covariance matrix is singular. It is searched for in the entries of Lambda,
+whose signs are free: the likelihood is even in each column, so that edge is an ordinary peak. A
+prior is stated on sds and correlations, so the MAP and the posterior use their logs and logits.
+
+Methods take points z as rows. z has a coordinate for each sd, then each correlation, then the rest.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._errors import ModelError, listing
+from bayesfit._model.transform import Transform
+from bayesfit._multilevel.factors import Block
+from bayesfit._multilevel.function import Mixed, Spread
+from bayesfit._numeric import LOG_2PI, FloatArray, norm, triangle
+from bayesfit.parameters import POSITIVE, Interval
+from bayesfit.parameters._parameter import ParameterVector
+from bayesfit.priors._joint_prior import JointPrior
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """What both kinds share: the auxiliary parameters, and their prior."""
+
+    function: Mixed
+    prior: JointPrior
+    """Of all the model's parameters."""
+
+    @cached_property
+    def _auxiliary_prior(self) -> JointPrior:
+        first = self.function.n_coefficients + self.function.n_covariance
+        prior = self.prior.restricted(np.arange(self.prior.size) >= first)
+        assert prior is not None
+        return prior
+
+    @cached_property
+    def _auxiliary_vector(self) -> ParameterVector:
+        return ParameterVector(self.function.auxiliary)
+
+    @cached_property
+    def auxiliary_transform(self) -> Transform:
+        return Transform.of(self._auxiliary_vector, self._auxiliary_prior, None)
+
+    def auxiliary(self, z: FloatArray) -> FloatArray:
+        own = z[:, self.function.n_covariance :]
+        return self.auxiliary_transform.constrain(own) if self.function.auxiliary else own
+
+    def _auxiliary_coordinates(self, auxiliary: FloatArray) -> FloatArray:
+        """A value that the prior rules out is replaced by the prior's median."""
+        if not self.function.auxiliary:
+            return auxiliary
+        lower, upper = self._auxiliary_prior.bounds()
+        is_inside = (lower < auxiliary) & (auxiliary < upper)
+        inside = np.where(is_inside, auxiliary, self._auxiliary_prior.centre())
+        return self.auxiliary_transform.unconstrain(inside)
+
+    def log_prior(self, z: FloatArray, jacobian: bool) -> FloatArray:
+        """With the `jacobian` it is the density of z itself, and includes what flat means."""
+        if not self.function.auxiliary:
+            return np.zeros(len(z))
+        values = self.auxiliary(z)
+        total = self._auxiliary_prior.logpdf(values[:, None])[:, 0]
+        if not jacobian:
+            return total
+        for parameter, place in self._auxiliary_vector:
+            is_flat = self._auxiliary_prior.uncovered[place]
+            total = total + parameter.support.log_flat(values[:, place])[:, is_flat].sum(1)
+        return total + self.auxiliary_transform.log_jacobian(z[:, self.function.n_covariance :])
+
+    def _no_lambdas(self, n_nodes: int) -> list[FloatArray]:
+        return [np.zeros((n_nodes, *factor.basis.shape)) for factor in self.function.factors]
+
+    def spread(self, z: FloatArray) -> Spread:
+        raise NotImplementedError
+
+    def of(self, spread: Spread) -> FloatArray:
+        """The points z of some nodes."""
+        raise NotImplementedError
+
+    def reported(self, z: FloatArray) -> FloatArray:
+        """The sds, correlations and auxiliary parameters."""
+        return self.function.reported(self.spread(z))
+
+
+@dataclass(frozen=True, eq=False)
+class Entries(Coordinates):
+    """Each entry of a triangular Lambda is scale * sinh(z), so z is like a log far from 0."""
+
+    scale: float
+
+    def spread(self, z: FloatArray) -> Spread:
+        function = self.function
+        entries = self.scale * np.sinh(z[:, : function.n_covariance])
+        lambdas = self._no_lambdas(len(z))
+        for block in function.blocks:
+            own = lambdas[block.factor][:, block.terms, block.terms]
+            k = np.arange(len(block.sds))
+            own[:, k, k] = entries[:, block.sds]
+            if len(block.correlations):
+                i, j = np.triu_indices(len(k), 1)
+                own[:, j, i] = entries[:, function.n_sds + block.correlations]
+        auxiliary = self.auxiliary(z)
+        return Spread(lambdas, auxiliary, function.sigma(auxiliary))
+
+    def of(self, spread: Spread) -> FloatArray:
+        """Each Lambda must be triangular."""
+        function = self.function
+        entries = np.empty((len(spread.sigma), function.n_covariance))
+        for block in function.blocks:
+            own = spread.lambdas[block.factor][:, block.terms, block.terms]
+            i, j = np.triu_indices(len(block.sds), 1)
+            entries[:, block.sds] = np.diagonal(own, axis1=1, axis2=2)
+            entries[:, function.n_sds + block.correlations] = own[:, j, i]
+        z = np.arcsinh(entries / self.scale)
+        return np.hstack([z, self._auxiliary_coordinates(spread.auxiliary)])
+
+
+@dataclass(frozen=True, eq=False)
+class Natural(Coordinates):
+    """The logs of sd / sigma, and the logits of partial correlations, within their priors' ranges.
+
+    Lambda then does not depend on the noise, so nodes that differ in the noise alone share their
+    work. The sd itself is the coordinate only if its prior has other bounds than 0 and infinity.
+    """
+
+    @property
+    def held(self) -> Mapping[int, float]:
+        """The sds that are known. So that z keeps its length, the coordinate of each is a standard
+        normal on which nothing depends."""
+        return self.function.known_sds
+
+    @cached_property
+    def priors(self) -> list[ArrayDistribution | None]:
+        """That of each sd and correlation, or None if it is flat."""
+        first = self.function.n_coefficients
+        return [self.prior.marginal(first + j) for j in range(self.function.n_covariance)]
+
+    @cached_property
+    def supports(self) -> list[Interval]:
+        lower, upper = (ends[self.function.n_coefficients :] for ends in self.prior.bounds())
+        widest = [POSITIVE] * self.function.n_sds + [Interval(-1, 1)] * self.function.n_correlations
+        return [own.entry(*ends) for own, *ends in zip(widest, lower, upper)]
+
+    def is_relative(self, j: int) -> bool:
+        """Whether the coordinate at j is log(sd / sigma)."""
+        return j < self.function.n_sds and j not in self.held and self.supports[j] == POSITIVE
+
+    def open_ends(self) -> list[tuple[int, int]]:
+        """The bounds that a mode could lie on, as a position and a sign: -1 for the lower."""
+        ends = []
+        for j, (prior, support) in enumerate(zip(self.priors, self.supports)):
+            for sign, bound in ((-1, support.lower), (1, support.upper)):
+                is_allowed = prior is None or prior.logpdf(np.full((1, 1), bound)).item() > -np.inf
+                if is_allowed and np.isfinite(bound) and j not in self.held:
+                    ends.append((j, sign))
+        return ends
+
+    def _constrained(self, z: FloatArray, j: int) -> FloatArray:
+        if j in self.held:
+            return np.full(len(z), self.held[j])
+        return self.supports[j].constrain(z[:, j])
+
+    def _log_remainder(self, z: FloatArray, j: int) -> FloatArray:
+        """log(1 - r^2), for the partial correlation r at j. From its logit it keeps its digits."""
+        if self.supports[j] != Interval(-1, 1):
+            return np.log1p(-(self._constrained(z, j) ** 2))
+        return -abs(z[:, j]) + 2 * (np.log(2) - np.log1p(np.exp(-abs(z[:, j]))))
+
+    def _correlation_root(self, z: FloatArray, block: Block) -> FloatArray:
+        """Each row's entries take a share of what the earlier ones leave of its unit length."""
+        size = len(block.sds)
+        root = np.zeros((len(z), size, size))
+        left = np.ones((len(z), size))
+        positions = iter(self.function.n_sds + block.correlations)
+        for i in range(size):
+            root[:, i, i] = left[:, i]
+            for k in range(i + 1, size):
+                j = next(positions)
+                root[:, k, i] = left[:, k] * self._constrained(z, j)
+                left[:, k] *= np.exp(self._log_remainder(z, j) / 2)
+        return root
+
+    def spread(self, z: FloatArray) -> Spread:
+        function = self.function
+        auxiliary = self.auxiliary(z)
+        sigma = function.sigma(auxiliary)
+        relative = np.empty((len(z), function.n_sds))
+        for j in range(function.n_sds):
+            relative[:, j] = self._constrained(z, j) / (1 if self.is_relative(j) else sigma)
+        lambdas = self._no_lambdas(len(z))
+        for block in function.blocks:
+            root = relative[:, block.sds, None] * self._correlation_root(z, block)
+            inverse = function.factors[block.factor].inverse_basis[block.terms, block.terms]
+            lambdas[block.factor][:, block.terms, block.terms] = np.einsum(
+                "ij,kjl->kil", inverse, root
+            )
+        return Spread(lambdas, auxiliary, sigma)
+
+    def of(self, spread: Spread) -> FloatArray:
+        """A value that its prior rules out gets the coordinate 0, in the middle of the range."""
+        function = self.function
+        values = np.empty((len(spread.sigma), function.n_covariance))
+        for block in function.blocks:
+            basis = function.factors[block.factor].basis
+            root = (basis @ spread.lambdas[block.factor])[:, block.terms, block.terms]
+            values[:, block.sds] = norm(root)
+            upper = triangle(root.mT)
+            upper *= np.sign(np.diagonal(upper, axis1=1, axis2=2))[..., None]
+            left = np.sqrt(np.cumsum(upper[:, ::-1] ** 2, axis=1))[:, ::-1]
+            i, k = np.triu_indices(len(block.sds), 1)
+            values[:, function.n_sds + block.correlations] = upper[:, i, k] / left[:, i, k]
+        z = np.zeros(values.shape)
+        for j, support in enumerate(self.supports):
+            is_absolute = j < function.n_sds and not self.is_relative(j)
+            own = support.unconstrain(values[:, j] * (spread.sigma if is_absolute else 1))
+            z[:, j] = 0 if j in self.held else np.where(np.isfinite(own), own, 0)
+        return np.hstack([z, self._auxiliary_coordinates(spread.auxiliary)])
+
+    def reported(self, z: FloatArray) -> FloatArray:
+        values = super().reported(z)
+        for j, value in self.held.items():
+            values[:, j] = value
+        return values
+
+    # The prior
+
+    def log_prior(self, z: FloatArray, jacobian: bool) -> FloatArray:
+        total = super().log_prior(z, jacobian)
+        sigma = self.function.sigma(self.auxiliary(z))
+        for j in range(self.function.n_sds):
+            total = total + self._log_prior_of_sd(z, j, sigma, jacobian)
+        for block, eta in zip(self.function.blocks, self.etas):
+            if len(block.correlations):
+                total = total + self._log_prior_of_correlations(z, block, eta, jacobian)
+        for j in self.held:
+            total = total - (LOG_2PI + z[:, j] ** 2) / 2
+        return total
+
+    def _log_prior_of_sd(
+        self, z: FloatArray, j: int, sigma: FloatArray, jacobian: bool
+    ) -> FloatArray | float:
+        if j in self.held:
+            return 0.0
+        scale = sigma if self.is_relative(j) else 1.0
+        sd = scale * self._constrained(z, j)
+        total: FloatArray | float = 0.0
+        prior = self.priors[j]
+        if prior is not None:
+            unit = self.function.sd_units[j] / sigma if prior.is_relative else 1.0
+            total = prior.logpdf((unit * sd)[:, None, None])[:, 0, 0] + np.log(unit)
+        if jacobian:
+            total = total + self.supports[j].log_jacobian(z[:, [j]]) + np.log(scale)
+        return total
+
+    @cached_property
+    def etas(self) -> list[float | None]:
+        """For each block, that of its LKJ prior, or None for another prior on one correlation."""
+        found = []
+        for block in self.function.blocks:
+            own = [self.priors[self.function.n_sds + j] for j in block.correlations]
+            etas = {prior.as_lkj() for prior in own if prior is not None} or {1.0}
+            if len(own) > 1 and (None in etas or len(etas) > 1):
+                raise ModelError(
+                    f"{listing(self.function.correlation_names(block))} make one matrix, so they "
+                    "take one prior, which is priors.LKJ. Name any one of them for it."
+                )
+            found.append(etas.pop())
+        return found
+
+    def _log_prior_of_correlations(
+        self, z: FloatArray, block: Block, eta: float | None, jacobian: bool
+    ) -> FloatArray:
+        """The determinant of a correlation matrix is the product of 1 - r^2 over its partial ones.
+
+        Under LKJ(eta), those that are given i other terms are independent, with the Beta(a, a)
+        distribution on (-1, 1) for a = eta + (size - 2 - i) / 2 (Lewandowski et al., 2009).
+        """
+        size = len(block.sds)
+        total = np.zeros(len(z))
+        n_given = np.triu_indices(size, 1)[0]
+        for i, j in zip(n_given, self.function.n_sds + block.correlations):
+            prior = self.priors[j]
+            if eta is None:
+                assert prior is not None
+                total += prior.logpdf(self._constrained(z, j)[:, None, None])[:, 0, 0]
+            else:
+                a = eta + (size - 2 - i) / 2
+                total += ((a if jacobian else eta) - 1) * self._log_remainder(z, j)
+                total -= (2 * a - 1) * np.log(2) + special.betaln(a, a)
+            if jacobian:
+                total += self.supports[j].log_jacobian(z[:, [j]])
+        return total

@@ -1,0 +1,316 @@
+"""Integrating out the effects of all the factors but the largest, which has gone first.
+
+Call their columns W. What the largest factor leaves of their cross-products is
+
+    S = W'W - sum over its levels of C' (I - (I + N N')^-1) C,
+
+where C is a level's rotated rows of W. Their u then has the precision I + Lambda' S Lambda, which
+is factorised as a dense matrix. Effects that share no row and no level of the largest factor are
+independent, so that matrix falls into *clusters*. With nested factors each outer level is one.
+
+The clusters are padded to one size. An effect's position among them all is its *slot*.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import scipy
+
+from bayesfit._errors import ModelError
+from bayesfit._multilevel import small
+from bayesfit._multilevel.factors import Factors
+from bayesfit._multilevel.triangles import Triangles
+from bayesfit._numeric import FloatArray, IntArray, totals
+from bayesfit._statistics.base import Matrix
+
+MOST_CROSSED = 6000
+"""The effects in one dense matrix. Each of some hundred factorisations then takes about 2 s."""
+DENSE_SHARE = 0.05
+"""If more of C is filled, a dense product is quicker than a sum over its pairs of entries."""
+
+
+@dataclass(frozen=True, eq=False)
+class Crossing:
+    """Where the other factors' effects stand. It does not depend on the rows' weights."""
+
+    factors: Factors
+    effects: IntArray
+    """Their positions among all the effects."""
+    slots: IntArray
+    shape: tuple[int, int]
+    """How many clusters there are, and their size."""
+    W: Matrix
+    """Sparse, with a column for each slot."""
+
+    @classmethod
+    def of(cls, factors: Factors) -> "Crossing | None":
+        if len(factors) == 1:
+            return None
+        effects = np.delete(np.arange(factors.n_effects), factors.places[factors.largest])
+        clusters = _clusters(factors)
+        sizes = np.bincount(clusters)
+        if len(sizes) * sizes.max() ** 2 >= len(effects) ** 2:  # padding would cost more
+            clusters = np.zeros_like(clusters)
+            sizes = np.bincount(clusters)
+        size = int(sizes.max())
+        if len(sizes) * size**2 > MOST_CROSSED**2:
+            raise ModelError(
+                f"Beside those of {factors[factors.largest].name!r}, {size:,} effects are crossed "
+                f"with each other. The limit is {MOST_CROSSED:,}, or fewer if there are several "
+                "such sets. Merge rare levels, or leave out a term."
+            )
+        order = np.argsort(clusters, kind="stable")
+        ranks = np.empty(len(effects), np.intp)
+        ranks[order] = np.arange(len(effects)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
+        slots = clusters * size + ranks
+        W = _in_slots(factors.Z[:, effects], slots, len(sizes) * size)
+        return cls(factors, effects, slots, (len(sizes), size), W)
+
+    @property
+    def n_slots(self) -> int:
+        return self.shape[0] * self.shape[1]
+
+    def to_slots(self, effects: FloatArray) -> FloatArray:
+        """From rows of all the effects to the shape (rows, clusters, size, 1)."""
+        padded = np.zeros((len(effects), self.n_slots))
+        padded[:, self.slots] = effects[:, self.effects]
+        return padded.reshape(-1, *self.shape, 1)
+
+    def put(self, effects: FloatArray, by_slot: FloatArray) -> None:
+        """The reverse, into `effects`."""
+        effects[:, self.effects] = by_slot.reshape(len(by_slot), -1)[:, self.slots]
+
+    def diagonals(self, lambdas: Sequence[FloatArray]) -> dict[int, FloatArray]:
+        """The block diagonal Lambda of the slots: by offset k, its entries [slot, slot + k]."""
+        others = [j for j in range(len(self.factors)) if j != self.factors.largest]
+        widest = max(len(self.factors[j].terms) for j in others)
+        found = {}
+        for offset in range(1 - widest, widest):
+            entries = np.zeros((len(lambdas[0]), self.factors.n_effects))
+            for j in others:
+                n_levels, count = self.factors[j].shape
+                own = np.zeros((len(entries), count))
+                rows = np.arange(max(0, -offset), min(count, count - offset))
+                own[:, rows] = lambdas[j][:, rows, rows + offset]
+                entries[:, self.factors.places[j]] = np.tile(own, n_levels)
+            found[offset] = self.to_slots(entries)
+        return found
+
+
+def _clusters(factors: Factors) -> IntArray:
+    """For each of the other factors' effects, its connected set of levels, numbered from 0."""
+    starts = np.cumsum([0, *(len(factor.levels) for factor in factors)])
+    own = starts[factors.largest] + factors[factors.largest].codes
+    others = [j for j in range(len(factors)) if j != factors.largest]
+    theirs = np.concatenate([starts[j] + factors[j].codes for j in others])
+    links = np.ones(len(theirs), bool), (np.tile(own, len(others)), theirs)
+    graph = scipy.sparse.csr_array(links, shape=(starts[-1], starts[-1]))
+    _, labels = scipy.sparse.csgraph.connected_components(graph, directed=False)
+    by_effect = [np.repeat(labels[starts[j] : starts[j + 1]], factors[j].shape[1]) for j in others]
+    return np.unique(np.concatenate(by_effect), return_inverse=True)[1]
+
+
+def _in_slots(matrix: Matrix, slots: IntArray, n_slots: int) -> Matrix:
+    parts = matrix.data, slots[matrix.indices], matrix.indptr
+    return scipy.sparse.csr_array(parts, shape=(matrix.shape[0], n_slots))
+
+
+def _times(diagonals: dict[int, FloatArray], array: FloatArray) -> FloatArray:
+    """Lambda times an array whose last axis but one has a cluster's slots."""
+    product = diagonals[0] * array
+    for offset, entries in diagonals.items():
+        if offset:
+            product += entries * np.roll(array, -offset, axis=-2)
+    return product
+
+
+def _transposed_times(diagonals: dict[int, FloatArray], array: FloatArray) -> FloatArray:
+    product = diagonals[0] * array
+    for offset, entries in diagonals.items():
+        if offset:
+            product += np.roll(entries * array, offset, axis=-2)
+    return product
+
+
+@dataclass(frozen=True, eq=False)
+class Crossed:
+    """All that the step needs of W."""
+
+    crossing: Crossing
+    squares: FloatArray
+    """W'W, by cluster."""
+    within: FloatArray
+    """W' times what the largest factor leaves of [X y], of shape (slots, columns)."""
+    C: Sequence[Matrix]
+    """For each rotated row of a level, a sparse matrix of levels by slots. All have one pattern."""
+
+    @classmethod
+    def of(
+        cls, crossing: Crossing, Q: FloatArray, residuals: FloatArray, scale: FloatArray
+    ) -> "Crossed":
+        """Q is the rotation, and `scale` the root of each row's weight."""
+        main = crossing.factors[crossing.factors.largest]
+        W = crossing.W.copy()
+        row_of_entry = np.repeat(np.arange(W.shape[0]), np.diff(W.indptr))
+        W.data *= scale[row_of_entry]
+        where = main.codes[row_of_entry], W.indices
+        shape = len(main.levels), crossing.n_slots
+        C = [scipy.sparse.csr_array((W.data * own[row_of_entry], where), shape) for own in Q]
+
+        n_clusters, size = crossing.shape
+        products = (W.T @ W).tocoo()
+        squares = np.zeros((crossing.n_slots, size))
+        squares[products.row, products.col % size] = products.data
+        return cls(crossing, squares.reshape(n_clusters, size, size), W.T @ residuals.T, C)
+
+    @property
+    def cells(self) -> int:
+        dense = len(self.C) * int(np.prod(self.C[0].shape)) if self._is_dense else 0
+        return 3 * self.squares.size + 2 * dense
+
+    @cached_property
+    def _is_dense(self) -> bool:
+        n_levels, n_slots = self.C[0].shape
+        return self.crossing.shape[0] == 1 and self.C[0].nnz > DENSE_SHARE * n_levels * n_slots
+
+    @cached_property
+    def _dense(self) -> FloatArray:
+        return np.array([own.toarray() for own in self.C])
+
+    @cached_property
+    def _pairs(self) -> list[list[Matrix]]:
+        """For each i and j, the map from a weight for each level to its sum of C_i' C_j."""
+        pattern = self.C[0]
+        size = self.crossing.shape[1]
+        counts = np.diff(pattern.indptr).astype(np.intp)
+        partners = np.repeat(counts, counts)  # for each entry, those of the same level
+        first = np.repeat(np.arange(pattern.nnz), partners)
+        starts = np.repeat(pattern.indptr[:-1], counts) - (np.cumsum(partners) - partners)
+        second = np.arange(len(first)) + starts[first]
+        slots = pattern.indices.astype(np.intp)
+        cells = (slots * size)[first] + (slots % size)[second]
+        ends = np.append(0, np.cumsum(counts**2))
+        shape = self.squares.size, len(counts)
+
+        def product(left: Matrix, right: Matrix) -> Matrix:
+            entries = left.data[first] * right.data[second]
+            return scipy.sparse.csc_array((entries, cells, ends), shape)
+
+        return [[product(left, right) for right in self.C] for left in self.C]
+
+    def _weighted_squares(self, weights: FloatArray) -> FloatArray:
+        """The sum over the levels of C' weights C, as (nodes, clusters, size, size)."""
+        n_nodes = weights.shape[2]
+        if self._is_dense:
+            weighted = np.einsum("ijkg,jgs->kigs", weights, self._dense)
+            size = self.crossing.n_slots
+            total = self._dense.reshape(-1, size).T @ weighted.reshape(n_nodes, -1, size)
+            return total[:, None]
+        terms = (
+            pair @ weight.T
+            for pairs, row in zip(self._pairs, weights)
+            for pair, weight in zip(pairs, row)
+        )
+        return sum(terms, next(terms)).T.reshape(n_nodes, *self.squares.shape)
+
+    def at(
+        self, lambdas: Sequence[FloatArray], marginal_factor: FloatArray, whitened: FloatArray
+    ) -> "Eliminated":
+        """From the largest factor's Cholesky factors of I + N N', and its B in their units."""
+        identity = small.identity(len(self.C), 2)
+        inverse = small.solve_transposed(marginal_factor, small.solve(marginal_factor, identity))
+        S = self._weighted_squares(inverse - identity)
+        S += self.squares
+        diagonals = self.crossing.diagonals(lambdas)
+        precision = _transposed_times(diagonals, _transposed_times(diagonals, S).mT)
+        np.einsum("...ii->...i", precision)[...] += 1
+        factor = Triangles.of(precision)
+
+        _, n_columns, n_nodes, n_levels = whitened.shape
+        weighted = small.solve_transposed(marginal_factor, whitened)
+        between = sum(C.T @ own.reshape(-1, n_levels).T for C, own in zip(self.C, weighted))
+        between = np.moveaxis(np.reshape(between, (-1, n_columns, n_nodes)), -1, 0)
+        products = (self.within + between).reshape(n_nodes, *self.crossing.shape, n_columns)
+        scores = factor.solve(_transposed_times(diagonals, products))
+        return Eliminated(self, diagonals, factor, scores)
+
+
+@dataclass(frozen=True, eq=False)
+class Eliminated:
+    """The other factors' step at some nodes."""
+
+    crossed: Crossed
+    diagonals: dict[int, FloatArray]
+    factor: Triangles
+    """L, where L L' is the precision of their u given the coefficients."""
+    scores: FloatArray
+    """Their u has the mean L'^-1 scores d."""
+
+    @property
+    def log_determinant(self) -> FloatArray:
+        return 2 * self.factor.log_determinant.sum(-1)
+
+    @property
+    def explained(self) -> FloatArray:
+        """What they take from the cross-products of [X y]."""
+        scores = self._flat_scores
+        return scores.mT @ scores
+
+    @property
+    def _flat_scores(self) -> FloatArray:
+        return self.scores.reshape(len(self.scores), -1, self.scores.shape[-1])
+
+    def fill(self, u: FloatArray, d: FloatArray, noise: FloatArray | None) -> FloatArray:
+        """Write their part of u, and give what it adds to the largest factor's rotated rows."""
+        crossing = self.crossed.crossing
+        whitened = self.scores @ d[:, None, :, None]
+        if noise is not None:
+            whitened += crossing.to_slots(noise)
+        own = self.factor.solve_transposed(whitened)
+        crossing.put(u, own)
+        b = _times(self.diagonals, own).reshape(len(d), -1)
+        return np.array([(C @ b.T).T for C in self.crossed.C])
+
+    def pull_back(
+        self, of_noise: FloatArray, of_u: FloatArray, of_residuals: FloatArray
+    ) -> FloatArray:
+        """The transpose of `fill`: write their part of `of_noise`, and give the gradient in d."""
+        crossing = self.crossed.crossing
+        of_b = -sum(C.T @ own.T for C, own in zip(self.crossed.C, of_residuals))
+        by_slot = np.transpose(of_b).reshape(-1, *crossing.shape, 1)
+        own = crossing.to_slots(of_u) + _transposed_times(self.diagonals, by_slot)
+        of_whitened = self.factor.solve(own)
+        crossing.put(of_noise, of_whitened)
+        return (of_whitened.reshape(len(of_u), 1, -1) @ self._flat_scores)[:, 0]
+
+    def variances(self, Z: Matrix, by_term: Sequence[Matrix], slopes: FloatArray) -> FloatArray:
+        """What their uncertainty adds to the variances of Z b, as (nodes, rows of Z).
+
+        `by_term` has the columns of Z for the largest factor. Its effects make up for part of any
+        change in the others: they move by minus the `slopes` times the change in their rows.
+        """
+        crossing = self.crossed.crossing
+        size = crossing.shape[1]
+        direct = _in_slots(Z[:, crossing.effects], crossing.slots, crossing.n_slots)
+        roots = self.factor.solve(_transposed_times(self.diagonals, np.eye(size)))
+        found = []
+        for node, root in enumerate(roots):
+            net = direct
+            for i, own in enumerate(by_term):
+                for j, C in enumerate(self.crossed.C):
+                    net = net - (own * slopes[i, j, node]).tocsr() @ C
+            found.append(_quadratic_forms(net.tocoo(), root.mT @ root))
+        return np.array(found)
+
+
+def _quadratic_forms(rows: Matrix, blocks: FloatArray) -> FloatArray:
+    """a' M a for each row a of a sparse matrix, where M is block diagonal."""
+    n_blocks, size, _ = blocks.shape
+    block, within = np.divmod(rows.col, size)
+    # Each row is cut into a piece for each block that it touches.
+    pieces, piece = np.unique(rows.row.astype(np.intp) * n_blocks + block, return_inverse=True)
+    cut = scipy.sparse.csr_array((rows.data, (piece, rows.col)), (len(pieces), rows.shape[1]))
+    products = cut @ blocks.reshape(-1, size)
+    return totals(rows.row, rows.data * products[piece, within], rows.shape[0])

@@ -1,0 +1,119 @@
+"""The linear mixed model, whose effects integrate out exactly."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from bayesfit._distributions.symmetric import Normal
+from bayesfit._multilevel.columns import Columns
+from bayesfit._multilevel.elimination import Elimination
+from bayesfit._multilevel.function import Mixed, Spread
+from bayesfit._multilevel.given import residual_vectors
+from bayesfit._numeric import LOG_2PI, FloatArray, slices
+from bayesfit.likelihoods._inputs import NewData
+from bayesfit.parameters import SCALE
+
+GATHERED_CELLS = 2**21
+"""The numbers, 16 MB of them, in the cross-products of the nodes that are handled at once."""
+
+
+@dataclass(frozen=True, eq=False)
+class LinearMixed(Mixed):
+    """Its rows are square roots of the statistics, and stand for `n` rows of data."""
+
+    y: Columns
+    sd: float | None
+    """Of the noise, if it is known. With se= it is 1, since the rows have been divided by it."""
+    log_constant: float
+    """What else the log likelihood holds, such as the Jacobian of that division."""
+
+    @property
+    def reports_sd(self) -> bool:
+        return self.sd is None and self.auxiliary[0].support == SCALE
+
+    def sigma(self, auxiliary: FloatArray) -> FloatArray:
+        if self.sd is not None:
+            return np.full(len(auxiliary), self.sd)
+        return auxiliary[:, 0] if self.reports_sd else np.sqrt(auxiliary[:, 0])
+
+    def auxiliary_at(self, variances: FloatArray) -> FloatArray:
+        """The auxiliary parameters, as rows, for these noise variances."""
+        values = np.sqrt(variances) if self.reports_sd else variances
+        return values[:, None][:, : len(self.auxiliary)]
+
+    @cached_property
+    def _both(self) -> Columns:
+        """[X y]."""
+        centred = np.hstack([self.X.centred, self.y.centred])
+        return Columns(self.X.ones, centred, np.append(self.X.shift, self.y.shift))
+
+    @cached_property
+    def _root_of_both(self) -> FloatArray:
+        return self._both.root()
+
+    @cached_property
+    def root(self) -> FloatArray:
+        return self._root_of_both[:, :-1]
+
+    @cached_property
+    def origin(self) -> FloatArray:
+        """Least squares without the effects. Its residuals take the place of y."""
+        return self.basis @ ((self.root @ self.basis).T @ self._root_of_both[:, -1])
+
+    @cached_property
+    def residuals(self) -> FloatArray:
+        return self._both.times(np.append(-self.origin, 1)[:, None])[:, 0]
+
+    @cached_property
+    def elimination(self) -> Elimination:
+        columns = np.column_stack([self.whitened_X, self.residuals])
+        return Elimination.of(self.factors, self.crossing, columns)
+
+    def log_normaliser(self, sigma: FloatArray) -> FloatArray:
+        """The log likelihood of residuals of zero."""
+        return self.log_constant - self.n[0] * (LOG_2PI / 2 + np.log(sigma))
+
+    def row_terms(self, eta: FloatArray, spread: Spread) -> tuple[FloatArray, FloatArray]:
+        errors = (self.residuals - eta) / spread.sigma[:, None]
+        value = self.log_normaliser(spread.sigma) - np.einsum("kn,kn->k", errors, errors) / 2
+        return value, errors / spread.sigma[:, None]
+
+    def expected(self, eta: FloatArray, auxiliary: FloatArray, new: NewData) -> FloatArray:
+        return eta
+
+    def observation(self, eta: FloatArray, auxiliary: FloatArray, new: NewData) -> Normal:
+        return Normal(eta, self.sigma(auxiliary)[:, None, None] * new.se)
+
+    # It is its own `Marginal`.
+
+    def marginal(self) -> Self:
+        return self
+
+    @property
+    def method(self) -> str:
+        return "Newton"
+
+    @property
+    def work(self) -> float:
+        return self.elimination.work
+
+    def __call__(
+        self, c: FloatArray, spread: Spread, with_gradient: bool
+    ) -> tuple[FloatArray, FloatArray]:
+        """-(n log(2 pi sigma^2) + log |V| + r' V^-1 r / sigma^2) / 2, for the residuals r."""
+        log_determinants, cross_products, which = self.elimination.distinct(spread.lambdas)
+        d = residual_vectors(c)
+        products = np.empty(d.shape)
+        for part in slices(len(d), GATHERED_CELLS / d.shape[1] ** 2):
+            products[part] = (cross_products[which[part]] @ d[part, :, None])[..., 0]
+        products /= spread.sigma[:, None] ** 2
+        deviance = log_determinants[which] + (products * d).sum(1)
+        return self.log_normaliser(spread.sigma) - deviance / 2, products[:, :-1]
+
+    def refined(self, c: FloatArray, spread: Spread) -> Self:
+        return self
+
+    def linearised(self, c: FloatArray, spread: Spread) -> Elimination:
+        return self.elimination

@@ -1,0 +1,122 @@
+"""The mixed model of any family: y comes from the family, given eta = X beta + Z b."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.scipy_family import as_array_distribution
+from bayesfit._functions.generalised import Generalised
+from bayesfit._multilevel.elimination import Elimination
+from bayesfit._multilevel.function import Marginal, Mixed, Spread
+from bayesfit._multilevel.hermite import MOST_TERMS, Hermite
+from bayesfit._multilevel.laplace import Laplace
+from bayesfit._numeric import FloatArray
+from bayesfit._statistics.rows import Block
+from bayesfit.families import Family
+from bayesfit.likelihoods._inputs import NewData
+from bayesfit.parameters._parameter import ParameterVector
+
+LEAST_WEIGHT = 1e-8
+"""Times a row's squared score. It bounds the working response of a row that is far from its fit."""
+TINY = 1e-100
+"""The weight of a row that has neither a score nor a curvature."""
+
+
+@dataclass(frozen=True, eq=False)
+class GeneralisedMixed(Mixed):
+    """Its rows are the data's, sorted by the first factor. Methods take eta as (..., rows)."""
+
+    rows: Block
+    plain: Generalised
+    """The same regression without the effects."""
+
+    @property
+    def family(self) -> Family:
+        return self.plain.family
+
+    @cached_property
+    def _auxiliary_vector(self) -> ParameterVector:
+        return ParameterVector(self.auxiliary)
+
+    def _given(self, auxiliary: FloatArray) -> Mapping[str, FloatArray]:
+        return {**self.rows.inputs, **self._auxiliary_vector.by_name(auxiliary)}
+
+    @cached_property
+    def _is_weighted(self) -> bool:
+        return bool(np.any(self.rows.weight != 1))
+
+    def _weighted(self, values: FloatArray) -> FloatArray:
+        return values * self.rows.weight if self._is_weighted else values
+
+    @cached_property
+    def log_constant(self) -> float:
+        return self.plain.log_constant(np.zeros(0))
+
+    def kernel(self, eta: FloatArray, auxiliary: FloatArray) -> FloatArray:
+        """Each row's log density, less its share of `log_constant`."""
+        return self._weighted(self.family.log_kernel(self.rows.y, eta, **self._given(auxiliary)))
+
+    def kernel_and_score(
+        self, eta: FloatArray, auxiliary: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        kernel, score = self.family.kernel_and_score(self.rows.y, eta, **self._given(auxiliary))
+        return self._weighted(kernel), self._weighted(score)
+
+    def score_and_weight(
+        self, eta: FloatArray, auxiliary: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """The first derivative of each row's log density, and the size of the second."""
+        first, second = self.family.derivatives(self.rows.y, eta, **self._given(auxiliary))
+        return self._weighted(first), self._weighted(abs(np.broadcast_to(second, eta.shape)))
+
+    def working_rows(self, eta: FloatArray, auxiliary: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The responses and weights of the linear model that matches this one at one node's eta.
+
+        They are those of iteratively reweighted least squares: eta + score / weight.
+        """
+        (score,), (weight,) = self.score_and_weight(eta[None], auxiliary)
+        weight = np.maximum(weight, LEAST_WEIGHT * np.minimum(score**2, abs(score)) + TINY)
+        return eta + score / weight, weight
+
+    def working_model(self, eta: FloatArray, auxiliary: FloatArray) -> Elimination:
+        response, weight = self.working_rows(eta, auxiliary)
+        columns = np.column_stack([self.whitened_X, response])
+        return Elimination.of(self.factors, self.crossing, columns, weight)
+
+    def marginal(self) -> Marginal:
+        if len(self.factors) == 1 and len(self.factors[0].terms) <= MOST_TERMS:
+            return Hermite.of(self)
+        return Laplace(self)
+
+    def row_terms(self, eta: FloatArray, spread: Spread) -> tuple[FloatArray, FloatArray]:
+        kernel, score = self.kernel_and_score(eta, spread.auxiliary)
+        return kernel.sum(-1) + self.log_constant, score
+
+    def recessions(self, eta: FloatArray, auxiliary: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The sign of a change in eta by which each row gains for ever, and how much is left.
+
+        The sign is 0 for a row that has a finite best, and NaN for one that says nothing.
+        """
+        given = {name: np.squeeze(own) for name, own in self._given(auxiliary).items()}
+        found = self.family.recession_directions(self.rows.y, eta[None], **given)
+        signs = np.full(len(eta), np.nan)
+        remaining = np.zeros(len(eta))
+        signs[found.rows] = np.where(found.remaining < 1, found.directions[:, 0], 0)
+        remaining[found.rows] = found.remaining
+        return signs, remaining
+
+    def _new_given(self, auxiliary: FloatArray, new: NewData) -> dict[str, FloatArray]:
+        roles = [role for role in self.family.inputs if role != "censored"]
+        return self._auxiliary_vector.by_name(auxiliary[:, None]) | new.given(roles)
+
+    def expected(self, eta: FloatArray, auxiliary: FloatArray, new: NewData) -> FloatArray:
+        return self.family.mean(eta, **self._new_given(auxiliary, new))
+
+    def observation(
+        self, eta: FloatArray, auxiliary: FloatArray, new: NewData
+    ) -> ArrayDistribution:
+        given = self._new_given(auxiliary, new)
+        return as_array_distribution(self.family.distribution(eta, **given))

@@ -1,0 +1,67 @@
+"""Solving with a stack of Cholesky factors, of any size.
+
+NumPy has no triangular solve, and SciPy's takes one matrix at a time, on another thread pool. So
+this is forward substitution by blocks, in which all the work is matrix products.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayesfit._numeric import FloatArray, diagonal, slices
+
+BLOCK = 48
+"""Rows that are solved for together. Inverting a block of this size takes about 50 microseconds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Triangles:
+    lower: FloatArray
+
+    @classmethod
+    def of(cls, matrices: FloatArray) -> "Triangles":
+        """From their lower triangles. One that is not positive definite gives NaN."""
+        try:
+            return cls(np.asarray(np.linalg.cholesky(matrices)))
+        except np.linalg.LinAlgError:  # which does not say which it was
+            if len(matrices) == 1:
+                return cls(np.full(matrices.shape, np.nan))
+            halves = np.array_split(matrices, 2)
+            return cls(np.concatenate([cls.of(half).lower for half in halves]))
+
+    @cached_property
+    def log_determinant(self) -> FloatArray:
+        return np.log(diagonal(self.lower)).sum(-1)
+
+    @cached_property
+    def _blocks(self) -> list[tuple[slice, FloatArray]]:
+        """Each diagonal block's rows, and its inverse."""
+        parts = slices(self.lower.shape[-1], BLOCK)
+        return [(part, np.asarray(np.linalg.inv(self.lower[..., part, part]))) for part in parts]
+
+    def _room_for(self, right: FloatArray) -> FloatArray:
+        stack = np.broadcast_shapes(self.lower.shape[:-2], right.shape[:-2])
+        return np.empty((*stack, *right.shape[-2:]))
+
+    def solve(self, right: FloatArray) -> FloatArray:
+        """L^-1 B."""
+        solution = self._room_for(right)
+        for part, inverse in self._blocks:
+            remainder = right[..., part, :]
+            if part.start:
+                earlier = slice(part.start)
+                remainder = remainder - self.lower[..., part, earlier] @ solution[..., earlier, :]
+            solution[..., part, :] = inverse @ remainder
+        return solution
+
+    def solve_transposed(self, right: FloatArray) -> FloatArray:
+        """L'^-1 B."""
+        solution = self._room_for(right)
+        for part, inverse in reversed(self._blocks):
+            remainder = right[..., part, :]
+            if part.stop < right.shape[-2]:
+                later = slice(part.stop, None)
+                remainder = remainder - self.lower[..., later, part].mT @ solution[..., later, :]
+            solution[..., part, :] = inverse.mT @ remainder
+        return solution

@@ -1,0 +1,271 @@
+"""A log density in up to four coordinates, as a table of its values on a grid.
+
+A log density is far smoother than the density: a normal's is a parabola, and a heavy tail in the
+log of an sd is a straight line. So a coarse grid, read by polynomial interpolation, stands in for
+a function that may be costly. Each axis is lengthened until it holds all the mass, and an interval
+is halved wherever polynomials of two degrees disagree. All integrals are then of the interpolant.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import special
+
+from bayesfit._differences import LogDensity
+from bayesfit._numeric import BoolArray, FloatArray, IntArray
+
+FIRST_NODES = np.array([-7, -4, -1.7, 0, 1.7, 4, 7])
+"""In sds from the mode. A nearly normal density needs no others."""
+STENCIL = 6
+"""The nodes through which each polynomial passes. Its error is judged by one through two fewer."""
+NEGLIGIBLE = 20.0
+"""An axis ends where the log density has fallen by this much."""
+GROWTH = 1.5
+"""Of the gaps between nodes, as an axis is lengthened."""
+LONGEST_AXIS = 100.0
+"""From the mode, in a log or a logit. A density that has not fallen by then has no integral."""
+TOLERANCE = 4e-4
+"""The share of the mass in one interval by which the two polynomials may differ. The one that is
+used is about ten times closer."""
+MOST_ROUNDS = 30
+"""Of lengthening and halving."""
+FLOOR = -1e6
+"""Stands in for the log of a density of zero."""
+GAUSS_NODES = 5
+"""In each interval, for an integral over an axis."""
+CELLS = 32
+"""In each interval, for a cdf. They are then a tenth of an sd wide at most."""
+
+
+def _lagrange(nodes: FloatArray, x: FloatArray, stencil: int) -> tuple[FloatArray, IntArray]:
+    """The matrix that takes values at the nodes to those at x, and the interval of each x."""
+    interval = np.clip(np.searchsorted(nodes, x) - 1, 0, len(nodes) - 2)
+    first = np.clip(interval + 1 - stencil // 2, 0, len(nodes) - stencil)
+    used = first[:, None] + np.arange(stencil)
+    own = nodes[used]
+    is_other = ~np.eye(stencil, dtype=bool)
+    tops = np.where(is_other, (x[:, None] - own)[:, None, :], 1)
+    bottoms = np.where(is_other, own[:, :, None] - own[:, None, :], 1)
+    matrix = np.zeros((len(x), len(nodes)))
+    matrix[np.arange(len(x))[:, None], used] = (tops / bottoms).prod(-1)
+    return matrix, interval
+
+
+def _ceilings(nodes: FloatArray, values: FloatArray) -> FloatArray:
+    """For each interval, a height that the function does not pass.
+
+    Beside a cliff a polynomial swings wildly, and would make up mass. A true peak within an
+    interval lies below the lines that continue the two neighbouring intervals.
+    """
+    gaps = np.diff(nodes)
+    slopes = np.diff(values) / gaps
+    rise = np.zeros(slopes.shape)
+    rise[..., 1:-1] = np.minimum(slopes[..., :-2], -slopes[..., 2:])
+    return np.maximum(values[..., :-1], values[..., 1:]) + np.maximum(rise, 0) * gaps
+
+
+def interpolate(
+    nodes: FloatArray, values: FloatArray, x: FloatArray, stencil: int = STENCIL
+) -> FloatArray:
+    """The log density at x, from its values at the nodes along the last axis."""
+    matrix, interval = _lagrange(nodes, x, stencil)
+    rows = values.reshape(-1, len(nodes))
+    found = np.minimum(rows @ matrix.T, _ceilings(nodes, rows)[:, interval])
+    return found.reshape(*values.shape[:-1], len(x))
+
+
+def subdivided(nodes: FloatArray, parts: int = CELLS) -> FloatArray:
+    """The nodes with each interval cut into equal parts."""
+    positions = np.arange((len(nodes) - 1) * parts + 1) / parts
+    return np.interp(positions, np.arange(len(nodes)), nodes)
+
+
+def _gauss_rule(nodes: FloatArray) -> tuple[FloatArray, FloatArray]:
+    standard, weights = _LEGENDRE
+    halves = np.diff(nodes)[:, None] / 2
+    return np.ravel(nodes[:-1, None] + halves * (standard + 1)), np.ravel(halves * weights)
+
+
+_LEGENDRE = np.polynomial.legendre.leggauss(GAUSS_NODES)
+
+
+def _log_sum(logs: FloatArray, weights: FloatArray) -> FloatArray:
+    """log(exp(logs) @ weights)."""
+    top = logs.max(-1, keepdims=True)
+    return np.log(np.exp(logs - top) @ weights) + top[..., 0]
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A log density, up to a constant, at every combination of the nodes of its axes."""
+
+    axes: Sequence[FloatArray]
+    values: FloatArray
+    is_accurate: bool = True
+    is_proper: bool = True
+    """False if the density had not fallen at the end of the longest axis."""
+
+    def without(self, axis: int) -> "Table":
+        """The marginal density of the other coordinates."""
+        if axis not in self._margins:
+            x, weights = _gauss_rule(self.axes[axis])
+            fine = interpolate(self.axes[axis], np.moveaxis(self.values, axis, -1), x)
+            others = [nodes for k, nodes in enumerate(self.axes) if k != axis]
+            self._margins[axis] = Table(others, _log_sum(fine, weights))
+        return self._margins[axis]
+
+    @cached_property
+    def _margins(self) -> dict[int, "Table"]:
+        return {}
+
+    def of(self, kept: Sequence[int]) -> "Table":
+        """The marginal density of some coordinates."""
+        table = self
+        for axis in reversed(range(len(self.axes))):
+            if axis not in kept:
+                table = table.without(axis)
+        return table
+
+    @property
+    def log_integral(self) -> float:
+        return float(self.of([]).values)
+
+    def marginal(self, axis: int) -> tuple[FloatArray, FloatArray]:
+        """Finely spaced values of one coordinate, and their log density up to a constant."""
+        x = subdivided(self.axes[axis])
+        return x, interpolate(self.axes[axis], self.of([axis]).values, x)
+
+    def marginal_of_sum(self, axis: int, shifts: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The same for the sum of one coordinate and a smooth function of the last.
+
+        `shifts` are that function's values at the nodes. The density of s = x + f(y) is the
+        integral over y of p(s - f(y), y).
+        """
+        pair = self.of([axis, len(self.axes) - 1])
+        own, last = pair.axes
+        y, weights = _gauss_rule(subdivided(last, 2))
+        lines = interpolate(last, pair.values, y).T
+        shift = _lagrange(last, y, STENCIL)[0] @ shifts
+
+        x = subdivided(own)
+        fine = interpolate(own, lines, x)
+        likeliest_shift = shift[fine.argmax(0)]
+        ends = np.sort(own + likeliest_shift[::CELLS])
+        sums = np.unique(subdivided(ends, CELLS // 2))
+        moved = [np.interp(sums - by, x, line, FLOOR, FLOOR) for by, line in zip(shift, fine)]
+        return sums, _log_sum(np.array(moved).T, weights)
+
+    def draw(self, levels: FloatArray) -> FloatArray:
+        """The points with these conditional quantile levels, as rows (Rosenblatt, 1952).
+
+        Uniform levels give draws from the density.
+        """
+        points = np.empty((len(levels), 0))
+        for level in levels.T:
+            points = np.column_stack([points, self._next_quantiles(points, level[:, None])])
+        return points
+
+    def gauss_nodes(self, count: int) -> tuple[FloatArray, FloatArray]:
+        """Points and weights: the Gauss-Hermite product rule, carried over by those quantiles.
+
+        Points that differ in the last coordinate alone follow each other.
+        """
+        scores, own_weights = special.roots_hermitenorm(count)
+        points = np.empty((1, 0))
+        weights = np.ones(1)
+        for _ in self.axes:
+            found = self._next_quantiles(points, special.ndtr(scores)[None])
+            points = np.column_stack([np.repeat(points, count, axis=0), found.ravel()])
+            weights = np.outer(weights, own_weights / own_weights.sum()).ravel()
+            matters = weights > np.exp(-NEGLIGIBLE)
+            points = points[matters]
+            weights = weights[matters]
+        return points, weights / weights.sum()
+
+    def _next_quantiles(self, points: FloatArray, levels: FloatArray) -> FloatArray:
+        """Those of the next coordinate, given the earlier ones in each row of `points`."""
+        count, known = points.shape
+        values = self.of(range(known + 1)).values[None]
+        for nodes, x in zip(self.axes, points.T):
+            matrix = _lagrange(nodes, x, STENCIL)[0]
+            values = matrix[:, None] @ values.reshape(len(values), len(nodes), -1)
+        nodes = self.axes[known]
+        edges = subdivided(nodes)
+        middles = (edges[:-1] + edges[1:]) / 2
+        heights = interpolate(nodes, values.reshape(count, -1), middles)
+        masses = np.exp(heights - heights.max(1, keepdims=True)) * np.diff(edges)
+        up_to = np.cumsum(masses, axis=1)
+        wanted = levels * up_to[:, -1:]
+        cell = np.minimum((up_to[:, None, :] < wanted[..., None]).sum(-1), len(middles) - 1)
+        beyond = np.take_along_axis(up_to, cell, 1) - wanted
+        share = np.clip(beyond / np.take_along_axis(masses, cell, 1), 0, 1)
+        return edges[cell + 1] - np.nan_to_num(share) * np.diff(edges)[cell]
+
+
+def tabulate(
+    log_density: LogDensity, mode: FloatArray, sds: FloatArray, most_nodes: float
+) -> Table:
+    """A table that holds all the mass accurately, or the best that `most_nodes` allow."""
+    axes = [centre + sd * FIRST_NODES for centre, sd in zip(mode, sds)]
+    values = _evaluate(log_density, axes)
+    for _ in range(MOST_ROUNDS):
+        is_done = True
+        for axis, nodes in enumerate(axes):
+            lines = np.moveaxis(values - values.max(), axis, -1)
+            outer = _further_out(nodes, lines)
+            if np.any(abs(outer - mode[axis]) > LONGEST_AXIS):
+                return Table(axes, values, is_accurate=False, is_proper=False)
+            middles = (nodes[:-1] + nodes[1:]) / 2
+            new = np.append(outer, middles[_is_rough(axes, axis, lines, middles)])
+            if not len(new):
+                continue
+            is_done = False
+            if values.size * (1 + len(new) / len(nodes)) > most_nodes:
+                return Table(axes, values, is_accurate=False)
+            added = _evaluate(log_density, [*axes[:axis], new, *axes[axis + 1 :]])
+            order = np.argsort(np.append(nodes, new))
+            values = np.concatenate([values, added], axis).take(order, axis)
+            axes[axis] = np.append(nodes, new)[order]
+        if is_done:
+            return Table(axes, values)
+    return Table(axes, values, is_accurate=False)
+
+
+def _evaluate(log_density: LogDensity, axes: Sequence[FloatArray]) -> FloatArray:
+    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    values = log_density(points.reshape(-1, len(axes))).reshape(points.shape[:-1])
+    is_usable = np.isfinite(values)
+    least = values.max(where=is_usable, initial=-np.inf) + FLOOR
+    return np.where(is_usable, np.maximum(values, least), np.nan_to_num(least, neginf=-1e100))
+
+
+def _further_out(nodes: FloatArray, lines: FloatArray) -> FloatArray:
+    """A new node beyond each end at which there is still mass."""
+    new = []
+    for end, inner in ((0, 1), (-1, -2)):
+        if lines[..., end].max() > -NEGLIGIBLE:
+            new.append(nodes[end] + GROWTH * (nodes[end] - nodes[inner]))
+    return np.array(new)
+
+
+def _is_rough(
+    axes: Sequence[FloatArray], axis: int, lines: FloatArray, middles: FloatArray
+) -> BoolArray:
+    """Marks the intervals of an axis in whose middle the two polynomials disagree."""
+    nodes = axes[axis]
+    volumes = np.ones(1)
+    for k, other in enumerate(axes):
+        if k != axis:
+            volumes = np.outer(volumes, np.gradient(other)).ravel()
+    rows = lines.reshape(-1, len(nodes))
+    matters = rows.max(1) > -NEGLIGIBLE
+    rows = rows[matters]
+    volumes = volumes[matters]
+    fine = interpolate(nodes, rows, middles)
+    coarse = interpolate(nodes, rows, middles, STENCIL - 2)
+    top = max(fine.max(), coarse.max(), 0)
+    errors = volumes @ abs(np.exp(fine - top) - np.exp(coarse - top)) * np.diff(nodes)
+    total = volumes @ np.exp(fine - top) @ np.diff(nodes)
+    return np.asarray(errors > TOLERANCE * total)
