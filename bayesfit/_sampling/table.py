@@ -146,7 +146,7 @@ class Table:
         pair = self.of([axis, len(self.axes) - 1])
         own, last = pair.axes
         y, weights = _gauss_rule(subdivided(last, 2))
-        lines = interpolate(last, pair.values, y).T
+        lines = interpolate(last, pair.values - pair.values.max(), y).T
         shift = _lagrange(last, y, STENCIL)[0] @ shifts
 
         x = subdivided(own)

@@ -27,7 +27,7 @@ REFINEMENT_ROWS = 1024
 ORIGIN_ROWS = 64
 """The origin need only be near the mean, so it is chosen from this many first rows."""
 ORIGIN_CELLS = 2**14
-"""For a wide X it is chosen from fewer: about this many numbers, beyond `LEAST_ORIGIN_ROWS`."""
+"""For a wide X or many groups, from fewer: about this many numbers, beyond `LEAST_ORIGIN_ROWS`."""
 LEAST_ORIGIN_ROWS = 3
 """The fewest rows of which one can be in the middle."""
 
@@ -72,7 +72,8 @@ def stacks(n_rows: int, codes: IntArray | None, n_groups: int) -> Iterator[Stack
             yield Stack(np.zeros(1, np.intp), rows[None])
         return
     sizes = np.bincount(codes, minlength=n_groups)
-    order = np.argsort(codes, kind="stable")
+    # NumPy sorts integers of up to 16 bits by radix, which is several times quicker.
+    order = np.argsort(codes.astype(np.min_scalar_type(n_groups)), kind="stable")
     starts = np.cumsum(sizes) - sizes
     size_classes = np.ceil(np.log2(sizes))
     for size_class in np.unique(size_classes[sizes > 0]):
@@ -175,7 +176,10 @@ class StackReader:
 
         It is one of the data, unlike the mean, so subtracting it makes a constant column exactly 0.
         """
-        height = min(self.block_height, ORIGIN_ROWS, LEAST_ORIGIN_ROWS + ORIGIN_CELLS // self.width)
+        # Rows with weights may count for nothing, so each group then has all the cells to itself.
+        sharing = self.n_groups if self.weights is None else 1
+        affordable = LEAST_ORIGIN_ROWS + ORIGIN_CELLS // (self.width * sharing)
+        height = min(self.block_height, ORIGIN_ROWS, affordable)
         block, weights = next(self._blocks(height, self._zero_origin()))
         values = block[..., 1:]
         if weights is None:
