@@ -194,7 +194,8 @@ class Table:
         nodes = self.axes[known]
         edges = subdivided(nodes)
         middles = (edges[:-1] + edges[1:]) / 2
-        heights = interpolate(nodes, values.reshape(count, -1), middles)
+        heights = interpolate(nodes, values.reshape(len(values), -1), middles)
+        heights = np.broadcast_to(heights, (count, len(middles)))
         masses = np.exp(heights - heights.max(1, keepdims=True)) * np.diff(edges)
         up_to = np.cumsum(masses, axis=1)
         wanted = levels * up_to[:, -1:]
