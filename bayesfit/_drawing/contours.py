@@ -15,7 +15,8 @@ from bayesfit._drawing.canvas import (
     legend_entry,
 )
 from bayesfit._drawing.density import quantiles
-from bayesfit._drawing.marginals import marginal_prior
+from bayesfit._drawing.marginals import marginal_prior, prior_label
+from bayesfit._drawing.population import with_population_held
 from bayesfit._drawing.subject import position_of
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
@@ -44,10 +45,19 @@ MIN_DEPTH = 1e-3
 """A MAP this close to a peak is at it. A contour through it would be a dot, so depth 1 is drawn."""
 
 
+def refuse_group_terms(estimation: Estimation) -> None:
+    if estimation.schema.has_group_terms:
+        raise ModelError(
+            "This picture shows a cost that is a sum over the rows, and with group terms it is an "
+            "integral over each group. Use plots.update, plots.forest or plots.group_sd."
+        )
+
+
 def coefficient_pair(
     estimation: Estimation, first: Hashable | None, second: Hashable | None
 ) -> IntArray:
     """The positions of the named coefficients. Those not named are the first slopes."""
+    refuse_group_terms(estimation)
     regression = estimation.model.regression
     count = estimation.model.n_coefficients
     if regression is None or count < 2:
@@ -78,6 +88,8 @@ def draw_contours(
     An intercept that is not one of the two is held at the columns' means. Held at zero, it would
     pin the slopes down far more tightly than the data does.
     """
+    label_of_prior = prior_label(estimation)
+    estimation = with_population_held(estimation)
     pair = coefficient_pair(estimation, first, second)
     model = estimation.model.groups[0]
     regression = model.regression
@@ -102,7 +114,7 @@ def draw_contours(
     entries = [legend_entry("posterior", color=POSTERIOR, linewidth=6, alpha=0.35)]
     for name, log_density, colour in (
         ("likelihood", log_likelihood, LIKELIHOOD),
-        ("prior", log_prior, PRIOR),
+        (label_of_prior, log_prior, PRIOR),
     ):
         is_level = not np.any(abs(log_density) > 0)
         if not is_level:

@@ -8,15 +8,22 @@ import pandas as pd
 
 from bayesfit._data.column import Place, dense, numbers
 from bayesfit._data.frames import Frame, as_frame
-from bayesfit._drawing.canvas import LIKELIHOOD, NEUTRAL, POSTERIOR, axes_or_new, finish, percent
+from bayesfit._drawing.canvas import (
+    LIKELIHOOD,
+    NEUTRAL,
+    POSTERIOR,
+    axes_or_new,
+    finish,
+    percent,
+    shortened,
+)
 from bayesfit._drawing.observed import read_observed, response_name
+from bayesfit._drawing.responses import Responses, responses_for
 from bayesfit._drawing.subject import has_several_outputs
 from bayesfit._errors import ModelError, listing
-from bayesfit._estimation import predicting
 from bayesfit._estimation.estimation import Estimation
-from bayesfit._estimation.new_rows import SIZES, read_new
+from bayesfit._estimation.new_rows import SIZES
 from bayesfit._numeric import FloatArray, quietly
-from bayesfit.likelihoods._inputs import NewData
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -66,24 +73,25 @@ def draw_curve(
     scatter = _Scatter(x, y, {}) if frame is None else _scatter_of(estimation, frame, name)
     observed_x = numbers(scatter.x, name, Place()).values
     along = np.linspace(np.nanmin(observed_x), np.nanmax(observed_x), CURVE_POINTS)
-    new = _rows_to_predict(estimation, pd.DataFrame({name: along, **scatter.held}))
+    columns = pd.DataFrame({name: along, **scatter.held})
+    is_mixed = estimation.schema.has_group_terms
+    curves = responses_for(estimation, columns[_variables(estimation)])
 
     ax = axes_or_new(ax)
     if _has_proper_posterior(estimation):
-        _draw_bands(ax, estimation, along, new, level)
+        _draw_bands(ax, estimation, along, curves, level)
     if scatter.y is not None:
         is_many = len(observed_x) > MAX_VECTOR_POINTS
         ax.plot(
             observed_x, scatter.y, ".", color=NEUTRAL, label="data", rasterized=is_many, zorder=1.5
         )
-    at_map = predicting.expected(estimation, new, "map")
-    ax.plot(along, at_map, color=POSTERIOR, label="MAP")
+    ax.plot(along, curves.at("map"), color=POSTERIOR, label="MAP")
     ax.set_ylim(ax.get_ylim())  # fixed now, so that a wild MLE runs out of the picture
-    if np.isfinite(estimation.mle.value).all():
-        at_mle = predicting.expected(estimation, new, "mle")
-        ax.plot(along, at_mle, "--", color=LIKELIHOOD, label="MLE")
+    if curves.has_mle:
+        ax.plot(along, curves.at("mle"), "--", color=LIKELIHOOD, label="MLE")
     ax.set_xlim(ax.get_xlim())
-    return finish(ax, name, response_name(estimation))
+    response = response_name(estimation)
+    return finish(ax, name, f"{shortened(response)} in a typical group" if is_mixed else response)
 
 
 def _variables(estimation: Estimation) -> list[Hashable]:
@@ -140,17 +148,6 @@ def _scatter_of(estimation: Estimation, frame: Frame, name: Hashable) -> _Scatte
     return _Scatter(x, batch.y.values / size, held)
 
 
-def _rows_to_predict(estimation: Estimation, columns: pd.DataFrame) -> NewData:
-    """The rows along the curve, each of one trial or one unit of exposure."""
-    inputs: dict[str, Any] = {role: 1 for role in SIZES if role in estimation.likelihood.inputs}
-    if estimation.data.groups is not None:  # of which there is just one
-        inputs["by"] = estimation.data.groups.repeat(len(columns)).to_frame(index=False)
-    if estimation.schema.named or estimation.schema.design:
-        return read_new(estimation, inputs, columns).new
-    X = columns[_variables(estimation)].to_numpy()
-    return read_new(estimation, {"X": X, **inputs}, None).new
-
-
 def _has_proper_posterior(estimation: Estimation) -> bool:
     if not estimation.inference.has_posterior:
         return False
@@ -159,7 +156,7 @@ def _has_proper_posterior(estimation: Estimation) -> bool:
 
 
 def _draw_bands(
-    ax: "Axes", estimation: Estimation, along: FloatArray, new: NewData, level: float
+    ax: "Axes", estimation: Estimation, along: FloatArray, curves: Responses, level: float
 ) -> None:
     """Shade where a new observation should lie, and more darkly where its expectation should.
 
@@ -168,11 +165,10 @@ def _draw_bands(
     style: dict[str, Any] = {"color": POSTERIOR, "linewidth": 0}
     has_sizes = any(role in estimation.schema.roles for role in (*SIZES, "se"))
     if estimation.schema.response == "number" and not has_sizes:
-        lower, upper = predicting.predictive(estimation, new).equal_tailed(level)
+        lower, upper = curves.predictive().equal_tailed(level)
         label = f"{percent(level)} predictive"
         ax.fill_between(along, lower.ravel(), upper.ravel(), alpha=0.12, label=label, **style)
 
-    draws = estimation.posterior.distribution.sample(np.random.default_rng(0), BAND_DRAWS)
-    expected = estimation.likelihood.expected(draws, new, estimation.data)[..., 0]
+    expected = curves.draws(np.random.default_rng(0), BAND_DRAWS)
     lower, upper = np.quantile(expected, [(1 - level) / 2, (1 + level) / 2], axis=0)
     ax.fill_between(along, lower, upper, alpha=0.3, label=f"{percent(level)} credible", **style)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._distributions.draws import Draws
 from bayesfit._drawing.canvas import padded
+from bayesfit._errors import ModelError
 from bayesfit._numeric import FloatArray
 
 TAIL = 0.001
@@ -24,6 +24,9 @@ GRID_POINTS = 301
 """Enough points across a density for it to look smooth at the width of a page."""
 KDE_DRAWS = 5000
 """So many quantiles stand in for the draws, since each one costs a term at every grid point."""
+KDE_LEVELS = (np.arange(KDE_DRAWS) + 0.5) / KDE_DRAWS
+FOLD_REACH = 0.01
+"""A bound within this share of the window from its edge counts as being in the picture."""
 NEIGHBOURS = 0.02
 """The share of the draws whose span shows how crowded a draw is."""
 NEIGHBOUR_SPANS = 4
@@ -62,10 +65,51 @@ def grid(window: FloatArray, distributions: Sequence[ArrayDistribution]) -> Floa
 
 def density(distribution: ArrayDistribution, x: FloatArray) -> FloatArray:
     """The density at the ascending points x. That of draws is a kernel density estimate."""
-    if isinstance(distribution, Draws):
-        levels = (np.arange(KDE_DRAWS) + 0.5) / KDE_DRAWS
-        return _kernel_density(quantiles(distribution, *levels), x)
-    return np.exp(np.ravel(distribution.logpdf(x[:, None, None])))
+    exact = _exact_density(distribution, x)
+    return _kernel_density(quantiles(distribution, *KDE_LEVELS), x) if exact is None else exact
+
+
+def _exact_density(distribution: ArrayDistribution, x: FloatArray) -> FloatArray | None:
+    """None if it is known through draws, which refuse this even from inside a larger table."""
+    try:
+        return np.exp(np.ravel(distribution.logpdf(x[:, None, None])))
+    except ModelError:
+        return None
+
+
+def density_within(
+    distribution: ArrayDistribution,
+    x: FloatArray,
+    lower: float,
+    upper: float,
+    vanishes_at_zero: bool = False,
+) -> FloatArray:
+    """The density of a bounded parameter. What an estimate spills over a bound is folded back.
+
+    Folding suits a density that is level at the bound. One that `vanishes_at_zero` is taken to
+    rise as sqrt(x), as under the default prior of an sd, and only its ratio to that is estimated.
+    """
+    exact = _exact_density(distribution, x)
+    if exact is not None:
+        return exact
+    draws = quantiles(distribution, *KDE_LEVELS)
+    if not vanishes_at_zero:
+        return _folded_density(draws, x, lower, upper)
+    weights = draws**-0.5
+    levels = (np.cumsum(weights) - weights / 2) / weights.sum()
+    of_ratio = np.interp(KDE_LEVELS, levels, draws)
+    return np.sqrt(x) * weights.mean() * _folded_density(of_ratio, x, lower, upper)
+
+
+def _folded_density(draws: FloatArray, x: FloatArray, lower: float, upper: float) -> FloatArray:
+    """The kernel estimate at x, plus that at the mirror image of x in each bound that is near."""
+    reach = FOLD_REACH * np.ptp(x)
+    ends = [end for end in (lower, upper) if x[0] - reach < end < x[-1] + reach]
+    images = [x, *(2 * end - x for end in ends)]
+    points = np.unique(images)
+    y = _kernel_density(draws, points)
+    folded = np.sum([np.interp(image, points, y) for image in images], axis=0)
+    return np.where((lower <= x) & (x <= upper), folded, 0.0)
 
 
 def _kernel_density(draws: FloatArray, x: FloatArray) -> FloatArray:

@@ -14,8 +14,9 @@ from bayesfit._drawing.canvas import (
     legend_entry_for,
     line_style,
 )
-from bayesfit._drawing.contours import coefficient_pair, plane_through
-from bayesfit._drawing.subject import one_group
+from bayesfit._drawing.contours import coefficient_pair, plane_through, refuse_group_terms
+from bayesfit._drawing.population import with_population_held
+from bayesfit._drawing.subject import ungrouped
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._model.conditional import Conditional
@@ -70,6 +71,8 @@ def draw_learning_rates(
     estimation: Estimation, rates: Sequence[float] | None, *, steps: int, ax: "Axes | None"
 ) -> "Axes":
     """One group's cost after each step of gradient descent, with a line for each rate."""
+    refuse_group_terms(estimation)
+    estimation = with_population_held(estimation)
     objective = _textbook_cost(estimation)
     start = objective.cost.start
     best = estimation.inference.map.best[0, : estimation.model.n_coefficients]
@@ -120,8 +123,11 @@ def draw_descent(
     ax: "Axes | None",
 ) -> "Axes":
     """Each estimation's solver path, on the contours of the first one's cost."""
+    for estimation in estimations.values():
+        refuse_group_terms(estimation)
+    estimations = {name: with_population_held(ungrouped(own)) for name, own in estimations.items()}
     # The default solver finds the true MAP, which the user's may have stopped short of.
-    reference = one_group(replace(next(iter(estimations.values())), solver=None))
+    reference = replace(next(iter(estimations.values())), solver=None)
     pair = coefficient_pair(reference, first, second)
     objective = _textbook_cost(reference)
     best = reference.map.value[0, : reference.model.n_coefficients]

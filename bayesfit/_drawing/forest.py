@@ -20,6 +20,8 @@ from bayesfit._drawing.canvas import (
 )
 from bayesfit._drawing.subject import estimates, position_of
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.levels import mixed_function
+from bayesfit._multilevel.function import Mixed
 from bayesfit._numeric import FloatArray, IntArray, quietly
 
 if TYPE_CHECKING:
@@ -27,6 +29,8 @@ if TYPE_CHECKING:
 
 MAX_LABELLED_ROWS = 100
 """This many rows make a figure two feet tall. More are drawn as one band, against their rank."""
+BAND_POINTS = 200
+"""About the height of such a band, in points, which its rows' markers share."""
 MLE_REACH = 2
 """How far an MLE may widen the window: this many times the intervals' range from their middle."""
 
@@ -57,11 +61,30 @@ def draw_forest(
         xlabel = shortened(names[j])
         ylabel = shortened(tuple(groups.names))
 
-    kept = _ranked(table, top, best, by_size=groups is None)
-    is_labelled = len(kept) <= MAX_LABELLED_ROWS
+    kept = ranked(table, top, best, by_size=groups is None)
+    marks_zero = bool(estimation.data.features)
+    return draw_ranked(
+        table.set_axis(labels), kept, xlabel, ylabel, marks_zero=marks_zero, level=level, ax=ax
+    )
+
+
+def draw_ranked(
+    table: pd.DataFrame,
+    kept: IntArray,
+    xlabel: str,
+    ylabel: str,
+    *,
+    marks_zero: bool,
+    level: float,
+    ax: "Axes | None",
+    most_labelled: int = MAX_LABELLED_ROWS,
+) -> "Axes":
+    """The `kept` rows of a table of `estimates`, from the top down, under its index's labels."""
+    labels = table.index
+    is_labelled = len(kept) <= most_labelled
     ax = axes_or_new(ax, rows=len(kept) if is_labelled else 0)
     window = _draw_rows(ax, table.iloc[kept], level, is_labelled)
-    if estimation.data.features and window[0] < 0 < window[1]:
+    if marks_zero and window[0] < 0 < window[1]:
         ax.axvline(0, color=NEUTRAL, linewidth=0.8, zorder=0)
 
     if is_labelled:
@@ -79,13 +102,21 @@ def _parameters_to_show(estimation: Estimation, parameter: Hashable | None) -> I
     """The position of the named parameter, or else those of the slopes, or else all."""
     if parameter is not None:
         return np.array([position_of(estimation, parameter)])
+    if estimation.schema.has_group_terms:
+        return _slopes_or_sds(mixed_function(estimation))
     regression = estimation.model.regression
     if regression is not None and estimation.data.features:
         return np.flatnonzero(~regression.intercepts)
     return np.arange(estimation.model.parameters.size)
 
 
-def _ranked(table: pd.DataFrame, top: int | None, best: str, by_size: bool) -> IntArray:
+def _slopes_or_sds(function: Mixed) -> IntArray:
+    """The positions of a mixed model's slopes or, if it has none, of its group sds."""
+    slopes = np.flatnonzero(~function.parameters.is_intercept[: function.n_coefficients])
+    return slopes if len(slopes) else function.n_coefficients + np.arange(function.n_sds)
+
+
+def ranked(table: pd.DataFrame, top: int | None, best: str, by_size: bool) -> IntArray:
     """The positions of the rows to show, the best first.
 
     Rows are ranked by the posterior mean, or by the MAP where there is no mean. The `top` that
@@ -108,7 +139,7 @@ def _draw_rows(ax: "Axes", table: pd.DataFrame, level: float, is_labelled: bool)
             ax.hlines(y, lower, upper, **style)
         else:
             ax.fill_betweenx(y, lower, upper, linewidth=0, **style)
-    size = 5 if is_labelled else 0.7
+    size = 5 if is_labelled else float(np.clip(BAND_POINTS / len(table), 0.7, 3))
     ax.plot(map_estimate, y, "o", color=POSTERIOR, markersize=size, label="MAP", zorder=3)
 
     # An MLE outside the window becomes an arrow at the edge.

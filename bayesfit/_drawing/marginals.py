@@ -1,16 +1,23 @@
 """What the prior, the likelihood and the posterior each say of one parameter, at position j."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.scipy_family import as_array_distribution
+from bayesfit._distributions.spreads import LKJ
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._drawing.density import has_density
+from bayesfit._drawing.population import population_marginal
 from bayesfit._drawing.subject import declared_at
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._inference.inference import Inference
+from bayesfit._inference.multilevel.mode import point_of
+from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, Floats
 from bayesfit.conjugacy._table import solve
 from bayesfit.parameters import SIMPLEX, UNIT
 from bayesfit.priors import Flat
@@ -23,6 +30,54 @@ def marginal_posterior(estimation: Estimation, j: int, group: int = 0) -> ArrayD
         posterior = posterior.rows([group])
     marginal = posterior.columns([j])
     return marginal if has_density(marginal) else None
+
+
+def prior_of(estimation: Estimation, j: int, group: int = 0) -> ArrayDistribution | None:
+    """For any kind of fit, or None if it is improper. A population is taken at its MAP."""
+    if estimation.prior.is_hierarchical:
+        return population_marginal(estimation, j, group)
+    return prior_in_own_units(estimation.inference, j)
+
+
+def prior_label(estimation: Estimation) -> str:
+    return "population at its MAP" if estimation.prior.is_hierarchical else "prior"
+
+
+@dataclass(frozen=True, eq=False)
+class _Rescaled(ArrayDistribution):
+    """A multiple of a positive number. It answers only what a picture asks of a prior."""
+
+    inner: ArrayDistribution
+    scale: float
+    bounds = (0.0, np.inf)
+
+    def logpdf(self, x: Floats) -> FloatArray:
+        return self.inner.logpdf(x / self.scale) - np.log(self.scale)
+
+    def quantile(self, q: Floats) -> FloatArray:
+        return self.scale * self.inner.quantile(q)
+
+
+def prior_in_own_units(inference: Inference, j: int) -> ArrayDistribution | None:
+    """Like `marginal_prior`, but right for the priors that a mixed model reads in its own way.
+
+    That of an sd may be relative to the noise sd, which is taken at its MAP. And under LKJ(eta),
+    one correlation among k effects is like the only one under LKJ(eta + (k - 2) / 2).
+    """
+    prior = marginal_prior(inference.model, j)
+    if prior is None or not inference.model.function.has_group_effects:
+        return prior
+    point = point_of(inference.map)
+    problem = Problem.of(inference) if point is None else point.problem
+    function = problem.function
+    position = j - function.n_coefficients
+    if prior.is_relative and 0 <= position < function.n_sds:
+        sigma = function.sigma(problem.auxiliary) if point is None else point.spread.sigma
+        return _Rescaled(prior, sigma.item() / function.sd_units[position])
+    for block, eta in zip(function.blocks, problem.natural.etas):
+        if eta is not None and position in function.n_sds + block.correlations:
+            return LKJ(np.full((1, 1), eta + (len(block.sds) - 2) / 2))
+    return prior
 
 
 def marginal_prior(model: Model, j: int) -> ArrayDistribution | None:
@@ -64,11 +119,13 @@ def marginal_log_likelihood(estimation: Estimation, j: int, x: FloatArray) -> Fl
     """
     model = estimation.model
     points = x[:, None, None]
+    is_mixed = model.function.has_group_effects
     if model.parameters.size == 1:
         return np.ravel(model.function.log_likelihood(points))
     mle = estimation.inference.mle
-    flat = Model.of(model.likelihood, Flat(), model.function.in_variance())
-    under_flat_prior = solve(flat) if np.isfinite(mle.value[0, j]) else None
+    under_flat_prior = None
+    if np.isfinite(mle.value[0, j]) and not is_mixed:
+        under_flat_prior = solve(Model.of(model.likelihood, Flat(), model.function.in_variance()))
     if under_flat_prior is None:
         normal = Normal(mle.value, np.broadcast_to(mle.se, mle.value.shape))
         return np.ravel(normal.columns([j]).logpdf(points))

@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 
 from bayesfit._drawing.curve import draw_curve, kept_column
 from bayesfit._drawing.forest import draw_forest
+from bayesfit._drawing.group_effects import draw_group_effects
 from bayesfit._drawing.posteriors import draw_overlay
 from bayesfit._drawing.subject import has_several_outputs, is_of_shares
 from bayesfit._drawing.update import draw_update
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.levels import mixed_function
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -22,11 +24,23 @@ MAX_OVERLAID = 6
 
 def draw_natural(estimation: Estimation, *, ax: "Axes | None") -> "Axes":
     """The picture that says most about this kind of model, with its default options."""
-    if estimation.data.features:
+    if estimation.schema.has_group_terms:
+        draw = _for_group_terms(estimation)
+    elif estimation.data.features:
         draw = _for_regression(estimation)
     else:
         draw = _for_model_without_columns(estimation)
     return draw(estimation, ax=ax)
+
+
+def _for_group_terms(estimation: Estimation) -> Picture:
+    """The slopes if there are any, and otherwise what the groups do."""
+    n_slopes = len(estimation.data.features)
+    if n_slopes == 1:
+        return draw_update
+    if n_slopes == 0 and len(mixed_function(estimation).factors) == 1:
+        return draw_group_effects
+    return draw_forest
 
 
 def _for_regression(estimation: Estimation) -> Picture:

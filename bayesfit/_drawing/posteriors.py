@@ -21,7 +21,7 @@ from bayesfit._drawing.canvas import (
     percent,
 )
 from bayesfit._drawing.density import HEADROOM, bulk, density, grid, height, padded_within_support
-from bayesfit._drawing.marginals import marginal_posterior, marginal_prior
+from bayesfit._drawing.marginals import marginal_posterior, prior_label, prior_of
 from bayesfit._drawing.subject import estimates, is_of_shares, position_of
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
@@ -57,10 +57,10 @@ def _overlay_parameters(estimation: Estimation, ax: "Axes | None") -> "Axes":
     names = estimation.model.function.names
     _check_curve_count(len(names))
     posteriors = [marginal_posterior(estimation, j) for j in range(len(names))]
-    priors = [marginal_prior(estimation.model, j) for j in range(len(names))]
+    priors = [prior_of(estimation, j) for j in range(len(names))]
     ax = axes_or_new(ax)
     entries = _draw_curves(ax, names, posteriors, priors)
-    entries.append(legend_entry("prior", color=PRIOR, linestyle=":"))
+    entries.append(legend_entry(prior_label(estimation), color=PRIOR, linestyle=":"))
     xlabel = "share" if is_of_shares(estimation) else "value"
     return finish(ax, xlabel, "posterior density", entries)
 
@@ -125,9 +125,9 @@ def draw_narrowing(
 
     ax = axes_or_new(ax)
     x = _frame_densities(ax, posteriors)
-    prior = marginal_prior(last.model, j)
+    prior = prior_of(last, j)
     if prior is not None:
-        ax.plot(x, density(prior, x), color=PRIOR, label="prior")
+        ax.plot(x, density(prior, x), color=PRIOR, label=prior_label(last))
     listed = np.linspace(0, len(posteriors) - 1, STAGES_IN_LEGEND).round()
     for number, (n, posterior) in enumerate(zip(sizes, posteriors)):
         label = f"n = {n:,}" if number in listed else None

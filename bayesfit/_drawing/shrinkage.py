@@ -1,7 +1,7 @@
 """How far the prior pulls each group's estimate, against the size of the group."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,22 @@ from bayesfit._drawing.canvas import (
     PRIOR,
     axes_or_new,
     finish,
+    legend_entry,
+    padded,
+    shortened,
 )
+from bayesfit._drawing.group_effects import term_position
 from bayesfit._drawing.marginals import marginal_prior
+from bayesfit._drawing.population import population_value
 from bayesfit._drawing.subject import position_of
+from bayesfit._drawing.unpooled import unpooled_effects
+from bayesfit._errors import ModelError, show
+from bayesfit._estimation import levels
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._inference.multilevel.mode import point_of
 from bayesfit._model.model import Model
+from bayesfit._multilevel.combinations import Combinations
 from bayesfit._numeric import FloatArray, quietly
 from bayesfit._statistics.counts import Counts
 from bayesfit.parameters import SIMPLEX, UNIT
@@ -28,35 +38,123 @@ if TYPE_CHECKING:
 
 MAX_JOINED_GROUPS = 300
 """With more groups, the lines from each MLE to its MAP would merge, so small dots are drawn."""
+USUAL = (0.1, 0.9)
+"""The quantiles of the unpooled estimates between which they are usual."""
+WILD = 6
+"""An estimate this many usual ranges from the median, 15 sds of a normal, would squash the rest."""
 JITTER = 0.02
 """Groups that all have one size are spread over this share of it each way, so that each shows."""
 
 
+class _Estimates(NamedTuple):
+    """One parameter's, with an entry for each group."""
+
+    name: Hashable
+    sizes: FloatArray
+    unit: str
+    unpooled: FloatArray
+    pooled: FloatArray
+    targets: FloatArray
+    """The means that they are pulled towards: one for each population, or NaN."""
+    labels: tuple[str, str, str]
+    """Of the last three, in the legend."""
+
+
 @quietly
 def draw_shrinkage(
-    estimation: Estimation, parameter: Hashable | None, *, ax: "Axes | None"
+    estimation: Estimation,
+    parameter: Hashable | None,
+    *,
+    factor: Hashable | None,
+    ax: "Axes | None",
 ) -> "Axes":
-    """The MLE and the MAP of each group that has data, with the prior's mean."""
-    function = estimation.model.function
-    j = position_of(estimation, parameter)
-    sizes, unit = _sizes_and_unit(function)
-    has_data = sizes > 0
-    mle = estimation.mle.value[has_data, j]
-    map_estimate = estimation.map.value[has_data, j]
+    """The two estimates of each group that has data, with the prior's or the population's mean."""
+    if estimation.schema.has_group_terms:
+        found = _of_levels(estimation, factor, parameter)
+    else:
+        found = _of_groups(estimation, parameter)
+    has_data = found.sizes > 0
+    unpooled, pooled = found.unpooled[has_data], found.pooled[has_data]
+    of_unpooled, of_pooled, of_targets = found.labels
+    targets = found.targets[np.isfinite(found.targets)]
 
     ax = axes_or_new(ax)
-    x = _place_on_axis(ax, sizes[has_data], mle)
-    if len(sizes) > MAX_JOINED_GROUPS:
+    x = _place_on_axis(ax, found.sizes[has_data], unpooled)
+    # An estimate outside the window becomes an arrow at its edge.
+    shown = np.clip(unpooled, *_window(unpooled, np.append(pooled, targets)))
+    if len(found.sizes) > MAX_JOINED_GROUPS:
         style: dict[str, Any] = {"markersize": 2, "alpha": 0.4, "rasterized": True}
     else:
         style = {"markersize": 5}
-        ax.vlines(x, mle, map_estimate, color=NEUTRAL, linewidth=0.7, alpha=0.6)
-    ax.plot(x, mle, "x", color=LIKELIHOOD, label="MLE", **style)
-    ax.plot(x, map_estimate, "o", color=POSTERIOR, label="MAP", **style)
-    prior_mean = _shared_prior_mean(estimation.model, j)
-    if np.isfinite(prior_mean):
-        ax.axhline(prior_mean, color=PRIOR, label="prior mean")
-    return finish(ax, unit, function.names[j])
+        ax.vlines(x, shown, pooled, color=NEUTRAL, linewidth=0.7, alpha=0.6)
+    inside = np.where(shown == unpooled, unpooled, np.nan)
+    ax.plot(x, inside, "x", color=LIKELIHOOD, label=of_unpooled, **style)
+    ax.plot(x, pooled, "o", color=POSTERIOR, label=of_pooled, **style)
+    for rows, marker, side in ((unpooled > shown, "^", "above"), (unpooled < shown, "v", "below")):
+        if rows.any():
+            label = f"{of_unpooled} {side}"
+            ax.plot(x[rows], shown[rows], marker, color=LIKELIHOOD, label=label, **style)
+    for number, target in enumerate(targets):
+        ax.axhline(target, color=PRIOR, label=of_targets if number == 0 else None)
+    n_unknown = np.isnan(unpooled).sum()
+    remark = legend_entry(f"{n_unknown:,} not identified", linestyle="none")
+    return finish(ax, found.unit, found.name, [remark] if n_unknown else [])
+
+
+def _window(unpooled: FloatArray, essential: FloatArray) -> FloatArray:
+    """Limits that hold the `essential` values, and every finite estimate but a wild one."""
+    finite = unpooled[np.isfinite(unpooled)]
+    if len(finite) and np.ptp(usual := np.quantile(finite, USUAL)) > 0:
+        finite = finite[abs(finite - np.median(finite)) <= WILD * np.ptp(usual)]
+    shown = np.append(finite, essential[np.isfinite(essential)])
+    return padded(np.array([shown.min(), shown.max()]) if len(shown) else np.zeros(2))
+
+
+def _of_groups(estimation: Estimation, parameter: Hashable | None) -> _Estimates:
+    """The groups of by=, whose MLE is their own under any prior."""
+    function = estimation.model.function
+    j = position_of(estimation, parameter)
+    name = function.names[j]
+    if estimation.prior.is_hierarchical:
+        strata = estimation.inference.strata
+        targets = [population_value(estimation, stratum, "mean", name) for stratum in strata]
+        labels = "MLE", "MAP", "population mean"
+    else:
+        targets = [_shared_prior_mean(estimation.model, j)]
+        labels = "MLE", "MAP", "prior mean"
+    sizes, unit = _sizes_and_unit(function)
+    mle, map_estimate = estimation.mle.value[:, j], estimation.map.value[:, j]
+    return _Estimates(name, sizes, unit, mle, map_estimate, np.array(targets), labels)
+
+
+def _of_levels(estimation: Estimation, name: Hashable | None, term: Hashable | None) -> _Estimates:
+    """The levels of a factor. Each effect is added to its term's coefficient, if there is one."""
+    function = levels.mixed_function(estimation)
+    position = levels.position_of_factor(function, name)
+    factor = function.factors[position]
+    k = term_position(factor, term)
+    point = point_of(estimation.map)
+    if point is None:
+        raise ModelError(
+            "The fit has no MAP, so nothing is pooled. Its notes say which prior would give one."
+        )
+    term = factor.terms[k]
+    coefficients = function.names[: function.n_coefficients]
+    mean = estimation.map.value[0, coefficients.index(term)] if term in coefficients else 0.0
+    if not np.isfinite(mean):
+        raise ModelError(
+            f"{show(term)} has no finite MAP to pool towards. Use plots.group_effects."
+        )
+    effects = point.values(Combinations.of_effects(function, position)).reshape(factor.shape)
+    return _Estimates(
+        f"{shortened(term, 22)} by {shortened(factor.name, 22)}",
+        factor.sizes,
+        "trials" if "trials" in estimation.schema.roles else "observations",
+        mean + unpooled_effects(point, position, k),
+        mean + effects[:, k],
+        np.array([mean]),
+        ("unpooled MLE", "pooled MAP", "population mean"),
+    )
 
 
 def _sizes_and_unit(function: LikelihoodFunction) -> tuple[FloatArray, str]:

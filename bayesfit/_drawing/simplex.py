@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.beta import Dirichlet
+from bayesfit._distributions.mixture import Mixture
 from bayesfit._drawing.canvas import (
     LIKELIHOOD,
     NEUTRAL,
@@ -17,9 +19,11 @@ from bayesfit._drawing.canvas import (
     legend_entry,
     shortened,
 )
-from bayesfit._drawing.subject import is_of_shares
+from bayesfit._drawing.population import conjugate_population, stratum_of
+from bayesfit._drawing.subject import group_number, is_of_shares, one_group
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._inference.multilevel.population import population_of
 from bayesfit._numeric import FloatArray, quietly
 
 if TYPE_CHECKING:
@@ -31,6 +35,8 @@ CORNERS = np.array([[0, 0], [1, 0], [0.5, TRIANGLE_HEIGHT]])
 """Of an equilateral triangle with sides of 1. Shares p lie at the point `p @ CORNERS`."""
 N_DRAWS = 4000
 """The draws that set a region's contour. Its mass is then right to about one percentage point."""
+N_BANDS = 20
+"""Of a population's spread. Within one so narrow, a group's posterior is nearly a Dirichlet."""
 MIN_SHARE = 1e-300
 """Stands in for a draw that underflowed to 0, where the log density is infinite."""
 LEVEL_TOLERANCE = 1e-6
@@ -40,26 +46,61 @@ GRID_POINTS = 300
 
 
 @quietly
-def draw_simplex(estimation: Estimation, *, ax: "Axes | None") -> "Axes":
+def draw_simplex(estimation: Estimation, group: Hashable | None, *, ax: "Axes | None") -> "Axes":
     """One group's prior and posterior regions, with the MLE and the MAP."""
-    model = estimation.model
-    posterior = estimation.posterior.distribution
-    if not is_of_shares(estimation) or model.parameters.size != 3:
+    if not is_of_shares(estimation) or estimation.model.parameters.size != 3:
         raise ModelError("The triangle is for three categories. Use plots.overlay or plots.forest.")
+    prior: ArrayDistribution | None
+    if estimation.prior.is_hierarchical:
+        g = group_number(estimation, group)
+        prior, posterior = _of_pooled_group(estimation, g)
+    else:
+        g = 0
+        estimation = one_group(estimation, group)
+        prior, posterior = _in_closed_form(estimation)
+
+    ax = axes_or_new(ax)
+    entries = []
+    if prior is not None:
+        name = "population" if estimation.prior.is_hierarchical else "prior"
+        entries.append(_draw_regions(ax, prior, PRIOR, name))
+    entries.append(_draw_regions(ax, posterior, POSTERIOR, "posterior"))
+    _draw_triangle(ax, estimation.model.function.names)
+    ax.plot(*estimation.mle.value[g] @ CORNERS, "v", color=LIKELIHOOD, label="MLE")
+    ax.plot(*estimation.map.value[g] @ CORNERS, "^", color=POSTERIOR, label="MAP")
+    return finish(ax, "a share is 1 at its own corner", "", entries)
+
+
+def _in_closed_form(estimation: Estimation) -> tuple[ArrayDistribution | None, ArrayDistribution]:
+    """The prior, unless it is flat, and the posterior."""
     if estimation.inference.closed_form is None:
         raise ModelError(
             "The triangle needs a posterior in closed form. Use plots.overlay or plots.forest."
         )
+    joint = estimation.model.joint
+    return joint.distributions[0] if joint.terms else None, estimation.posterior.distribution
 
-    ax = axes_or_new(ax)
-    entries = []
-    if model.joint.terms:
-        entries.append(_draw_regions(ax, model.joint.distributions[0], PRIOR, "prior"))
-    entries.append(_draw_regions(ax, posterior, POSTERIOR, "posterior"))
-    _draw_triangle(ax, model.function.names)
-    ax.plot(*estimation.mle.value[0] @ CORNERS, "v", color=LIKELIHOOD, label="MLE")
-    ax.plot(*estimation.map.value[0] @ CORNERS, "^", color=POSTERIOR, label="MAP")
-    return finish(ax, "a share is 1 at its own corner", "", entries)
+
+def _of_pooled_group(estimation: Estimation, g: int) -> tuple[ArrayDistribution, ArrayDistribution]:
+    """The population at its MAP, and the group's Dirichlets averaged over the population."""
+    estimation.warn(posterior=True)
+    stratum = stratum_of(estimation, g)
+    theta = stratum.inference.posterior.distribution.sample(np.random.default_rng(0), N_DRAWS)[:, 0]
+    by_spread = theta[np.argsort(theta[:, -1])]
+    function = population_of(stratum.inference.model)
+    own = np.flatnonzero(stratum.groups == g)
+    bands = [function.conditional(band, own) for band in np.split(by_spread, N_BANDS)]
+    alpha = np.array([_matching_alpha(band) for band in bands])
+    mixture = Mixture(Dirichlet(alpha[:, None]), np.full(N_BANDS, 1 / N_BANDS))
+    return conjugate_population(stratum), mixture
+
+
+def _matching_alpha(rows: ArrayDistribution) -> FloatArray:
+    """Of the Dirichlet that has the mean and the total variance of an even mixture of the rows."""
+    means = rows.mean()
+    mean = means.mean(0)
+    variance = (rows.sd() ** 2).mean(0) + means.var(0)
+    return np.asarray(mean * (mean @ (1 - mean) / variance.sum() - 1))
 
 
 def _draw_regions(ax: "Axes", distribution: ArrayDistribution, colour: str, name: str) -> "Line2D":
@@ -76,7 +117,8 @@ def _draw_regions(ax: "Axes", distribution: ArrayDistribution, colour: str, name
 
     points = draws[:, 0] @ CORNERS
     x, y = np.meshgrid(*np.linspace(points.min(0), points.max(0), GRID_POINTS).T)
-    log_density = distribution.joint_logpdf(_shares_at(x, y)[..., None, :])[..., 0]
+    rows = _shares_at(x, y)[..., None, :]  # one at a time, which bounds a mixture's memory
+    log_density = np.array([distribution.joint_logpdf(row)[:, 0] for row in rows])
     ax.contour(
         x,
         y,

@@ -1,6 +1,7 @@
 """What a picture is of: which group, which parameter, and its estimates."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import pandas as pd
 
@@ -8,19 +9,49 @@ from bayesfit._errors import ModelError, listing, show
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._model.model import Model
 from bayesfit.parameters import SIMPLEX, Parameter
+from bayesfit.priors import Flat
 
 
-def one_group(estimation: Estimation, group: Hashable | None = None) -> Estimation:
-    """The estimation of the named group alone. If there is only one, it need not be named."""
+def group_number(estimation: Estimation, group: Hashable | None) -> int:
+    """The position of the named group. If there is only one, it need not be named."""
     if group is None and len(estimation.data.n) == 1:
-        return estimation
+        return 0
     groups = estimation.data.groups
-    labels = [] if groups is None else groups.tolist()
-    if groups is None or group not in labels:
+    if groups is None:
+        mend = " Use plots.group_effects." if estimation.schema.has_group_terms else ""
+        raise ModelError(f"group= is one of the groups of by=, and this fit has none.{mend}")
+    labels = groups.tolist()
+    if group not in labels:
         raise ModelError(
             f"This picture shows one group. Choose with group= from: {listing(labels)}."
         )
-    return estimation.of_groups(groups[[labels.index(group)]])
+    return labels.index(group)
+
+
+def one_group(estimation: Estimation, group: Hashable | None) -> Estimation:
+    """The estimation of the named group alone, under a prior that is not learnt from the others."""
+    assert not estimation.prior.is_hierarchical
+    g = group_number(estimation, group)
+    groups = estimation.data.groups
+    return estimation if groups is None or group is None else estimation.of_groups(groups[[g]])
+
+
+def unpooled(estimation: Estimation, g: int) -> Estimation:
+    """The group of this number alone and under a flat prior, which leaves its own likelihood."""
+    groups, stored = estimation.data.groups, estimation.stored
+    if groups is not None:
+        stored = stored.with_groups(groups[[g]])
+    return replace(estimation, prior=Flat(), stored=stored)
+
+
+def ungrouped(estimation: Estimation) -> Estimation:
+    """The estimation itself, for a picture that has no group= to choose among several."""
+    if len(estimation.data.n) != 1:
+        raise ModelError(
+            "This picture shows one group, and the fit has several. Use plots.forest or "
+            "plots.shrinkage, or plots.update with group=."
+        )
+    return estimation
 
 
 def position_of(estimation: Estimation, parameter: Hashable | None) -> int:

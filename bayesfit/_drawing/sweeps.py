@@ -32,6 +32,9 @@ MAX_LINES = 500
 MAX_EVIDENCE_DROP = 30
 """Log evidence further than this below the best is left out, since it would flatten the peak."""
 
+NOT_SLOPES = r"intercept(\[.*\])?|noise_variance|noise_sd|(sd|corr)\(.*\|.*\)"
+"""The names of parameters that a path leaves out, since they are on other scales."""
+
 STRENGTH = "strength of the prior"
 RELATIVE_STRENGTH = "strength of the prior (1 is the fit's own)"
 
@@ -40,7 +43,7 @@ RELATIVE_STRENGTH = "strength of the prior (1 is the fit's own)"
 def draw_path(table: pd.DataFrame, *, ax: "Axes | None") -> "Axes":
     """A line for each slope in a table with a row for each strength."""
     names = table.columns.get_level_values(-1).astype(str)
-    is_left_out = names.str.fullmatch(r"intercept(\[.*\])?|noise_variance|noise_sd")
+    is_left_out = names.str.fullmatch(NOT_SLOPES)
     if not is_left_out.all():
         table = table.loc[:, ~is_left_out]
     values = finite_or_nan(table)

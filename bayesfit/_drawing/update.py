@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._distributions.distribution import interval_of
 from bayesfit._drawing.canvas import (
     LIKELIHOOD,
     POSTERIOR,
@@ -14,19 +13,32 @@ from bayesfit._drawing.canvas import (
     X_TICK_BINS,
     axes_or_new,
     finish,
-    percent,
+)
+from bayesfit._drawing.curves import (
+    IMPROPER_PRIOR_HEIGHT,
+    MAX_PRIOR_HEIGHT,
+    draw_likelihood,
+    draw_posterior,
+    mark_estimate,
 )
 from bayesfit._drawing.density import (
     HEADROOM,
     bulk,
     density,
+    density_within,
     grid,
     has_density,
     height,
     padded_within_support,
 )
-from bayesfit._drawing.marginals import marginal_log_likelihood, marginal_posterior, marginal_prior
-from bayesfit._drawing.subject import declared_at, position_of
+from bayesfit._drawing.group_sd import draw_group_sd, sd_names
+from bayesfit._drawing.marginals import (
+    marginal_log_likelihood,
+    marginal_posterior,
+    prior_label,
+    prior_of,
+)
+from bayesfit._drawing.subject import declared_at, group_number, one_group, position_of, unpooled
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, quietly
@@ -44,14 +56,6 @@ MAX_WIDENING_FOR_NARROW = 25
 """How many times wider the window may grow for a narrow curve far off, which shows a conflict."""
 MAX_WIDENING_FOR_WIDE = 6
 """The same for a wide curve, which would add little but a flat line."""
-MAX_PRIOR_HEIGHT = 3
-"""A prior may make the picture this many times the posterior's height, and no taller."""
-IMPROPER_PRIOR_HEIGHT = 1 / 12
-"""An improper prior has no scale of its own. It is drawn low, at this share of the height."""
-MIN_DIGITS = 3
-"""The significant digits of an estimate in the legend, in a window that lies near zero."""
-MAX_DIGITS = 15
-"""The significant digits that a float holds."""
 
 
 @quietly
@@ -59,19 +63,28 @@ def draw_update(
     estimation: Estimation,
     parameter: Hashable | None = None,
     *,
+    group: Hashable | None = None,
     level: float = 0.95,
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The three curves of one group's parameter, with its MLE, MAP and credible interval."""
+    if group is None and parameter in sd_names(estimation):
+        return draw_group_sd(estimation, parameter, level=level, ax=ax)
+    if estimation.prior.is_hierarchical:  # alone, the group would lose its population
+        g = group_number(estimation, group)
+        alone = unpooled(estimation, g)
+    else:
+        g = 0
+        estimation = alone = one_group(estimation, group)
     j = position_of(estimation, parameter)
     name = estimation.model.function.names[j]
-    posterior = marginal_posterior(estimation, j)
-    prior = marginal_prior(estimation.model, j)
+    posterior = marginal_posterior(estimation, j, g)
+    prior = prior_of(estimation, j, g)
     if prior is not None and not has_density(prior):
         prior = None
     estimation.warn(posterior=False)
     table = estimation.table(level, "equal-tailed", posterior=False)
-    mle, se, map_estimate = table.to_numpy()[j]
+    mle, se, map_estimate = table.to_numpy().reshape(*estimation.model.function.shape, -1)[g, j]
 
     ax = axes_or_new(ax)
     focus = prior if posterior is None else posterior
@@ -85,20 +98,23 @@ def draw_update(
     x = grid(window, [focus])
     top = height(focus, x)
     if prior is None:
-        shape = _improper_shape(estimation.model, j, x)
+        shape = _improper_shape(alone.model, j, x)
         ax.plot(x, IMPROPER_PRIOR_HEIGHT * top * shape, ":", color=PRIOR, label="prior (improper)")
     else:
-        ax.plot(x, density(prior, x), color=PRIOR, label="prior")
+        ax.plot(x, density(prior, x), color=PRIOR, label=prior_label(estimation))
         top = max(top, min(height(prior, x), MAX_PRIOR_HEIGHT * top))
-    if estimation.n:
-        _draw_likelihood(ax, x, marginal_log_likelihood(estimation, j, x), top)
+    # The groups of a population share their noise, of which one group's likelihood says little.
+    is_shared = declared.auxiliary and prior is None and alone.n < estimation.n
+    if alone.n and not is_shared:
+        draw_likelihood(ax, x, marginal_log_likelihood(alone, j, x), top, "likelihood (scaled)")
     if posterior is not None:
-        y = _within_bounds(estimation.model, j, posterior, x)
-        _draw_posterior(ax, x, y, posterior, level, top)
+        lower, upper = (ends[j] for ends in estimation.model.bounds())
+        y = density_within(posterior, x, lower, upper)
+        draw_posterior(ax, x, y, posterior, level, top)
 
     # The two marks sit at different heights, so that both show when the estimates agree.
-    _mark_estimate(ax, window, "MLE", mle, colour=LIKELIHOOD, marker="v", y=0.07)
-    _mark_estimate(ax, window, "MAP", map_estimate, colour=POSTERIOR, marker="^", y=0.02)
+    mark_estimate(ax, window, "MLE", mle, colour=LIKELIHOOD, marker="v", y=0.07)
+    mark_estimate(ax, window, "MAP", map_estimate, colour=POSTERIOR, marker="^", y=0.02)
     ax.set(xlim=window, ylim=(0, HEADROOM * top))
     ax.locator_params("x", nbins=X_TICK_BINS)
     return finish(ax, name, "density")
@@ -135,80 +151,3 @@ def _improper_shape(model: Model, j: int, x: FloatArray) -> FloatArray:
     points = x[:, None, None]
     log_prior = np.ravel(model.log_prior(points) + model.log_flat(points))
     return np.exp(log_prior - log_prior[len(x) // 2])
-
-
-def _draw_likelihood(ax: "Axes", x: FloatArray, log_likelihood: FloatArray, top: float) -> None:
-    """Scaled to an area of 1 within the window, or lower if its peak would pass the `top`."""
-    is_finite = np.isfinite(log_likelihood)
-    if not is_finite.any():
-        return
-    relative = np.exp(log_likelihood - log_likelihood[is_finite].max())
-    relative = np.nan_to_num(relative, posinf=0)
-    peak = min(1 / np.trapezoid(relative, x), top)
-    ax.plot(x, peak * relative, "--", color=LIKELIHOOD, label="likelihood (scaled)", zorder=3)
-
-
-def _within_bounds(model: Model, j: int, posterior: ArrayDistribution, x: FloatArray) -> FloatArray:
-    """The posterior density. What an estimate from draws spills over a bound is folded back."""
-    y = density(posterior, x)
-    if not posterior.is_sampled:
-        return y
-    lower, upper = (bound[j] for bound in model.bounds())
-    spilled = [
-        np.interp(2 * end - x, x, y, left=0, right=0)
-        for end in (lower, upper)
-        if x[0] < end < x[-1]
-    ]
-    return np.where((lower <= x) & (x <= upper), sum(spilled, y), 0.0)
-
-
-def _draw_posterior(
-    ax: "Axes", x: FloatArray, y: FloatArray, posterior: ArrayDistribution, level: float, top: float
-) -> None:
-    """Its density y, shaded over the equal-tailed interval."""
-    ax.plot(x, y, color=POSTERIOR, label="posterior")
-
-    lower, upper = (end.item() for end in interval_of(posterior, level, "equal-tailed"))
-    inside = np.unique(np.clip([lower, *x, upper], max(lower, x[0]), min(upper, x[-1])))
-    finite_y = np.minimum(y, 2 * top)  # an infinite density is shaded to beyond the frame
-    ax.fill_between(
-        inside,
-        np.interp(inside, x, finite_y),
-        color=POSTERIOR,
-        alpha=0.18,
-        linewidth=0,
-        label=f"{percent(level)} interval",
-    )
-
-
-def _mark_estimate(
-    ax: "Axes", window: FloatArray, name: str, value: float, *, colour: str, marker: str, y: float
-) -> None:
-    """A line and a marker at an estimate, or an arrow at the edge if it lies beyond the window.
-
-    `y` is the marker's height as a share of the axes'.
-    """
-    if np.isnan(value):
-        return
-    low, high = window
-    if value < low:
-        marker = "<"
-    elif value > high:
-        marker = ">"
-    else:
-        ax.axvline(value, color=colour, linewidth=0.8, alpha=0.7)
-    x = float(np.clip(value, low, high))
-
-    # A narrow window far from zero needs more digits, since its values share the first few.
-    shared_digits = np.log10(abs(x) / (high - low) + 1)
-    digits = min(MIN_DIGITS + int(shared_digits + 0.5), MAX_DIGITS)
-    ax.plot(
-        x,
-        y,
-        marker,
-        color=colour,
-        clip_on=False,
-        zorder=4,
-        transform=ax.get_xaxis_transform(),
-        label=f"{name} = {value:.{digits}g}",
-    )

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesfit._drawing.population import PLUG_IN, with_population_held
 from bayesfit._errors import ModelError, check_size, real
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._fit.fit import Fit, estimation_of
@@ -37,6 +38,10 @@ TRACKED_LEVEL = 0.6
 def path(fit: Fit, strengths: Any = None) -> pd.DataFrame:
     """The MAP with the log prior multiplied by k, for each of several strengths k.
 
+    Under `priors.Hierarchical` the prior is the population at its MAP, and an unknown noise is held
+    at its MAP too. With group terms the prior is `fit.prior.scaled(k)`, so the default priors of
+    the sds and correlations stay as they are.
+
     Parameters
     ----------
     fit
@@ -58,7 +63,7 @@ def path(fit: Fit, strengths: Any = None) -> pd.DataFrame:
     >>> path(lasso, [0.01, 1, 4])["x0"].round(3).tolist()
     [1.995, 1.5, 0.0]
     """
-    estimation = estimation_of(fit)
+    estimation = with_population_held(estimation_of(fit))
     model = estimation.model
     if model.prior.is_flat or model.prior.is_jeffreys:
         raise ModelError(f"{model.prior!r} has no strength to scale.")
@@ -111,6 +116,11 @@ def sensitivity(
     """
     estimation = estimation_of(fit)
     model, inference = estimation.model, estimation.inference
+    if model.prior.is_hierarchical:
+        raise ModelError(
+            f"{model.prior!r} learns its strength, so it has none to scale. plots.group_sd shows "
+            f"what the data says of it, and sensitivity is for a given one. {PLUG_IN}"
+        )
     model.prior.scaled(1)  # refuses a prior that has no strength
     _check_has_spread(model)
 
@@ -130,6 +140,12 @@ def sensitivity(
 def _check_has_spread(model: Model) -> None:
     if model.joint.is_point:
         raise ModelError("A prior with an sd of 0 stays the same at any strength.")
+    has_only_defaults = len(model.joint.terms) == len(model.defaults)
+    if model.function.has_group_effects and has_only_defaults:
+        raise ModelError(
+            "The coefficients are flat, and the default priors of group terms have no strength to "
+            "scale. plots.group_sd shows what an sd's prior does."
+        )
 
 
 def _checked(given: Any, model: Model) -> FloatArray:
@@ -162,6 +178,8 @@ def _has_closed_form(estimation: Estimation) -> bool:
 def _mode_at(estimation: Estimation, k: float) -> FloatArray:
     """Each group's mode of likelihood * prior^k."""
     model = estimation.model
+    if model.function.has_group_effects:
+        return estimation.with_scaled_prior(k).inference.map.value
     if model.joint.is_uniform:
         # Any power is uniform too. Below, counts / k could be rounded away beside Beta(1, 1).
         return estimation.inference.map.value
@@ -204,6 +222,10 @@ def _sensitivity_range(estimation: Estimation) -> Range:
     model = estimation.model
     if _is_numerical_regression(estimation):
         return ranges.proper_part(ranges.of_regression(estimation), model)
+    if model.function.has_group_effects:  # the MAP moves as the posterior does, and costs far less
+        scan = ranges.NARROW_SCAN
+        proper = scan._replace(strengths=ranges.proper_strengths(scan.strengths, model))
+        return ranges.by_scan(estimation, _mode_at, proper)
     # A user's rule for a prior of their own does not serve the powers of that prior.
     stays_conjugate = is_conjugate(model.with_prior(model.prior.scaled(2)))
     is_cheap = _has_closed_form(estimation) and stays_conjugate

@@ -6,6 +6,7 @@ The prior is always orange, the likelihood and the MLE green, and the posterior 
 from bayesfit.plots._densities import convergence, narrowing, overlay, simplex, update
 from bayesfit.plots._descent import descent, learning_rates, losses
 from bayesfit.plots._intervals import forest, shrinkage
+from bayesfit.plots._multilevel import group_effects, group_sd
 from bayesfit.plots._natural import natural
 from bayesfit.plots._regression import contours, curve, predictive
 from bayesfit.plots._sweeps import path, sensitivity, tuning
@@ -16,6 +17,8 @@ __all__ = [
     "curve",
     "descent",
     "forest",
+    "group_effects",
+    "group_sd",
     "learning_rates",
     "losses",
     "narrowing",

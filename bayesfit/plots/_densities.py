@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from bayesfit._drawing.posteriors import draw_convergence, draw_narrowing, draw_overlay
 from bayesfit._drawing.simplex import draw_simplex
-from bayesfit._drawing.subject import one_group
+from bayesfit._drawing.subject import ungrouped
 from bayesfit._drawing.update import draw_update
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
@@ -24,6 +24,9 @@ def update(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The prior, scaled likelihood and posterior of one parameter, zoomed to where the mass is.
+
+    Under `priors.Hierarchical` the prior that is drawn is the population at its MAP, and the
+    likelihood is the group's own. A group sd is drawn as by `group_sd`.
 
     Parameters
     ----------
@@ -50,8 +53,7 @@ def update(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['prior', 'likelihood (scaled)', 'posterior', '95% interval', 'MLE = 0.75', 'MAP = 0.667']
     """
-    estimation = one_group(estimation_of(fit), group)
-    return draw_update(estimation, parameter, level=level, ax=ax)
+    return draw_update(estimation_of(fit), parameter, group=group, level=level, ax=ax)
 
 
 def overlay(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" = None) -> "Axes":
@@ -155,7 +157,8 @@ def simplex(fit: Fit, *, group: Hashable | None = None, ax: "Axes | None" = None
     Parameters
     ----------
     fit
-        A fit of three categories, whose posterior has a closed form.
+        A fit of three categories, whose posterior has a closed form or whose prior is
+        `Hierarchical`. The population is then drawn at its MAP.
     group
         Which group to show, if the fit has several.
     ax
@@ -172,13 +175,12 @@ def simplex(fit: Fit, *, group: Hashable | None = None, ax: "Axes | None" = None
     >>> [corner.get_text() for corner in bf.plots.simplex(votes).texts]
     ['a', 'b', 'c']
     """
-    estimation = one_group(estimation_of(fit), group)
-    return draw_simplex(estimation, ax=ax)
+    return draw_simplex(estimation_of(fit), group, ax=ax)
 
 
 def _by_size(fits: Sequence[Fit]) -> list[Estimation]:
     """The estimations of a list of fits, the smallest first."""
-    stages = [] if isinstance(fits, Fit) else [one_group(estimation_of(fit)) for fit in fits]
+    stages = [] if isinstance(fits, Fit) else [ungrouped(estimation_of(fit)) for fit in fits]
     if not stages:
         raise ModelError("Give a list of fits of more and more data, as update makes them.")
     return sorted(stages, key=lambda stage: stage.n)

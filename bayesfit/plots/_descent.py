@@ -4,7 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from bayesfit._drawing.descent import draw_descent, draw_learning_rates, draw_losses, solver_of
-from bayesfit._drawing.subject import one_group
+from bayesfit._drawing.subject import ungrouped
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._fit.fit import Fit, estimation_of
@@ -42,7 +42,7 @@ def learning_rates(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['0.1', '1', 'minimum']
     """
-    estimation = one_group(estimation_of(fit))
+    estimation = ungrouped(estimation_of(fit))
     return draw_learning_rates(estimation, rates, steps=steps, ax=ax)
 
 

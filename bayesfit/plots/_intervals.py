@@ -24,7 +24,8 @@ def forest(
     """Credible intervals with the MLE and the MAP, ranked by the posterior mean.
 
     With groups there is a row for each group. Without, there is one for each parameter, but not
-    for a regression's intercept or noise.
+    for a regression's intercept or noise. With group terms there is one for each slope or, if
+    there is no slope, for each group sd.
 
     Parameters
     ----------
@@ -60,15 +61,32 @@ def forest(
     return draw_forest(estimation, parameter, top=top, best=best, level=level, ax=ax)
 
 
-def shrinkage(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" = None) -> "Axes":
+def shrinkage(
+    fit: Fit,
+    parameter: Hashable | None = None,
+    *,
+    factor: Hashable | None = None,
+    ax: "Axes | None" = None,
+) -> "Axes":
     """Each group's MLE and MAP against its sample size. The prior moves small groups most.
+
+    The MLE is the group's own, unpooled. An infinite or wild one is an arrow at the edge, and the
+    legend counts those that are not identified. A line marks the mean of the prior, or the MAP of
+    the population's mean.
+
+    With group terms, a level's estimate is the coefficient plus its effect. The unpooled one fits
+    all the level's effects to its own rows, with the other coefficients and the effects of crossed
+    or enclosing factors held at the MAP.
 
     Parameters
     ----------
     fit
-        A fit with `by=`.
+        A fit with `by=`, or of a formula with group terms.
     parameter
-        Its name. By default it is the first that is not an intercept.
+        Its name or, with group terms, that of one of the factor's terms. By default it is the
+        first that is not an intercept.
+    factor
+        What follows the | in the formula. It may be left out if there is only one.
     ax
         Where to draw. By default a new figure is made.
 
@@ -86,6 +104,12 @@ def shrinkage(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" 
     ('trials', 'p')
     """
     estimation = estimation_of(fit, "bayesfit.fit(..., by=...)")
-    if estimation.data.groups is None:
-        raise ModelError("Shrinkage is shown across groups, so the fit needs by=.")
-    return draw_shrinkage(estimation, parameter, ax=ax)
+    has_group_terms = estimation.schema.has_group_terms
+    if estimation.data.groups is None and not has_group_terms:
+        raise ModelError(
+            "Shrinkage is shown across groups, so the fit needs by= or group terms. For the MLE "
+            "and the MAP of coefficients, use plots.forest."
+        )
+    if factor is not None and not has_group_terms:
+        raise ModelError("factor= is for a formula with group terms. Leave it out.")
+    return draw_shrinkage(estimation, parameter, factor=factor, ax=ax)

@@ -13,7 +13,9 @@ def natural(fit: Fit, *, ax: "Axes | None" = None) -> "Axes":
     """The picture that suits a fit, which `fit.plot()` draws.
 
     That is `update` for one parameter, a mean or a lone slope, `overlay` for up to six groups or
-    shares, `curve` for a regression that kept its one column, and otherwise `forest`.
+    shares, `curve` for a regression that kept its one column, and otherwise `forest`. A formula
+    with group terms but no slope gets `group_effects` if it has one factor, and else a forest of
+    its sds.
 
     Parameters
     ----------

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from bayesfit._drawing.contours import draw_contours
 from bayesfit._drawing.curve import draw_curve
 from bayesfit._drawing.predictive import draw_predictive
-from bayesfit._drawing.subject import one_group
+from bayesfit._drawing.subject import ungrouped
 from bayesfit._errors import ModelError
 from bayesfit._fit.fit import Fit, estimation_of
 
@@ -24,6 +24,9 @@ def curve(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """A regression along one column: the MLE and the MAP, with credible and predictive bands.
+
+    With group terms the curves and the credible band are those of a typical group, whose effects
+    are zero, and the predictive band is for an observation from a new group.
 
     Parameters
     ----------
@@ -54,7 +57,7 @@ def curve(
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['95% predictive', '95% credible', 'data', 'MAP', 'MLE']
     """
-    estimation = one_group(estimation_of(fit))
+    estimation = ungrouped(estimation_of(fit))
     return draw_curve(estimation, x, y, data=data, level=level, ax=ax)
 
 
@@ -102,11 +105,12 @@ def contours(
     """The likelihood, prior and posterior of two coefficients, with the others held at the MAP.
 
     The bold contours touch at the MAP. A Laplace prior's has corners, where a coefficient is zero.
+    Under `priors.Hierarchical` the population is held at its MAP too.
 
     Parameters
     ----------
     fit
-        A regression with two or more coefficients.
+        A regression with two or more coefficients, and no group terms.
     first, second
         The coefficients on the x and the y axis. By default they are the first two slopes.
     ax
@@ -126,5 +130,5 @@ def contours(
     >>> ax.get_xlabel(), ax.get_ylabel()
     ('dose', 'age')
     """
-    estimation = one_group(estimation_of(fit))
+    estimation = ungrouped(estimation_of(fit))
     return draw_contours(estimation, first, second, ax=ax)

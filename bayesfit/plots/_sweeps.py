@@ -18,7 +18,8 @@ if TYPE_CHECKING:
 def path(source: Fit | pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     """The MAP against the prior's strength.
 
-    The twelve coefficients that move most are named. Intercepts and the noise are left out.
+    The twelve coefficients that move most are named. Intercepts, the noise, and the sds and
+    correlations of group terms are left out.
 
     Parameters
     ----------
