@@ -171,6 +171,11 @@ class Crossed:
         return 3 * self.squares.size + 2 * dense
 
     @cached_property
+    def operators(self) -> list[tuple[Matrix, Matrix]]:
+        """Each C and its transpose, in the form that multiplies quickest."""
+        return [(own, own.T) for own in (self._dense if self._is_dense else self.C)]
+
+    @cached_property
     def _is_dense(self) -> bool:
         n_levels, n_slots = self.C[0].shape
         return self.crossing.shape[0] == 1 and self.C[0].nnz > DENSE_SHARE * n_levels * n_slots
@@ -230,7 +235,9 @@ class Crossed:
 
         _, n_columns, n_nodes, n_levels = whitened.shape
         weighted = small.solve_transposed(marginal_factor, whitened)
-        between = sum(C.T @ own.reshape(-1, n_levels).T for C, own in zip(self.C, weighted))
+        between = sum(
+            C @ own.reshape(-1, n_levels).T for (_, C), own in zip(self.operators, weighted)
+        )
         between = np.moveaxis(np.reshape(between, (-1, n_columns, n_nodes)), -1, 0)
         products = (self.within + between).reshape(n_nodes, *self.crossing.shape, n_columns)
         scores = factor.solve(_transposed_times(diagonals, products))
@@ -271,14 +278,14 @@ class Eliminated:
         own = self.factor.solve_transposed(whitened)
         crossing.put(u, own)
         b = _times(self.diagonals, own).reshape(len(d), -1)
-        return np.array([(C @ b.T).T for C in self.crossed.C])
+        return np.array([(C @ b.T).T for C, _ in self.crossed.operators])
 
     def pull_back(
         self, of_noise: FloatArray, of_u: FloatArray, of_residuals: FloatArray
     ) -> FloatArray:
         """The transpose of `fill`: write their part of `of_noise`, and give the gradient in d."""
         crossing = self.crossed.crossing
-        of_b = -sum(C.T @ own.T for C, own in zip(self.crossed.C, of_residuals))
+        of_b = -sum(C @ own.T for (_, C), own in zip(self.crossed.operators, of_residuals))
         by_slot = np.transpose(of_b).reshape(-1, *crossing.shape, 1)
         own = crossing.to_slots(of_u) + _transposed_times(self.diagonals, by_slot)
         of_whitened = self.factor.solve(own)
@@ -298,11 +305,19 @@ class Eliminated:
         found = []
         for node, root in enumerate(roots):
             net = direct
-            for i, own in enumerate(by_term):
-                for j, C in enumerate(self.crossed.C):
-                    net = net - (own * slopes[i, j, node]).tocsr() @ C
-            found.append(_quadratic_forms(net.tocoo(), root.mT @ root))
+            for j, (C, _) in enumerate(self.crossed.operators):
+                weighted = [_scaled(own, slopes[i, j, node]) for i, own in enumerate(by_term)]
+                net = net - sum(weighted[1:], weighted[0]) @ C
+            if scipy.sparse.issparse(net):
+                found.append(_quadratic_forms(net.tocoo(), root.mT @ root))
+            else:
+                found.append(((net @ root[0].T) ** 2).sum(1))
         return np.array(found)
+
+
+def _scaled(matrix: Matrix, by_column: FloatArray) -> Matrix:
+    parts = matrix.data * by_column[matrix.indices], matrix.indices, matrix.indptr
+    return scipy.sparse.csr_array(parts, matrix.shape)
 
 
 def _quadratic_forms(rows: Matrix, blocks: FloatArray) -> FloatArray:

@@ -23,7 +23,7 @@ import numpy as np
 
 from bayesfit._multilevel import small
 from bayesfit._multilevel.crossed import Crossed, Crossing, Eliminated
-from bayesfit._multilevel.factors import Factor, Factors
+from bayesfit._multilevel.factors import Factor, Factors, Spread
 from bayesfit._numeric import FloatArray, IntArray, slices
 from bayesfit._statistics.base import Matrix
 
@@ -31,6 +31,8 @@ DEPENDENT = 1e-11
 """A level's column of Z depends on its earlier ones if they leave less than this share of it."""
 CACHE_CELLS = 2**18
 """The numbers, 2 MB of them, that a batch of nodes may take."""
+GATHERED_CELLS = 2**21
+"""The numbers, 16 MB of them, in the cross-products of the nodes that are handled at once."""
 WORTH_KEEPING = 100
 """A node's cross-products are remembered if it took this many times their size to find them."""
 
@@ -106,6 +108,15 @@ class Elimination:
         if is_costly:
             self._remembered.update(zip(distinct, zip(log_determinants, cross_products)))
         return log_determinants, cross_products, which
+
+    def deviances(self, d: FloatArray, spread: Spread) -> tuple[FloatArray, FloatArray]:
+        """log |V| + r' V^-1 r / sigma^2 for each node's residuals, and [X y]' V^-1 r / sigma^2."""
+        log_determinants, cross_products, which = self.distinct(spread.lambdas)
+        products = np.empty(d.shape)
+        for part in slices(len(d), GATHERED_CELLS / d.shape[1] ** 2):
+            products[part] = (cross_products[which[part]] @ d[part, :, None])[..., 0]
+        products /= spread.sigma[:, None] ** 2
+        return log_determinants[which] + (products * d).sum(1), products
 
     @cached_property
     def _remembered(self) -> dict[float, tuple[float, FloatArray]]:

@@ -88,6 +88,10 @@ class Factors:
         """The sparse matrix that takes all the effects to the rows."""
         return self.matrix([factor.codes for factor in self], [factor.Z for factor in self])
 
+    @cached_property
+    def transposed_Z(self) -> Matrix:
+        return self.Z.T.tocsr()
+
     def matrix(self, codes: Sequence[IntArray], values: Sequence[FloatArray]) -> Matrix:
         """The same for other rows, given by factor. A row whose code is -1 gets no effect of it."""
         columns = [
@@ -106,3 +110,18 @@ class Factors:
             for factor, place, own in zip(self, self.places, lambdas)
         ]
         return np.hstack(parts)
+
+
+class Spread(NamedTuple):
+    """All the parameters but the coefficients, at some nodes."""
+
+    lambdas: Sequence[FloatArray]
+    """For each factor, of shape (nodes, terms, terms), in the terms of its whitened Z."""
+    auxiliary: FloatArray
+    """The noise, or a family's other parameters, as they are reported."""
+    sigma: FloatArray
+    """The noise sd, or 1."""
+
+    def at(self, nodes: slice | IntArray) -> "Spread":
+        lambdas = [own[nodes] for own in self.lambdas]
+        return Spread(lambdas, self.auxiliary[nodes], self.sigma[nodes])

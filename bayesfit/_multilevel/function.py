@@ -3,7 +3,7 @@
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -13,27 +13,13 @@ from bayesfit._multilevel.columns import Columns, whitening
 from bayesfit._multilevel.crossed import Crossing
 from bayesfit._multilevel.elimination import Elimination
 from bayesfit._multilevel.factors import Block, Factors
-from bayesfit._numeric import FloatArray, IntArray, norm
+from bayesfit._multilevel.factors import Spread as Spread
+from bayesfit._numeric import FloatArray, norm
 from bayesfit.parameters import Parameter
 from bayesfit.priors import Prior
 
 DEFAULT_ETA = 2
 """Of the LKJ prior: the least whole number that keeps the MAP of a correlation from -1 and 1."""
-
-
-class Spread(NamedTuple):
-    """All the parameters but the coefficients, at some nodes."""
-
-    lambdas: Sequence[FloatArray]
-    """For each factor, of shape (nodes, terms, terms), in the terms of its whitened Z."""
-    auxiliary: FloatArray
-    """The noise, or a family's other parameters, as they are reported."""
-    sigma: FloatArray
-    """The noise sd, or 1."""
-
-    def at(self, nodes: slice | IntArray) -> "Spread":
-        lambdas = [own[nodes] for own in self.lambdas]
-        return Spread(lambdas, self.auxiliary[nodes], self.sigma[nodes])
 
 
 class Marginal(Protocol):
@@ -182,8 +168,12 @@ class Mixed(LikelihoodFunction):
     def marginal(self) -> Marginal:
         raise NotImplementedError
 
-    def row_terms(self, eta: FloatArray, spread: Spread) -> tuple[FloatArray, FloatArray]:
-        """The log likelihood given the effects, and its gradient, at predictors (nodes, rows)."""
+    def log_rows(self, eta: FloatArray, spread: Spread) -> FloatArray:
+        """The log likelihood given the effects, at predictors of shape (nodes, rows)."""
+        raise NotImplementedError
+
+    def scores(self, eta: FloatArray, spread: Spread) -> FloatArray:
+        """Its gradient."""
         raise NotImplementedError
 
     def observation(self, eta: FloatArray, auxiliary: FloatArray, new: Any) -> Any:

@@ -11,12 +11,9 @@ from bayesfit._multilevel.columns import Columns
 from bayesfit._multilevel.elimination import Elimination
 from bayesfit._multilevel.function import Mixed, Spread
 from bayesfit._multilevel.given import residual_vectors
-from bayesfit._numeric import LOG_2PI, FloatArray, slices
+from bayesfit._numeric import LOG_2PI, FloatArray
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.parameters import SCALE
-
-GATHERED_CELLS = 2**21
-"""The numbers, 16 MB of them, in the cross-products of the nodes that are handled at once."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,10 +72,13 @@ class LinearMixed(Mixed):
         """The log likelihood of residuals of zero."""
         return self.log_constant - self.n[0] * (LOG_2PI / 2 + np.log(sigma))
 
-    def row_terms(self, eta: FloatArray, spread: Spread) -> tuple[FloatArray, FloatArray]:
-        errors = (self.residuals - eta) / spread.sigma[:, None]
-        value = self.log_normaliser(spread.sigma) - np.einsum("kn,kn->k", errors, errors) / 2
-        return value, errors / spread.sigma[:, None]
+    def log_rows(self, eta: FloatArray, spread: Spread) -> FloatArray:
+        errors = self.residuals - eta
+        squares = np.einsum("kn,kn->k", errors, errors)
+        return self.log_normaliser(spread.sigma) - squares / (2 * spread.sigma**2)
+
+    def scores(self, eta: FloatArray, spread: Spread) -> FloatArray:
+        return (self.residuals - eta) / spread.sigma[:, None] ** 2
 
     def expected(self, eta: FloatArray, auxiliary: FloatArray, new: NewData) -> FloatArray:
         return eta
@@ -103,14 +103,8 @@ class LinearMixed(Mixed):
         self, c: FloatArray, spread: Spread, with_gradient: bool
     ) -> tuple[FloatArray, FloatArray]:
         """-(n log(2 pi sigma^2) + log |V| + r' V^-1 r / sigma^2) / 2, for the residuals r."""
-        log_determinants, cross_products, which = self.elimination.distinct(spread.lambdas)
-        d = residual_vectors(c)
-        products = np.empty(d.shape)
-        for part in slices(len(d), GATHERED_CELLS / d.shape[1] ** 2):
-            products[part] = (cross_products[which[part]] @ d[part, :, None])[..., 0]
-        products /= spread.sigma[:, None] ** 2
-        deviance = log_determinants[which] + (products * d).sum(1)
-        return self.log_normaliser(spread.sigma) - deviance / 2, products[:, :-1]
+        deviances, products = self.elimination.deviances(residual_vectors(c), spread)
+        return self.log_normaliser(spread.sigma) - deviances / 2, products[:, :-1]
 
     def refined(self, c: FloatArray, spread: Spread) -> Self:
         return self

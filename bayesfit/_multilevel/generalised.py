@@ -72,18 +72,14 @@ class GeneralisedMixed(Mixed):
         first, second = self.family.derivatives(self.rows.y, eta, **self._given(auxiliary))
         return self._weighted(first), self._weighted(abs(np.broadcast_to(second, eta.shape)))
 
-    def working_rows(self, eta: FloatArray, auxiliary: FloatArray) -> tuple[FloatArray, FloatArray]:
-        """The responses and weights of the linear model that matches this one at one node's eta.
-
-        They are those of iteratively reweighted least squares: eta + score / weight.
-        """
-        (score,), (weight,) = self.score_and_weight(eta[None], auxiliary)
-        weight = np.maximum(weight, LEAST_WEIGHT * np.minimum(score**2, abs(score)) + TINY)
-        return eta + score / weight, weight
-
     def working_model(self, eta: FloatArray, auxiliary: FloatArray) -> Elimination:
-        response, weight = self.working_rows(eta, auxiliary)
-        columns = np.column_stack([self.whitened_X, response])
+        """The linear model whose rows have the same scores and curvatures, on average over nodes.
+
+        Its responses are those of iteratively reweighted least squares: eta + score / weight.
+        """
+        score, weight = (own.mean(0) for own in self.score_and_weight(eta, auxiliary))
+        weight = np.maximum(weight, LEAST_WEIGHT * np.minimum(score**2, abs(score)) + TINY)
+        columns = np.column_stack([self.whitened_X, eta.mean(0) + score / weight])
         return Elimination.of(self.factors, self.crossing, columns, weight)
 
     def marginal(self) -> Marginal:
@@ -91,9 +87,12 @@ class GeneralisedMixed(Mixed):
             return Hermite.of(self)
         return Laplace(self)
 
-    def row_terms(self, eta: FloatArray, spread: Spread) -> tuple[FloatArray, FloatArray]:
-        kernel, score = self.kernel_and_score(eta, spread.auxiliary)
-        return kernel.sum(-1) + self.log_constant, score
+    def log_rows(self, eta: FloatArray, spread: Spread) -> FloatArray:
+        return self.kernel(eta, spread.auxiliary).sum(-1) + self.log_constant
+
+    def scores(self, eta: FloatArray, spread: Spread) -> FloatArray:
+        given = self._given(spread.auxiliary)
+        return self._weighted(self.family.score(self.rows.y, eta, **given))
 
     def recessions(self, eta: FloatArray, auxiliary: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The sign of a change in eta by which each row gains for ever, and how much is left.

@@ -265,12 +265,8 @@ class Hermite:
             value = finer_value
         return rule
 
-    def predictor(self, c: FloatArray, spread: Spread) -> FloatArray:
-        """The rows' eta at one node, with the effects at their modes."""
-        return self._modes_near_last(c, spread).eta[0]
-
     def linearised(self, c: FloatArray, spread: Spread) -> Elimination:
-        return self.function.working_model(self.predictor(c, spread), spread.auxiliary)
+        return self.function.working_model(self._modes_near_last(c, spread).eta, spread.auxiliary)
 
     # Draws
 

@@ -65,7 +65,9 @@ class Laplace:
         eta, height = at(u)
         around = self.last.get("eta", eta)
         for _ in range(MOST_STEPS):
-            factorisation = function.working_model(around, spread.auxiliary).at(spread.lambdas)
+            factorisation = function.working_model(around[None], spread.auxiliary).at(
+                spread.lambdas
+            )
             step = factorisation.standard_effects(d) - u
             for _ in range(MOST_STEPS):
                 new_eta, new_height = at(u + step)
@@ -110,10 +112,6 @@ class Laplace:
 
     def refined(self, c: FloatArray, spread: Spread) -> Self:
         return self
-
-    def predictor(self, c: FloatArray, spread: Spread) -> FloatArray:
-        """The rows' eta at one node, with the effects at their mode."""
-        return self._mode(c, spread).eta
 
     def linearised(self, c: FloatArray, spread: Spread) -> Elimination:
         return self._mode(c, spread).factorisation.elimination

@@ -137,13 +137,14 @@ def integrate(
     normals: Normals,
     most_nodes: float,
     rng: np.random.Generator,
+    df: float = DF,
 ) -> Rule:
     """The first round that is accurate, or the last that `most_nodes` in all can pay for.
 
     `parameters` takes nodes to the values whose distribution is wanted. The first mixture has the
-    centres and factors of the `normals`.
+    centres and factors of the `normals`, and every mixture has `df` degrees of freedom.
     """
-    mixture = StudentMixture(normals, DF)
+    mixture = StudentMixture(normals, df)
     spent = 0
     with progress_bar("quadrature") as progress:
         for number, planned in enumerate(ROUNDS):
@@ -170,7 +171,7 @@ def _nodes(
     dimension = mixture.normals.dimension
     even = np.concatenate([lattice(int(count), dimension) for count in counts])
     shifts = rng.random((SHIFTS, len(counts), dimension))[:, components]
-    standard = standard_t((even + shifts) % 1)
+    standard = standard_t((even + shifts) % 1, mixture.df)
     nodes = mixture.place(_rows(standard), np.tile(components, SHIFTS))
     log_proposal = mixture.logpdf(nodes, counts / counts.sum())
     return nodes.reshape(standard.shape), log_proposal.reshape(SHIFTS, -1)

@@ -34,14 +34,19 @@ def lattice(size: int, dimension: int) -> FloatArray:
     return min((points(int(multiplier)) for multiplier in candidates), key=worst_error)
 
 
-def standard_t(uniform: FloatArray) -> FloatArray:
-    """Points of the unit cube as points of the standard multivariate t with 2 df.
+def standard_t(uniform: FloatArray, df: float = DF) -> FloatArray:
+    """Points of the unit cube as points of the standard multivariate t.
 
     They become normal, and then each radius moves to the same quantile of the t's radii. A normal's
-    squared radius is chi-squared, and the t's radius r has the cdf (r^2 / (2 + r^2))^(d / 2).
+    squared radius is chi-squared, and for the t's radius r the share r^2 / (df + r^2) is
+    Beta(d / 2, df / 2). With 2 df its cdf is that share to the power d / 2.
     """
     dimension = uniform.shape[-1]
     normal = special.ndtri(uniform)
     squared_radii = np.einsum("...i,...i->...", normal, normal)[..., None]
-    share = special.chdtr(dimension, squared_radii) ** (2 / dimension)
-    return np.asarray(normal * np.sqrt(DF * share / (1 - share) / squared_radii))
+    levels = special.chdtr(dimension, squared_radii)
+    if df == 2:
+        share = levels ** (2 / dimension)
+    else:
+        share = special.betaincinv(dimension / 2, df / 2, levels)
+    return np.asarray(normal * np.sqrt(df * share / (1 - share) / squared_radii))

@@ -21,12 +21,19 @@ MOST_ITERATIONS = 200
 LAST_GAIN = 1e-7
 """Newton's decrement at which one more step ends the search. That step is 3e-4 sds long, and
 leaves an error of about its square."""
-SMALL_GAIN = 1e-4
-"""If no step can collect a predicted gain that is this small, it was an error of the gradient."""
+SMALL_GAIN = 1e-2
+"""A step with a smaller decrement is a tenth of an sd long, and is taken on trust. The gradient of
+a quadrature differs a little from that of its values, which could not confirm such a step."""
+QUICK_FALL = 4
+"""That trust lasts while each decrement is this many times smaller than the one before."""
+LOST_GAIN = 1e-4
+"""If no step can collect a decrement that is this small, it was an error of the differences."""
 VALUE_STEP = 1e-3
 """In sds, for differences of values. They then place the peak to about 1e-7 sds."""
 GRADIENT_STEP = 1e-4
 """In sds, for differences of the gradient, which are one-sided."""
+FEW_PAIRS = 3
+"""Moves along two coordinates need no gradient. For more, that is worth a second call."""
 ROUND_OFF = 10 * EPS
 """Of a value, relative to the terms that it sums."""
 LONGEST_STEP = 2.0
@@ -35,6 +42,8 @@ LEAST_CURVATURE = 1e-9
 """Stands in for none, in coordinates that are scaled to about one sd."""
 SADDLE_CURVATURE = 1e-3
 """An upward curvature of this size is no error of the differences, and the search leaves by it."""
+LEAST_RISE = 1e-6
+"""The share of the decrement that a step must gain, or of 1 if the decrement is larger."""
 MOST_HALVINGS = 20
 """Of a step that does not rise."""
 STEEPER = 1.2
@@ -94,7 +103,9 @@ def ascend(
         widths[is_unitless] = np.minimum(widths[is_unitless], 1)
 
         step = _newton_step(here, point, widths, penalty)
+        previous_gain = gain
         gain = float(here.gradient @ step) - (cost(point + step) - cost(point))
+        is_slow = gain > previous_gain / QUICK_FALL
         is_short = abs(step[is_unitless]).max(initial=0) < LONGEST_STEP / 4
         if abs(gain) < last_gain + ROUND_OFF * magnitude and is_short:
             point = point + step
@@ -102,15 +113,15 @@ def ascend(
             status = "converged"
             break
 
+        if is_short and gain < SMALL_GAIN and not is_slow:
+            point = point + step
+            continue
+
         room = LONGEST_STEP / abs(step[is_unitless]).max(initial=EPS)
         longest = room if penalty is None else min(room, 1)  # a longer step could cross a bound
         length, new_value = _step_length(height, point, step, value, gain, longest)
-        if not new_value > value + ROUND_OFF * abs(value) and gain < SMALL_GAIN:
-            point = point + step if is_short else point
-            status = "converged"
-            break
-        if not new_value > value:
-            status = "stalled"
+        if not new_value > value + ROUND_OFF * abs(value) + LEAST_RISE * min(gain, 1):
+            status = "converged" if gain < LOST_GAIN else "stalled"
             break
         point = point + length * step
         value = new_value
@@ -128,10 +139,15 @@ def _expand(
     singles = axes[count:]
     i, j = np.triu_indices(len(h), 1)
     pairs = singles[i] + singles[j]
-    moves = [np.zeros((1, len(point))), axes[:count], singles, -singles, pairs, -pairs]
-    values, gradients = surface(point + np.vstack(moves), count > 0)
-    ends = np.cumsum([len(move) for move in moves])[:-1]
-    (centre,), _, up, down, both_up, both_down = np.split(values, ends)
+    moves = [np.zeros((1, len(point))), axes[:count], singles, -singles]
+    ends = np.cumsum([len(move) for move in moves])
+    if count and len(pairs) > FEW_PAIRS:
+        values, gradients = surface(point + np.vstack(moves), True)
+        values = np.append(values, surface(point + np.vstack([pairs, -pairs]), False)[0])
+    else:
+        values, gradients = surface(point + np.vstack([*moves, pairs, -pairs]), count > 0)
+    (centre,), _, up, down, both = np.split(values, ends)
+    both_up, both_down = np.split(both, 2)
 
     bends = up + down - 2 * centre
     mixed = (both_up + both_down - 2 * centre - bends[i] - bends[j]) / 2
@@ -141,7 +157,7 @@ def _expand(
     rest[i, j] = rest[j, i] = mixed / (h[i] * h[j])
     gradient = (up - down) / (2 * h)
     if count:
-        (own,), moved, above, below, _, _ = np.split(gradients, ends)
+        (own,), moved, above, below, _ = np.split(gradients, ends)
         block = (moved - own) / small[:, None]
         hessian[:count, :count] = (block + block.T) / 2
         hessian[count:, :count] = (above - below) / (2 * h[:, None])

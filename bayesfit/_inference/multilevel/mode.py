@@ -91,6 +91,8 @@ def mode(task: Task) -> MixedEstimate:
         coordinates = Entries(function, task.model.joint, scale=starts[0] / 2)
     gamma, spread = problem.trial(starts)
     points = np.hstack([gamma, coordinates.of(spread)])
+    first = _point(problem, coordinates, points[0])
+    problem = replace(problem, marginal=problem.marginal.refined(first.c, first.spread))
     peak = peaks.highest([_climb(problem, coordinates, start) for start in points])
     for _ in range(MOST_REFINEMENTS):
         point = _point(problem, coordinates, peak.point)

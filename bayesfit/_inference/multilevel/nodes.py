@@ -44,6 +44,9 @@ MOST_SHIFT = 0.003
 """In sds. A mixture has settled if more nodes move no mean, sd or end of an interval by more."""
 DENSITY_AT_END = 0.058
 """A normal's, 1.96 sds out. It turns a change in the cdf there into a shift in sds."""
+EXTRA_DF = 4
+"""A lattice rule's t has this many degrees of freedom, plus half its dimension. A heavy tail of an
+sd falls exponentially in its log, so any t covers it."""
 LAST_SLACK = 2.0
 """A lattice rule that has spent its budget may have this many times the errors that it aims at."""
 
@@ -181,7 +184,8 @@ def weighted_nodes(
 ) -> Weighted:
     """From the normal with this centre and covariance root. It is judged by what is `reported`."""
     normal = Normals(centre[None], root[None], np.zeros(1))
-    return Weighted(integrate(log_density, reported, tail_indices, normal, most_nodes, rng))
+    df = EXTRA_DF + len(centre) / 2
+    return Weighted(integrate(log_density, reported, tail_indices, normal, most_nodes, rng, df))
 
 
 # How many nodes a mixture needs

@@ -23,35 +23,39 @@ from bayesfit._functions.results import Evidence, Posterior
 from bayesfit._inference.multilevel import collapsed, nodes
 from bayesfit._inference.multilevel.latent import MixedPosterior, Sampled, without_unidentified
 from bayesfit._inference.multilevel.problem import Problem
+from bayesfit._inference.multilevel.proposal import Proposal
 from bayesfit._inference.multilevel.tails import Tails
 from bayesfit._inference.posterior.draws import NO_EVIDENCE, diagnostic_and_flags
 from bayesfit._multilevel.combinations import Sample
-from bayesfit._multilevel.elimination import Factorisation
+from bayesfit._multilevel.elimination import Elimination, Factorisation
 from bayesfit._multilevel.function import Spread
 from bayesfit._multilevel.given import Given, residual_vectors
-from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray
+from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, slices
 from bayesfit._progress import progress_bar
 from bayesfit._sampling.chains import run_chains
 from bayesfit._sampling.importance import MOST_EVIDENCE_ERROR, bridge
-from bayesfit._sampling.proposal import StudentMixture
 
 METHOD = "whitened Hamiltonian Monte Carlo"
 CHAINS = (4, 48)
 """The fewest and the most. Small models run many, since NumPy then serves them in the same time."""
-CHAIN_CELLS = 3e5
+CHAIN_CELLS = 8e5
 """Chains times the numbers that each takes, between those limits."""
 WINDOWS = (15, 20, 35)
 """The iterations of each part of the warm-up. The t is fitted again after all but the last."""
-DF = 6
-"""Of that t, beside the number of its coordinates."""
-Z_MOVES = 2
-"""In each iteration."""
+REFIT_STATES = 100
+"""Over which the rows' scores and curvatures are averaged, for the working model."""
+LOG_LOCAL = (-1.6, -0.2)
+"""A short move of z is 0.2 to 0.8 times as long. It frees a chain where the t is too thin."""
 Z_ACCEPTANCE = 0.35
 """At which those moves aim, unless even independent proposals do better."""
 ACCEPTANCE = 0.8
 """Of the trajectories, as in Stan."""
-TURN = (1.3, 2.1)
+TURN = (1.5, 2.2)
 """The range of a trajectory's angle. At pi / 2 a standard normal forgets where it was."""
+LOG_JITTER = (-0.7, 0.2)
+"""Each chain's step is scaled by 0.5 to 1.2. The short ones get out of where the rows are steep."""
+LONGEST_STEP = 1.1
+"""As an angle. A trajectory of one step would be an independent proposal, at which chains stick."""
 MOST_STEPS = 30
 """Of a trajectory."""
 KEPT_CELLS = 5e7
@@ -71,15 +75,17 @@ class _Frame:
     given: Given
 
     @classmethod
-    def of(cls, tails: Tails, z: FloatArray) -> "_Frame":
-        problem = tails.point.problem
+    def of(cls, problem: Problem, working_model: Elimination, z: FloatArray) -> "_Frame":
         spread = problem.natural.spread(z)
-        found = tails.point.working_model.at(spread.lambdas)
+        found = working_model.at(spread.lambdas)
         products = Given.in_gamma(problem.coefficients, found.cross_products)
         given = Given.from_products(
             problem.coefficients, products, found.log_determinant, spread.sigma
         )
         return cls(problem, z, spread, found, given)
+
+    def at(self, z: FloatArray) -> "_Frame":
+        return _Frame.of(self.problem, self.factorisation.elimination, z)
 
     @cached_property
     def _log_constant(self) -> FloatArray:
@@ -95,35 +101,46 @@ class _Frame:
         d = residual_vectors(self.problem.coefficients.c(gamma))
         return gamma, self.factorisation.standard_effects(d, self.spread.sigma[:, None] * of_u)
 
-    def remainder(self, v: FloatArray, with_gradient: bool) -> tuple[FloatArray, FloatArray]:
-        """The log posterior plus |v|^2 / 2, and its gradient in v."""
+    def predictors(self, gamma: FloatArray, u: FloatArray) -> FloatArray:
+        function = self.problem.function
+        eta = self.problem.coefficients.c(gamma) @ function.whitened_X.T
+        eta += (function.factors.Z @ function.factors.scaled(self.spread.lambdas, u).T).T
+        return eta
+
+    def remainder(self, v: FloatArray) -> FloatArray:
+        """The log posterior plus |v|^2 / 2."""
+        gamma, u = self.place(v)
+        values = self.problem.function.log_rows(self.predictors(gamma, u), self.spread)
+        values = values + self.problem.coefficients.log_prior(gamma) + self._log_constant
+        values += ((v**2).sum(1) - (u**2).sum(1) / self.spread.sigma**2) / 2
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    def force(self, v: FloatArray) -> FloatArray:
+        """The remainder's gradient, by the chain rule back through `place`."""
         function, coefficients = self.problem.function, self.problem.coefficients
-        factors, lambdas = function.factors, self.spread.lambdas
         sigma = self.spread.sigma[:, None]
         gamma, u = self.place(v)
-        eta = coefficients.c(gamma) @ function.whitened_X.T
-        eta += (factors.Z @ factors.scaled(lambdas, u).T).T
-        values, scores = function.row_terms(eta, self.spread)
-        values = values + coefficients.log_prior(gamma) + self._log_constant
-        values += ((v**2).sum(1) - ((u / sigma) ** 2).sum(1)) / 2
-        values = np.nan_to_num(values, nan=-np.inf, neginf=-np.inf, posinf=-np.inf)
-        if not with_gradient:
-            return values, v
-
-        of_b = (factors.Z.T @ scores.T).T
-        of_u = factors.scaled([own.mT for own in lambdas], of_b) - u / sigma**2
+        scores = function.scores(self.predictors(gamma, u), self.spread)
+        of_b = (function.factors.transposed_Z @ scores.T).T
+        of_u = function.factors.scaled([own.mT for own in self.spread.lambdas], of_b) - u / sigma**2
         of_d, of_noise = self.factorisation.pull_back(of_u)
-        of_c = scores @ function.whitened_X - of_d[:, :-1]
-        of_gamma = of_c @ coefficients.to_c + np.nan_to_num(coefficients.prior_gradient(gamma))
+        of_gamma = (scores @ function.whitened_X - of_d[:, :-1]) @ coefficients.to_c
+        if coefficients.prior.terms:
+            of_gamma += np.nan_to_num(coefficients.prior_gradient(gamma))
         of_first = self.given.factor.solve(of_gamma[..., None])[..., 0]
-        return values, v + np.hstack([of_first, sigma * of_noise])
+        return v + np.hstack([of_first, sigma * of_noise])
+
+
+def _rotated(v: FloatArray, p: FloatArray, angle: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Where a position and a momentum are after that time, under a standard normal."""
+    cos, sin = np.cos(angle), np.sin(angle)
+    return cos * v + sin * p, cos * p - sin * v
 
 
 @dataclass(eq=False)
 class _Chains:
-    tails: Tails
     rng: np.random.Generator
-    proposal: StudentMixture
+    proposal: Proposal
     frame: _Frame
     v: FloatArray
     remainder: FloatArray
@@ -133,25 +150,19 @@ class _Chains:
     """The sd of the new part of a move of z. At 1 the move is an independent draw."""
 
     def move_z(self) -> float:
-        """It returns the acceptance rate."""
-        z, normal = self.frame.z, self.proposal.normals
-        rate = 0.0
-        for _ in range(Z_MOVES):
-            # A t is a normal with a random scale. That is drawn given z, and then z moves.
-            x = normal.whiten(z)[0]
-            spread = self.rng.chisquare(self.proposal.df + x.shape[1], len(x))
-            scale = np.sqrt((self.proposal.df + (x**2).sum(1)) / spread)[:, None]
-            noise = self.novelty * scale * self.rng.standard_normal(x.shape)
-            moved = np.sqrt(1 - self.novelty**2) * x + noise
-            trial = normal.centres[0] + moved @ normal.factors[0].T
-
-            remainder = _Frame.of(self.tails, trial).remainder(self.v, False)[0]
+        """A long move, whose acceptance rate it returns, and then a short one."""
+        z = self.frame.z
+        rates = []
+        local = self.novelty * np.exp(self.rng.uniform(*LOG_LOCAL, (len(z), 1)))
+        for novelty in (self.novelty, local):
+            trial = self.proposal.moved(z, novelty, self.rng)
+            remainder = self.frame.at(trial).remainder(self.v)
             correction = self.proposal.logpdf(z) - self.proposal.logpdf(trial)
             is_accepted = self._accept(remainder, correction)
             z = np.where(is_accepted[:, None], trial, z)
-            rate += is_accepted.mean() / Z_MOVES
-        self.frame = _Frame.of(self.tails, z)
-        return rate
+            rates.append(float(is_accepted.mean()))
+        self.frame = self.frame.at(z)
+        return rates[0]
 
     def _accept(self, remainder: FloatArray, correction: FloatArray) -> BoolArray:
         luck = self.rng.standard_exponential(len(remainder))
@@ -163,19 +174,17 @@ class _Chains:
         """It returns the acceptance rate."""
         turn = self.rng.uniform(*TURN)
         n_steps = min(int(np.ceil(turn / self.step)), MOST_STEPS)
-        step = min(turn / n_steps, self.step) * self.rng.uniform(0.7, 1.1, (len(self.v), 1))
+        step = min(turn / n_steps, self.step) * np.exp(
+            self.rng.uniform(*LOG_JITTER, (len(self.v), 1))
+        )
         v = self.v
         momentum = self.rng.standard_normal(v.shape)
         energy = (v**2 + momentum**2).sum(1) / 2
-        force = self.frame.remainder(v, True)[1]
-        for _ in range(n_steps):
-            momentum = momentum + step / 2 * force
-            v, momentum = (
-                np.cos(step) * v + np.sin(step) * momentum,
-                np.cos(step) * momentum - np.sin(step) * v,
-            )
-            remainder, force = self.frame.remainder(v, True)
-            momentum = momentum + step / 2 * force
+        for taken in range(n_steps):
+            v, momentum = _rotated(v, momentum, step if taken else step / 2)
+            momentum = momentum + step * self.frame.force(v)
+        v, momentum = _rotated(v, momentum, step / 2)
+        remainder = self.frame.remainder(v)
         is_accepted = self._accept(remainder, energy - (v**2 + momentum**2).sum(1) / 2)
         self.v = np.where(is_accepted[:, None], v, self.v)
         return float(is_accepted.mean())
@@ -189,12 +198,27 @@ class _Chains:
                     gain = 2 / (3 + iteration) ** 0.6
                     self.step *= np.exp(gain * (self.move_v() - ACCEPTANCE))
                     self.novelty *= np.exp(gain * (self.move_z() - Z_ACCEPTANCE))
-                    self.step = float(np.clip(self.step, 0.01, TURN[1]))
+                    self.step = float(np.clip(self.step, 0.01, LONGEST_STEP))
                     self.novelty = min(self.novelty, 1.0)
-                    visited.append(self.frame.z)
+                    visited.append((self.frame.z, self.v))
                     progress.update()
                 if length != WINDOWS[-1]:
-                    self.proposal = self.proposal.fitted_to(np.vstack(visited[length // 3 :]))
+                    self._refit(*map(np.vstack, zip(*visited[length // 3 :])))
+
+    def _refit(self, z: FloatArray, v: FloatArray) -> None:
+        """Fit the t to the states that were visited, and the working model to the last of them."""
+        self.proposal = self.proposal.fitted_to(z)
+        problem, frame = self.frame.problem, self.frame
+        if problem.generalised is None:
+            return
+        n_chains = len(self.v)
+        last = list(slices(len(z), n_chains))[-max(2, REFIT_STATES // n_chains) :]
+        frames = ((frame.at(z[part]), v[part]) for part in last)
+        eta = np.vstack([own.predictors(*own.place(state)) for own, state in frames])
+        auxiliary = problem.natural.auxiliary(z[-len(eta) :])
+        working_model = problem.generalised.working_model(eta, auxiliary)
+        self.frame = _Frame.of(problem, working_model, frame.z)
+        self.remainder = self.frame.remainder(self.v)
 
 
 @dataclass(eq=False)
@@ -254,7 +278,8 @@ def _first_chains(tails: Tails, rng: np.random.Generator) -> _Chains:
     root = nodes.covariance_root(peak)
     cells = point.working_model.cells + 4 * len(problem.function.X.ones)
     n_chains = int(np.clip(CHAIN_CELLS / cells, *CHAINS))
-    frame = _Frame.of(tails, peak.point + rng.standard_normal((n_chains, len(root))) @ root.T)
+    z = peak.point + rng.standard_normal((n_chains, len(root))) @ root.T
+    frame = _Frame.of(problem, point.working_model, z)
 
     gamma = np.repeat(point.gamma, n_chains, axis=0)
     penalty = problem.coefficients.penalty(0)
@@ -263,8 +288,8 @@ def _first_chains(tails: Tails, rng: np.random.Generator) -> _Chains:
         gamma = np.clip(gamma, penalty.lower + margin, penalty.upper - margin)
     of_effects = rng.standard_normal((n_chains, problem.function.factors.n_effects))
     v = np.hstack([frame.given.standardised(gamma), of_effects])
-    proposal = StudentMixture.of_one(peak.point, root, DF + len(root))
-    return _Chains(tails, rng, proposal, frame, v, frame.remainder(v, False)[0])
+    proposal = Proposal.about(peak.point, root, problem.function.n_sds)
+    return _Chains(rng, proposal, frame, v, frame.remainder(v))
 
 
 def posterior(tails: Tails, rng: np.random.Generator) -> Posterior:
@@ -272,7 +297,7 @@ def posterior(tails: Tails, rng: np.random.Generator) -> Posterior:
     chains = _first_chains(tails, rng)
     chains.warm_up()
     record = _Record()
-    n_values = Z_MOVES + 1 + np.ceil(TURN[1] / chains.step)
+    n_values = 3 + np.ceil(TURN[1] / chains.step)
     work = 50.0 * n_values * len(problem.function.X.ones) + 3 * tails.point.working_model.work
     run = run_chains(record.states(chains), tails.of_parameters, METHOD, work, lambda: False)
     diagnostic, flags = diagnostic_and_flags(run, METHOD)
@@ -300,8 +325,8 @@ def _evidence(chains: _Chains, record: _Record, rng: np.random.Generator) -> Evi
     of_posterior = log_weights(z.reshape(-1, z.shape[-1]), remainders.ravel())
     of_proposal = []
     for _ in range(z.shape[1]):
-        frame = _Frame.of(chains.tails, proposal.sample(rng, n_chains))
-        own = frame.remainder(rng.standard_normal(chains.v.shape), False)[0]
+        frame = chains.frame.at(proposal.sample(rng, n_chains))
+        own = frame.remainder(rng.standard_normal(chains.v.shape))
         of_proposal.append(log_weights(frame.z, own))
     value, variance = bridge(of_posterior, np.concatenate(of_proposal), n_chains)
     if not variance < MOST_EVIDENCE_ERROR**2:

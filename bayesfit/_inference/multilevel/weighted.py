@@ -16,6 +16,7 @@ from bayesfit._functions.results import Posterior
 from bayesfit._inference.multilevel import collapsed, nodes
 from bayesfit._inference.multilevel.latent import MixedPosterior, Sampled, without_unidentified
 from bayesfit._inference.multilevel.problem import Problem
+from bayesfit._inference.multilevel.surrogate import Surrogate
 from bayesfit._inference.multilevel.tails import Tails
 from bayesfit._multilevel.combinations import Sample
 from bayesfit._multilevel.elimination import Factorisation
@@ -32,10 +33,12 @@ MOST_NODES = 70_000
 """Likewise for a shape that needs more nodes than this."""
 ROUGH_DECREMENT = 0.03
 """Newton's, for a level's mode. After that step it is off by about 0.01 sd, which moves no sum."""
-TRIAL_POINTS = 32
+TRIAL_POINTS = 24
 """From the first normal, widened by half, at which the order of the quadrature is chosen."""
 MOST_ERROR = 0.01
 """The sd of the error in their log likelihoods. It shifts a mean by at most as many sds."""
+MANY_ROWS = 500
+"""With fewer, a surrogate is seldom accurate, and the rows themselves are quick enough."""
 DRAWS = 16_000
 """Of the effects. Their means then have an error of 0.008 sds, beside that of the nodes."""
 LEAST_DRAWS = 1000
@@ -50,6 +53,8 @@ class _Target:
 
     tails: Tails
     rule: Hermite | None
+    """None for a linear model."""
+    surrogate: Surrogate | None = None
 
     @property
     def problem(self) -> Problem:
@@ -91,10 +96,24 @@ class _Target:
             values[part] = self.rule.integrals(self._modes(c[part], own), own.auxiliary, False)[0]
         return values
 
+    def lacking(self, points: FloatArray) -> FloatArray:
+        """What the working model's log likelihood lacks of the true one."""
+        gamma, z, _ = self.parts(points)
+        c, spread = self.problem.coefficients.c(gamma), self.problem.natural.spread(z)
+        return self.log_likelihood(c, spread) - self._of_working_model(c, spread)
+
+    def _of_working_model(self, c: FloatArray, spread: Spread) -> FloatArray:
+        deviances, _ = self.tails.point.working_model.deviances(residual_vectors(c), spread)
+        return -deviances / 2
+
     def log_density(self, points: FloatArray) -> FloatArray:
         coefficients, natural = self.problem.coefficients, self.problem.natural
         gamma, z, given = self.parts(points)
-        values = self.log_likelihood(coefficients.c(gamma), natural.spread(z))
+        c, spread = coefficients.c(gamma), natural.spread(z)
+        if self.surrogate is None:
+            values = self.log_likelihood(c, spread)
+        else:
+            values = self._of_working_model(c, spread) + self.surrogate(points)
         values += coefficients.log_prior(gamma) + natural.log_prior(z, True) + given.log_volume
         return np.nan_to_num(values, nan=-np.inf, neginf=-np.inf, posinf=-np.inf)
 
@@ -151,9 +170,12 @@ def posterior(tails: Tails, rng: np.random.Generator) -> Posterior | None:
     target = _Target(tails, None)
     centre, root = target.first_normal
     if isinstance(problem.marginal, Hermite):
-        trials = centre + 1.5 * rng.standard_normal((TRIAL_POINTS, len(centre))) @ root.T
-        target = _with_enough_points(tails, problem.marginal, trials)
-    work = (target.rule or problem.marginal).work
+        for_family = _for_family(tails, problem.marginal, centre, root, rng)
+        if for_family is None:
+            return None
+        target = for_family
+    is_exact = target.rule is not None and target.surrogate is None
+    work = (target.rule if target.rule and is_exact else tails.point.working_model).work
     most = min(MOST_NODES, MOST_WORK / work)
     found = nodes.weighted_nodes(
         target.log_density, target.reported, centre, root, tails.of_parameters, most, rng
@@ -175,6 +197,24 @@ def posterior(tails: Tails, rng: np.random.Generator) -> Posterior | None:
         found.diagnostic,
         latent=Sampled(tails, sample, seed),
     )
+
+
+def _for_family(
+    tails: Tails, marginal: Hermite, centre: FloatArray, root: FloatArray, rng: np.random.Generator
+) -> _Target | None:
+    """With a surrogate if the rows are costly and it is accurate.
+
+    Without one, a rule in several terms has so many points that Markov chains are quicker.
+    """
+    has_one_term = len(tails.point.problem.function.factors[0].terms) == 1
+    n_rows = len(marginal.function.rows)
+    if not has_one_term and n_rows < MANY_ROWS:
+        return None
+    trials = centre + 1.5 * rng.standard_normal((TRIAL_POINTS, len(centre))) @ root.T
+    target = _with_enough_points(tails, marginal, trials)
+    if n_rows >= MANY_ROWS:
+        target = replace(target, surrogate=Surrogate.fitted(target.lacking, centre, root, rng))
+    return target if has_one_term or target.surrogate is not None else None
 
 
 def _with_enough_points(tails: Tails, marginal: Hermite, trials: FloatArray) -> _Target:
