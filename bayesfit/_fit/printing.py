@@ -10,6 +10,8 @@ from bayesfit._errors import Note, listing
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._inference.multilevel.strata import hierarchical_prior
 from bayesfit._model.model import Model
+from bayesfit._multilevel.coordinates import Natural
+from bayesfit._multilevel.function import Mixed
 
 LEVEL = 0.95
 MOST_ROWS, ROWS_IF_CUT = 40, 10
@@ -98,4 +100,21 @@ def _defaults(estimation: Estimation) -> list[str]:
         if name not in known:
             by_prior.setdefault(repr(prior), []).append(name)
     lines += [f"By default, {listing(names)} ~ {prior}." for prior, names in by_prior.items()]
-    return lines
+    return lines + _anchors(model)
+
+
+def _anchors(model: Model) -> list[str]:
+    function = model.function
+    if not isinstance(function, Mixed):
+        return []
+    natural = Natural(function, model.joint)
+    places = []
+    for block in function.blocks:
+        anchor = natural.anchor(block)
+        if anchor is not None:
+            terms = function.factors[block.factor].terms[block.terms]
+            places += [f"{term} = {at:.6g}" for term, at in zip(terms, anchor) if at]
+    if not places:
+        return []
+    where = ", ".join(dict.fromkeys(places))
+    return [f"Those describe the groups' intercepts at {where}, since 0 is far outside the data."]

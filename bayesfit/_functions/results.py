@@ -190,6 +190,8 @@ class Estimate:
     """For one group, the other modes at which its search ended, as rows. Samplers weigh them."""
     posterior: "Posterior | None" = None
     """The whole posterior, if that was found on the way."""
+    log_likelihood: FloatArray | None = None
+    """Its value there, if the parameters as they are reported would give it with fewer digits."""
 
     @property
     def best(self) -> FloatArray:

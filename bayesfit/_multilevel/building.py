@@ -19,9 +19,9 @@ from bayesfit._errors import DataError, ModelError, listing, show
 from bayesfit._functions.base import regression_parameters
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.linear import Linear
-from bayesfit._multilevel.columns import Columns, whitening
+from bayesfit._multilevel.columns import LEAST_SINGULAR, Columns, whitening
 from bayesfit._multilevel.factors import Block, Factor, Factors
-from bayesfit._multilevel.gaussian import LinearMixed
+from bayesfit._multilevel.gaussian import LinearMixed, within_levels
 from bayesfit._multilevel.generalised import GeneralisedMixed
 from bayesfit._numeric import FloatArray, IntArray, totals
 from bayesfit._statistics.factor import TriangularFactor
@@ -32,9 +32,18 @@ from bayesfit.parameters._parameter import ParameterVector
 MOST_COVARIANCE_PARAMETERS = 66
 """Sds and correlations: as many as eleven correlated terms have. The search takes differences in
 every pair of them."""
-EXACT_FIT = 1e-24
+EXACT_FIT = 1e-28
 """Of the sum of squares of y. If the groups and the columns leave less of it, that is round-off."""
+FAR_FROM_ZERO = 4
+"""In its own sds. If a slope's column is further from zero, as a year is, the intercept's effect
+lies far outside the data, and is almost perfectly correlated with the slope's."""
 CORRELATION = Interval(-1.0, 1.0)
+
+_ONE_ROW = (
+    "one row, so its sd cannot be told from the noise sd. Leave out its group term, or give the "
+    "noise with se= or sd=."
+)
+_ONE_TRIAL = "one trial, which cannot show how the levels differ. Leave out its group term."
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +88,7 @@ def linear_mixed(
     source = Source(columns[:-1], (INTERCEPT, *features), cells, function.groups, function.n)
     effects = effects_of(source, terms)
     if function.sd is None:
-        _require_repeats(effects.factors)
+        _require_repeats(effects.factors, _ONE_ROW)
     mixed = LinearMixed(
         parameters=_parameters(fixed, effects, function.parameters),
         groups=None,
@@ -112,6 +121,8 @@ def generalised_mixed(
     names = (INTERCEPT, *function.features)
     source = Source(columns, names, rows.codes, function.groups, sizes, weight)
     effects = effects_of(source, terms)
+    if function.family.response == "binary":
+        _require_repeats(effects.factors, _ONE_TRIAL)
 
     features = tuple(name for name in fixed if name != INTERCEPT)
     kept = np.array([function.features.index(name) for name in features], np.intp)
@@ -176,14 +187,15 @@ def effects_of(source: Source, terms: Sequence[GroupColumns]) -> Effects:
     sds: list[Parameter] = []
     correlations: list[Parameter] = []
     for own in by_keys.values():
-        factor, own_units = _factor(source, own)
+        factor, own_units, far_means = _factor(source, own)
         first = 0
         for term in own:
             pairs = list(combinations(term.columns, 2))
             place = slice(first, first + len(term.columns))
             sd_positions = len(sds) + np.arange(len(term.columns))
             positions = len(correlations) + np.arange(len(pairs))
-            blocks.append(Block(len(factors), place, sd_positions, positions))
+            anchor = far_means[place] if INTERCEPT in term.columns else None
+            blocks.append(Block(len(factors), place, sd_positions, positions, anchor))
             sds += [_auxiliary(f"sd({name}|{factor.name})", POSITIVE) for name in term.columns]
             correlations += [
                 _auxiliary(f"corr({one},{other}|{factor.name})", CORRELATION)
@@ -199,8 +211,10 @@ def _auxiliary(name: str, support: Interval) -> Parameter:
     return Parameter(name, support, auxiliary=True)
 
 
-def _factor(source: Source, terms: Sequence[GroupColumns]) -> tuple[Factor, list[float]]:
-    """The factor of terms that have the same keys, and the unit of each of its sds."""
+def _factor(
+    source: Source, terms: Sequence[GroupColumns]
+) -> tuple[Factor, list[float], FloatArray]:
+    """The factor of terms that have the same keys, its columns' sds, and any far means."""
     name = ":".join(terms[0].keys)
     names = [column for term in terms for column in term.columns]
     _check_terms(name, names, terms)
@@ -229,7 +243,10 @@ def _factor(source: Source, terms: Sequence[GroupColumns]) -> tuple[Factor, list
         first = place.stop
     Z = columns[1:].times(basis)
     factor = Factor(name, levels, tuple(names), level_of_cell[source.cells], Z, basis, sizes)
-    return factor, column_sds(root).tolist()
+    sds = column_sds(root)
+    means = root[0, 1:] / root[0, 0]
+    is_far = abs(root[0, 1:]) > FAR_FROM_ZERO * sds
+    return factor, sds.tolist(), np.where(is_far, means, 0)
 
 
 def column_sds(root: FloatArray) -> FloatArray:
@@ -239,7 +256,7 @@ def column_sds(root: FloatArray) -> FloatArray:
     """
     sds = np.linalg.norm(root[1:, 1:], axis=0)
     means = abs(root[0, 1:])
-    return np.where(sds > np.sqrt(EXACT_FIT) * means, sds, means)
+    return np.where(sds > LEAST_SINGULAR * means, sds, means)
 
 
 def _check_terms(name: str, columns: Sequence[Hashable], terms: Sequence[GroupColumns]) -> None:
@@ -270,13 +287,10 @@ def levels_of(cells: pd.Index, keys: Sequence[str]) -> tuple[IntArray, pd.Index]
     return group_keys(columns)
 
 
-def _require_repeats(factors: Factors) -> None:
+def _require_repeats(factors: Factors, problem: str) -> None:
     for factor in factors:
         if factor.sizes.max() <= 1:
-            raise DataError(
-                f"Each level of {show(factor.name)} has one row, so its sd cannot be told from the "
-                "noise sd. Leave out its group term, or give the noise with se= or sd=."
-            )
+            raise DataError(f"Each level of {show(factor.name)} has {problem}")
 
 
 def require_noise(function: LinearMixed) -> None:
@@ -285,15 +299,8 @@ def require_noise(function: LinearMixed) -> None:
         return
     elimination = function.elimination
     n_fitted = np.count_nonzero(np.diagonal(elimination.A))
-    within = elimination.within
-    varies = np.diagonal(within)[:-1] > np.sqrt(EXACT_FIT)
-    slopes, _, rank, _ = np.linalg.lstsq(
-        within[:-1, :-1][varies][:, varies], within[:-1, -1][varies]
-    )
-    left = within[-1, -1] - within[-1, :-1][varies] @ slopes
-    total = function.y.root().ravel() @ function.y.root().ravel()
-    least = EXACT_FIT * total + 1e-14 * within[-1, -1]
-    if function.n[0] > n_fitted + rank and left <= least:
+    _, left, rank = within_levels(elimination)
+    if function.n[0] > n_fitted + rank and left <= EXACT_FIT * function.sum_of_squares:
         name = function.factors[function.factors.largest].name
         raise DataError(
             f"The model fits y exactly within each level of {show(name)}, so there is no noise to "

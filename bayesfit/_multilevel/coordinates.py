@@ -148,6 +148,38 @@ class Natural(Coordinates):
         widest = [POSITIVE] * self.function.n_sds + [Interval(-1, 1)] * self.function.n_correlations
         return [own.entry(*ends) for own, *ends in zip(widest, lower, upper)]
 
+    def anchor(self, block: Block) -> FloatArray | None:
+        """The columns' values at which the block's intercept has its prior, unless they are 0.
+
+        For a slope in a year, the default priors would otherwise be about the year 0, where any
+        such slope makes the intercepts vary hugely. They would then all but rule the slope out.
+        A prior in the data's units is the user's own, and is left where the user put it.
+        """
+        if block.far_means is None or not block.far_means.any():
+            return None
+        of_sds = [self.priors[j] for j in block.sds]
+        is_default = all(prior is not None and prior.is_relative for prior in of_sds)
+        own = [self.priors[self.function.n_sds + j] for j in block.correlations]
+        is_lkj = all(prior is None or prior.as_lkj() for prior in own)
+        return block.far_means if is_default and is_lkj else None
+
+    @cached_property
+    def has_anchors(self) -> bool:
+        """If so, its coordinates are not those of the sds and correlations that are reported."""
+        return any(self.anchor(block) is not None for block in self.function.blocks)
+
+    @cached_property
+    def _bases(self) -> list[tuple[FloatArray, FloatArray]]:
+        """For each block, the map from Z's effects to those with the prior, and its inverse."""
+        found = []
+        for block in self.function.blocks:
+            basis = self.function.factors[block.factor].basis[block.terms, block.terms].copy()
+            anchor = self.anchor(block)
+            if anchor is not None:
+                basis[0] += anchor @ basis
+            found.append((basis, np.asarray(np.linalg.inv(basis))))
+        return found
+
     def is_relative(self, j: int) -> bool:
         """Whether the coordinate at j is log(sd / sigma)."""
         return j < self.function.n_sds and j not in self.held and self.supports[j] == POSITIVE
@@ -195,21 +227,18 @@ class Natural(Coordinates):
         for j in range(function.n_sds):
             relative[:, j] = self._constrained(z, j) / (1 if self.is_relative(j) else sigma)
         lambdas = self._no_lambdas(len(z))
-        for block in function.blocks:
+        for block, (_, inverse) in zip(function.blocks, self._bases):
             root = relative[:, block.sds, None] * self._correlation_root(z, block)
-            inverse = function.factors[block.factor].inverse_basis[block.terms, block.terms]
-            lambdas[block.factor][:, block.terms, block.terms] = np.einsum(
-                "ij,kjl->kil", inverse, root
-            )
+            own = lambdas[block.factor][:, block.terms, block.terms]
+            own[...] = np.tensordot(inverse, root, (1, 1)).swapaxes(0, 1)
         return Spread(lambdas, auxiliary, sigma)
 
     def of(self, spread: Spread) -> FloatArray:
         """A value that its prior rules out gets the coordinate 0, in the middle of the range."""
         function = self.function
         values = np.empty((len(spread.sigma), function.n_covariance))
-        for block in function.blocks:
-            basis = function.factors[block.factor].basis
-            root = (basis @ spread.lambdas[block.factor])[:, block.terms, block.terms]
+        for block, (basis, _) in zip(function.blocks, self._bases):
+            root = basis @ spread.lambdas[block.factor][:, block.terms, block.terms]
             values[:, block.sds] = norm(root)
             upper = triangle(root.mT)
             upper *= np.sign(np.diagonal(upper, axis1=1, axis2=2))[..., None]

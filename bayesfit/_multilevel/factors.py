@@ -52,6 +52,8 @@ class Block(NamedTuple):
     """The positions of their sds among all the model's. Blocks may share an sd."""
     correlations: IntArray
     """Likewise, for the pairs (0, 1), (0, 2), ..., (1, 2), ..."""
+    far_means: FloatArray | None = None
+    """If its first term is an intercept: each term's mean if that is far from zero, or else 0."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,6 +15,13 @@ from bayesfit._numeric import LOG_2PI, FloatArray
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.parameters import SCALE
 
+FAR_OFF = 1e-4
+"""If the columns explain all but this share of the residuals within levels, they cost digits."""
+MOST_CORRECTIONS = 2
+"""Each gains up to eight digits."""
+CONSTANT = 1e-14
+"""A whitened column with a smaller sum of squares within the levels is constant in each."""
+
 
 @dataclass(frozen=True, eq=False)
 class LinearMixed(Mixed):
@@ -54,19 +61,40 @@ class LinearMixed(Mixed):
     def root(self) -> FloatArray:
         return self._root_of_both[:, :-1]
 
+    @property
+    def sum_of_squares(self) -> float:
+        """Of y, about zero."""
+        return float(self._root_of_both[:, -1] @ self._root_of_both[:, -1])
+
+    @cached_property
+    def _about_origin(self) -> tuple[FloatArray, FloatArray, Elimination]:
+        """The residuals of some first coefficients take the place of y, to keep its digits.
+
+        They are those of least squares without the effects. If the effects dwarf the noise, those
+        are so far off that they leave far more than noise within the levels, and are corrected.
+        """
+        origin = self.basis @ ((self.root @ self.basis).T @ self._root_of_both[:, -1])
+        for attempt in range(1 + MOST_CORRECTIONS):
+            residuals = self._both.times(np.append(-origin, 1)[:, None])[:, 0]
+            columns = np.column_stack([self.whitened_X, residuals])
+            elimination = Elimination.of(self.factors, self.crossing, columns)
+            slopes, left, _ = within_levels(elimination)
+            if left >= FAR_OFF * elimination.within[-1, -1] or attempt == MOST_CORRECTIONS:
+                break
+            origin = origin + self.basis @ slopes
+        return origin, residuals, elimination
+
     @cached_property
     def origin(self) -> FloatArray:
-        """Least squares without the effects. Its residuals take the place of y."""
-        return self.basis @ ((self.root @ self.basis).T @ self._root_of_both[:, -1])
+        return self._about_origin[0]
 
-    @cached_property
+    @property
     def residuals(self) -> FloatArray:
-        return self._both.times(np.append(-self.origin, 1)[:, None])[:, 0]
+        return self._about_origin[1]
 
-    @cached_property
+    @property
     def elimination(self) -> Elimination:
-        columns = np.column_stack([self.whitened_X, self.residuals])
-        return Elimination.of(self.factors, self.crossing, columns)
+        return self._about_origin[2]
 
     def log_normaliser(self, sigma: FloatArray) -> FloatArray:
         """The log likelihood of residuals of zero."""
@@ -111,3 +139,13 @@ class LinearMixed(Mixed):
 
     def linearised(self, c: FloatArray, spread: Spread) -> Elimination:
         return self.elimination
+
+
+def within_levels(elimination: Elimination) -> tuple[FloatArray, float, int]:
+    """Least squares within the largest factor's levels: the slopes, the RSS and the rank."""
+    within = elimination.within
+    variances, directions = np.linalg.eigh(within[:-1, :-1])
+    varies = variances > CONSTANT * max(1, len(variances))
+    scores = within[:-1, -1] @ directions[:, varies]
+    slopes = directions[:, varies] @ (scores / variances[varies])
+    return slopes, float(within[-1, -1] - within[:-1, -1] @ slopes), int(varies.sum())

@@ -33,10 +33,10 @@ MOST_POINTS = 2000
 """Of one rule, over all the terms."""
 MOST_CELLS = 3e7
 """Points times rows, beyond the first rule. One value of the likelihood then takes about 1 s."""
-TOLERANCE = 1e-7
-"""In the log likelihood. A rule is accurate if the next one differs from it by less."""
-LEVELS_PER_TOLERANCE = 100
-"""With more levels it grows in proportion, so that the estimates keep the same digits."""
+TOLERANCE = 1e-9
+"""In the log likelihood, for each level. A rule is accurate if the next differs from it by less."""
+CORNER = 6.5
+"""A product rule's points that are further out than this, and than any on an axis, are dropped."""
 LAST_DECREMENT = 1e-6
 """Newton's, in the search for a level's mode. The rule hardly depends on an error of 1e-3 sds."""
 SAFE_DECREMENT = 0.1
@@ -59,7 +59,7 @@ def _rule(order: int, n_terms: int) -> tuple[FloatArray, FloatArray]:
     points = x[index]
     squares = (points**2).sum(1)
     log_weights = np.log(weights / weights.sum())[index].sum(1) + squares / 2
-    is_inside = squares <= max(x.max() ** 2, -2 * np.log(TOLERANCE / 100))
+    is_inside = squares <= max(x.max(), CORNER) ** 2
     return points[is_inside], log_weights[is_inside]
 
 
@@ -254,7 +254,7 @@ class Hermite:
 
     def refined(self, c: FloatArray, spread: Spread) -> "Hermite":
         modes = self._modes_near_last(c, spread)
-        tolerance = TOLERANCE * max(1, len(self._starts) / LEVELS_PER_TOLERANCE)
+        tolerance = TOLERANCE * len(self._starts)
         rule = self
         value = rule.integrals(modes, spread.auxiliary, False)[0]
         while (finer := rule.finer()) is not None:

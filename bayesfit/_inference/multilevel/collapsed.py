@@ -12,6 +12,7 @@ import numpy as np
 
 from bayesfit._distributions.base import PARAMETER_AXIS, ArrayDistribution, Stack
 from bayesfit._distributions.dependent import Dependent
+from bayesfit._distributions.draws import Draws
 from bayesfit._distributions.heavy_tailed import HeavyTailed
 from bayesfit._distributions.mixture import Mixture
 from bayesfit._distributions.symmetric import Normal
@@ -29,6 +30,7 @@ from bayesfit._multilevel.given import Given, residual_vectors
 from bayesfit._multilevel.moments import moments
 from bayesfit._numeric import FloatArray, IntArray, slices
 from bayesfit._sampling.chains import MOST_WORK
+from bayesfit._sampling.lattice import lattice
 from bayesfit._sampling.table import Table
 from bayesfit.parameters import POSITIVE
 
@@ -36,6 +38,8 @@ PROBES = 48
 """The quantities, evenly spaced among all, by which the number of nodes is chosen."""
 MOST_NODES = 150_000
 """Of the lattice rules. A shape that needs more is left to Markov chains."""
+EVEN_POINTS = 2**14
+"""Spread evenly over a table, they give the ends of an interval to about 0.02 sds."""
 DRAWING_WORK = 5e9
 """About 5 s. Beyond that, draws whose sds are close share one factorisation."""
 LEAST_FACTORISATIONS = 32
@@ -79,7 +83,7 @@ def posterior(tails: Tails, rng: np.random.Generator) -> Posterior | None:
     hyperposterior: nodes.Hyperposterior
     if table is not None and table.is_accurate:
         hyperposterior = nodes.Tabled(table)
-        others = [_marginal(tails, table, j) for j in range(len(table.axes))]
+        others = _marginals(tails, table)
     else:
         root = nodes.covariance_root(peak)
         most = min(MOST_NODES, MOST_WORK / work)
@@ -110,6 +114,18 @@ _NOISE_VANISHES = Flag(
     "The posterior is improper: the effects can fit y exactly, which leaves it unlimited mass at a "
     "noise of zero. Give the noise with sd= or se=, or keep the default prior of the sds.",
 )
+
+
+def _marginals(tails: Tails, table: Table) -> list[ArrayDistribution]:
+    """Of the sds, correlations and noise. If the table has other axes, they are known by points."""
+    natural = tails.point.problem.natural
+    count = len(table.axes)
+    if not natural.has_anchors:
+        return [_marginal(tails, table, j) for j in range(count)]
+    parts = np.array_split(lattice(EVEN_POINTS, count) + 0.5 / EVEN_POINTS, 4)
+    z = np.vstack([table.draw(levels) for levels in parts])
+    weights = np.full(len(z), 1 / len(z))
+    return [Draws(natural.reported(z)[None], tails.of_others, weights)]
 
 
 def _marginal(tails: Tails, table: Table, j: int) -> ArrayDistribution:

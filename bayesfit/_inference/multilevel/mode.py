@@ -79,8 +79,7 @@ def point_of(estimate: Estimate) -> Point | None:
 def mode(task: Task) -> MixedEstimate:
     problem = Problem.of(task)
     function = problem.function
-    covariance = slice(function.n_coefficients, function.n_coefficients + function.n_covariance)
-    is_flat = bool(task.model.joint.uncovered[covariance].all()) and not function.known_sds
+    is_flat = problem.has_flat_covariance
     missing = _without_mode(problem)
     if missing is not None:
         return missing
@@ -157,7 +156,7 @@ def _estimate(problem: Problem, coordinates: Coordinates, found: Mode) -> MixedE
     if problem.linear is not None:  # the expected information has no cross terms, as in lme4
         given = Given.of(problem.linear.elimination, coefficients, point.spread)
         errors[: function.n_coefficients] = norm(coefficients.basis @ given.covariance_root[0])
-    is_on_edge = _put_on_edges(problem, coordinates, found, solution)
+    is_on_edge = _put_on_edges(problem, found, solution)
     errors[is_on_edge] = np.nan
     is_unknown &= ~is_on_edge
 
@@ -174,14 +173,13 @@ def _estimate(problem: Problem, coordinates: Coordinates, found: Mode) -> MixedE
         diagnostic=diagnostic,
         solution=solution[None],
         spaces=(coefficients.space,),
+        log_likelihood=problem.marginal(point.c, point.spread, False)[0],
         point=point,
     )
     return replace(estimate, se=np.where(np.isfinite(value), errors, np.nan)[None])
 
 
-def _put_on_edges(
-    problem: Problem, coordinates: Coordinates, found: Mode, values: FloatArray
-) -> BoolArray:
+def _put_on_edges(problem: Problem, found: Mode, values: FloatArray) -> BoolArray:
     """Mark the sds and correlations that are on a bound, and put them exactly there.
 
     A singular matrix of three or more effects may have no entry on a bound. All of it is marked.
@@ -190,12 +188,16 @@ def _put_on_edges(
     first = function.n_coefficients
     is_fixed = ~found.free[problem.coefficients.size :]
     is_on_edge = np.zeros(len(values), bool)
-    if coordinates is problem.natural:
+    if not problem.has_flat_covariance:
         z = found.peak.point[problem.coefficients.size :]
         for j in np.flatnonzero(is_fixed):
             support = problem.natural.supports[j]
             is_on_edge[first + j] = True
-            if j < function.n_sds or function.n_correlations == 1:
+            is_partial = j >= function.n_sds and any(
+                j - function.n_sds in block.correlations[len(block.sds) - 1 :]
+                for block in function.blocks
+            )
+            if not is_partial:
                 values[first + j] = support.lower if z[j] < 0 else support.upper
         return is_on_edge
     for block in function.blocks:
@@ -263,7 +265,7 @@ def _without_mode(problem: Problem) -> MixedEstimate | None:
     if problem.plain is not None and problem.plain.has_flag("separation") and not problem.has_rows:
         value = np.full(function.parameters.size, np.nan)
         flags = _mark_coefficients(problem, value)
-        return MixedEstimate(value[None], flags=flags, diagnostic=Diagnostic("none", "undefined"))
+        return _undefined(value, flags)
     is_flat = problem.model.joint.uncovered[function.n_coefficients :][: function.n_sds]
     one_sided, levels = one_sided_levels(problem)
     runs_away = (
@@ -295,4 +297,10 @@ def _infinite_sds(problem: Problem, runs_away: BoolArray) -> MixedEstimate:
         "proper prior on it, such as the default, gives a finite MAP."
     )
     flags = (Flag("separation", message, warn=True),)
-    return MixedEstimate(value[None], flags=flags, diagnostic=Diagnostic("none", "undefined"))
+    return _undefined(value, flags)
+
+
+def _undefined(value: FloatArray, flags: tuple[Flag, ...]) -> MixedEstimate:
+    diagnostic = Diagnostic("none", "undefined")
+    unknown = np.full(1, np.nan)
+    return MixedEstimate(value[None], flags=flags, diagnostic=diagnostic, log_likelihood=unknown)

@@ -50,6 +50,9 @@ def onto_bounds(
     and the sign of each bound that is to be tried.
     """
     free = np.ones(len(peak.point), bool)
+    point = peak.point.copy()  # towards an infinite density, the search goes further still
+    point[n_coefficients:] = np.clip(point[n_coefficients:], -FAR, FAR)
+    peak = peak._replace(point=point)
     for _ in ends:
         left = [(j, sign) for j, sign in ends if free[j]]
         trials = np.tile(peak.point, (len(left) + 1, 1))

@@ -76,6 +76,19 @@ class Problem:
     def generalised(self) -> GeneralisedMixed | None:
         return self.function if isinstance(self.function, GeneralisedMixed) else None
 
+    @property
+    def has_flat_covariance(self) -> bool:
+        """Whether all the sds and correlations are free, and without a prior."""
+        function = self.function
+        own = self.model.joint.uncovered[function.n_coefficients :][: function.n_covariance]
+        return bool(own.all()) and not function.known_sds
+
+    @cached_property
+    def row_signs(self) -> FloatArray:
+        """For a family, the way in which each row gains for ever: see its `recessions`."""
+        assert self.generalised is not None
+        return self.generalised.recessions(np.zeros(len(self.generalised.rows)), self.auxiliary)[0]
+
     @cached_property
     def natural(self) -> Natural:
         return Natural(self.function, self.model.joint)

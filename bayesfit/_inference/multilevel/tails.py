@@ -19,7 +19,9 @@ import numpy as np
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import listing
 from bayesfit._functions.results import Flag
+from bayesfit._inference.cone import Subspace, span_of_cone
 from bayesfit._inference.multilevel.problem import Problem
+from bayesfit._multilevel.columns import whitening
 from bayesfit._multilevel.combinations import Combinations
 from bayesfit._multilevel.function import Spread
 from bayesfit._multilevel.given import Given
@@ -35,6 +37,10 @@ FAR = 1e3 * np.array([1, np.e])
 """Two sds a factor of e apart, in noise sds or as multiples of the mode's."""
 FAR_IN_PRIOR = 1e9
 """Times its median, where a prior's tail has taken its final shape."""
+MOST_SEPARABLE_EFFECTS = 100
+MOST_SEPARABLE_ROWS = 2000
+"""With more of either, no column separates the outcomes in every level by chance, and that is not
+looked for. The search takes a dense matrix of them."""
 GROWS = 4.0
 """A variance that follows an sd grows by e^2 = 7.4 between those two, and any other not at all."""
 
@@ -46,15 +52,12 @@ def one_sided_levels(problem: Problem) -> tuple[IntArray, IntArray]:
     """
     function, family_model = problem.function, problem.generalised
     one_sided, levels = np.zeros((2, function.n_sds), np.intp)
-    signs = np.zeros(len(function.X.ones))
-    if family_model is not None:
-        eta = function.X.times(problem.coefficients.centre[:, None])[:, 0]
-        signs = family_model.recessions(eta, problem.auxiliary)[0]
     for block in function.blocks:
         factor = function.factors[block.factor]
         if family_model is None:
             levels[block.sds] += np.count_nonzero(factor.sizes)
             continue
+        signs = problem.row_signs
         for j, column in zip(block.sds, (factor.Z @ factor.inverse_basis)[:, block.terms].T):
             is_used = (abs(column) > 1e-9 * abs(column).max()) & ~np.isnan(signs)
             n_rows = factor.totals(1.0 * is_used)
@@ -108,7 +111,41 @@ class Tails:
             given = Given.of(self.point.working_model, problem.coefficients, self._far_out(j))
             near, far = given.log_volume - given.log_determinant / 2
             indices[j] = known + np.round(near - far)
+        for position, factor in enumerate(problem.function.factors):
+            own = [
+                j
+                for block in problem.function.blocks
+                if block.factor == position
+                for j in block.sds
+            ]
+            of_priors = sum(_prior_index(problem.natural.priors[j]) for j in own)
+            if np.isfinite(of_priors) and np.prod(factor.shape) <= MOST_SEPARABLE_EFFECTS:
+                indices[own] = np.minimum(indices[own], of_priors + self._bounding_power(position))
         return indices
+
+    def _bounding_power(self, position: int) -> float:
+        """The power of a factor's sds by which the likelihood falls as they all grow together.
+
+        Each effect's density falls as their inverse. Each direction of the effects and the flat
+        coefficients that lowers no row's likelihood gives one such factor back. If a column
+        separates the outcomes within every level, there can be more of those than effects.
+        """
+        problem = self._problem
+        function = problem.generalised
+        is_shared = problem.function.n_sds < len(problem.function.blocks)
+        if function is None or is_shared or len(function.rows) > MOST_SEPARABLE_ROWS:
+            return np.inf
+        signs = problem.row_signs
+        flat = np.flatnonzero(problem.coefficients.prior.improper)
+        X = function.X[flat].times(whitening(function.root[:, flat])) * np.sqrt(len(signs))
+        Z = function.factors.Z[:, function.factors.places[position]].toarray()
+        rows = np.hstack([X, Z])
+        everything = Subspace.spanned_by(np.eye(rows.shape[1]))
+        has_sign = abs(signs) == 1
+        free, _ = span_of_cone(
+            everything.holding(rows[signs == 0]), (signs[:, None] * rows)[has_sign]
+        )
+        return Z.shape[1] - free.dimension
 
     @cached_property
     def of_noise(self) -> float:
@@ -154,8 +191,8 @@ class Tails:
         function = self._problem.function
         names = listing(np.array(function.names[function.n_coefficients :], object)[is_endless])
         message = (
-            f"The posterior is improper: too few groups bound {names}, which leaves it unlimited "
-            "mass at large values. Give it a prior with a lighter tail, such as HalfNormal, by "
-            "name in priors.ByName."
+            f"The posterior is improper: it has unlimited mass at large values of {names}, since "
+            "there are too few groups, or the outcomes can be fitted perfectly within each. Give "
+            "it a prior with a lighter tail, such as HalfNormal, by name in priors.ByName."
         )
         return Flag("improper_posterior", message)
