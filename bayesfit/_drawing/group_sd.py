@@ -14,6 +14,7 @@ from bayesfit._drawing.canvas import (
     X_TICK_BINS,
     axes_or_new,
     finish,
+    legend_entry,
     shortened,
 )
 from bayesfit._drawing.curves import (
@@ -50,6 +51,8 @@ TAIL = 0.005
 """The posterior's mass left out on the right. With few groups that tail is long."""
 LIKELIHOOD_REACH = 4
 """Without a posterior, the window ends so many standard errors above the MLE."""
+MAP_REACH = 3
+"""Without a standard error either, it ends at the prior's median or at this many times the MAP."""
 MLE_REACH = 6
 """An MLE widens the window up to this many times. One further out is an arrow at the edge."""
 DEFAULT_PRIORS = ByName({}, default=Flat())
@@ -114,7 +117,9 @@ def draw_group_sd(
     mark_estimate(ax, window, "MAP", map_estimate, colour=POSTERIOR, marker="^", y=0.02)
     ax.set(xlim=window, ylim=(0, HEADROOM * top))
     ax.locator_params("x", nbins=X_TICK_BINS)
-    return finish(ax, name if stratum is None else f"{name} in {shortened(stratum)}", "density")
+    remarks = [legend_entry("no posterior", linestyle="none")] if posterior is None else []
+    xlabel = name if stratum is None else f"{name} in {shortened(stratum)}"
+    return finish(ax, xlabel, "density", remarks)
 
 
 def _chosen_sd(estimation: Estimation, parameter: Hashable | None) -> Hashable:
@@ -171,4 +176,5 @@ def _upper_limit(
         default = inference.model.with_prior(DEFAULT_PRIORS)
         prior = prior_in_own_units(Inference(default, None, inference.seed), j)
     median = np.nan if prior is None else quantiles(prior, 0.5).item()
-    return median if np.isfinite(median) else 1.0
+    ends = np.array([median, MAP_REACH * inference.map.value[0, j]])
+    return float(max(ends[np.isfinite(ends) & (ends > 0)], default=1.0))

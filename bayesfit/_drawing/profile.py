@@ -21,11 +21,13 @@ from bayesfit._numeric import FloatArray
 from bayesfit.optimize._ascent import ascend
 
 FIRST_KNOTS = 7
-"""Evenly spaced from 0, so that a second peak shows. The others go where the curve is steep."""
+"""Evenly spaced from 0, so that a second peak shows. The others go where the curve is high."""
 MOST_KNOTS = 40
 """A peak that is a thousandth as wide as the window takes about this many."""
 MOST_RISE = 0.2
 """Between neighbouring knots, as a share of the peak. The curve is then right to about 1% of it."""
+MOST_AREA = 0.04
+"""Under the curve between them, as a share of the picture. Two knots alike may hide a dip."""
 LAST_GAIN = 1e-4
 """In the log likelihood. A search that has less than this to gain would not move the curve."""
 PLATEAU = 3.0
@@ -52,6 +54,9 @@ def relative_profile(inference: Inference, j: int, x: FloatArray) -> FloatArray 
     if is_finite.sum() < 2:
         return None
     knots, heights = knots[is_finite], heights[is_finite]
+    if not np.isfinite(mle):  # there is no peak, at which the signed root would level the curve
+        curve = PchipInterpolator(knots, heights - heights.max(), extrapolate=False)
+        return np.nan_to_num(np.exp(curve(x)))
     peak = knots[heights.argmax()]
     signed_root = np.sign(knots - peak) * np.sqrt(2 * (heights.max() - heights))
     curve = PchipInterpolator(knots, signed_root, extrapolate=False)
@@ -80,11 +85,14 @@ def _trace(
     while True:
         knots = np.array(sorted(heights))
         found = np.nan_to_num([heights[sd] for sd in knots], nan=-np.inf, neginf=-np.inf)
-        rises = abs(np.diff(np.exp(found - found.max()))) * (knots[:-1] < end)
-        steepest = rises.argmax()
-        if len(knots) >= MOST_KNOTS or not rises[steepest] > MOST_RISE:
+        relative = np.exp(found - found.max())
+        rises = abs(np.diff(relative))
+        areas = np.maximum(relative[:-1], relative[1:]) * np.diff(knots) / end
+        excess = np.maximum(rises / MOST_RISE, areas / MOST_AREA) * (knots[:-1] < end)
+        worst = excess.argmax()
+        if len(knots) >= MOST_KNOTS or not excess[worst] > 1:
             return knots, found
-        add(knots[steepest : steepest + 2].mean())
+        add(knots[worst : worst + 2].mean())
 
 
 def _population_search(inference: Inference) -> tuple[Height, FloatArray]:

@@ -207,6 +207,16 @@ def test_a_stated_prior_of_an_sd_is_drawn_as_it_is_and_a_flat_one_as_improper():
     assert "prior (improper)" in legend(plots.group_sd(fit.with_prior(P.Flat())))
 
 
+def test_an_infinite_mle_has_a_likelihood_that_rises_to_the_edge():
+    rows = {"k": np.repeat([0, 1] * 3, 4), "g": np.repeat(range(6), 4)}
+    fit = bf.fit(L.LogisticRegression(), FLAT, formula="k ~ 1 + (1 | g)", data=rows)
+    with pytest.warns(bf.FitWarning):
+        ax = plots.group_sd(fit)
+    assert (np.diff(lines(ax)["profile likelihood"].get_ydata()) > 0).all()
+    assert {"MLE = inf", "no posterior"} < set(legend(ax))
+    assert ax.get_xlim()[1] > fit.map["sd(intercept|g)"]
+
+
 def test_each_stratum_has_its_own_spread():
     keys = pd.DataFrame({"side": list("lllrrr"), "shop": range(6)})
     prior = P.Hierarchical(P.Beta, within="side")
