@@ -41,6 +41,21 @@ plots.predictive(news, data=voters, ax=right)
 figure.savefig("checks.png")
 
 figure, (left, right) = pair()
+flat = priors.ByName({}, default=priors.Flat())
+formula = "votes_dole ~ party + (1 | age)"
+ages = bf.fit(likelihoods.LogisticRegression(), flat, formula=formula, data=voters)
+plots.group_effects(ages, ax=left)
+plots.shrinkage(ages, ax=right)
+figure.savefig("many_levels.png")
+
+figure, (left, right) = pair()
+pool = priors.Hierarchical(priors.Beta)
+bands = bf.fit(likelihoods.Bernoulli(), pool, "votes_dole", by="income_band", data=voters)
+plots.group_sd(bands, ax=left)
+plots.update(bands, group=8, ax=right)
+figure.savefig("population.png")
+
+figure, (left, right) = pair()
 plots.losses(ax=left)
 margins = [losses.Misclassification, losses.Logistic, losses.Exponential, losses.Hinge]
 margins += [losses.SquaredHinge, losses.HuberisedSquaredHinge]
