@@ -34,7 +34,7 @@ from bayesfit._drawing.density import (
     height,
     quantiles,
 )
-from bayesfit._drawing.marginals import prior_in_own_units
+from bayesfit._drawing.marginals import marginal_prior, prior_in_own_units
 from bayesfit._drawing.profile import relative_profile
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._estimation.estimation import Estimation
@@ -95,6 +95,8 @@ def draw_group_sd(
     x = grid(window, [] if posterior is None else [posterior])
     x = np.maximum(x, JUST_ABOVE_ZERO * window[1])
     profile = relative_profile(inference, j, x)
+    stated = marginal_prior(inference.model, j)
+    vanishes = stated is not None and density(stated, np.zeros(1)).item() == 0
 
     ax = axes_or_new(ax)
     top = 1 / window[1] if posterior is None else height(posterior, x)
@@ -102,13 +104,14 @@ def draw_group_sd(
         level_line = np.full(len(x), IMPROPER_PRIOR_HEIGHT * top)
         ax.plot(x, level_line, ":", color=PRIOR, label="prior (improper)")
     else:
-        ax.plot(x, density(prior, x), color=PRIOR, label="prior")
+        beyond = np.append(x, x + window[1])  # an estimate from draws droops where its points end
+        y = density_within(prior, beyond, 0, np.inf, vanishes_at_zero=vanishes)[: len(x)]
+        ax.plot(x, y, color=PRIOR, label="prior")
         top = max(top, min(height(prior, x), MAX_PRIOR_HEIGHT * top))
     if profile is not None:
         draw_likelihood(ax, x, np.log(profile), top, "profile likelihood")
     if posterior is not None:
         lower, upper = (ends[j] for ends in inference.model.bounds())
-        vanishes = prior is not None and density(prior, np.zeros(1)).item() == 0
         y = density_within(posterior, x, lower, upper, vanishes_at_zero=vanishes and lower == 0)
         top = max(top, min(y.max(), MAX_PRIOR_HEIGHT * top))
         draw_posterior(ax, x, y, posterior, level, top)

@@ -1,23 +1,19 @@
 """What the prior, the likelihood and the posterior each say of one parameter, at position j."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.scipy_family import as_array_distribution
-from bayesfit._distributions.spreads import LKJ
 from bayesfit._distributions.symmetric import Normal, StudentT
+from bayesfit._drawing.covariance_prior import as_reported
 from bayesfit._drawing.density import has_density
 from bayesfit._drawing.population import population_marginal
 from bayesfit._drawing.subject import declared_at
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._inference.inference import Inference
-from bayesfit._inference.multilevel.mode import point_of
-from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray, Floats
+from bayesfit._numeric import FloatArray
 from bayesfit.conjugacy._table import solve
 from bayesfit.parameters import SIMPLEX, UNIT
 from bayesfit.priors import Flat
@@ -43,41 +39,12 @@ def prior_label(estimation: Estimation) -> str:
     return "population at its MAP" if estimation.prior.is_hierarchical else "prior"
 
 
-@dataclass(frozen=True, eq=False)
-class _Rescaled(ArrayDistribution):
-    """A multiple of a positive number. It answers only what a picture asks of a prior."""
-
-    inner: ArrayDistribution
-    scale: float
-    bounds = (0.0, np.inf)
-
-    def logpdf(self, x: Floats) -> FloatArray:
-        return self.inner.logpdf(x / self.scale) - np.log(self.scale)
-
-    def quantile(self, q: Floats) -> FloatArray:
-        return self.scale * self.inner.quantile(q)
-
-
 def prior_in_own_units(inference: Inference, j: int) -> ArrayDistribution | None:
-    """Like `marginal_prior`, but right for the priors that a mixed model reads in its own way.
-
-    That of an sd may be relative to the noise sd, which is taken at its MAP. And under LKJ(eta),
-    one correlation among k effects is like the only one under LKJ(eta + (k - 2) / 2).
-    """
+    """Like `marginal_prior`, but right for the priors that a mixed model reads in its own way."""
     prior = marginal_prior(inference.model, j)
     if prior is None or not inference.model.function.has_group_effects:
         return prior
-    point = point_of(inference.map)
-    problem = Problem.of(inference) if point is None else point.problem
-    function = problem.function
-    position = j - function.n_coefficients
-    if prior.is_relative and 0 <= position < function.n_sds:
-        sigma = function.sigma(problem.auxiliary) if point is None else point.spread.sigma
-        return _Rescaled(prior, sigma.item() / function.sd_units[position])
-    for block, eta in zip(function.blocks, problem.natural.etas):
-        if eta is not None and position in function.n_sds + block.correlations:
-            return LKJ(np.full((1, 1), eta + (len(block.sds) - 2) / 2))
-    return prior
+    return as_reported(inference, j, prior)
 
 
 def marginal_prior(model: Model, j: int) -> ArrayDistribution | None:

@@ -12,7 +12,7 @@ from functools import partial
 import numpy as np
 
 from bayesfit._inference.inference import Inference
-from bayesfit._inference.multilevel import nodes
+from bayesfit._inference.multilevel import nodes, peaks
 from bayesfit._inference.multilevel.mode import Point, point_of
 from bayesfit._inference.multilevel.population import population_of
 from bayesfit._inference.multilevel.problem import Problem
@@ -31,7 +31,7 @@ MOST_AREA = 0.04
 LAST_GAIN = 1e-4
 """In the log likelihood. A search that has less than this to gain would not move the curve."""
 PLATEAU = 3.0
-"""A log or a logit beyond which the likelihood may be level, so that a search could not return."""
+"""A log or a logit beyond which the likelihood may be level. A second search starts within it."""
 
 Height = Callable[[float, FloatArray], tuple[float, FloatArray]]
 """From an sd and a start for the other coordinates, to the best log likelihood and its place."""
@@ -136,11 +136,13 @@ def _mixed_height(
     coordinates = Natural(holding, problem.model.joint)
     covariance = slice(count, count + function.n_covariance)
     start = start.copy()
-    start[covariance] = np.clip(start[covariance], -PLATEAU, PLATEAU)
     start[count + position] = 0
+    inside = start.copy()
+    inside[covariance] = np.clip(start[covariance], -PLATEAU, PLATEAU)
+    starts = np.unique([start, inside], axis=0)
 
     c = problem.coefficients.c(start[None, :count])
     marginal = problem.marginal.refined(c, coordinates.spread(start[None, count:]))
     surface = replace(problem, marginal=marginal).surface(coordinates)
-    peak = ascend(surface, start, count, last_gain=LAST_GAIN)
+    peak = peaks.highest([ascend(surface, own, count, last_gain=LAST_GAIN) for own in starts])
     return peak.value, peak.point

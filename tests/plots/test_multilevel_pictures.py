@@ -123,6 +123,22 @@ def test_a_slopes_sd_has_its_profile_and_its_prior_in_its_own_units(reference):
     assert_allclose(prior, default_prior(x, fit.map["noise_variance"] ** 0.5 / Z[:, 1].std()))
 
 
+def test_a_column_far_from_zero_keeps_its_profile_and_moves_the_intercepts_prior(reference):
+    sleep = reference("sleepstudy")
+    near, far = linear(SLEEP, sleep), linear(SLEEP, sleep.assign(Days=sleep.Days + 2000))
+    x, y = lines(plots.group_sd(near, "sd(Days|Subject)"))["profile likelihood"].get_data()
+    far_x, far_y = lines(plots.group_sd(far, "sd(Days|Subject)"))["profile likelihood"].get_data()
+    assert_allclose(np.interp(x, far_x, far_y / far_y.max()), y / y.max(), atol=0.02)
+
+    # So far from the data, the sd of the intercepts is that of the slopes times the distance.
+    drawn = lines(plots.group_sd(far, "sd(intercept|Subject)"))
+    far_x, far_y = drawn["profile likelihood"].get_data()
+    assert_allclose(np.interp(2000 * x, far_x, far_y / far_y.max()), y / y.max(), atol=0.03)
+    scale = 2004.5 * far.map["noise_variance"] ** 0.5 / np.arange(10).std()
+    at = np.array([0.2, 0.4, 0.6]) * far_x[-1]
+    assert_allclose(np.interp(at, *drawn["prior"].get_data()), default_prior(at, scale), 0.1)
+
+
 @pytest.mark.parametrize("family", ["logistic", "poisson"])
 def test_a_sampled_sd_agrees_with_quadrature(family):
     rows = {"y": SUCCESSES, "n": TRIALS, "g": list("abcdef")}
