@@ -8,10 +8,18 @@ import numpy as np
 
 from bayesfit._numeric import FloatArray
 
+LARGE = 10
+"""From this size on, the loops have too many steps, and LAPACK or whole rows are faster."""
+
 
 def factor_of_one_plus_square(matrix: FloatArray) -> FloatArray:
     """The Cholesky factor of I + M M'."""
     size = len(matrix)
+    if size >= LARGE:  # by QR, which unlike Cholesky's method passes NaN on and cannot fail
+        stack = np.moveaxis(matrix, (1, 0), (-2, -1))
+        upper = np.linalg.qr(np.concatenate(np.broadcast_arrays(stack, np.eye(size)), -2), "r")
+        signs = np.sign(np.diagonal(upper, axis1=-2, axis2=-1))
+        return np.moveaxis(upper * signs[..., None], (-1, -2), (0, 1))
     lower = np.zeros((size, size, *matrix.shape[2:]))
     for i in range(size):
         for j in range(i + 1):
@@ -35,6 +43,8 @@ def cholesky(matrix: FloatArray) -> FloatArray:
 
 def log_determinant(lower: FloatArray) -> FloatArray:
     """Of a triangular matrix."""
+    if len(lower) >= LARGE:  # the product could overflow
+        return np.asarray(np.log(np.diagonal(lower)).sum(-1))
     product = lower[0, 0]
     for i in range(1, len(lower)):
         product = product * lower[i, i]
@@ -47,8 +57,11 @@ def solve(lower: FloatArray, vector: FloatArray) -> FloatArray:
     solution = np.empty((len(lower), *shape))
     for i in range(len(lower)):
         remainder = vector[i]
-        for j in range(i):
-            remainder = remainder - lower[i, j] * solution[j]
+        if len(lower) >= LARGE:
+            remainder = remainder - np.einsum("j...,j...->...", lower[i, :i], solution[:i])
+        else:
+            for j in range(i):
+                remainder = remainder - lower[i, j] * solution[j]
         np.divide(remainder, lower[i, i], out=solution[i])
     return solution
 
