@@ -71,7 +71,8 @@ def rank_groups(fit: Fit, best: str = "high", *, parameter: Hashable | None = No
 def _rank_by_draws(draws: FloatArray, high_is_best: bool) -> tuple[FloatArray, FloatArray]:
     merit = draws if high_is_best else -draws
     loss = merit.max(axis=1, keepdims=True) - merit
-    return (loss == 0).mean(axis=0), loss.mean(axis=0)
+    is_best = loss == 0  # under complete pooling the groups tie, and share that probability
+    return (is_best / is_best.sum(axis=1, keepdims=True)).mean(axis=0), loss.mean(axis=0)
 
 
 def _rank_by_quadrature(quantity: Quantity, high_is_best: bool) -> tuple[FloatArray, FloatArray]:

@@ -16,7 +16,8 @@ the factor's *relative covariance factor* (Bates, Mächler, Bolker and Walker, 2
     hermite        The likelihood of another family with one factor, by quadrature
     laplace        The same with several factors, by Laplace's method
     given          The Gaussian distribution of beta and b, given Lambda and the noise
-    pooling        Groups with a Gaussian population, and ridge, written as mixed models
+    pooling        The population that `priors.Hierarchical` gives each likelihood function
+    pooled*        How each is built. A Gaussian one, and ridge, are written as mixed models
     populations    Beta, Dirichlet, Gamma and inverse gamma populations, which are conjugate
 
 Nearly every function takes many values of Lambda at once. They are called *nodes*.

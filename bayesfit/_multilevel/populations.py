@@ -14,6 +14,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.polynomial import Chebyshev
 from scipy import special
 
 from bayesfit import priors
@@ -21,7 +22,7 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Beta, Dirichlet
 from bayesfit._distributions.gamma import Gamma, InverseGamma
 from bayesfit._functions.base import LikelihoodFunction
-from bayesfit._numeric import FloatArray, IntArray, slices, stirling, totals
+from bayesfit._numeric import FloatArray, IntArray, digamma_step, slices, stirling, totals
 from bayesfit._statistics.counts import tally
 from bayesfit.parameters import POSITIVE, Parameter
 from bayesfit.priors import Prior
@@ -31,6 +32,12 @@ LEAST_SPREAD = 1e-12
 """Stands in for 0, and its inverse for infinity. The population then weighs 1e24 observations."""
 CELLS = 2**18
 """Nodes times distinct counts that are handled at once, to stay in the cache."""
+INTERPOLATED_TERMS = 10**5
+"""Shapes times distinct counts, from which it pays to interpolate their sum."""
+NARROW = 1.0
+"""The widest range of log shapes that is interpolated."""
+DEGREE = 15
+"""The sum is analytic within pi of that range, so this degree leaves only round-off."""
 
 Groups = IntArray | slice
 
@@ -48,6 +55,12 @@ class _Tally:
 
     def log_choose(self, shapes: FloatArray) -> FloatArray:
         """The sum of log C(a, k) for each shape a, in a form that is exact when either is huge."""
+        if len(shapes) > 2 * DEGREE and len(shapes) * len(self.values) > INTERPOLATED_TERMS:
+            logs = np.log(shapes)
+            if 0 < np.ptp(logs) < NARROW:
+                ends = logs.min(), logs.max()
+                fitted = Chebyshev.interpolate(lambda u: self.log_choose(np.exp(u)), DEGREE, ends)
+                return np.asarray(fitted(logs))
         k = self.values
         sums = np.empty(len(shapes))
         for part in slices(len(shapes), CELLS / (len(k) + 1)):
@@ -108,6 +121,20 @@ class Population(LikelihoodFunction):
     def magnitude(self) -> float:
         """About the size of the terms that cancel in the log likelihood."""
         return float(self.counts.sum())
+
+    @property
+    def has_shares(self) -> bool:
+        """Whether the mean is a vector of shares."""
+        return False
+
+    @property
+    def slow_side(self) -> int:
+        """The sign of the log means towards which the likelihood may hardly fall, or 0."""
+        return 0
+
+    def far_slope(self, theta: FloatArray) -> FloatArray:
+        """How fast the log likelihood falls with the log mean, far out on that side."""
+        raise NotImplementedError
 
     def pooled_mean(self) -> FloatArray:
         """That of all the data, with half a count added so that it is inside its range."""
@@ -175,6 +202,35 @@ class BetaPopulation(Population):
 class DirichletPopulation(BetaPopulation):
     """The same for any number of outcomes."""
 
+    @property
+    def has_shares(self) -> bool:
+        return True
+
+    def alpha(self, theta: FloatArray) -> FloatArray:
+        return self._alpha(*self._mean_and_weight(theta))
+
+    def weight_at(self, spreads: FloatArray) -> FloatArray:
+        """The sum of the alphas, as a column."""
+        theta = np.repeat(spreads[:, None], self.parameters.size, axis=1)
+        return self._mean_and_weight(theta)[1]
+
+    @cached_property
+    def _terms(self) -> tuple[IntArray, FloatArray, FloatArray]:
+        """The outcome, count and repeats of each entry of all the tallies."""
+        lengths = [len(own.values) for own in self._tallies]
+        outcomes = np.repeat(np.arange(len(lengths)), lengths)
+        values = np.concatenate([own.values for own in self._tallies])
+        return outcomes, values, np.concatenate([own.repeats for own in self._tallies])
+
+    def slopes(self, alpha: FloatArray) -> FloatArray:
+        """The log likelihood's in each alpha, less the part that all of them share."""
+        outcomes, values, repeats = self._terms
+        rows = [
+            totals(outcomes, repeats * digamma_step(row[outcomes], values), len(row))
+            for row in alpha
+        ]
+        return np.array(rows)
+
     def _alpha(self, mean: FloatArray, weight: FloatArray) -> FloatArray:
         return np.maximum(weight * mean, np.finfo(float).tiny ** 0.5)
 
@@ -211,6 +267,15 @@ class GammaPopulation(Population):
     def _rate(self, mean: FloatArray, shape: FloatArray) -> FloatArray:
         return shape / mean
 
+    @property
+    def slow_side(self) -> int:
+        """A tiny shape puts nearly all the mass near zero, however large the mean is."""
+        return 1
+
+    def far_slope(self, theta: FloatArray) -> FloatArray:
+        _, shape = self._mean_and_weight(theta)
+        return shape[:, 0] * np.count_nonzero(self.exposure)
+
     def _log_likelihood(self, mean: FloatArray, weight: FloatArray) -> FloatArray:
         exposures, repeats, counts = self._exposures
         rates = self._rate(mean, weight)
@@ -243,6 +308,10 @@ class InverseGammaPopulation(GammaPopulation):
 
     def _rate(self, mean: FloatArray, shape: FloatArray) -> FloatArray:
         return shape * mean
+
+    @property
+    def slow_side(self) -> int:
+        return -1
 
     def pooled_mean(self) -> FloatArray:
         return 1 / super().pooled_mean()

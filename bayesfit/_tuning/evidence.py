@@ -26,9 +26,9 @@ from bayesfit._tuning.count_profiles import (
 )
 from bayesfit._tuning.gaussian_profiles import MeansProfile, RidgeProfile
 from bayesfit._tuning.profile import Point, Profile
-from bayesfit._tuning.slope_profiles import SlopesProfile
+from bayesfit._tuning.slope_profiles import SlopesProfile, why_not_pooled
 from bayesfit._tuning.tuning import Tuning
-from bayesfit.priors import Hierarchical, Prior
+from bayesfit.priors import Hierarchical, LogNormal, Prior
 
 PROFILES: Mapping[type[LikelihoodFunction], type[Profile]] = {
     Proportion: BetaProfile,
@@ -40,6 +40,10 @@ PROFILES: Mapping[type[LikelihoodFunction], type[Profile]] = {
     Linear: RidgeProfile,
 }
 """The kinds of likelihood function whose evidence is exact, and so can be maximised."""
+
+EVENTLESS_SD = 3.0
+"""Of the log of a population's mean rate, about that of half an event, if there are none. Two sds
+are a factor of 400, so a few later events outweigh it."""
 
 MOST_VARIANCE_ROUNDS = 500
 """A safeguard on the alternation between the strata's priors and their shared noise."""
@@ -63,8 +67,6 @@ DECADES_SHOWN_AT_A_LIMIT = 12
 
 def _profile_class(function: LikelihoodFunction) -> type[Profile] | None:
     """The entry for the function's own class, or else for its nearest parent."""
-    if isinstance(function, Linear) and function.groups is not None:
-        return SlopesProfile
     for kind in type(function).__mro__:
         if kind in PROFILES:
             return PROFILES[kind]
@@ -85,36 +87,61 @@ def by_evidence(base: Estimation, keys: Sequence[Hashable]) -> Tuning:
     """
     sd = base.likelihood.noise_sd
     variance = None if sd is None else sd**2
-    labels = None
-    parts = [base]
-    if keys:
-        labels, parts = _split(base, keys)
-        _check_strata(labels, parts)
+    labels, parts = _split(base, keys) if keys else (None, [base])
+    kind, kind_notes = _profile_for(parts)
+    if labels is not None:
+        _check_strata(kind, labels, parts)
         if base.likelihood.has_unknown_noise:
-            variance = _shared_variance(base, parts)
+            variance = _shared_variance(kind, base, parts)
 
-    strata = [_Stratum(part, variance) for part in parts]
+    strata = [_Stratum(kind, part, variance) for part in parts]
     prior = strata[0].profile.prior([stratum.best for stratum in strata], labels)
     plug_in = _with_prior_and_noise(base, prior, variance or strata[0].best.variance)
+    hierarchical = Hierarchical(kind.family, mean=_population_mean(strata), within=tuple(keys))
     return Tuning(
         prior,
         plug_in.likelihood,
         "evidence",
-        _notes(strata, labels),
-        partial(_hierarchical_fit, base, plug_in, type(prior), keys),
+        kind_notes + _notes(strata, labels),
+        partial(_hierarchical_fit, base, hierarchical, plug_in),
         partial(_scores, strata, labels),
     )
 
 
-def _hierarchical_fit(
-    base: Estimation, plug_in: Estimation, family: type[Prior], keys: Sequence[Hashable]
-) -> Fit:
+def _profile_for(parts: Sequence[Estimation]) -> tuple[type[Profile], tuple[Note, ...]]:
+    """Regressions by group pool each slope towards its mean, or failing that towards zero."""
+    functions = [part.model.function for part in parts]
+    kind = _profile_class(functions[0])
+    assert kind is not None
+    by_group = [own for own in functions if isinstance(own, Linear) and own.groups is not None]
+    if not by_group:
+        return kind, ()
+    reason = next(filter(None, map(why_not_pooled, by_group)), None)
+    if reason is None:
+        return SlopesProfile, ()
+    message = (
+        f"The slopes share one prior about 0, and are not pooled towards their means. {reason}"
+    )
+    return kind, (Note("not_pooled", message),)
+
+
+def _population_mean(strata: Sequence["_Stratum"]) -> Prior | float | None:
+    """Ridge's is 0. Without any events a Gamma's default prior would leave no posterior."""
+    kind = strata[0].kind
+    if kind is RidgeProfile:
+        return 0.0
+    eventless = [own for own in strata if kind is GammaProfile and own.profile.has_unseen_outcome]
+    if not eventless:
+        return None
+    log_means = np.log([own.best.distribution.mean().item() for own in eventless])
+    return LogNormal(float(log_means.mean()), sd=EVENTLESS_SD)
+
+
+def _hierarchical_fit(base: Estimation, prior: Hierarchical, plug_in: Estimation) -> Fit:
     """The fit that averages over the priors that the data allows, the best among them.
 
-    Where y is fitted exactly there is no noise to average over, and the best prior has to serve.
+    Where there is none, as when y is fitted exactly, the best prior has to serve.
     """
-    is_ridge = base.data.groups is None
-    prior = Hierarchical(family, mean=0 if is_ridge else None, within=tuple(keys))
     try:
         return Fit(replace(base, prior=prior))
     except DataError as error:
@@ -127,6 +154,7 @@ def _hierarchical_fit(
 class _Stratum:
     """Groups that share one prior."""
 
+    kind: type[Profile]
     base: Estimation
     """Their fit under a flat prior."""
     variance: float | None
@@ -134,10 +162,7 @@ class _Stratum:
 
     @cached_property
     def profile(self) -> Profile:
-        function = self.base.model.function
-        kind = _profile_class(function)
-        assert kind is not None
-        return kind(function, self.variance)
+        return self.kind(self.base.model.function, self.variance)
 
     def log_evidence(self, weight: float) -> float:
         """That of an ordinary fit under the best prior of this weight."""
@@ -206,25 +231,25 @@ def _split(base: Estimation, keys: Sequence[Hashable]) -> tuple[pd.Index, list[E
     return labels, [base.of_groups(groups[own]) for own in members]
 
 
-def _check_strata(labels: pd.Index, parts: Sequence[Estimation]) -> None:
+def _check_strata(kind: type[Profile], labels: pd.Index, parts: Sequence[Estimation]) -> None:
     """Refuse a stratum from which no prior can be learnt at any noise, and say which it is."""
     for label, part in zip(labels, parts):
         try:
-            _Stratum(part, variance=1.0).profile  # noqa: B018
+            _Stratum(kind, part, variance=1.0).profile  # noqa: B018
         except DataError as error:
             raise DataError(f"In the stratum {show(label)}: {error}") from None
 
 
-def _shared_variance(base: Estimation, parts: Sequence[Estimation]) -> float:
+def _shared_variance(kind: type[Profile], base: Estimation, parts: Sequence[Estimation]) -> float:
     """The best noise variance for all the strata together.
 
     Two steps alternate: each stratum finds its best weight at the present variance, and the
     variances that those weights call for are pooled. The start is the variance without strata.
     """
-    variance = _Stratum(base, variance=None).best.variance
+    variance = _Stratum(kind, base, variance=None).best.variance
     for _ in range(MOST_VARIANCE_ROUNDS):
         previous = variance
-        strata = [_Stratum(part, previous) for part in parts]
+        strata = [_Stratum(kind, part, previous) for part in parts]
         variances = [stratum.best.variance for stratum in strata]
         variance = np.average(variances, weights=[stratum.profile.noise_df for stratum in strata])
         if abs(variance / previous - 1) < VARIANCE_TOLERANCE:

@@ -83,7 +83,7 @@ class MeansProfile(Profile):
 
 
 class RidgeProfile(Profile):
-    """A linear regression whose slopes share a prior sd. The weight is the penalty."""
+    """Linear regressions whose slopes share a prior sd about 0. The weight is the penalty."""
 
     family = priors.Gaussian
     note_at_least = (
@@ -96,14 +96,14 @@ class RidgeProfile(Profile):
     )
 
     def __init__(self, function: Linear, variance: float | None) -> None:
-        svd = _decomposition(function)
-        information = svd.singular**2
-        squared_scores = svd.scores**2
+        svds = _decompositions(function)
+        information = np.concatenate([svd.singular for svd in svds]) ** 2
+        squared_scores = np.concatenate([svd.scores for svd in svds]) ** 2
         self.variance = variance
         self.information = information[information > 0]
         self.squared_scores = squared_scores[information > 0]
-        self.rss = svd.rest
-        self.noise_df = svd.count
+        self.rss = sum(svd.rest for svd in svds)
+        self.noise_df = sum(svd.count for svd in svds)
 
         if not len(self.information):
             raise DataError("No column varies, so there is nothing to learn a prior from.")
@@ -143,11 +143,12 @@ class RidgeProfile(Profile):
         return limit._replace(distribution=Normal(np.zeros((1, 1)), 0.0))
 
 
-def _decomposition(function: Linear) -> RidgeSVD:
-    """With the intercept eliminated."""
-    if not function.n.any():
-        raise DataError("There is no data to learn a prior from.")
-    joint = priors.Gaussian(sd=1).bind(function.parameters, None)
+def _decompositions(function: Linear) -> list[RidgeSVD]:
+    """The SVD of each group that has rows, with its intercept eliminated."""
+    joint = priors.Gaussian(sd=1).bind(function.parameters, function.groups)
     of_coefficients = joint.restricted(np.arange(joint.size) < len(function.coefficients))
     assert of_coefficients is not None
-    return RidgeSVD.of(function, of_coefficients)
+    svds = [RidgeSVD.of(part, of_coefficients) for part in function.split() if part.n[0] > 0]
+    if not svds:
+        raise DataError("There is no data to learn a prior from.")
+    return svds

@@ -11,10 +11,12 @@ import numpy as np
 
 from bayesfit import likelihoods, priors
 from bayesfit._distributions.symmetric import Normal
+from bayesfit._errors import DataError
 from bayesfit._functions.linear import KnownNoise, Linear
 from bayesfit._inference.inference import Inference
 from bayesfit._inference.multilevel.mode import point_of
 from bayesfit._model.model import Model
+from bayesfit._multilevel.gaussian import LinearMixed
 from bayesfit._multilevel.pooling import pooling_of
 from bayesfit._numeric import FloatArray
 from bayesfit._tuning.profile import Point, Profile
@@ -25,13 +27,27 @@ DIFFERENCE = 1e-4
 """In log weight, for the slope of the evidence."""
 
 
+def why_not_pooled(function: Linear) -> str | None:
+    """The reason, if the groups' slopes cannot each be given a population."""
+    try:
+        mixed = pooling_of(function, priors.Hierarchical(priors.Gaussian)).function
+    except DataError as error:
+        return str(error)
+    assert isinstance(mixed, LinearMixed)
+    if mixed.basis.shape[1] < mixed.n_coefficients:
+        return "The columns are collinear, so the slopes' means cannot be told apart."
+    return None
+
+
 class SlopesProfile(Profile):
     family = priors.Gaussian
 
     def __init__(self, function: Linear, variance: float | None) -> None:
         if variance is not None and function.sd is None:
             function = _with_noise(function, variance)
-        mixed = pooling_of(function, priors.Hierarchical(priors.Gaussian)).function
+        pooling = pooling_of(function, priors.Hierarchical(priors.Gaussian))
+        mixed = pooling.function
+        self.divisors = 1.0 if pooling.divisors is None else pooling.divisors
         model = Model.of(likelihoods.LinearRegression(), priors.Flat(), mixed)
         point = point_of(Inference(model, None, seed=0).map)
         assert point is not None
@@ -49,7 +65,7 @@ class SlopesProfile(Profile):
         self.least = self.best_weight / WIDEST**2
 
     def _relative_sds(self, whitened: FloatArray) -> FloatArray:
-        return whitened * np.diagonal(self.factor.basis)
+        return whitened * np.diagonal(self.factor.basis) / self.divisors
 
     def local_maxima(self) -> list[float]:
         return [self.best_weight]

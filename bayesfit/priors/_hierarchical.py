@@ -47,7 +47,8 @@ class Hierarchical(BuiltIn):
         the harmonic mean of the variances.
     spread
         Likewise. It is 1 / sqrt(a + b), 1 / sqrt(shape) or the sd, so 0 is complete pooling. The
-        default is `BoundaryAvoiding()`.
+        default is `BoundaryAvoiding()`. In a regression with `by=` each slope has its own mean
+        and spread, but by default four or more share the spread of slope times column's sd.
     within
         One or more keys of `by=`. The groups that share those keys then have their own population.
 

@@ -19,6 +19,16 @@ def rates(successes, trials):
     return bf.tune(L.Binomial(), P.Beta, np.asarray(successes), trials=np.asarray(trials), by=by)
 
 
+def plug_in(tuning, *args, **options):
+    """The fit that treats the tuned prior and noise as known."""
+    return bf.fit(tuning.likelihood, tuning.prior, *args, **options)
+
+
+def plug_in_rates(tuning, successes, trials):
+    by = np.arange(len(successes))
+    return plug_in(tuning, np.asarray(successes), trials=np.asarray(trials), by=by)
+
+
 def best(log_evidence, start):
     """The peak of a function by brute force, and its height."""
     options = {"xatol": 1e-9, "fatol": 1e-12, "maxiter": 5000, "maxfev": 5000}
@@ -44,14 +54,16 @@ def test_published_beta_priors(reference, published, name, columns):
     tuning = rates(data[successes], data[trials])
     expected = published[name]["beta_binomial_mle"]["recomputed"]
     assert_allclose([tuning.prior.a, tuning.prior.b], [expected["alpha"], expected["beta"]], 1e-4)
-    assert tuning.fit.log_evidence == pytest.approx(expected["loglik"], abs=1e-4)
+    fit = plug_in_rates(tuning, data[successes], data[trials])
+    assert fit.log_evidence == pytest.approx(expected["loglik"], abs=1e-4)
     assert tuning.notes == ()
 
 
 def test_the_pumps_gamma_prior(reference, published):
     options = {"exposure": "thousand_hours", "by": "pump", "data": reference("pumps")}
     tuning = bf.tune(L.Poisson(), P.Gamma, "failures", **options)
-    found = [tuning.prior.shape, tuning.prior.rate, tuning.fit.log_evidence]
+    fit = plug_in(tuning, "failures", **options)
+    found = [tuning.prior.shape, tuning.prior.rate, fit.log_evidence]
     assert_allclose(found, [*published["pumps"]["gamma_poisson_mle"]["recomputed"].values()], 1e-6)
 
 
@@ -63,7 +75,8 @@ def test_complete_pooling_is_noted_and_weighs_no_more_than_the_data(reference, p
     assert tuning.prior.a + tuning.prior.b == pytest.approx(data["n"].sum())
     assert tuning.prior.mean() == pytest.approx(expected["pooled_rate"], rel=0.05)
     profile = expected["profile_loglik_by_K"]
-    assert profile["30000"] < tuning.fit.log_evidence < profile["100000"]
+    fit = plug_in_rates(tuning, data["y"], data["n"])
+    assert profile["30000"] < fit.log_evidence < profile["100000"]
 
 
 def test_shrinkage_halves_the_error_for_the_rest_of_the_season(reference):
@@ -86,7 +99,7 @@ def test_no_beta_within_the_cap_has_more_evidence(seed, size):
         k, n, (mean * weight)[..., None], ((1 - mean) * weight)[..., None]
     )
     slack = 1 if k.sum() in (0, n.sum()) else 1e-8  # an unseen outcome is given half a count
-    assert tuning.fit.log_evidence > grid.sum(-1).max() - slack
+    assert plug_in_rates(tuning, k, n).log_evidence > grid.sum(-1).max() - slack
 
 
 @pytest.mark.parametrize(
@@ -139,7 +152,7 @@ def test_a_gaussian_is_learnt_across_groups_in_any_units(sd, unit, origin):
     found, _ = best(log_evidence, [5, 0, 0] if sd is None else [5, 0])
     likelihood = L.Gaussian(sd=None if sd is None else sd * unit)
     tuning = bf.tune(likelihood, P.Gaussian, origin + unit * values, by=group)
-    ours = np.array([tuning.prior.mean() - origin, tuning.prior.sd(), tuning.fit.likelihood.sd])
+    ours = np.array([tuning.prior.mean() - origin, tuning.prior.sd(), tuning.likelihood.sd])
     assert_allclose(ours / unit, [found[0], np.exp(found[1]), sd or np.exp(found[2])], 1e-5)
 
 
@@ -167,8 +180,12 @@ def test_each_stratum_gets_the_prior_that_it_would_alone(by):
         assert tuning.prior.a[league] == pytest.approx(alone.prior.a)
         assert_allclose(tuning.fit.summary().loc[league], alone.fit.summary())
     newcomer = pd.DataFrame({"league": ["major"], "player": [99], "n": [0], "k": [0]})
-    means = tuning.fit.update(data=newcomer).posterior.mean()
+    fixed = plug_in(tuning, by=["league", "player"], data=data, **options)
+    means = fixed.update(data=newcomer).posterior.mean()
     assert means["major", 99, "p"] == pytest.approx(tuning.prior.mean()["major"])
+    means = tuning.fit.update(data=newcomer).posterior.mean()
+    of_league = tuning.fit.population().loc[("major", "mean"), "mean"]
+    assert means["major", 99, "p"] == pytest.approx(of_league, abs=1e-4)
     assert set(tuning.scores.index.get_level_values("league")) == {"major", "minor"}
 
 
@@ -181,24 +198,29 @@ def test_strata_share_one_noise():
 
     found, height = best(log_evidence, [5, 5, 0.5, 0.5, 0.1])
     tuning = bf.tune(L.Gaussian(), P.Gaussian, values, by=group, prior_by=half)
-    assert tuning.fit.likelihood.sd == pytest.approx(np.exp(found[4]), rel=1e-5)
-    assert tuning.fit.log_evidence == pytest.approx(height)
+    assert tuning.likelihood.sd == pytest.approx(np.exp(found[4]), rel=1e-5)
+    data = pd.DataFrame({"y": values, "group": group, "half": half})
+    named = bf.tune(L.Gaussian(), P.Gaussian, "y", by="group", prior_by="half", data=data)
+    fit = plug_in(named, "y", by=["half", "group"], data=data)
+    assert fit.log_evidence == pytest.approx(height)
 
 
 @pytest.mark.parametrize("unit", [1, 1e-6, 1e9])
 def test_ridge_does_not_depend_on_the_units_of_y(unit):
     y = unit * np.array([1.2, 1.9, 3.1, 4.2, 4.8, 6.1, 7.0, 7.9])
-    fit = bf.tune(L.LinearRegression(), P.Gaussian, y, X=np.arange(1, 9)).fit
+    tuning = bf.tune(L.LinearRegression(), P.Gaussian, y, X=np.arange(1, 9))
+    fit = plug_in(tuning, y, X=np.arange(1, 9))
     assert fit.map["x0"] / unit == pytest.approx(0.975657181571816, rel=1e-9)
 
 
 def test_ridge_reports_a_prior_sd_of_zero():
     y = np.array([1, -1, -1, 1, 1, -1, -1, 1.5])
     tuning = bf.tune(L.LinearRegression(), P.Gaussian, y, X=np.arange(1, 9))
-    assert tuning.prior.sd() == 0 and tuning.fit.map["x0"] == 0
+    fit = plug_in(tuning, y, X=np.arange(1, 9))
+    assert tuning.prior.sd() == 0 and fit.map["x0"] == 0
     assert codes(tuning) == {"no_finite_optimum"}
-    assert_allclose(tuning.fit.summary().loc["intercept", ["mean", "sd"]], [y.mean(), stats.sem(y)])
-    assert tuning.fit.log_evidence == pytest.approx(tuning.scores["log_evidence"].max())
+    assert_allclose(fit.summary().loc["intercept", ["mean", "sd"]], [y.mean(), stats.sem(y)])
+    assert fit.log_evidence == pytest.approx(tuning.scores["log_evidence"].max())
 
 
 @pytest.mark.parametrize("columns", [5, 60])
@@ -213,8 +235,8 @@ def test_ridge_learns_the_noise_even_with_more_columns_than_rows(columns):
         return stats.multivariate_normal.logpdf(y, cov=cov)
 
     logs, height = best(log_evidence, [-1, 0])
-    assert_allclose([tuning.prior.sd(), tuning.fit.likelihood.sd], np.exp(logs), 1e-5)
-    assert tuning.fit.log_evidence == pytest.approx(height)
+    assert_allclose([tuning.prior.sd(), tuning.likelihood.sd], np.exp(logs), 1e-5)
+    assert plug_in(tuning, y, X=X).log_evidence == pytest.approx(height)
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,10 @@ from bayesfit._distributions.symmetric import Normal
 from bayesfit._distributions.tabulated import Tabulated
 from bayesfit._errors import check_size
 from bayesfit._functions.results import Flag, Posterior
-from bayesfit._inference.multilevel import nodes
+from bayesfit._inference.multilevel import nodes, saturated
 from bayesfit._inference.multilevel.latent import MixedPosterior, Shape, identified, sampler
 from bayesfit._inference.multilevel.problem import Problem
+from bayesfit._inference.multilevel.straightened import straighten
 from bayesfit._inference.multilevel.tails import Tails
 from bayesfit._inference.posterior.existence import no_posterior
 from bayesfit._multilevel.combinations import Combinations, Sample
@@ -76,12 +77,16 @@ def posterior(tails: Tails, rng: np.random.Generator) -> Posterior | None:
     density = partial(log_density, problem)
     peak = nodes.rough_mode(density, starts(tails))
     nodes_per_factorisation = 7 if function.auxiliary else 1
-    table = nodes.table_at(density, peak, work / nodes_per_factorisation)
+    bent = straighten(density, peak, inner=1) if saturated.is_saturated(problem) else None
+    table = bent.table if bent else nodes.table_at(density, peak, work / nodes_per_factorisation)
     if table is not None and not table.is_proper:
         return no_posterior(problem.model, _NOISE_VANISHES)
 
     hyperposterior: nodes.Hyperposterior
-    if table is not None and table.is_accurate:
+    if bent is not None:
+        hyperposterior = bent
+        others = saturated.marginals(tails, bent)
+    elif table is not None and table.is_accurate:
         hyperposterior = nodes.Tabled(table)
         others = _marginals(tails, table)
     else:

@@ -4,36 +4,33 @@ The population has a model of its own, in which the groups are integrated out. A
 mode given the population's MAP, and its posterior is an average over the population's posterior.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import scipy
 
 from bayesfit._distributions.arranged import Arranged
 from bayesfit._distributions.base import PARAMETER_AXIS, ArrayDistribution, Stack
 from bayesfit._distributions.dependent import Dependent
-from bayesfit._distributions.mixture import Mixture, Piecewise
+from bayesfit._distributions.mixture import Piecewise
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Posterior
-from bayesfit._inference.multilevel import nodes
-from bayesfit._inference.multilevel.latent import Latent, latent_of, sampler
+from bayesfit._inference.multilevel import conjugate_groups
+from bayesfit._inference.multilevel.conjugate_groups import Predictive
+from bayesfit._inference.multilevel.latent import Latent, identified, latent_of, sampler
 from bayesfit._inference.multilevel.mode import point_of
-from bayesfit._inference.multilevel.population import PopulationPosterior, population_of
+from bayesfit._inference.multilevel.population import (
+    PopulationPosterior,
+    population_of,
+    populations_at,
+)
 from bayesfit._inference.multilevel.strata import Stratum
 from bayesfit._inference.task import Task
 from bayesfit._multilevel.combinations import Combinations, Noise
-from bayesfit._multilevel.populations import Population
 from bayesfit._numeric import FloatArray, IntArray
 from bayesfit.likelihoods._inputs import NewData
-
-PROBES = 16
-"""Groups of each of three kinds, by which the number of nodes is chosen."""
-SLIGHT = 0.004
-"""If the population's uncertainty is a smaller share of every group's variance, two groups can be
-compared as if they were independent. The sd of their difference is then off by half of that."""
-
-Predictive = Callable[[NewData], ArrayDistribution | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,7 +96,7 @@ def flags_by_stratum(
 def posterior(task: Task) -> Posterior:
     strata = task.strata
     of_populations = [stratum.inference.posterior for stratum in strata]
-    parts = [_posterior(task, stratum) for stratum in strata]
+    parts = [_posterior(stratum) for stratum in strata]
     distribution, predictive = parts[0] if len(parts) == 1 else _joined(strata, parts)
     # The population's own missing moments are shown in its table, and are no group's concern.
     flags = [[own for own in found.flags if own.code != "no_moment"] for found in of_populations]
@@ -122,13 +119,15 @@ def _evidence(strata: Sequence[Stratum]) -> Evidence:
     )
 
 
-def _posterior(task: Task, stratum: Stratum) -> tuple[ArrayDistribution, Predictive]:
+def _posterior(stratum: Stratum) -> tuple[ArrayDistribution, Predictive]:
     found = stratum.inference.posterior
     latent = latent_of(found)
     if latent is not None:
         return _gaussian(stratum, latent)
     if isinstance(found, PopulationPosterior) and found.hyperposterior is not None:
-        return _conjugate(task, stratum, found.hyperposterior)
+        return conjugate_groups.over_table(stratum, found.hyperposterior)
+    if isinstance(found, PopulationPosterior) and found.sample is not None:
+        return conjugate_groups.over_sample(stratum, found.sample)
     return Normal(np.full(stratum.function.shape, np.nan), np.nan), lambda new: None
 
 
@@ -146,89 +145,22 @@ def _gaussian(stratum: Stratum, latent: Latent) -> tuple[ArrayDistribution, Pred
     n_others = len(latent.tails.of_others.T)
     draws = sampler(latent, members, shape, slice(n_others - len(shared), None))
     distribution = Dependent(Stack(parts, PARAMETER_AXIS), draws)
-    return distribution, partial(_mean_plus_noise, latent, members)
+    return distribution, partial(_mean_plus_noise, stratum, latent)
 
 
-def _mean_plus_noise(
-    latent: Latent, members: Combinations, new: NewData
-) -> ArrayDistribution | None:
-    if new.X.shape[1] or not latent.is_exact:
+def _mean_plus_noise(stratum: Stratum, latent: Latent, new: NewData) -> ArrayDistribution | None:
+    """A new row of a group is a combination of that group's coefficients. Ridge takes draws."""
+    members, errors = stratum.pooling.members, stratum.pooling.errors
+    if members is None or errors is None or not latent.is_exact:
         return None
-    noise = Noise(np.ravel(new.se * np.ones((len(new), 1))))
-    return latent.marginals(members.rows(new.codes).plus(noise), (len(new), 1))
-
-
-def _conjugate(
-    task: Task, stratum: Stratum, hyperposterior: nodes.Hyperposterior
-) -> tuple[ArrayDistribution, Predictive]:
-    """A mixture for each group or, if it is as good, the one member that has its mean and sd."""
-    model = stratum.inference.model
-    function = population_of(model)
-    probes = _probes(function)
-
-    def probe(z: FloatArray) -> ArrayDistribution:
-        return function.marginals(model.transform.constrain(z), probes)
-
-    n_cells = int(np.prod(stratum.function.shape))
-    (z, weights), of_probes = nodes.settled(hyperposterior, n_cells, probe)
-    theta = model.transform.constrain(z)
-    mean, variance = of_probes.mean(), of_probes.sd() ** 2
-    marginals: ArrayDistribution
-    if np.isfinite(variance).all() and nodes.are_alike(
-        function.matching(mean, variance), of_probes
-    ):
-        marginals = function.matching(*_moments(function, theta, weights))
-    else:
-        marginals = Mixture(function.marginals(theta, slice(None)), weights)
-    between = np.tensordot(weights, (of_probes.component.mean() - mean) ** 2, 1)
-    is_slight = bool(np.all(between < SLIGHT * variance)) and not isinstance(marginals, Mixture)
-
-    def draws(rng: np.random.Generator, size: int) -> FloatArray:
-        populations = model.transform.constrain(hyperposterior.draw(rng, size))
-        given = function.conditional(populations, slice(None))
-        return given.sample(rng, 1).reshape(size, *stratum.function.shape)
-
-    def predictive(new: NewData) -> ArrayDistribution | None:
-        repeated = new[np.tile(np.arange(len(new)), len(weights))]
-        given = function.conditional(theta, new.codes)
-        closed = task.model.likelihood.predictive(
-            given, replace(repeated, codes=np.arange(len(repeated)))
-        )
-        assert closed is not None
-        return Mixture(closed.map(partial(_by_node, len(repeated), len(weights))), weights)
-
-    return Dependent(marginals, draws, is_slight), predictive
-
-
-def _by_node(n_rows: int, n_nodes: int, field: FloatArray) -> FloatArray:
-    """A field with a row for each node and new row in turn, with those as two axes."""
-    width = np.shape(field)[-1] if np.ndim(field) else 1
-    return np.broadcast_to(field, (n_rows, width)).reshape(n_nodes, -1, width)
-
-
-def _probes(function: Population) -> IntArray:
-    """The groups that lean on the population most, the most extreme, and some of all sizes."""
-    count = len(function.exposure)
-    if count <= 3 * PROBES:
-        return np.arange(count)
-    shares = (function.counts[:, 0] + 0.5) / (function.exposure + function.exposure.mean())
-    smallest = np.argpartition(function.exposure, PROBES)[:PROBES]
-    extreme = [shares.argmin(), shares.argmax()]
-    return np.unique([*smallest, *extreme, *np.linspace(0, count - 1, PROBES).astype(np.intp)])
-
-
-def _moments(
-    function: Population, theta: FloatArray, weights: FloatArray
-) -> tuple[FloatArray, FloatArray]:
-    """Each group's mean and variance, a node at a time, about its mean at the first node."""
-    origin = function.marginals(theta[:1], slice(None)).mean()[0]
-    shift, squares = np.zeros((2, *origin.shape))
-    for point, weight in zip(theta, weights):
-        given = function.marginals(point[None], slice(None))
-        deviation = given.mean()[0] - origin
-        shift += weight * deviation
-        squares += weight * (given.sd()[0] ** 2 + deviation**2)
-    return origin + shift, squares - shift**2
+    width = len(members) // len(errors)
+    design = new.design(width > new.X.shape[1])
+    columns = width * new.codes[:, None] + np.arange(width)
+    parts = np.ravel(design), columns.ravel(), width * np.arange(len(new) + 1)
+    rows = scipy.sparse.csr_array(parts, (len(new), len(members)))
+    noise = Noise(np.hypot(np.ravel(new.se), errors[new.codes]))
+    wanted = Combinations(rows @ members.offset, rows @ members.X, rows @ members.Z, [noise])
+    return latent.marginals(wanted, (len(new), 1))
 
 
 def _joined(
@@ -262,3 +194,30 @@ def _joined(
         return Piecewise(list(rows.values()), of_rows)
 
     return Dependent(Piecewise(pieces, of_groups), draws), predictive
+
+
+# Draws of both levels
+
+
+def with_population(
+    stratum: Stratum, rng: np.random.Generator, size: int
+) -> tuple[FloatArray, FloatArray]:
+    """Joint draws of the groups' parameters, and of those of the population's own model."""
+    model, found = stratum.inference.model, stratum.inference.posterior
+    shape = size, *stratum.function.shape
+    latent, members = latent_of(found), stratum.pooling.members
+    if latent is not None and members is not None:
+        sample = latent.sample(rng, size)
+        own = identified(latent.tails, members).draws(sample, rng)(slice(None))
+        own = own.reshape(*shape[:2], -1)
+        first_shared = sample.others.shape[1] - (shape[2] - own.shape[2])
+        shared = np.repeat(sample.others[:, None, first_shared:], shape[1], axis=1)
+        return np.concatenate([own, shared], axis=2), np.hstack([sample.beta, sample.others])
+    if isinstance(found, PopulationPosterior) and found.hyperposterior is not None:
+        theta = populations_at(model, found.hyperposterior.draw(rng, size))
+    elif isinstance(found, PopulationPosterior) and found.sample is not None:
+        theta = found.sample.draw(rng, size)
+    else:
+        return np.full(shape, np.nan), np.full((size, model.parameters.size), np.nan)
+    given = population_of(model).conditional(theta, slice(None))
+    return given.sample(rng, 1).reshape(shape), theta

@@ -13,7 +13,8 @@ from bayesfit._data.labels import positions
 from bayesfit._errors import DataError, ModelError, listing, show
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._model.model import Model
-from bayesfit._multilevel.pooling import Pooling, pooling_of, population_family
+from bayesfit._multilevel.pooled import Pooling
+from bayesfit._multilevel.pooling import pooling_of, population_family
 from bayesfit._numeric import IntArray
 
 if TYPE_CHECKING:

@@ -1,0 +1,42 @@
+"""The posterior of one sd and the noise, where the effects can fit nearly every row.
+
+Ridge with about as many columns as rows is the usual case. The data then fixes the sd far better
+than the noise, so in log(sd / sigma) and log sigma the posterior is a thin ridge with a bend.
+"""
+
+import numpy as np
+
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.heavy_tailed import HeavyTailed
+from bayesfit._distributions.tabulated import Tabulated
+from bayesfit._inference.multilevel.problem import Problem
+from bayesfit._inference.multilevel.straightened import Straightened
+from bayesfit._inference.multilevel.tails import Tails
+from bayesfit.parameters import POSITIVE
+
+ROWS_PER_EFFECT = 2
+"""With so many, the spare rows bound the noise before the ridge bends."""
+
+
+def is_saturated(problem: Problem) -> bool:
+    function = problem.function
+    if function.n_covariance != 1 or not function.auxiliary or not problem.natural.is_relative(0):
+        return False
+    lower, upper = problem.model.bounds()
+    is_noise_free = lower[-1] <= 0 and upper[-1] == np.inf
+    return bool(is_noise_free and function.n[0] < ROWS_PER_EFFECT * function.factors.n_effects)
+
+
+def marginals(tails: Tails, found: Straightened) -> list[ArrayDistribution]:
+    """Of the sd and of the noise, whose coordinate is `power` times log sigma."""
+    function = tails.point.problem.linear
+    assert function is not None
+    power = 1 if function.reports_sd else 2
+    values, log_density = found.inner_marginal(slope=power)
+    logs = (values / power, log_density), found.inner_marginal()
+    return [
+        HeavyTailed.of(
+            Tabulated(*own, POSITIVE.constrain, POSITIVE.unconstrain), tails.of_others[1, [j]]
+        )
+        for j, own in enumerate(logs)
+    ]
