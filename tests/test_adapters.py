@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from models import CONJUGATE, ITERATIVE
 from numpy.testing import assert_allclose
-from scipy import sparse
+from scipy import sparse, stats
 from sklearn import clone, linear_model
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
@@ -156,6 +156,96 @@ def test_arviz_takes_any_names(arviz, key):
     assert len(variables) == 4 and not any("/" in "".join(v.dims) for v in variables.values())
     means = [variable.mean(("chain", "draw")) for variable in variables.values()]
     assert_allclose(np.transpose(means).ravel(), fit.posterior.mean(), atol=0.02)
+
+
+FLAT = P.ByName({}, default=P.Flat())
+
+
+def flat_draws(variable):
+    return variable.to_numpy().reshape(-1, *variable.shape[2:])
+
+
+def test_arviz_gets_group_effects_that_go_with_the_coefficients(arviz, reference):
+    sleep = reference("sleepstudy")
+    formula = "Reaction ~ Days + (Days | Subject)"
+    fit = bf.fit(bf.likelihoods.LinearRegression(), FLAT, formula=formula, data=sleep)
+    draws = bf.to_arviz(fit).posterior
+    effects = draws["Subject_effect"]
+    assert effects.dims == ("chain", "draw", "Subject", "Subject_term")
+    table = fit.group_effects()
+    assert (abs(flat_draws(effects).mean(0).ravel() - table["mean"]) < 0.08 * table["sd"]).all()
+    assert_allclose(flat_draws(effects).std(0).ravel(), table["sd"], 0.06)
+    own = effects.sel(Subject=308, Subject_term="Days").mean()
+    assert float(own) == pytest.approx(table.loc[(308, "Days"), "mean"], abs=0.25)
+    # The design is balanced, so the subjects' mean slope is known to sigma / sqrt(Sxx).
+    mean_slope = draws["Days"] + effects.sel(Subject_term="Days").mean("Subject")
+    squares = ((sleep.Days - sleep.Days.mean()) ** 2).sum()
+    exact = np.sqrt(fit.posterior.mean()["noise_variance"] / squares)
+    assert float(mean_slope.std()) == pytest.approx(exact, rel=0.05)
+
+
+def test_arviz_gets_the_effects_of_each_factor_under_any_names(arviz):
+    rows = X.assign(y=y, draw=np.arange(90) % 5, g=np.arange(90) % 6, g_effect=X.b)
+    formula = "y ~ g_effect + (1 | g) + (1 | draw)"
+    fit = bf.fit(bf.likelihoods.LinearRegression(), FLAT, formula=formula, data=rows)
+    draws = bf.to_arviz(fit, 50).posterior
+    assert draws["g_effect"].shape == (4, 50)
+    assert draws["g_effect_"].shape == (4, 50, 6, 1)
+    assert draws["draw_effect"].dims[2:] == ("draw_", "draw_term")
+
+
+def test_arviz_gets_the_effects_of_a_logistic_model_with_their_sd(arviz, reference):
+    model = bf.likelihoods.LogisticRegression(), FLAT
+    formula = "incidence ~ period + (1 | herd)"
+    fit = bf.fit(*model, formula=formula, trials="size", data=reference("cbpp"))
+    draws = bf.to_arviz(fit).posterior
+    standard = flat_draws(draws["herd_effect"] / draws["sd(intercept|herd)"])[..., 0]
+    sds = flat_draws(draws["sd(intercept|herd)"])
+    # The posterior mean of the score in log sd is zero: 15 levels, the prior and the Jacobian.
+    score = (standard**2).sum(1) - 15 + 1.5 - 2.5 * sds / (1 + sds)
+    assert abs(score.mean()) < 0.4 and score.std() < 6.2
+
+
+def test_arviz_gets_a_gaussian_population_with_the_groups_drawn_from_it(arviz, reference):
+    schools = reference("eight_schools")
+    model = bf.likelihoods.Gaussian(), P.Hierarchical(P.Gaussian)
+    draws = bf.to_arviz(bf.fit(*model, "effect", se="se", by="school", data=schools)).posterior
+    mean = flat_draws(draws["population_mean"])[:, None]
+    spread = flat_draws(draws["population_spread"])[:, None]
+    effect, se = schools.effect.to_numpy(), schools.se.to_numpy()
+    precision = spread**-2 + se**-2.0
+    z = (
+        flat_draws(draws["mean"]) - (mean / spread**2 + effect / se**2) / precision
+    ) * precision**0.5
+    assert stats.kstest(z.ravel(), "norm").statistic < 0.015
+
+
+def test_arviz_gets_each_stratums_beta_population_with_its_groups(arviz):
+    k = np.array([1, 15, 3, 19, 9, 11, 2, 17])
+    keys = pd.DataFrame({"shop": np.arange(8), "side": ["low", "high"] * 4})
+    prior = P.Hierarchical(P.Beta, within="side")
+    draws = bf.to_arviz(bf.fit(bf.likelihoods.Binomial(), prior, k, trials=20, by=keys)).posterior
+    assert draws["population_mean"].dims == ("chain", "draw", "side")
+    mean = flat_draws(draws["population_mean"].sel(side=list(keys.side)))
+    weight = flat_draws(draws["population_spread"].sel(side=list(keys.side))) ** -2
+    levels = stats.beta.cdf(flat_draws(draws["p"]), mean * weight + k, (1 - mean) * weight + 20 - k)
+    assert stats.kstest(levels.ravel(), "uniform").statistic < 0.015
+
+
+def test_arviz_gets_a_dirichlet_population(arviz):
+    model = bf.likelihoods.Categorical(), P.Hierarchical(P.Dirichlet)
+    fit = bf.fit(*model, list("uuuvvwvvvwwu" * 3), by=list("aaabbbcccddd" * 3))
+    draws = bf.to_arviz(fit).posterior
+    means = [float(draws[f"population_mean[{name}]"].mean()) for name in "uvw"]
+    assert_allclose(means, fit.population()["mean"][:3], atol=0.01)
+
+
+def test_arviz_gets_the_spread_of_a_ridge_and_not_its_known_mean(arviz):
+    fit = bf.fit(bf.likelihoods.LinearRegression(), P.Hierarchical(P.Gaussian, mean=0), y, X=X)
+    draws = bf.to_arviz(fit).posterior
+    assert list(draws.data_vars) == [*fit.map.index, "population_spread"]
+    errors = [float(draws[name].mean()) for name in fit.map.index] - fit.posterior.mean()
+    assert (abs(errors) < 0.06 * fit.posterior.sd()).all()
 
 
 def test_a_missing_extra_names_the_install_command(monkeypatch):
