@@ -17,7 +17,7 @@ from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.levels import mixed_function
 from bayesfit._estimation.new_rows import NewRows, require_new_labels
 from bayesfit._functions.results import Estimate
-from bayesfit._inference.multilevel.latent import Latent, identified, latent_of
+from bayesfit._inference.multilevel.latent import Latent, latent_of
 from bayesfit._inference.multilevel.mode import point_of
 from bayesfit._multilevel.building import levels_of
 from bayesfit._multilevel.combinations import Combinations, NewLevels, Noise, Sample
@@ -74,17 +74,17 @@ class MixedRows:
         point = point_of(estimate)
         if point is None:
             return np.full((len(self.new), 1), np.nan)
-        eta = point.values(self.predictors)
+        predictors = self.predictors
         if not estimate.has_flag("separation"):  # under which a far predictor is the right one
-            space = point.problem.coefficients.space
-            eta[space.misses(self.predictors.X, np.zeros(len(eta), np.intp))] = np.nan
+            predictors = point.problem.coefficients.identified(predictors)
+        eta = point.values(predictors)
         return self._function.expected(eta[None, :, None], point.spread.auxiliary, self.new)[0]
 
     def predictive(self) -> ArrayDistribution:
         latent = latent_of(self.estimation.posterior)
         if latent is None:
             return Normal(np.full((len(self.new), 1), np.nan), np.nan)
-        predictors = identified(latent.tails, self.predictors)
+        predictors = latent.tails.point.problem.coefficients.identified(self.predictors)
         noise = Noise(np.ravel(self.new.se * np.ones((len(self.new), 1))))
         if latent.is_exact:
             marginals = latent.marginals(predictors.plus(noise), (len(self.new), 1))

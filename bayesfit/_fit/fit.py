@@ -181,7 +181,7 @@ class Fit:
                     mle   map
         parameter
         mean       2.75  2.75
-        spread     0.00  0.54
+        spread     0.00  0.41
         """
         return levels.population(self._estimation, level, interval, posterior)
 

@@ -1,12 +1,13 @@
 """A mixed model's coefficients under their prior, in coordinates of about one sd each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from bayesfit._functions.rank import RowSpace
 from bayesfit._multilevel.columns import LEAST_SINGULAR, whitening
+from bayesfit._multilevel.combinations import Combinations
 from bayesfit._multilevel.function import Mixed
 from bayesfit._numeric import LOG_2PI, FloatArray, IntArray, norm
 from bayesfit.optimize import L1
@@ -87,6 +88,13 @@ class Coefficients:
     def log_jacobian(self) -> float:
         """log |d beta / d gamma|."""
         return float(np.linalg.slogdet(self.basis[self.basis.any(1)]).logabsdet)
+
+    def identified(self, wanted: Combinations) -> Combinations:
+        """With NaN for any that involves a combination of coefficients that nothing pins down."""
+        if not len(self.space.groups):
+            return wanted
+        is_unknown = self.space.misses(wanted.X, np.zeros(len(wanted), np.intp))
+        return replace(wanted, offset=np.where(is_unknown, np.nan, wanted.offset))
 
     # The prior
 

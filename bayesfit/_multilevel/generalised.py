@@ -1,8 +1,9 @@
 """The mixed model of any family: y comes from the family, given eta = X beta + Z b."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -42,13 +43,19 @@ class GeneralisedMixed(Mixed):
         return ParameterVector(self.auxiliary)
 
     def _given(self, auxiliary: FloatArray) -> Mapping[str, FloatArray]:
-        return {**self.rows.inputs, **self._auxiliary_vector.by_name(auxiliary)}
+        return {**self.rows.inputs, **self._auxiliary_vector.by_name(auxiliary[:, None])}
+
+    def _ask(self, method: Callable[..., Any], eta: FloatArray, auxiliary: FloatArray) -> Any:
+        """A family's methods take eta with an axis for its outputs, of which there is one."""
+        return method(self.rows.y, eta[..., None, :], **self._given(auxiliary))
 
     @cached_property
     def _is_weighted(self) -> bool:
         return bool(np.any(self.rows.weight != 1))
 
     def _weighted(self, values: FloatArray) -> FloatArray:
+        """The family's values for the one output, times the rows' frequencies."""
+        values = values[..., 0, :]
         return values * self.rows.weight if self._is_weighted else values
 
     @cached_property
@@ -57,20 +64,20 @@ class GeneralisedMixed(Mixed):
 
     def kernel(self, eta: FloatArray, auxiliary: FloatArray) -> FloatArray:
         """Each row's log density, less its share of `log_constant`."""
-        return self._weighted(self.family.log_kernel(self.rows.y, eta, **self._given(auxiliary)))
+        return self._weighted(self._ask(self.family.log_kernel, eta, auxiliary))
 
     def kernel_and_score(
         self, eta: FloatArray, auxiliary: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
-        kernel, score = self.family.kernel_and_score(self.rows.y, eta, **self._given(auxiliary))
+        kernel, score = self._ask(self.family.kernel_and_score, eta, auxiliary)
         return self._weighted(kernel), self._weighted(score)
 
     def score_and_weight(
         self, eta: FloatArray, auxiliary: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
         """The first derivative of each row's log density, and the size of the second."""
-        first, second = self.family.derivatives(self.rows.y, eta, **self._given(auxiliary))
-        return self._weighted(first), self._weighted(abs(np.broadcast_to(second, eta.shape)))
+        first, second = self._ask(self.family.derivatives, eta, auxiliary)
+        return self._weighted(first), self._weighted(abs(np.broadcast_to(second, first.shape)))
 
     def working_model(self, eta: FloatArray, auxiliary: FloatArray) -> Elimination:
         """The linear model whose rows have the same scores and curvatures, on average over nodes.
@@ -91,15 +98,14 @@ class GeneralisedMixed(Mixed):
         return self.kernel(eta, spread.auxiliary).sum(-1) + self.log_constant
 
     def scores(self, eta: FloatArray, spread: Spread) -> FloatArray:
-        given = self._given(spread.auxiliary)
-        return self._weighted(self.family.score(self.rows.y, eta, **given))
+        return self._weighted(self._ask(self.family.score, eta, spread.auxiliary))
 
     def recessions(self, eta: FloatArray, auxiliary: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The sign of a change in eta by which each row gains for ever, and how much is left.
 
         The sign is 0 for a row that has a finite best, and NaN for one that says nothing.
         """
-        given = {name: np.squeeze(own) for name, own in self._given(auxiliary).items()}
+        given = {**self.rows.inputs, **self._auxiliary_vector.by_name(auxiliary[0])}
         found = self.family.recession_directions(self.rows.y, eta[None], **given)
         signs = np.full(len(eta), np.nan)
         remaining = np.zeros(len(eta))

@@ -51,7 +51,9 @@ class Given:
         change = np.zeros((cross_products.shape[-1], coefficients.size + 1))
         change[:-1, :-1] = coefficients.to_c
         change[:, -1] = residual_vectors(coefficients.centre_c[None])
-        return change.T @ cross_products @ change
+        # As two plain products, which are far quicker than one for each node.
+        half = np.tensordot(cross_products, change, 1)
+        return np.tensordot(half, change, (1, 0))
 
     @classmethod
     def from_products(

@@ -35,6 +35,10 @@ MOST_CELLS = 3e7
 """Points times rows, beyond the first rule. One value of the likelihood then takes about 1 s."""
 TOLERANCE = 1e-9
 """In the log likelihood, for each level. A rule is accurate if the next differs from it by less."""
+QUICK_CELLS = 3e5
+"""Points times rows, which take about 10 ms."""
+TOLERANCE_IF_SLOW = 1e-6
+"""For a rule that has more. The estimates are then right to about 1e-5 of a standard error."""
 CORNER = 6.5
 """A product rule's points that are further out than this, and than any on an axis, are dropped."""
 LAST_DECREMENT = 1e-6
@@ -254,11 +258,12 @@ class Hermite:
 
     def refined(self, c: FloatArray, spread: Spread) -> "Hermite":
         modes = self._modes_near_last(c, spread)
-        tolerance = TOLERANCE * len(self._starts)
         rule = self
         value = rule.integrals(modes, spread.auxiliary, False)[0]
         while (finer := rule.finer()) is not None:
             finer_value = finer.integrals(modes, spread.auxiliary, False)[0]
+            is_quick = finer.order**self._n_terms * len(self._codes) <= QUICK_CELLS
+            tolerance = (TOLERANCE if is_quick else TOLERANCE_IF_SLOW) * len(self._starts)
             if not abs(finer_value - value) > tolerance:
                 break
             rule = finer

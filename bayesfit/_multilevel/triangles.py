@@ -4,15 +4,19 @@ NumPy has no triangular solve, and SciPy's takes one matrix at a time, on anothe
 this is forward substitution by blocks, in which all the work is matrix products.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
+from bayesfit._multilevel import small
 from bayesfit._numeric import FloatArray, diagonal, slices
 
 BLOCK = 48
 """Rows that are solved for together. Inverting a block of this size takes about 50 microseconds."""
+CALLS_PER_ENTRY = 10
+"""One step of a loop over the entries takes as long as LAPACK does for so many small matrices."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,12 +44,25 @@ class Triangles:
         parts = slices(self.lower.shape[-1], BLOCK)
         return [(part, np.asarray(np.linalg.inv(self.lower[..., part, part]))) for part in parts]
 
+    @property
+    def _is_many_and_small(self) -> bool:
+        """Whether a loop over the entries takes fewer calls than one over the matrices."""
+        size = self.lower.shape[-1]
+        return 0 < CALLS_PER_ENTRY * size**4 < self.lower.size
+
+    def _by_entries(self, solve: Callable[..., FloatArray], right: FloatArray) -> FloatArray:
+        right = right.reshape((1,) * (self.lower.ndim - right.ndim) + right.shape)
+        first = partial(np.moveaxis, source=(-2, -1), destination=(0, 1))
+        return np.moveaxis(solve(first(self.lower), first(right)), (0, 1), (-2, -1))
+
     def _room_for(self, right: FloatArray) -> FloatArray:
         stack = np.broadcast_shapes(self.lower.shape[:-2], right.shape[:-2])
         return np.empty((*stack, *right.shape[-2:]))
 
     def solve(self, right: FloatArray) -> FloatArray:
         """L^-1 B."""
+        if self._is_many_and_small:
+            return self._by_entries(small.solve, right)
         solution = self._room_for(right)
         for part, inverse in self._blocks:
             remainder = right[..., part, :]
@@ -57,6 +74,8 @@ class Triangles:
 
     def solve_transposed(self, right: FloatArray) -> FloatArray:
         """L'^-1 B."""
+        if self._is_many_and_small:
+            return self._by_entries(small.solve_transposed, right)
         solution = self._room_for(right)
         for part, inverse in reversed(self._blocks):
             remainder = right[..., part, :]

@@ -26,9 +26,9 @@ GROWTH = 1.5
 """Of the gaps between nodes, as an axis is lengthened."""
 LONGEST_AXIS = 100.0
 """From the mode, in a log or a logit. A density that has not fallen by then has no integral."""
-TOLERANCE = 4e-4
-"""The share of the mass in one interval by which the two polynomials may differ. The one that is
-used is about ten times closer."""
+TOLERANCE = {1: 2e-4, 2: 4e-4, 3: 4e-4, 4: 1.5e-3}
+"""By the number of axes, the share of the mass in one interval by which the two polynomials may
+differ. The ends of a 95% interval are then right to 0.005 sds, and with four axes to 0.015."""
 MOST_ROUNDS = 30
 """Of lengthening and halving."""
 FLOOR = -1e6
@@ -269,4 +269,4 @@ def _is_rough(
     top = max(fine.max(), coarse.max(), 0)
     errors = volumes @ abs(np.exp(fine - top) - np.exp(coarse - top)) * np.diff(nodes)
     total = volumes @ np.exp(fine - top) @ np.diff(nodes)
-    return np.asarray(errors > TOLERANCE * total)
+    return np.asarray(errors > TOLERANCE[len(axes)] * total)

@@ -16,7 +16,7 @@ from bayesfit.optimize._penalty import L1
 Surface = Callable[[FloatArray, bool], tuple[FloatArray, FloatArray]]
 """From points as rows to their values and, if asked, their gradients in the coefficients."""
 
-MOST_ITERATIONS = 200
+MOST_ITERATIONS = 100
 """A peak takes about five. One at infinity takes one for each factor of e in the height left."""
 LAST_GAIN = 1e-7
 """Newton's decrement at which one more step ends the search. That step is 3e-4 sds long, and

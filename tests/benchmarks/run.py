@@ -11,9 +11,10 @@ import accuracy
 import closed_forms
 import curves
 import descents
+import multilevel
 import scaling
 
-MODULES = (closed_forms, descents, curves, scaling, accuracy)
+MODULES = (closed_forms, descents, curves, multilevel, scaling, accuracy)
 WORKLOADS = {name: run for module in MODULES for name, run in module.WORKLOADS.items()}
 
 if __name__ == "__main__":

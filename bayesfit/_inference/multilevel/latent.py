@@ -44,12 +44,7 @@ def latent_of(posterior: Posterior) -> Latent | None:
 
 
 def identified(tails: Tails, wanted: Combinations) -> Combinations:
-    """With NaN for any that involves a combination of coefficients that nothing pins down."""
-    space = tails.point.problem.coefficients.space
-    if not len(space.groups):
-        return wanted
-    is_unknown = space.misses(wanted.X, np.zeros(len(wanted), np.intp))
-    return replace(wanted, offset=np.where(is_unknown, np.nan, wanted.offset))
+    return tails.point.problem.coefficients.identified(wanted)
 
 
 def sampler(

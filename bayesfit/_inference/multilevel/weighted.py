@@ -7,8 +7,10 @@ the coefficients are measured from their mean, and in their sds, under the worki
 each node. In those coordinates v the funnel is nearly a cylinder.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -39,12 +41,24 @@ MOST_ERROR = 0.01
 """The sd of the error in their log likelihoods. It shifts a mean by at most as many sds."""
 MANY_ROWS = 500
 """With fewer, a surrogate is seldom accurate, and the rows themselves are quick enough."""
+CHECKED_DRAWS = 1500
+"""From which the furthest are taken, to check a surrogate."""
 DRAWS = 16_000
 """Of the effects. Their means then have an error of 0.008 sds, beside that of the nodes."""
 LEAST_DRAWS = 1000
 """However large the model."""
 DRAW_CELLS = 3e7
 """Draws times rows, which take about 15 s."""
+
+
+class _Parts(NamedTuple):
+    points: FloatArray
+    v: FloatArray
+    z: FloatArray
+    gamma: FloatArray
+    spread: Spread
+    given: Given
+    """The working model's distribution of gamma, given z."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,27 +69,35 @@ class _Target:
     rule: Hermite | None
     """None for a linear model."""
     surrogate: Surrogate | None = None
+    _last: list[_Parts] = field(default_factory=list)
+
+    @property
+    def work(self) -> float:
+        """Of one value of the density."""
+        if self.rule is None or self.surrogate is not None:
+            return self.tails.point.working_model.work
+        return self.rule.work
 
     @property
     def problem(self) -> Problem:
         return self.tails.point.problem
 
-    def given(self, z: FloatArray) -> Given:
-        spread = self.problem.natural.spread(z)
+    def given(self, spread: Spread) -> Given:
         return Given.of(self.tails.point.working_model, self.problem.coefficients, spread)
 
-    def parts(self, points: FloatArray) -> tuple[FloatArray, FloatArray, Given]:
-        """gamma, z, and the working model's distribution of the one given the other."""
-        v, z = np.hsplit(points, [self.problem.coefficients.size])
-        given = self.given(z)
-        return given.gamma(v), z, given
+    def parts(self, points: FloatArray) -> _Parts:
+        """The last are kept, since a rule asks for the density and then for the parameters."""
+        if not self._last or not np.array_equal(self._last[0].points, points):
+            v, z = np.hsplit(points, [self.problem.coefficients.size])
+            spread = self.problem.natural.spread(z)
+            given = self.given(spread)
+            self._last[:] = [_Parts(points, v, z, given.gamma(v), spread, given)]
+        return self._last[0]
 
     def reported(self, points: FloatArray) -> FloatArray:
-        gamma, z, _ = self.parts(points)
-        values = np.hstack(
-            [self.problem.coefficients.beta(gamma), self.problem.natural.reported(z)]
-        )
-        return np.nan_to_num(values)
+        own = self.parts(points)
+        beta = self.problem.coefficients.beta(own.gamma)
+        return np.nan_to_num(np.hstack([beta, self.problem.natural.reported(own.z)]))
 
     def _modes(self, c: FloatArray, spread: Spread) -> Modes:
         """The search starts from the working model's."""
@@ -87,7 +109,8 @@ class _Target:
     def _factorisation(self, spread: Spread) -> Factorisation:
         return self.tails.point.working_model.at(spread.lambdas)
 
-    def log_likelihood(self, c: FloatArray, spread: Spread) -> FloatArray:
+    def _log_likelihood(self, parts: _Parts) -> FloatArray:
+        c, spread = self.problem.coefficients.c(parts.gamma), parts.spread
         if self.rule is None:
             return self.problem.marginal(c, spread, False)[0]
         values = np.empty(len(c))
@@ -96,33 +119,33 @@ class _Target:
             values[part] = self.rule.integrals(self._modes(c[part], own), own.auxiliary, False)[0]
         return values
 
+    def _of_working_model(self, parts: _Parts) -> FloatArray:
+        """Its deviance at gamma is the least one plus |v|^2, less the working prior's share."""
+        of_prior = residual_vectors(parts.gamma) @ self.problem.coefficients.working_rows.T
+        deviance = parts.given.deviance + (parts.v**2).sum(1) - (of_prior**2).sum(1)
+        return np.asarray(-(parts.given.log_determinant + deviance) / 2)
+
     def lacking(self, points: FloatArray) -> FloatArray:
         """What the working model's log likelihood lacks of the true one."""
-        gamma, z, _ = self.parts(points)
-        c, spread = self.problem.coefficients.c(gamma), self.problem.natural.spread(z)
-        return self.log_likelihood(c, spread) - self._of_working_model(c, spread)
-
-    def _of_working_model(self, c: FloatArray, spread: Spread) -> FloatArray:
-        deviances, _ = self.tails.point.working_model.deviances(residual_vectors(c), spread)
-        return -deviances / 2
+        parts = self.parts(points)
+        return self._log_likelihood(parts) - self._of_working_model(parts)
 
     def log_density(self, points: FloatArray) -> FloatArray:
-        coefficients, natural = self.problem.coefficients, self.problem.natural
-        gamma, z, given = self.parts(points)
-        c, spread = coefficients.c(gamma), natural.spread(z)
+        parts = self.parts(points)
         if self.surrogate is None:
-            values = self.log_likelihood(c, spread)
+            values = self._log_likelihood(parts)
         else:
-            values = self._of_working_model(c, spread) + self.surrogate(points)
-        values += coefficients.log_prior(gamma) + natural.log_prior(z, True) + given.log_volume
-        return np.nan_to_num(values, nan=-np.inf, neginf=-np.inf, posinf=-np.inf)
+            values = self._of_working_model(parts) + self.surrogate(points)
+        values += self.problem.coefficients.log_prior(parts.gamma) + parts.given.log_volume
+        values += self.problem.natural.log_prior(parts.z, True)
+        return np.where(np.isfinite(values), values, -np.inf)
 
     def sample(self, points: FloatArray, rng: np.random.Generator) -> Sample:
         """With a draw of the effects at each point."""
         problem = self.problem
         factors = problem.function.factors
-        gamma, z, _ = self.parts(points)
-        c, spread = problem.coefficients.c(gamma), problem.natural.spread(z)
+        _, _, z, gamma, spread, _ = self.parts(points)
+        c = problem.coefficients.c(gamma)
         effects = np.empty((len(points), factors.n_effects))
         for part in (self.rule or self.tails.point.working_model).batches(len(points)):
             own = spread.at(part)
@@ -153,7 +176,7 @@ class _Target:
 
         steps = nodes.covariance_root(peak, count).T / 10
         gamma, z = np.hsplit(peak.point + np.vstack([0 * peak.point, steps, -steps]), [count])
-        moved = np.hstack([self.given(z).standardised(gamma), z])
+        moved = np.hstack([self.given(problem.natural.spread(z)).standardised(gamma), z])
         above, below = np.split(moved[1:], 2)
         return moved[0], 5 * (above - below).T
 
@@ -166,23 +189,49 @@ def applies(problem: Problem) -> bool:
 
 
 def posterior(tails: Tails, rng: np.random.Generator) -> Posterior | None:
-    problem = tails.point.problem
-    target = _Target(tails, None)
-    centre, root = target.first_normal
-    if isinstance(problem.marginal, Hermite):
-        for_family = _for_family(tails, problem.marginal, centre, root, rng)
-        if for_family is None:
+    centre, root = _Target(tails, None).first_normal
+    for target in _targets(tails, centre, root, rng):
+        most = min(MOST_NODES, MOST_WORK / target.work)
+        found = nodes.weighted_nodes(
+            target.log_density, target.reported, centre, root, tails.of_parameters, most, rng
+        )
+        if not found.is_usable:
             return None
-        target = for_family
-    is_exact = target.rule is not None and target.surrogate is None
-    work = (target.rule if target.rule and is_exact else tails.point.working_model).work
-    most = min(MOST_NODES, MOST_WORK / work)
-    found = nodes.weighted_nodes(
-        target.log_density, target.reported, centre, root, tails.of_parameters, most, rng
-    )
-    if not found.is_usable:
-        return None
+        surrogate = target.surrogate
+        if surrogate is None or surrogate.holds_at(target.lacking, found.draw(rng, CHECKED_DRAWS)):
+            return _as_posterior(target, found, rng)
+    return None
 
+
+def _targets(
+    tails: Tails, centre: FloatArray, root: FloatArray, rng: np.random.Generator
+) -> Iterator[_Target]:
+    """Those to try in turn: for a family one with a surrogate, and then the rows themselves.
+
+    With the rows, a rule in several terms has so many points that Markov chains are quicker.
+    """
+    problem = tails.point.problem
+    if not isinstance(problem.marginal, Hermite):
+        yield _Target(tails, None)
+        return
+    _, n_terms = problem.function.factors[0].shape
+    may_be_smooth = len(problem.function.X.ones) >= MANY_ROWS
+    if n_terms > 1 and not may_be_smooth:
+        return
+    trials = centre + 1.5 * rng.standard_normal((TRIAL_POINTS, len(centre))) @ root.T
+    exact = _with_enough_points(tails, problem.marginal, trials)
+    if may_be_smooth:
+        positions = range(-problem.coefficients.size, len(centre) - problem.coefficients.size)
+        is_log_sd = np.array([j >= 0 and problem.natural.is_relative(j) for j in positions])
+        surrogate = Surrogate.fitted(exact.lacking, centre, root, is_log_sd, rng)
+        if surrogate is not None:
+            yield replace(exact, surrogate=surrogate)
+    if n_terms == 1:
+        yield exact
+
+
+def _as_posterior(target: _Target, found: nodes.Weighted, rng: np.random.Generator) -> Posterior:
+    tails, problem = target.tails, target.problem
     seed = int(rng.integers(2**63))
 
     def sample() -> Sample:
@@ -197,24 +246,6 @@ def posterior(tails: Tails, rng: np.random.Generator) -> Posterior | None:
         found.diagnostic,
         latent=Sampled(tails, sample, seed),
     )
-
-
-def _for_family(
-    tails: Tails, marginal: Hermite, centre: FloatArray, root: FloatArray, rng: np.random.Generator
-) -> _Target | None:
-    """With a surrogate if the rows are costly and it is accurate.
-
-    Without one, a rule in several terms has so many points that Markov chains are quicker.
-    """
-    has_one_term = len(tails.point.problem.function.factors[0].terms) == 1
-    n_rows = len(marginal.function.rows)
-    if not has_one_term and n_rows < MANY_ROWS:
-        return None
-    trials = centre + 1.5 * rng.standard_normal((TRIAL_POINTS, len(centre))) @ root.T
-    target = _with_enough_points(tails, marginal, trials)
-    if n_rows >= MANY_ROWS:
-        target = replace(target, surrogate=Surrogate.fitted(target.lacking, centre, root, rng))
-    return target if has_one_term or target.surrogate is not None else None
 
 
 def _with_enough_points(tails: Tails, marginal: Hermite, trials: FloatArray) -> _Target:
