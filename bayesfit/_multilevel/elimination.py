@@ -20,6 +20,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import scipy
 
 from bayesfit._multilevel import small
 from bayesfit._multilevel.crossed import Crossed, Crossing, Eliminated
@@ -260,6 +261,8 @@ class Factorisation:
         factors = self.elimination.factors
         place = factors.places[factors.largest]
         count = len(self.N)
+        if self._others is not None:
+            Z = scipy.sparse.csr_array(Z)
         by_term = [Z[:, place.start + i : place.stop : count] for i in range(count)]
         transposed_lambda = self.lambdas[factors.largest].T[..., None]
         root = small.solve(self._conditional_factor, transposed_lambda)

@@ -28,6 +28,8 @@ NEARLY_ZERO = 0.03
 """In its own sds. An entry of Lambda that is this close to zero is tried at zero."""
 RUNAWAY = 30.0
 """The sd of a log or a logit beyond which a search is on its way to infinity."""
+RUNAWAY_IF_STALLED = 5.0
+"""The same for one that stalls, as it does where no rule can follow the rows' steep likelihood."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +166,7 @@ def _estimate(problem: Problem, coordinates: Coordinates, found: Mode) -> MixedE
     diagnostic, flags = peaks.diagnostic_and_flags(found.peak, problem.marginal.method)
     flags += _edge_flags(problem, is_on_edge, value) + _unknown_flags(problem, is_unknown)
     flags += _mark_coefficients(problem, value)
-    runs_away = _runs_away(problem, point)
+    runs_away = _runs_away(problem, point, found.peak)
     if runs_away.any():
         return _infinite_sds(problem, runs_away)
     estimate = MixedEstimate(
@@ -274,16 +276,17 @@ def _without_mode(problem: Problem) -> MixedEstimate | None:
     return _infinite_sds(problem, runs_away) if runs_away.any() else None
 
 
-def _runs_away(problem: Problem, point: Point) -> BoolArray:
+def _runs_away(problem: Problem, point: Point, peak: Peak) -> BoolArray:
     """Marks the flat sds that the search has carried beyond any that data could call for."""
     function = problem.function
     if problem.generalised is None or not problem.generalised.family.discrete:
         return np.zeros(function.n_sds, bool)
     is_flat = problem.model.joint.uncovered[function.n_coefficients :][: function.n_sds]
+    limit = RUNAWAY if peak.status == "converged" else RUNAWAY_IF_STALLED
     is_large = np.zeros(function.n_sds, bool)
     for block in function.blocks:
         own = point.spread.lambdas[block.factor][0, block.terms, block.terms]
-        is_large[block.sds] |= abs(own).max() > RUNAWAY
+        is_large[block.sds] |= abs(own).max() > limit
     return is_large & is_flat
 
 
