@@ -79,7 +79,8 @@ class Mixture(ArrayDistribution):
         within = self.component.sd() ** 2
         between = (self.component.mean() - mean) ** 2
         variance = self._average(within + between)
-        return np.where(np.isinf(mean), np.inf, np.sqrt(variance))
+        is_endless = np.isinf(mean) | np.isinf(within).any(COMPONENT_AXIS)  # even without a mean
+        return np.where(is_endless, np.inf, np.sqrt(variance))
 
     def log_mgf(self, t: float) -> FloatArray:
         return self._log_average(self.component.log_mgf(t))
