@@ -170,4 +170,5 @@ def of_family(function: Generalised, prior: Hierarchical) -> Pooling:
     )
     of_slopes = np.vstack([-centre, np.eye(count)])[not function.intercept :] / unit
     X = np.eye(len(of_slopes), int(function.intercept))
-    return Pooling(mixed, ("mean", "spread"), Combinations(np.zeros(len(X)), X, of_slopes))
+    members = Combinations(np.zeros(len(X)), X, scipy.sparse.csr_array(of_slopes))
+    return Pooling(mixed, ("mean", "spread"), members)

@@ -76,6 +76,8 @@ def posterior(tails: Tails, rng: np.random.Generator) -> Posterior | None:
     function, work = problem.function, problem.marginal.work
     density = partial(log_density, problem)
     peak = nodes.rough_mode(density, starts(tails))
+    if saturated.noise_can_vanish(problem, density, peak):
+        return no_posterior(problem.model, _NOISE_VANISHES)
     nodes_per_factorisation = 7 if function.auxiliary else 1
     bent = straighten(density, peak, inner=1) if saturated.is_saturated(problem) else None
     table = bent.table if bent else nodes.table_at(density, peak, work / nodes_per_factorisation)

@@ -29,6 +29,12 @@ SLIGHT = 0.004
 compared as if they were independent. The sd of their difference is then off by half of that."""
 CELLS = 2**21
 """The numbers, 16 MB of them, in an array by node and row that is built at once."""
+LEVELS = np.array([0.025, 0.5, 0.975])[:, None, None]
+MERGING_SHIFT = 0.01
+"""In sds, the most that merging a mixture's components may move those quantiles."""
+HDI_STARTS = 7
+HDI_ROUNDS = 4
+"""Each narrows the mass below the interval to a third, which leaves the ends within 0.005 sd."""
 MOST_BANDS = 24
 """Of the spread, in each of which a share's posterior is taken to be a Beta."""
 BAND_CELLS = 60_000
@@ -39,6 +45,22 @@ PREDICTIVE_DRAWS = 2000
 """Of a Dirichlet's population. They leave 2% of its sd as the error of a prediction."""
 
 Predictive = Callable[[NewData], ArrayDistribution | None]
+
+
+class _OfGroups(Mixture):
+    """Its quantiles are dear, and it has no hidden spikes, so a short scan finds its HDI."""
+
+    def hdi(self, level: float) -> tuple[FloatArray, FloatArray]:
+        steps = np.linspace(0, 1, HDI_STARTS)[:, None, None]
+        first, last = np.zeros(self.shape), np.full(self.shape, 1 - level)
+        for _ in range(HDI_ROUNDS):
+            below = first + (last - first) * steps
+            lower = np.array([self.quantile(own) for own in below])
+            upper = np.array([self.quantile(np.minimum(own + level, 1)) for own in below])
+            best = np.argmin(upper - lower, axis=0)[None]
+            first = np.take_along_axis(below, np.maximum(best - 1, 0), 0)[0]
+            last = np.take_along_axis(below, np.minimum(best + 1, HDI_STARTS - 1), 0)[0]
+        return np.take_along_axis(lower, best, 0)[0], np.take_along_axis(upper, best, 0)[0]
 
 
 def over_table(stratum: Stratum, table: Straightened) -> tuple[ArrayDistribution, Predictive]:
@@ -78,9 +100,16 @@ def _simplest(
     by_spread = np.unique(theta[:, -1], return_inverse=True)[1]
     for sets in (np.zeros_like(by_spread), by_spread) if np.isfinite(exact.sd()).all() else ():
         merged = _merged(function, theta, weights, sets, probes)
-        if np.isfinite(merged.sd()).all() and nodes.are_alike(merged, exact):
+        if np.isfinite(merged.sd()).all() and _have_same_ends(merged, exact):
             return _merged(function, theta, weights, sets, slice(None))
-    return Mixture(function.marginals(theta, slice(None)), weights)
+    return _OfGroups(function.marginals(theta, slice(None)), weights)
+
+
+def _have_same_ends(merged: ArrayDistribution, exact: Mixture) -> bool:
+    """At their quantiles. The mean and the sd are the same by construction."""
+    ends = merged.quantile(LEVELS)
+    shifts = (exact.cdf(ends) - LEVELS) / np.exp(merged.logpdf(ends))
+    return bool(np.all(abs(shifts) < MERGING_SHIFT * exact.sd()))
 
 
 def _merged(
@@ -93,7 +122,7 @@ def _merged(
     ]
     if len(masses) == 1:
         return function.matching(*moments[0])
-    return Mixture(function.matching(*np.swapaxes(moments, 0, 1)), masses)
+    return _OfGroups(function.matching(*np.swapaxes(moments, 0, 1)), masses)
 
 
 def _orders(stratum: Stratum) -> FloatArray:
@@ -193,7 +222,7 @@ def over_sample(stratum: Stratum, sample: SharesSample) -> tuple[ArrayDistributi
     fields = np.array([_matching_beta(function, alpha[own], sample.weights[own]) for own in bands])
     marginals: ArrayDistribution = Beta(*fields[0])
     if len(bands) > 1:
-        marginals = Mixture(Beta(*fields.swapaxes(0, 1)), masses)
+        marginals = _OfGroups(Beta(*fields.swapaxes(0, 1)), masses)
 
     def predictive(new: NewData) -> ArrayDistribution:
         size = PREDICTIVE_DRAWS if len(bands) > 1 else PREDICTIVE_DRAWS // MOST_BANDS

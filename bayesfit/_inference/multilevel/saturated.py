@@ -6,16 +6,31 @@ than the noise, so in log(sd / sigma) and log sigma the posterior is a thin ridg
 
 import numpy as np
 
+from bayesfit._differences import LogDensity
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.heavy_tailed import HeavyTailed
 from bayesfit._distributions.tabulated import Tabulated
 from bayesfit._inference.multilevel.problem import Problem
-from bayesfit._inference.multilevel.straightened import Straightened
+from bayesfit._inference.multilevel.straightened import LEAST_FALL, Straightened
 from bayesfit._inference.multilevel.tails import Tails
+from bayesfit.optimize._ascent import Peak
 from bayesfit.parameters import POSITIVE
 
 ROWS_PER_EFFECT = 2
 """With so many, the spare rows bound the noise before the ridge bends."""
+VANISHING = np.array([20.0, 25.0])
+"""Two distances below the peak in the noise's log, at which the noise no longer matters."""
+
+
+def noise_can_vanish(problem: Problem, log_density: LogDensity, peak: Peak) -> bool:
+    """Whether known sds alone account for y, so that the density is level as the noise vanishes."""
+    function = problem.function
+    if not function.known_sds or not function.auxiliary:
+        return False
+    points = np.tile(peak.point, (len(VANISHING), 1))
+    points[:, -1] -= VANISHING
+    near, far = log_density(points)
+    return bool(far > near - LEAST_FALL)
 
 
 def is_saturated(problem: Problem) -> bool:

@@ -40,6 +40,10 @@ DRAWS = (8000, 60_000)
 """The fewest and the most. The most put the end of an interval within about 0.01 sd."""
 DRAW_CELLS = 3e6
 """Draws times shares, between those limits."""
+MOST_DRAW_CELLS = 1.5e7
+"""The same for a second try, if the weights are uneven, as with many shares in few groups."""
+MARGIN = 1.5
+"""That try aims so much higher than it must, since the first gives only a rough measure."""
 KNOTS = 3
 """In each interval of the table, between which the proposal is interpolated."""
 
@@ -64,20 +68,20 @@ class SharesSample:
         return Draws.weighted(self.theta[None], self.log_weights[None], indices)
 
     @property
-    def _ess(self) -> float:
+    def ess(self) -> float:
         return float(1 / (self.weights @ self.weights))
 
     @property
     def diagnostic(self) -> Diagnostic:
-        status = "converged" if self._ess >= TARGET_ESS else "max_iter"
+        status = "converged" if self.ess >= TARGET_ESS else "max_iter"
         size = len(self.theta)
-        return Diagnostic("importance sampling", status, size, ess=self._ess, mcse=self._ess**-0.5)
+        return Diagnostic("importance sampling", status, size, ess=self.ess, mcse=self.ess**-0.5)
 
     @property
     def evidence(self) -> Evidence:
         size = len(self.theta)
         value = special.logsumexp(self.log_weights) - np.log(size)
-        return Evidence(np.full(1, value), np.full(1, np.sqrt(max(1 / self._ess - 1 / size, 0))))
+        return Evidence(np.full(1, value), np.full(1, np.sqrt(max(1 / self.ess - 1 / size, 0))))
 
     def at_levels(self, levels: FloatArray) -> FloatArray:
         """The draws at some shares of the total weight."""
@@ -173,7 +177,14 @@ class Shares:
         assert table is not None
         if not table.is_proper:
             return None
-        size = int(np.clip(DRAW_CELLS / function.counts.shape[1], *DRAWS))
+        n_shares = function.counts.shape[1]
+        size = int(np.clip(DRAW_CELLS / n_shares, *DRAWS))
+        sample = self._weighted(table, size, rng)
+        needed = int(min(MARGIN * size * TARGET_ESS / sample.ess, MOST_DRAW_CELLS / n_shares))
+        is_enough = sample.ess >= TARGET_ESS or needed <= size
+        return sample if is_enough else self._weighted(table, needed, rng)
+
+    def _weighted(self, table: Table, size: int, rng: np.random.Generator) -> SharesSample:
         levels = (np.arange(size) + 0.5) / size
         z = np.vstack(
             [

@@ -30,8 +30,8 @@ NARROW_KNOTS = np.linspace(-12, 12, 7)
 NARROW = 0.04
 WIDEST = 1.0
 """The largest sd of u that is used. The sinh sees to anything wider."""
-MOST_STEPS = 60
-"""Of the search for the centres."""
+MOST_STEPS = 200
+"""Of the search for the centres. Down an exponential wall, each step goes only one unit."""
 CLOSE = 0.02
 """In sds. A centre is found when Newton's step is shorter."""
 LEVEL = 1e-5
@@ -42,9 +42,11 @@ DEPTH = 30.0
 """Below the top, where a log density levels off. That adds 1e-13 of the mass per unit of area."""
 MOST_TABLE_NODES = 100_000
 """A safeguard. The hardest shapes take a few thousand."""
+GAUSS_ORDERS = tuple(order for order in ORDERS if order > 2)
+"""Two nodes and three would agree on a cdf of steps, since neither reaches two sds out."""
 FINE_RULES = ((14, 80), (18, 270))
-"""Nodes in z and in w, for a group that follows the mean so closely that Gauss's rules would give
-its cdf steps."""
+"""Few nodes in a point's second coordinate and many in its first, such as a population's mean. A
+quantity may follow that so closely that Gauss's rules would give its cdf steps."""
 FINEST_LINE = (200, 2000)
 """The same if nothing depends on z."""
 FINE_REACH = 5.0
@@ -104,13 +106,16 @@ class Straightened:
 
     def node_sets(self) -> Iterator[Nodes]:
         if not any(self.is_idle):
-            for order in ORDERS:
+            for order in GAUSS_ORDERS:
                 points, weights = self.table.gauss_nodes(order)
                 yield Nodes(self.frame.points(points), weights)
-            for outer, inner in FINE_RULES:
-                yield self._product(_gauss(outer), _even(inner))
+            for few, many in FINE_RULES:
+                if self.frame.inner == 0:
+                    yield self._product(_gauss(few), _even(many))
+                else:
+                    yield self._product(_even(many), _gauss(few))
             return
-        rules = [*map(_gauss, ORDERS), *map(_even, FINEST_LINE)]
+        rules = [*map(_gauss, GAUSS_ORDERS), *map(_even, FINEST_LINE)]
         for rule in rules:
             if self.is_idle[self.frame.inner]:
                 yield self._product(rule, _gauss(1))
