@@ -16,10 +16,10 @@ from bayesfit._drawing.canvas import (
 )
 from bayesfit._drawing.density import quantiles
 from bayesfit._drawing.marginals import marginal_prior, prior_label
-from bayesfit._drawing.population import with_population_held
 from bayesfit._drawing.subject import position_of
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.held_population import with_population_held
 from bayesfit._functions.costs import NegativeLogLikelihood
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, IntArray, quietly

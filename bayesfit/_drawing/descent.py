@@ -15,10 +15,10 @@ from bayesfit._drawing.canvas import (
     line_style,
 )
 from bayesfit._drawing.contours import coefficient_pair, plane_through, refuse_group_terms
-from bayesfit._drawing.population import with_population_held
 from bayesfit._drawing.subject import ungrouped
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.held_population import with_population_held
 from bayesfit._model.conditional import Conditional
 from bayesfit._numeric import FloatArray, IntArray, quietly
 from bayesfit.losses import Loss

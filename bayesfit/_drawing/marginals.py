@@ -8,9 +8,9 @@ from bayesfit._distributions.scipy_family import as_array_distribution
 from bayesfit._distributions.symmetric import Normal, StudentT
 from bayesfit._drawing.covariance_prior import as_reported
 from bayesfit._drawing.density import has_density
-from bayesfit._drawing.population import population_marginal
 from bayesfit._drawing.subject import declared_at
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.held_population import population_marginal
 from bayesfit._inference.inference import Inference
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray

@@ -19,12 +19,12 @@ from bayesfit._drawing.canvas import (
 )
 from bayesfit._drawing.group_effects import term_position
 from bayesfit._drawing.marginals import marginal_prior
-from bayesfit._drawing.population import population_value
 from bayesfit._drawing.subject import position_of
 from bayesfit._drawing.unpooled import unpooled_effects
 from bayesfit._errors import ModelError, show
 from bayesfit._estimation import levels
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.held_population import population_value
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._inference.multilevel.mode import point_of
 from bayesfit._model.model import Model

@@ -19,10 +19,10 @@ from bayesfit._drawing.canvas import (
     legend_entry,
     shortened,
 )
-from bayesfit._drawing.population import conjugate_population, stratum_of
 from bayesfit._drawing.subject import group_number, is_of_shares, one_group
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.held_population import conjugate_population, stratum_of
 from bayesfit._inference.multilevel.population import population_of
 from bayesfit._numeric import FloatArray, quietly
 

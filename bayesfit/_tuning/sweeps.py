@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayesfit._drawing.population import PLUG_IN, with_population_held
 from bayesfit._errors import ModelError, check_size, real
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.held_population import with_population_held
 from bayesfit._fit.fit import Fit, estimation_of
 from bayesfit._inference.inference import Inference
 from bayesfit._inference.routes import is_conjugate
@@ -92,6 +92,9 @@ def sensitivity(
     For pseudo-counts this k is not that of `path`. Beta(2, 2) scaled by 0.5 is the flat
     Beta(1, 1), which `path` reaches only at k = 0.
 
+    Under `priors.Hierarchical` the population and an unknown noise are held at their MAP, as for
+    `path`. Each summary takes them as known, so at k = 1 it is narrower than the fit's own.
+
     Parameters
     ----------
     fit
@@ -114,13 +117,8 @@ def sensitivity(
     >>> sensitivity(coin, [0.5, 1, 4])["mean"].round(3).tolist()
     [0.667, 0.625, 0.55]
     """
-    estimation = estimation_of(fit)
+    estimation = with_population_held(estimation_of(fit))
     model, inference = estimation.model, estimation.inference
-    if model.prior.is_hierarchical:
-        raise ModelError(
-            f"{model.prior!r} learns its strength, so it has none to scale. plots.group_sd shows "
-            f"what the data says of it, and sensitivity is for a given one. {PLUG_IN}"
-        )
     model.prior.scaled(1)  # refuses a prior that has no strength
     _check_has_spread(model)
 

@@ -404,13 +404,17 @@ def test_a_tuned_ridges_path_is_that_of_its_population_at_the_map():
         (L.Poisson(), P.Gamma, ROWS.k),
         (L.Bernoulli(), P.Beta, ROWS.k > 2),
         (L.Gaussian(mean=0), P.InverseGamma, ROWS.y),
+        (L.Gaussian(sd=1), P.Gaussian, ROWS.y),
         (L.Categorical(), P.Dirichlet, (ROWS.k % 3).astype(str)),
     ],
 )
-def test_a_populations_path_passes_through_the_fit(likelihood, family, y):
-    fit = bf.fit(likelihood, P.Hierarchical(family), y, by=ROWS.g)
+@pytest.mark.parametrize("within", [(), "half"])
+def test_a_populations_path_passes_through_the_fit(likelihood, family, y, within):
+    keys = ROWS[["g"]].assign(half=np.arange(len(ROWS)) % 2)
+    fit = bf.fit(likelihood, P.Hierarchical(family, within=within), y, by=["g", "half"], data=keys)
     assert_allclose(bf.path(fit, [1]).iloc[0], fit.map, 1e-8)
-    assert "profile likelihood" in legend(plots.group_sd(fit))
+    assert_allclose(bf.sensitivity(fit, [1, 5]).loc[1, "map"], fit.map, 1e-8)
+    assert "profile likelihood" in legend(plots.group_sd(fit, stratum=0 if within else None))
 
 
 def test_a_mixed_path_is_the_map_under_each_scaled_prior():
@@ -447,7 +451,7 @@ PICTURES = {
     "curve": (lambda fit: plots.curve(fit, "x", data=ROWS), MIXED | RIDGE),
     "shrinkage": (plots.shrinkage, MIXED | BY),
     "group_effects": (plots.group_effects, MIXED),
-    "sensitivity": (lambda fit: plots.sensitivity(bf.sensitivity(fit, [1, 9])), MIXED),
+    "sensitivity": (lambda fit: plots.sensitivity(bf.sensitivity(fit, [1, 9])), MIXED | BY | RIDGE),
     "contours": (plots.contours, RIDGE),
     "descent": (plots.descent, RIDGE),
     "learning_rates": (plots.learning_rates, RIDGE),

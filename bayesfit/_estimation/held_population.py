@@ -2,18 +2,20 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
 from bayesfit import priors
 from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.distribution import labelled
+from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._inference.multilevel.population import population_of
-from bayesfit._inference.multilevel.strata import Stratum, hierarchical_prior
-
-PLUG_IN = "Give it a fit with a fixed prior, such as fit.with_prior(tuning.prior)."
+from bayesfit._inference.multilevel.strata import Stratum, hierarchical_prior, split_into_strata
+from bayesfit._numeric import FloatArray
 
 
 def stratum_of(estimation: Estimation, group: int) -> Stratum:
@@ -68,42 +70,58 @@ def conjugate_population(stratum: Stratum) -> ArrayDistribution:
 def with_population_held(estimation: Estimation) -> Estimation:
     """The ordinary fit whose prior and noise are a hierarchical fit's, held at their MAP.
 
-    It serves pictures of the MAP and of the cost. Its intervals would be too narrow. Any other
-    fit is returned as it is.
+    It serves questions about one prior, such as what a stronger one would do. Any other fit is
+    returned as it is.
     """
     if not estimation.prior.is_hierarchical:
         return estimation
-    stratum, *others = estimation.inference.strata
-    if others:
-        raise ModelError(f"This needs one prior, and within= makes several. {PLUG_IN}")
-    prior = _as_prior(estimation, stratum)
     likelihood = estimation.likelihood
-    if likelihood.has_unknown_noise and stratum.pooling.members is not None:
-        noise = float(estimation.map.value[0, -1])
-        is_sd = estimation.model.function.reports_sd
-        likelihood = likelihood.with_noise(noise if is_sd else noise**0.5)
-    return replace(estimation, likelihood=likelihood, prior=prior)
+    if likelihood.has_unknown_noise and estimation.inference.strata[0].pooling.members is not None:
+        likelihood = likelihood.with_noise(_noise_sd(estimation))
+    return replace(estimation, likelihood=likelihood, prior=_as_prior(estimation))
 
 
-def _as_prior(estimation: Estimation, stratum: Stratum) -> priors.Prior:
-    names = stratum.function.names
-    spreads = np.array([population_value(estimation, stratum, "spread", name) for name in names])
-    pooled = spreads[~np.isnan(spreads)]
-    if not len(pooled) or not np.all((pooled > 0) & np.isfinite(pooled)):
-        raise ModelError(f"The population has no MAP with a finite spread above 0. {PLUG_IN}")
-    family = hierarchical_prior(estimation.model).family
-    if family is priors.Gaussian:
-        by_name: dict[Hashable, priors.Prior] = {
-            name: priors.Gaussian(population_value(estimation, stratum, "mean", name), sd=spread)
-            for name, spread in zip(names, spreads)
-            if not np.isnan(spread)
-        }
-        return priors.ByName(by_name, default=priors.Flat())
-    fields = conjugate_population(stratum).squeezed().parameters
-    if family is priors.Dirichlet:
-        return priors.Dirichlet(dict(zip(names, fields["alpha"])))
-    if family is priors.Gamma:
-        return priors.Gamma(fields["a"], rate=fields["rate"])
-    if family is priors.InverseGamma:
-        return priors.InverseGamma(fields["a"], scale=fields["scale"])
-    return priors.Beta(fields["a"], fields["b"])
+def _noise_sd(estimation: Estimation) -> float:
+    """At its MAP. The variances of several strata are averaged over the rows."""
+    function = estimation.model.function
+    noises = estimation.map.value[:, -1]
+    variances = noises**2 if function.reports_sd else noises
+    return float(np.sqrt(np.average(variances, weights=function.n)))
+
+
+def _as_prior(estimation: Estimation) -> priors.Prior:
+    """It has a row for each stratum, and a column for each parameter that is pooled."""
+    strata = estimation.inference.strata
+    names = strata[0].function.names
+    spreads = _values(estimation, "spread")
+    is_pooled = ~np.isnan(spreads).all(axis=0)
+    spreads = spreads[:, is_pooled]
+    if not spreads.size or not np.all((spreads > 0) & np.isfinite(spreads)):
+        raise ModelError(
+            "The population has no MAP with a finite spread above 0. Give the fit a fixed prior, "
+            "with with_prior."
+        )
+    if strata[0].pooling.members is None:
+        parts = [conjugate_population(stratum) for stratum in strata]
+        fields = [
+            np.vstack([part.parameters[name] for part in parts]) for name in parts[0].parameters
+        ]
+        population = type(parts[0])(*fields)
+    else:
+        population = Normal(_values(estimation, "mean")[:, is_pooled], spreads)
+    within = hierarchical_prior(estimation.model).within
+    rows, _ = split_into_strata(estimation.model.function.groups, within)
+    columns = tuple(compress(names, is_pooled))
+    prior = labelled(population, Labels(rows, columns if len(columns) > 1 else None))
+    assert isinstance(prior, priors.Prior)
+    return prior
+
+
+def _values(estimation: Estimation, kind: str) -> FloatArray:
+    """`population_value` for each stratum and parameter."""
+    return np.array(
+        [
+            [population_value(estimation, stratum, kind, name) for name in stratum.function.names]
+            for stratum in estimation.inference.strata
+        ]
+    )
