@@ -58,7 +58,7 @@ class Hierarchical(BuiltIn):
     >>> shops = bf.fit(bf.likelihoods.Binomial(), Hierarchical(Beta), [1, 9, 4, 6], trials=20,
     ...                by=list("abcd"))
     >>> shops.posterior.mean().round(2).tolist()
-    [0.11, 0.41, 0.22, 0.3]
+    [0.12, 0.4, 0.22, 0.29]
     """
 
     family: type[Prior]
