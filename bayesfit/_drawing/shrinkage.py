@@ -24,7 +24,7 @@ from bayesfit._drawing.unpooled import unpooled_effects
 from bayesfit._errors import ModelError, show
 from bayesfit._estimation import levels
 from bayesfit._estimation.estimation import Estimation
-from bayesfit._estimation.held_population import population_value
+from bayesfit._estimation.held_population import population_values
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._inference.multilevel.mode import point_of
 from bayesfit._model.model import Model
@@ -116,8 +116,7 @@ def _of_groups(estimation: Estimation, parameter: Hashable | None) -> _Estimates
     j = position_of(estimation, parameter)
     name = function.names[j]
     if estimation.prior.is_hierarchical:
-        strata = estimation.inference.strata
-        targets = [population_value(estimation, stratum, "mean", name) for stratum in strata]
+        targets = population_values(estimation, "mean")[:, j].tolist()
         labels = "MLE", "MAP", "population mean"
     else:
         targets = [_shared_prior_mean(estimation.model, j)]

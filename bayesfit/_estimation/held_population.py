@@ -1,8 +1,6 @@
 """A `priors.Hierarchical` population at its MAP, which is the prior behind the groups' own MAP."""
 
-from collections.abc import Hashable
 from dataclasses import replace
-from itertools import compress
 
 import numpy as np
 
@@ -15,7 +13,7 @@ from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._inference.multilevel.population import population_of
 from bayesfit._inference.multilevel.strata import Stratum, hierarchical_prior, split_into_strata
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, IntArray
 
 
 def stratum_of(estimation: Estimation, group: int) -> Stratum:
@@ -23,30 +21,28 @@ def stratum_of(estimation: Estimation, group: int) -> Stratum:
     return next(stratum for stratum in estimation.inference.strata if group in stratum.groups)
 
 
-def population_value(
-    estimation: Estimation, stratum: Stratum, kind: str, parameter: Hashable
-) -> float:
-    """The MAP of the "mean" or the "spread" of a parameter's population. NaN if it has none."""
-    function = stratum.function
-    j = function.names.index(parameter)
-    is_gaussian = stratum.pooling.members is not None
-    is_shared_or_flat = j >= len(function.parameters.declared[0].names) or _is_intercept(stratum, j)
-    if is_gaussian and is_shared_or_flat:
-        return np.nan
+def population_values(estimation: Estimation, kind: str) -> FloatArray:
+    """The MAP of the "mean" or the "spread", for each stratum and parameter. NaN if not pooled."""
+    return np.array([_values(estimation, own, kind) for own in estimation.inference.strata])
+
+
+def _values(estimation: Estimation, stratum: Stratum, kind: str) -> FloatArray:
+    pooling = stratum.pooling
     known = hierarchical_prior(estimation.model).known
-    if kind in known:
-        return known[kind]
-    names = stratum.pooling.function.names
-    label = kind if kind in names else f"{kind}[{parameter}]"
-    return float(stratum.inference.map.value[0, names.index(label)])
+    is_of_kind = [pooling.kind_of(name) == kind for name in pooling.function.names]
+    found = known[kind] if kind in known else stratum.inference.map.value[0, is_of_kind]
+    if kind == "spread" and pooling.divisors is not None:
+        found = found / pooling.divisors
+    values = np.full(len(stratum.function.names), np.nan)
+    values[_pooled(stratum)] = found
+    return values
 
 
-def _is_intercept(stratum: Stratum, j: int) -> bool:
-    """That of a regression on columns, which stays flat. A lone mean is pooled."""
-    function = stratum.function
-    return len(function.parameters.declared[0].names) > 1 and bool(
-        function.parameters.is_intercept[j]
-    )
+def _pooled(stratum: Stratum) -> IntArray:
+    """The positions of all but the noise and a regression's intercept. A lone mean is pooled."""
+    parameters = stratum.function.parameters
+    own = np.arange(len(parameters.declared[0].names))
+    return own[~parameters.is_intercept[own]] if len(own) > 1 else own
 
 
 def population_marginal(estimation: Estimation, j: int, group: int) -> ArrayDistribution | None:
@@ -54,9 +50,8 @@ def population_marginal(estimation: Estimation, j: int, group: int) -> ArrayDist
     stratum = stratum_of(estimation, group)
     if stratum.pooling.members is None:
         return conjugate_population(stratum).columns([j])
-    name = stratum.function.names[j]
-    mean = population_value(estimation, stratum, "mean", name)
-    spread = population_value(estimation, stratum, "spread", name)
+    mean = _values(estimation, stratum, "mean")[j]
+    spread = _values(estimation, stratum, "spread")[j]
     return None if np.isnan(mean) else Normal(np.full((1, 1), mean), spread)
 
 
@@ -92,14 +87,15 @@ def _noise_sd(estimation: Estimation) -> float:
 def _as_prior(estimation: Estimation) -> priors.Prior:
     """It has a row for each stratum, and a column for each parameter that is pooled."""
     strata = estimation.inference.strata
-    names = strata[0].function.names
-    spreads = _values(estimation, "spread")
-    is_pooled = ~np.isnan(spreads).all(axis=0)
-    spreads = spreads[:, is_pooled]
-    if not spreads.size or not np.all((spreads > 0) & np.isfinite(spreads)):
+    pooled = _pooled(strata[0])
+    spreads = population_values(estimation, "spread")[:, pooled]
+    means = population_values(estimation, "mean")[:, pooled]
+    support = strata[0].function.parameters.declared[0].support
+    is_inside = (support.lower < means) & (means < support.upper)
+    if not np.all(is_inside & (spreads > 0) & np.isfinite(spreads)):
         raise ModelError(
-            "The population has no MAP with a finite spread above 0. Give the fit a fixed prior, "
-            "with with_prior."
+            "The population's MAP is on the edge of its range, as when an outcome never occurs, so "
+            "it is no prior. Use a fit with a fixed one, such as fit.with_prior(tuning.prior)."
         )
     if strata[0].pooling.members is None:
         parts = [conjugate_population(stratum) for stratum in strata]
@@ -108,20 +104,10 @@ def _as_prior(estimation: Estimation) -> priors.Prior:
         ]
         population = type(parts[0])(*fields)
     else:
-        population = Normal(_values(estimation, "mean")[:, is_pooled], spreads)
+        population = Normal(means, spreads)
     within = hierarchical_prior(estimation.model).within
     rows, _ = split_into_strata(estimation.model.function.groups, within)
-    columns = tuple(compress(names, is_pooled))
+    columns = tuple(strata[0].function.names[j] for j in pooled)
     prior = labelled(population, Labels(rows, columns if len(columns) > 1 else None))
     assert isinstance(prior, priors.Prior)
     return prior
-
-
-def _values(estimation: Estimation, kind: str) -> FloatArray:
-    """`population_value` for each stratum and parameter."""
-    return np.array(
-        [
-            [population_value(estimation, stratum, kind, name) for name in stratum.function.names]
-            for stratum in estimation.inference.strata
-        ]
-    )

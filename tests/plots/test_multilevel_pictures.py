@@ -417,6 +417,13 @@ def test_a_populations_path_passes_through_the_fit(likelihood, family, y, within
     assert "profile likelihood" in legend(plots.group_sd(fit, stratum=0 if within else None))
 
 
+@pytest.mark.parametrize("terms", ["x", "x + z", "x + z + k + I(100 * x * z)"])
+def test_the_path_of_pooled_slopes_passes_through_the_fit(terms):
+    prior = P.Hierarchical(P.Gaussian)
+    fit = bf.fit(L.LinearRegression(sd=1), prior, formula=f"y ~ {terms}", by="g", data=ROWS)
+    assert_allclose(bf.path(fit, [1]).iloc[0], fit.map, 1e-7)
+
+
 def test_a_mixed_path_is_the_map_under_each_scaled_prior():
     fit = linear("y ~ x + (1 | g)", prior=P.Gaussian(sd=1))
     assert_allclose(bf.path(fit, [100]).iloc[0], fit.with_prior(P.Gaussian(sd=0.1)).map)
@@ -495,6 +502,10 @@ def test_the_natural_picture_shows_the_slopes_or_else_the_groups(formula, xlabel
         (lambda: plots.shrinkage(linear("y ~ 1 + (1 | g) + (1 | k)")), "Name one"),
         (lambda: plots.shrinkage(schools(), factor="g"), "group terms"),
         (lambda: bf.path(linear("y ~ x + (1 | g)")), "no strength"),
+        (
+            lambda: bf.sensitivity(bf.tune(L.Binomial(), P.Beta, [5, 5], trials=5, by=[1, 2]).fit),
+            "edge of its range",
+        ),
     ],
 )
 def test_bad_input_is_refused(draw, message):
