@@ -3,7 +3,7 @@
 Each repeat draws groups from a fixed population, and data from those groups. A cell's figure is
 the share of all those groups' true values that lie in their intervals.
 
-    python tests/benchmarks/coverage.py [values in each cell] [family ...]
+    python tests/benchmarks/interval_coverage.py [values in each cell] [family ...]
 """
 
 import sys
