@@ -15,7 +15,8 @@ from bayesfit._errors import FitWarning, listing
 def warn_of_lookalikes(labels: pd.Index) -> None:
     """Warn of labels such as "Paris" and "paris ", which are kept apart."""
     for levels in levels_by_key(labels):
-        if levels.dtype.kind != "O":
+        values = levels.categories if isinstance(levels, pd.CategoricalIndex) else levels
+        if values.dtype.kind != "O":
             continue
         looks = pd.Index([_look(label) for label in levels.tolist()], dtype=object)
         if looks.is_unique:

@@ -35,7 +35,7 @@ WHOLE_RESOLUTION = 1e-15
 """The relative width at which a search among whole numbers ends: floats skip the largest ones."""
 
 
-def search_quantile(distribution: "ArrayDistribution", q: Floats) -> FloatArray:
+def search_quantile(distribution: "ArrayDistribution", q: Floats, tail_tolerance: float = TAIL_TOLERANCE) -> FloatArray:
     """The least x with cdf(x) >= q.
 
     Cantelli's inequality puts it between mean - sd sqrt((1 - q) / q) and
@@ -52,7 +52,7 @@ def search_quantile(distribution: "ArrayDistribution", q: Floats) -> FloatArray:
         x = first_whole(lambda k: _cdf_excess(distribution, k, q) >= -slack, low, high)
     else:
         normal_guess = mean + sd * special.ndtri(q)
-        x = _bracketed_newton(distribution, q, normal_guess, low, high)
+        x = _bracketed_newton(distribution, q, normal_guess, low, high, tail_tolerance)
 
     x = np.where(q == 1, most, x)
     x = np.where(q == 0, least, x)
@@ -65,12 +65,13 @@ def _bracketed_newton(
     guess: FloatArray,
     low: FloatArray,
     high: FloatArray,
+    tail_tolerance: float,
 ) -> FloatArray:
     """Solve cdf(x) = q by Newton's method, bisecting whenever a step would leave the bracket.
 
     Each point tried becomes one end of the bracket, so the bracket always shrinks.
     """
-    tolerance = TAIL_TOLERANCE * np.fmin(q, 1 - q)
+    tolerance = tail_tolerance * np.fmin(q, 1 - q)
     x = np.where((low < guess) & (guess < high), guess, midpoint(low, high))
     for step in range(MAX_STEPS):
         excess = _cdf_excess(distribution, x, q)

@@ -168,16 +168,21 @@ class Table:
         return points
 
     def gauss_nodes(self, count: int) -> tuple[FloatArray, FloatArray]:
-        """Points and weights: the Gauss-Hermite product rule, carried over by those quantiles.
+        """Those of the Gauss-Hermite rule along every axis."""
+        return self.product_nodes([special.roots_hermitenorm(count)] * len(self.axes))
+
+    def product_nodes(
+        self, rules: Sequence[tuple[FloatArray, FloatArray]]
+    ) -> tuple[FloatArray, FloatArray]:
+        """Points and weights: a product of rules for normal scores, carried over by those quantiles.
 
         Points that differ in the last coordinate alone follow each other.
         """
-        scores, own_weights = special.roots_hermitenorm(count)
         points = np.empty((1, 0))
         weights = np.ones(1)
-        for _ in self.axes:
+        for scores, own_weights in rules:
             found = self._next_quantiles(points, special.ndtr(scores)[None])
-            points = np.column_stack([np.repeat(points, count, axis=0), found.ravel()])
+            points = np.column_stack([np.repeat(points, len(scores), axis=0), found.ravel()])
             weights = np.outer(weights, own_weights / own_weights.sum()).ravel()
             matters = weights > np.exp(-NEGLIGIBLE)
             points = points[matters]

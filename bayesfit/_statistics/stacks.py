@@ -193,11 +193,10 @@ class StackReader:
         """For each group, whether the Gram matrix of its columns has lost too many digits."""
         # Eliminating the column of ones centres the others. What is left decides the accuracy.
         centred = scaled_gram[:, 1:, 1:] - scaled_gram[:, 1:, :1] * scaled_gram[:, :1, 1:]
-        least_eigenvalue = np.linalg.eigvalsh(centred)[:, 0]
         is_cheap = self.rows.size * self.width <= CHEAP_CELLS
         most_condition = CHEAP_CONDITION if is_cheap else SAFE_CONDITION
         is_out_of_range = ((norms > LARGEST_NORM) | (norms < SMALLEST_NORM)).any((1, 2))
-        return (least_eigenvalue < most_condition**-2) | is_out_of_range
+        return _has_eigenvalue_below(centred, most_condition**-2) | is_out_of_range
 
     def _weighted_blocks(self) -> Iterator[FloatArray]:
         """Blocks about the origin, with each row multiplied by the root of its weight."""
@@ -236,3 +235,16 @@ class StackReader:
         if self.is_all_rows and not is_stored_by_row:
             return np.empty(shape[::-1]).T
         return np.empty(shape)
+
+
+def _has_eigenvalue_below(matrices: FloatArray, limit: float) -> BoolArray:
+    """For each of some Gram matrices whose diagonals are at most 1.
+
+    The product of all but the least eigenvalue is then below e. So the determinant, which is far
+    quicker for many small matrices, clears most of them.
+    """
+    is_below = np.ones(len(matrices), bool)
+    if len(matrices) > 1:
+        is_below = np.linalg.det(matrices) < np.e * limit
+    is_below[is_below] = np.linalg.eigvalsh(matrices[is_below])[:, 0] < limit
+    return is_below

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from benchmarks import coverage
+from benchmarks import interval_coverage
 from models import codes
 from numpy.testing import assert_allclose
 
@@ -164,9 +164,9 @@ def test_tuned_slopes_pool_towards_their_mean(reference):
 
 
 @pytest.mark.parametrize(
-    "family", [coverage.beta, coverage.gamma, coverage.gaussian, coverage.ridge]
+    "family", [interval_coverage.beta, interval_coverage.gamma, interval_coverage.gaussian, interval_coverage.ridge]
 )
 def test_tuned_intervals_cover(family):
     """The 160 values leave an error of about 2%. The benchmark has many more."""
-    hierarchical, plug_in = coverage.coverage(family, count=8, ratio=1, repeats=20).mean(0)
+    hierarchical, plug_in = interval_coverage.coverage(family, count=8, ratio=1, repeats=20).mean(0)
     assert hierarchical > max(0.9, plug_in)

@@ -12,6 +12,7 @@ from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.dependent import Dependent
 from bayesfit._distributions.heavy_tailed import HeavyTailed
 from bayesfit._distributions.mixture import Mixture, Piecewise
+from bayesfit._distributions.searches import search_quantile
 from bayesfit._errors import check_size
 from bayesfit._inference.multilevel import nodes
 from bayesfit._inference.multilevel.population import population_of, populations_at
@@ -19,7 +20,7 @@ from bayesfit._inference.multilevel.shares import SharesSample
 from bayesfit._inference.multilevel.straightened import Straightened
 from bayesfit._inference.multilevel.strata import Stratum
 from bayesfit._multilevel.populations import DirichletPopulation, Groups, Population
-from bayesfit._numeric import FloatArray, IntArray, slices, totals
+from bayesfit._numeric import FloatArray, Floats, IntArray, slices, totals
 from bayesfit.likelihoods._inputs import NewData
 
 PROBES = 16
@@ -32,6 +33,10 @@ CELLS = 2**21
 LEVELS = np.array([0.025, 0.5, 0.975])[:, None, None]
 MERGING_SHIFT = 0.01
 """In sds, the most that merging a mixture's components may move those quantiles."""
+SMALL_TAIL = 1e-3
+"""A larger one keeps 13 digits as 1 - cdf."""
+TAIL_TOLERANCE = 1e-9
+"""Relative, of the tail beyond a quantile. The nodes themselves give far fewer digits."""
 HDI_STARTS = 7
 HDI_ROUNDS = 4
 """Each narrows the mass below the interval to a third, which leaves the ends within 0.005 sd."""
@@ -49,6 +54,14 @@ Predictive = Callable[[NewData], ArrayDistribution | None]
 
 class _OfGroups(Mixture):
     """Its quantiles are dear, and it has no hidden spikes, so a short scan finds its HDI."""
+
+    def sf(self, x: Floats) -> FloatArray:
+        """SciPy takes ten times as long for a Beta's upper tail as for its lower one."""
+        tail = 1 - self.cdf(x)
+        return super().sf(x) if np.any(tail < SMALL_TAIL) else tail
+
+    def quantile(self, q: Floats) -> FloatArray:
+        return search_quantile(self, q, TAIL_TOLERANCE)
 
     def hdi(self, level: float) -> tuple[FloatArray, FloatArray]:
         steps = np.linspace(0, 1, HDI_STARTS)[:, None, None]
@@ -95,10 +108,13 @@ def _simplest(
     """The groups' mixtures, with as many components merged as leaves those of the probes alike.
 
     The nodes that are merged, into the member of the family with their mean and sd, are all of
-    them, or else those of each spread.
+    them, or else those of each spread. If every group is a probe, the second would save nothing.
     """
     by_spread = np.unique(theta[:, -1], return_inverse=True)[1]
-    for sets in (np.zeros_like(by_spread), by_spread) if np.isfinite(exact.sd()).all() else ():
+    choices = [np.zeros_like(by_spread)]
+    if len(probes) < len(function.exposure):
+        choices.append(by_spread)
+    for sets in choices if np.isfinite(exact.sd()).all() else ():
         merged = _merged(function, theta, weights, sets, probes)
         if np.isfinite(merged.sd()).all() and _have_same_ends(merged, exact):
             return _merged(function, theta, weights, sets, slice(None))

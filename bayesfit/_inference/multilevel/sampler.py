@@ -46,6 +46,10 @@ REFIT_STATES = 100
 """Over which the rows' scores and curvatures are averaged, for the working model."""
 LOG_LOCAL = (-1.6, -0.2)
 """A short move of z is 0.2 to 0.8 times as long. It frees a chain where the t is too thin."""
+GOOD_FIT = 0.75
+"""If more of the long moves are accepted in the warm-up, the t fits, and short ones are seldom due."""
+SELDOM = 0.15
+"""The share of iterations that then have one."""
 Z_ACCEPTANCE = 0.35
 """At which those moves aim, unless even independent proposals do better."""
 ACCEPTANCE = 0.8
@@ -148,13 +152,16 @@ class _Chains:
     """Of a trajectory, as an angle."""
     novelty: float = 1.0
     """The sd of the new part of a move of z. At 1 the move is an independent draw."""
+    local_share: float = 1.0
+    """Of the iterations, those with a short move of z."""
 
     def move_z(self) -> float:
-        """A long move, whose acceptance rate it returns, and then a short one."""
+        """A long move, whose acceptance rate it returns, and then perhaps a short one."""
         z = self.frame.z
         rates = []
         local = self.novelty * np.exp(self.rng.uniform(*LOG_LOCAL, (len(z), 1)))
-        for novelty in (self.novelty, local):
+        is_due = self.rng.random() < self.local_share
+        for novelty in (self.novelty, local) if is_due else (self.novelty,):
             trial = self.proposal.moved(z, novelty, self.rng)
             remainder = self.frame.at(trial).remainder(self.v)
             correction = self.proposal.logpdf(z) - self.proposal.logpdf(trial)
@@ -193,17 +200,20 @@ class _Chains:
         """Steer both steps towards their acceptance rates (Robbins and Monro, 1951)."""
         with progress_bar("warm-up", sum(WINDOWS)) as progress:
             for length in WINDOWS:
-                visited = []
+                visited, rates = [], []
                 for iteration in range(length):
                     gain = 2 / (3 + iteration) ** 0.6
                     self.step *= np.exp(gain * (self.move_v() - ACCEPTANCE))
-                    self.novelty *= np.exp(gain * (self.move_z() - Z_ACCEPTANCE))
+                    rates.append(self.move_z())
+                    self.novelty *= np.exp(gain * (rates[-1] - Z_ACCEPTANCE))
                     self.step = float(np.clip(self.step, 0.01, LONGEST_STEP))
                     self.novelty = min(self.novelty, 1.0)
                     visited.append((self.frame.z, self.v))
                     progress.update()
                 if length != WINDOWS[-1]:
                     self._refit(*map(np.vstack, zip(*visited[length // 3 :])))
+        if np.mean(rates) > GOOD_FIT:
+            self.local_share = SELDOM
 
     def _refit(self, z: FloatArray, v: FloatArray) -> None:
         """Fit the t to the states that were visited, and the working model to the last of them."""

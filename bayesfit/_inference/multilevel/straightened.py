@@ -107,8 +107,7 @@ class Straightened:
     def node_sets(self) -> Iterator[Nodes]:
         if not any(self.is_idle):
             for order in GAUSS_ORDERS:
-                points, weights = self.table.gauss_nodes(order)
-                yield Nodes(self.frame.points(points), weights)
+                yield self._product(_gauss(order), _gauss(order))
             for few, many in FINE_RULES:
                 if self.frame.inner == 0:
                     yield self._product(_gauss(few), _even(many))
@@ -124,11 +123,8 @@ class Straightened:
 
     def _product(self, outer: Nodes, inner: Nodes) -> Nodes:
         """From rules for normal scores."""
-        scores = np.stack(np.meshgrid(outer.points, inner.points, indexing="ij"), -1).reshape(-1, 2)
-        weights = np.outer(outer.weights, inner.weights).ravel()
-        matters = weights > np.exp(-NEGLIGIBLE) * weights.sum()
-        points = self.frame.points(self.table.draw(special.ndtr(scores[matters])))
-        return Nodes(points, weights[matters] / weights[matters].sum())
+        points, weights = self.table.product_nodes([outer, inner])
+        return Nodes(self.frame.points(points), weights)
 
     def draw(self, rng: np.random.Generator, size: int) -> FloatArray:
         levels = rng.random((size, 2))
