@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 import numpy as np
 from scipy import special
@@ -16,7 +16,7 @@ from bayesfit._distributions.base import (
     Joint,
     Question,
 )
-from bayesfit._distributions.searches import search_quantile
+from bayesfit._distributions.searches import TAIL_TOLERANCE, search_quantile
 from bayesfit._numeric import FloatArray, Floats, IntArray
 
 COMPONENT_AXIS = -3
@@ -37,6 +37,9 @@ class Mixture(ArrayDistribution):
 
     component: ArrayDistribution
     weights: FloatArray
+
+    tail_tolerance: ClassVar[float] = TAIL_TOLERANCE
+    """Of the search for a quantile."""
 
     @property
     def discrete(self) -> bool:
@@ -103,9 +106,10 @@ class Mixture(ArrayDistribution):
 
     def quantile(self, q: Floats) -> FloatArray:
         levels = np.asarray(q)
+        search = partial(search_quantile, self, tail_tolerance=self.tail_tolerance)
         if levels.ndim == 3 and 1 < len(levels) <= FEW_LEVELS:
-            return np.stack([search_quantile(self, level) for level in levels])
-        return search_quantile(self, q)
+            return np.stack([search(level) for level in levels])
+        return search(q)
 
     def sample(self, rng: Generator, size: int) -> FloatArray:
         return self.coupled_sample(rng, size, chooser=rng)

@@ -35,7 +35,9 @@ WHOLE_RESOLUTION = 1e-15
 """The relative width at which a search among whole numbers ends: floats skip the largest ones."""
 
 
-def search_quantile(distribution: "ArrayDistribution", q: Floats, tail_tolerance: float = TAIL_TOLERANCE) -> FloatArray:
+def search_quantile(
+    distribution: "ArrayDistribution", q: Floats, tail_tolerance: float = TAIL_TOLERANCE
+) -> FloatArray:
     """The least x with cdf(x) >= q.
 
     Cantelli's inequality puts it between mean - sd sqrt((1 - q) / q) and

@@ -43,13 +43,13 @@ def _lagrange(nodes: FloatArray, x: FloatArray, stencil: int) -> tuple[FloatArra
     """The matrix that takes values at the nodes to those at x, and the interval of each x."""
     interval = np.clip(np.searchsorted(nodes, x) - 1, 0, len(nodes) - 2)
     first = np.clip(interval + 1 - stencil // 2, 0, len(nodes) - stencil)
-    used = first[:, None] + np.arange(stencil)
-    own = nodes[used]
-    is_other = ~np.eye(stencil, dtype=bool)
-    tops = np.where(is_other, (x[:, None] - own)[:, None, :], 1)
-    bottoms = np.where(is_other, own[:, :, None] - own[:, None, :], 1)
+    places = np.arange(stencil)[:, None]
+    stencils = nodes[places + np.arange(len(nodes) - stencil + 1)]
+    is_other = ~np.eye(stencil, dtype=bool)[..., None]
+    tops = np.where(is_other, x - stencils[:, first], 1).prod(1)
+    bottoms = np.where(is_other, stencils[:, None] - stencils, 1).prod(1)
     matrix = np.zeros((len(x), len(nodes)))
-    matrix[np.arange(len(x))[:, None], used] = (tops / bottoms).prod(-1)
+    matrix[np.arange(len(x)), first + places] = tops / bottoms[:, first]
     return matrix, interval
 
 
@@ -174,7 +174,7 @@ class Table:
     def product_nodes(
         self, rules: Sequence[tuple[FloatArray, FloatArray]]
     ) -> tuple[FloatArray, FloatArray]:
-        """Points and weights: a product of rules for normal scores, carried over by those quantiles.
+        """Points and weights: a product of rules for normal scores, carried over by `draw`.
 
         Points that differ in the last coordinate alone follow each other.
         """

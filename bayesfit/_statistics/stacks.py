@@ -216,7 +216,7 @@ class StackReader:
         for part in slices(self.height, height):
             rows = self.rows[:, part]
             index = part if self.is_all_rows else rows.ravel()
-            X = dense(self.X[index]).reshape(*rows.shape, self.width - 2)
+            X = _rows_of(self.X, index).reshape(*rows.shape, self.width - 2)
             y = self.y[index].reshape(rows.shape)
             block = buffer[:, : rows.shape[1]]
             block[..., 0] = 1
@@ -230,11 +230,21 @@ class StackReader:
 
     def _buffer(self, height: int) -> FloatArray:
         """Room for a block, laid out in memory like the rows that are copied into it."""
-        shape = (self.n_groups, height, self.width)
         is_stored_by_row = isinstance(self.X, np.ndarray) and self.X.flags.c_contiguous
-        if self.is_all_rows and not is_stored_by_row:
-            return np.empty(shape[::-1]).T
-        return np.empty(shape)
+        if not is_stored_by_row and (self.is_all_rows or _is_stored_by_column(self.X)):
+            return np.moveaxis(np.empty((self.width, self.n_groups, height)), 0, -1)
+        return np.empty((self.n_groups, height, self.width))
+
+
+def _is_stored_by_column(X: Matrix) -> bool:
+    return isinstance(X, np.ndarray) and X.flags.f_contiguous
+
+
+def _rows_of(X: Matrix, index: slice | NDArray[np.signedinteger]) -> NDArray[Any]:
+    """A frame's few columns are gathered several times as fast one by one as row by row."""
+    if _is_stored_by_column(X) and not isinstance(index, slice):
+        return np.asarray(X.T.take(index, axis=1).T)
+    return dense(X[index])
 
 
 def _has_eigenvalue_below(matrices: FloatArray, limit: float) -> BoolArray:

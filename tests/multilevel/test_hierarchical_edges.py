@@ -164,7 +164,13 @@ def test_tuned_slopes_pool_towards_their_mean(reference):
 
 
 @pytest.mark.parametrize(
-    "family", [interval_coverage.beta, interval_coverage.gamma, interval_coverage.gaussian, interval_coverage.ridge]
+    "family",
+    [
+        interval_coverage.beta,
+        interval_coverage.gamma,
+        interval_coverage.gaussian,
+        interval_coverage.ridge,
+    ],
 )
 def test_tuned_intervals_cover(family):
     """The 160 values leave an error of about 2%. The benchmark has many more."""

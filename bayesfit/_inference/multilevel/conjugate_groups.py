@@ -12,7 +12,6 @@ from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.dependent import Dependent
 from bayesfit._distributions.heavy_tailed import HeavyTailed
 from bayesfit._distributions.mixture import Mixture, Piecewise
-from bayesfit._distributions.searches import search_quantile
 from bayesfit._errors import check_size
 from bayesfit._inference.multilevel import nodes
 from bayesfit._inference.multilevel.population import population_of, populations_at
@@ -35,8 +34,6 @@ MERGING_SHIFT = 0.01
 """In sds, the most that merging a mixture's components may move those quantiles."""
 SMALL_TAIL = 1e-3
 """A larger one keeps 13 digits as 1 - cdf."""
-TAIL_TOLERANCE = 1e-9
-"""Relative, of the tail beyond a quantile. The nodes themselves give far fewer digits."""
 HDI_STARTS = 7
 HDI_ROUNDS = 4
 """Each narrows the mass below the interval to a third, which leaves the ends within 0.005 sd."""
@@ -55,13 +52,12 @@ Predictive = Callable[[NewData], ArrayDistribution | None]
 class _OfGroups(Mixture):
     """Its quantiles are dear, and it has no hidden spikes, so a short scan finds its HDI."""
 
+    tail_tolerance = 1e-9  # the nodes themselves give far fewer digits
+
     def sf(self, x: Floats) -> FloatArray:
         """SciPy takes ten times as long for a Beta's upper tail as for its lower one."""
         tail = 1 - self.cdf(x)
         return super().sf(x) if np.any(tail < SMALL_TAIL) else tail
-
-    def quantile(self, q: Floats) -> FloatArray:
-        return search_quantile(self, q, TAIL_TOLERANCE)
 
     def hdi(self, level: float) -> tuple[FloatArray, FloatArray]:
         steps = np.linspace(0, 1, HDI_STARTS)[:, None, None]

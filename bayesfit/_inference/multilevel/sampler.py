@@ -47,7 +47,7 @@ REFIT_STATES = 100
 LOG_LOCAL = (-1.6, -0.2)
 """A short move of z is 0.2 to 0.8 times as long. It frees a chain where the t is too thin."""
 GOOD_FIT = 0.75
-"""If more of the long moves are accepted in the warm-up, the t fits, and short ones are seldom due."""
+"""If the warm-up accepts more of the long moves, the t fits, and short ones are seldom due."""
 SELDOM = 0.15
 """The share of iterations that then have one."""
 Z_ACCEPTANCE = 0.35
