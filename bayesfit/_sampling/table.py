@@ -3,11 +3,12 @@
 A log density is far smoother than the density: a normal's is a parabola, and a heavy tail in the
 log of an sd is a straight line. So a coarse grid, read by polynomial interpolation, stands in for
 a function that may be costly. Each axis is lengthened until it holds all the mass, and an interval
-is halved wherever polynomials of two degrees disagree. All integrals are then of the interpolant.
+is halved wherever polynomials of two degrees disagree, or a ridge could pass unseen. All integrals
+are then of the interpolant.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -29,6 +30,15 @@ LONGEST_AXIS = 100.0
 TOLERANCE = {1: 2e-4, 2: 4e-4, 3: 4e-4, 4: 1.5e-3}
 """By the number of axes, the share of the mass in one interval by which the two polynomials may
 differ. The ends of a 95% interval are then right to 0.005 sds, and with four axes to 0.015."""
+HIDDEN_RISE = 5.0
+"""Of a ceiling over its interval's ends. The interval is then about three sds of a peak wide."""
+UNEVEN = 4.5
+"""Across an interval so many times as long as its neighbour, both polynomials can be far off."""
+EXCESS = (-0.7, 0.1)
+"""The range of the log of the integral over the trapezoid rule's. That rule gives a normal up to 15%
+too much along each axis, and anything further off is a ridge that passes between the nodes."""
+MOST_DISAGREEMENT = 0.01
+"""Between the logs of the integral, if the axes are taken in several orders."""
 MOST_ROUNDS = 30
 """Of lengthening and halving."""
 FLOOR = -1e6
@@ -132,6 +142,21 @@ class Table:
     def log_integral(self) -> float:
         return float(self.of([]).values)
 
+    @property
+    def is_resolved(self) -> bool:
+        """Whether the nodes themselves hold the mass.
+
+        Across a thin slanting ridge the polynomials make up far more, and agree with each other.
+        """
+        top = self.values.max()
+        total = np.exp(self.values - top)
+        for nodes in reversed(self.axes):
+            total = np.trapezoid(total, nodes)
+        by_axis = np.array([self.of([axis]).log_integral for axis in range(len(self.axes))])
+        least, most = EXCESS
+        is_near_nodes = least < by_axis[0] - top - np.log(total) < most
+        return bool(is_near_nodes and np.ptp(by_axis) < MOST_DISAGREEMENT)
+
     def marginal(self, axis: int) -> tuple[FloatArray, FloatArray]:
         """Finely spaced values of one coordinate, and their log density up to a constant."""
         x = subdivided(self.axes[axis])
@@ -224,7 +249,10 @@ def tabulate(
             if np.any(abs(outer - mode[axis]) > LONGEST_AXIS):
                 return Table(axes, values, is_accurate=False, is_proper=False)
             middles = (nodes[:-1] + nodes[1:]) / 2
-            new = np.append(outer, middles[_is_rough(axes, axis, lines, middles)])
+            is_wide = _is_rough(axes, axis, lines, middles)
+            if not is_wide.any():
+                is_wide = _may_hide_a_ridge(nodes, lines) | _is_uneven(nodes, lines)
+            new = np.append(outer, middles[is_wide])
             if not len(new):
                 continue
             is_done = False
@@ -235,7 +263,8 @@ def tabulate(
             values = np.concatenate([values, added], axis).take(order, axis)
             axes[axis] = np.append(nodes, new)[order]
         if is_done:
-            return Table(axes, values)
+            table = Table(axes, values)
+            return table if table.is_resolved else replace(table, is_accurate=False)
     return Table(axes, values, is_accurate=False)
 
 
@@ -254,6 +283,26 @@ def _further_out(nodes: FloatArray, lines: FloatArray) -> FloatArray:
         if lines[..., end].max() > -NEGLIGIBLE:
             new.append(nodes[end] + GROWTH * (nodes[end] - nodes[inner]))
     return np.array(new)
+
+
+def _may_hide_a_ridge(nodes: FloatArray, lines: FloatArray) -> BoolArray:
+    """Marks the intervals in which some line could rise far above both ends, and so hold mass.
+
+    Nothing is known beyond an axis, so a line is taken to drop there as steeply as it can.
+    """
+    rows = lines.reshape(-1, len(nodes))
+    padded = np.pad(rows, ((0, 0), (1, 1)), constant_values=2 * FLOOR)
+    ceilings = _ceilings(np.r_[nodes[0] - 1, nodes, nodes[-1] + 1], padded)[:, 1:-1]
+    rise = ceilings - np.maximum(rows[:, :-1], rows[:, 1:])
+    return np.asarray(np.any((rise > HIDDEN_RISE) & (ceilings > -NEGLIGIBLE / 2), axis=0))
+
+
+def _is_uneven(nodes: FloatArray, lines: FloatArray) -> BoolArray:
+    """Marks the intervals with mass at an end that are far longer than the one before or after."""
+    gaps = np.diff(nodes)
+    neighbours = np.minimum(np.r_[np.inf, gaps[:-1]], np.r_[gaps[1:], np.inf])
+    has_mass = lines.reshape(-1, len(nodes)).max(0) > -NEGLIGIBLE / 2
+    return np.asarray((gaps > UNEVEN * neighbours) & (has_mass[:-1] | has_mass[1:]))
 
 
 def _is_rough(

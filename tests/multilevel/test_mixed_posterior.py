@@ -385,3 +385,51 @@ def test_a_bayes_factor_tells_whether_groups_differ():
         fits = {"groups": fit("y ~ x + (1 | g)", data), "none": fit("y ~ x", data)}
         factors = bf.bayes_factors(fits)["log_evidence"]
         assert sign * (factors["groups"] - factors["none"]) > 1
+
+
+def nested_intervals(data):
+    """The 95% intervals of both sds and the noise sd, by a grid of the two sds over sigma.
+
+    Each h is reduced to its mean, each g is inverted by Sherman and Morrison's formula, and the
+    intercept and the noise are integrated by hand.
+    """
+    cells = data.groupby("h").agg(g=("g", "first"), m=("y", "size"), mean=("y", "mean"))
+    within = ((data["y"] - data.groupby("h")["y"].transform("mean")) ** 2).sum()
+    members = pd.get_dummies(cells["g"]).to_numpy(float)
+    powers = cells["mean"].to_numpy() ** np.arange(3)[:, None]
+    logs = np.arange(-7, 9, 0.025)
+    a = np.exp(logs)[:, None]
+    heights, squares = [], []
+    for b in np.exp(logs):
+        w = 1 / (b**2 + 1 / cells["m"].to_numpy())
+        s0, s1, s2 = (w * powers) @ members
+        shrunk = 1 + a**2 * s0
+        t0, t1 = (s0 / shrunk).sum(1), (s1 / shrunk).sum(1)
+        squares.append(within + (s2 - a**2 * s1**2 / shrunk).sum(1) - t1**2 / t0)
+        log_determinant = np.log(shrunk).sum(1) - np.log(w).sum() + np.log(t0)
+        heights.append(-(log_determinant + (len(data) - 1) * np.log(squares[-1])) / 2)
+    of_prior = boundary_avoiding(np.exp(logs)) + logs
+    weights = special.softmax(np.array(heights) + of_prior + of_prior[:, None]).ravel()
+    rng = np.random.default_rng(0)
+    levels = (np.arange(200_000) + 0.5) / 200_000
+    picked = np.searchsorted(np.cumsum(weights), levels)
+    sigma = np.sqrt(np.ravel(squares)[picked] / rng.chisquare(len(data) - 1, len(picked)))
+    of_h, of_g = np.exp(logs[np.array(np.divmod(picked, len(logs)))])
+    return np.quantile([of_g * sigma, of_h * sigma, sigma**2], [0.025, 0.975], axis=1).T
+
+
+@pytest.mark.parametrize("seed", [0, 1, 2])
+@pytest.mark.parametrize("design", ["nearly twin factors", "few spare rows"])
+def test_a_thin_bent_ridge_is_followed_to_its_ends(design, seed):
+    rng = np.random.default_rng(seed)
+    if design == "nearly twin factors":
+        parents = np.r_[np.arange(200), 0]
+        h, noise = np.repeat(np.arange(201), 5), 0.01
+    else:
+        parents = np.repeat(np.arange(100), 3)
+        h, noise = np.r_[np.arange(300), 0], 0.3
+    y = rng.normal(size=200)[parents[h]] + rng.normal(size=300)[h] + rng.normal(0, noise, len(h))
+    data = pd.DataFrame({"g": parents[h], "h": h, "y": y})
+    found = fit("y ~ (1 | g) + (1 | h)", data).summary()[["lower", "upper"]][1:]
+    expected = nested_intervals(data)
+    assert (abs(found - expected) < 0.03 * np.diff(expected)).all(axis=None)

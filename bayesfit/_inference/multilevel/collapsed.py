@@ -78,9 +78,13 @@ def posterior(tails: Tails, rng: np.random.Generator) -> Posterior | None:
     peak = nodes.rough_mode(density, starts(tails))
     if saturated.noise_can_vanish(problem, density, peak):
         return no_posterior(problem.model, _NOISE_VANISHES)
-    nodes_per_factorisation = 7 if function.auxiliary else 1
-    bent = straighten(density, peak, inner=1) if saturated.is_saturated(problem) else None
-    table = bent.table if bent else nodes.table_at(density, peak, work / nodes_per_factorisation)
+    bent, table = None, None
+    if not saturated.is_saturated(problem):
+        nodes_per_factorisation = 7 if function.auxiliary else 1
+        table = nodes.table_at(density, peak, work / nodes_per_factorisation)
+    elif saturated.can_be_straightened(problem):
+        bent = straighten(density, peak, inner=1)
+        table = bent.table
     if table is not None and not table.is_proper:
         return no_posterior(problem.model, _NOISE_VANISHES)
 

@@ -34,12 +34,17 @@ def noise_can_vanish(problem: Problem, log_density: LogDensity, peak: Peak) -> b
 
 
 def is_saturated(problem: Problem) -> bool:
+    """If so, a plain table would miss the ridge."""
     function = problem.function
-    if function.n_covariance != 1 or not function.auxiliary or not problem.natural.is_relative(0):
-        return False
+    has_few_rows = function.n[0] < ROWS_PER_EFFECT * function.factors.n_effects
+    is_slanted = any(map(problem.natural.is_relative, range(function.n_sds)))
+    return bool(function.auxiliary and is_slanted and has_few_rows)
+
+
+def can_be_straightened(problem: Problem) -> bool:
+    """Whether there is one sd, and a noise without bounds."""
     lower, upper = problem.model.bounds()
-    is_noise_free = lower[-1] <= 0 and upper[-1] == np.inf
-    return bool(is_noise_free and function.n[0] < ROWS_PER_EFFECT * function.factors.n_effects)
+    return bool(problem.function.n_covariance == 1 and lower[-1] <= 0 and upper[-1] == np.inf)
 
 
 def marginals(tails: Tails, found: Straightened) -> list[ArrayDistribution]:
