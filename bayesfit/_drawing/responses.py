@@ -17,7 +17,7 @@ from bayesfit._inference.multilevel.latent import identified, latent_of
 from bayesfit._inference.multilevel.mode import point_of
 from bayesfit._inference.multilevel.tails import Tails
 from bayesfit._multilevel.combinations import NewLevels
-from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.factors import Spread
 from bayesfit._numeric import FloatArray
 from bayesfit.likelihoods._inputs import NewData
 

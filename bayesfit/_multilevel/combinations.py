@@ -11,7 +11,8 @@ import numpy as np
 import scipy
 
 from bayesfit._errors import check_size
-from bayesfit._multilevel.function import Mixed, Spread
+from bayesfit._multilevel.factors import Spread
+from bayesfit._multilevel.function import Mixed
 from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._statistics.base import Matrix
 

@@ -17,8 +17,8 @@ from scipy import special
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, listing
 from bayesfit._model.transform import Transform
-from bayesfit._multilevel.factors import Block
-from bayesfit._multilevel.function import Mixed, Spread
+from bayesfit._multilevel.factors import Block, Spread
+from bayesfit._multilevel.function import Mixed
 from bayesfit._numeric import LOG_2PI, FloatArray, norm, triangle
 from bayesfit.parameters import POSITIVE, Interval
 from bayesfit.parameters._parameter import ParameterVector

@@ -12,8 +12,7 @@ from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._multilevel.columns import Columns, whitening
 from bayesfit._multilevel.crossed import Crossing
 from bayesfit._multilevel.elimination import Elimination
-from bayesfit._multilevel.factors import Block, Factors
-from bayesfit._multilevel.factors import Spread as Spread
+from bayesfit._multilevel.factors import Block, Factors, Spread
 from bayesfit._numeric import FloatArray, norm
 from bayesfit.parameters import Parameter
 from bayesfit.priors import Prior

@@ -9,7 +9,8 @@ import numpy as np
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._multilevel.columns import Columns
 from bayesfit._multilevel.elimination import Elimination
-from bayesfit._multilevel.function import Mixed, Spread
+from bayesfit._multilevel.factors import Spread
+from bayesfit._multilevel.function import Mixed
 from bayesfit._multilevel.given import residual_vectors
 from bayesfit._numeric import LOG_2PI, FloatArray
 from bayesfit.likelihoods._inputs import NewData

@@ -11,7 +11,8 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.scipy_family import as_array_distribution
 from bayesfit._functions.generalised import Generalised
 from bayesfit._multilevel.elimination import Elimination
-from bayesfit._multilevel.function import Marginal, Mixed, Spread
+from bayesfit._multilevel.factors import Spread
+from bayesfit._multilevel.function import Marginal, Mixed
 from bayesfit._multilevel.hermite import MOST_TERMS, Hermite
 from bayesfit._multilevel.laplace import Laplace
 from bayesfit._numeric import FloatArray

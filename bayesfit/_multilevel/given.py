@@ -13,7 +13,7 @@ import numpy as np
 
 from bayesfit._multilevel.coefficients import Coefficients
 from bayesfit._multilevel.elimination import Elimination
-from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.triangles import Triangles
 from bayesfit._numeric import LOG_2PI, FloatArray
 

@@ -17,7 +17,7 @@ from scipy import special
 
 from bayesfit._multilevel import small
 from bayesfit._multilevel.elimination import Elimination
-from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.factors import Spread
 from bayesfit._numeric import FloatArray, IntArray, slices
 
 if TYPE_CHECKING:

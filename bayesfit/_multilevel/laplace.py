@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self
 import numpy as np
 
 from bayesfit._multilevel.elimination import Elimination, Factorisation
-from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.given import residual_vectors
 from bayesfit._numeric import FloatArray
 

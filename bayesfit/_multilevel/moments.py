@@ -5,7 +5,7 @@ import numpy as np
 from bayesfit._multilevel.coefficients import Coefficients
 from bayesfit._multilevel.combinations import Combinations
 from bayesfit._multilevel.elimination import Elimination, fingerprints
-from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.given import Given, residual_vectors
 from bayesfit._numeric import FloatArray, slices
 

@@ -13,8 +13,7 @@ from bayesfit._functions.linear import Linear
 from bayesfit._functions.rank import tolerance
 from bayesfit._multilevel.columns import Columns
 from bayesfit._multilevel.combinations import ByRows, Combinations, Noise
-from bayesfit._multilevel.factors import Block, Factor, Factors
-from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.factors import Block, Factor, Factors, Spread
 from bayesfit._multilevel.generalised import GeneralisedMixed
 from bayesfit._multilevel.pooled import Pooling
 from bayesfit._multilevel.pooled_gaussian import (

@@ -35,8 +35,8 @@ HIDDEN_RISE = 5.0
 UNEVEN = 4.5
 """Across an interval so many times as long as its neighbour, both polynomials can be far off."""
 EXCESS = (-0.7, 0.1)
-"""The range of the log of the integral over the trapezoid rule's. That rule gives a normal up to 15%
-too much along each axis, and anything further off is a ridge that passes between the nodes."""
+"""The range of the log of the integral over the trapezoid rule's. That rule gives a normal up to
+15% too much along each axis, and anything further off is a ridge that passes between the nodes."""
 MOST_DISAGREEMENT = 0.01
 """Between the logs of the integral, if the axes are taken in several orders."""
 MOST_ROUNDS = 30

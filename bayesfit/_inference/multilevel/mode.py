@@ -15,7 +15,7 @@ from bayesfit._inference.task import Task
 from bayesfit._multilevel.combinations import Combinations
 from bayesfit._multilevel.coordinates import Coordinates, Entries
 from bayesfit._multilevel.elimination import Elimination
-from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.given import Given, residual_vectors
 from bayesfit._numeric import BoolArray, FloatArray, norm
 from bayesfit.optimize._ascent import ROUND_OFF, Peak, ascend

@@ -12,7 +12,8 @@ from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._multilevel.coefficients import Coefficients
 from bayesfit._multilevel.coordinates import Coordinates, Natural
-from bayesfit._multilevel.function import Marginal, Mixed, Spread
+from bayesfit._multilevel.factors import Spread
+from bayesfit._multilevel.function import Marginal, Mixed
 from bayesfit._multilevel.gaussian import LinearMixed
 from bayesfit._multilevel.generalised import GeneralisedMixed
 from bayesfit._multilevel.given import Given, residual_vectors

@@ -28,7 +28,7 @@ from bayesfit._inference.multilevel.tails import Tails
 from bayesfit._inference.posterior.draws import NO_EVIDENCE, diagnostic_and_flags
 from bayesfit._multilevel.combinations import Sample
 from bayesfit._multilevel.elimination import Elimination, Factorisation
-from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.given import Given, residual_vectors
 from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, slices
 from bayesfit._progress import progress_bar

@@ -1,7 +1,8 @@
-"""The posterior of one sd and the noise, where the effects can fit nearly every row.
+"""The posterior of the sds and the noise, where the effects can fit nearly every row.
 
 Ridge with about as many columns as rows is the usual case. The data then fixes the sd far better
-than the noise, so in log(sd / sigma) and log sigma the posterior is a thin ridge with a bend.
+than the noise, so in log(sd / sigma) and log sigma the posterior is a thin ridge with a bend. With
+one sd it is straightened for a table, and with more it is left to the lattice rules.
 """
 
 import numpy as np

@@ -23,7 +23,7 @@ from bayesfit._inference.cone import Subspace, span_of_cone
 from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._multilevel.columns import whitening
 from bayesfit._multilevel.combinations import Combinations
-from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.given import Given
 from bayesfit._multilevel.moments import moments
 from bayesfit._numeric import FloatArray, IntArray, norm

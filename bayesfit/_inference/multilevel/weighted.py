@@ -22,7 +22,7 @@ from bayesfit._inference.multilevel.surrogate import Surrogate
 from bayesfit._inference.multilevel.tails import Tails
 from bayesfit._multilevel.combinations import Sample
 from bayesfit._multilevel.elimination import Factorisation
-from bayesfit._multilevel.function import Spread
+from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.given import Given, residual_vectors
 from bayesfit._multilevel.hermite import ORDERS, Hermite, Modes
 from bayesfit._numeric import FloatArray
