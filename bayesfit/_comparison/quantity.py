@@ -62,7 +62,7 @@ class Quantity:
         draws = None
         if independent is None or fit.diagnostics.posterior.ess is not None:
             size = DRAWS if independent else _affordable_draws(len(groups))
-            draws = _draws(posterior, size, len(groups))
+            draws = _draws(posterior, size, len(groups), estimation.seed)
             if is_median:
                 draws = np.exp(draws)
         return cls(posterior, groups, draws, is_mean_log, is_median, has_mean)
@@ -115,11 +115,11 @@ def _affordable_draws(n_groups: int) -> int:
     return int(np.clip(DEPENDENT_CELLS / n_groups, *DEPENDENT_DRAWS))
 
 
-def _draws(posterior: ArrayDistribution, size: int, n_groups: int) -> FloatArray:
-    """From a fixed seed, so that a comparison is the same every time."""
+def _draws(posterior: ArrayDistribution, size: int, n_groups: int, seed: int) -> FloatArray:
+    """From the fit's seed, so that a comparison is the same every time."""
     what = f"Comparing {n_groups:,} sampled groups"
     check_size(DRAW_COPIES * size * n_groups, what, "Compare fewer at a time.")
-    return posterior.sample(np.random.default_rng(0), size)[..., 0]
+    return posterior.sample(np.random.default_rng(seed), size)[..., 0]
 
 
 def _has_light_tails(model: Model) -> bool:

@@ -10,15 +10,22 @@ import pandas as pd
 from bayesfit._data.labels import levels_by_key
 from bayesfit._data.text import spelling
 from bayesfit._errors import FitWarning, listing
+from bayesfit._numeric import FloatArray
+
+FEW_DIGITS = 1e4
+"""A larger label, such as a time, may be a float32 by chance, and near another by design."""
 
 
 def warn_of_lookalikes(labels: pd.Index) -> None:
     """Warn of labels such as "Paris" and "paris ", which are kept apart."""
     for levels in levels_by_key(labels):
         values = levels.categories if isinstance(levels, pd.CategoricalIndex) else levels
-        if values.dtype.kind != "O":
+        if values.dtype.kind == "f":
+            looks = _looks_of_floats(levels.to_numpy(float))
+        elif values.dtype.kind == "O":
+            looks = pd.Index([_look(label) for label in levels.tolist()], dtype=object)
+        else:
             continue
-        looks = pd.Index([_look(label) for label in levels.tolist()], dtype=object)
         if looks.is_unique:
             continue
         alike = np.flatnonzero(looks.duplicated(keep=False))
@@ -29,6 +36,15 @@ def warn_of_lookalikes(labels: pd.Index) -> None:
             FitWarning,
             stacklevel=2,
         )
+
+
+def _looks_of_floats(labels: FloatArray) -> pd.Index:
+    """A fraction that was once a float32, such as 0.10000000149, as the decimal it stood for."""
+    narrow = labels.astype(np.float32)
+    was_narrow = (narrow == labels) & (abs(labels) < FEW_DIGITS)
+    looks = labels.copy()
+    looks[was_narrow] = narrow[was_narrow].astype(str).astype(float)
+    return pd.Index(looks)
 
 
 def _look(label: Hashable) -> str:

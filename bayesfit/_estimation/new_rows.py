@@ -80,6 +80,12 @@ def _with_groups_of(batch: Batch, estimation: Estimation) -> Estimation:
     if groups is None or batch.groups is None or np.all(positions(groups, batch.groups) >= 0):
         return estimation
     require_new_labels(groups, batch.groups)
+    has_flat_intercept = estimation.data.features and estimation.model.parameters.is_intercept.any()
+    if estimation.prior.is_hierarchical and has_flat_intercept:
+        raise ModelError(
+            "Hierarchical pools the slopes alone, so nothing is known of a new group's intercept. "
+            "To pool that too, use a formula with group terms, such as 'y ~ x + (x | group)'."
+        )
     return estimation.of_groups(union(groups, batch.groups))
 
 

@@ -6,7 +6,7 @@ So they merge, and come from chunks or Dask, as those of any fit with groups do.
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, compress
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,7 @@ from bayesfit._multilevel.columns import LEAST_SINGULAR, Columns, whitening
 from bayesfit._multilevel.factors import Block, Factor, Factors
 from bayesfit._multilevel.gaussian import LinearMixed, within_levels
 from bayesfit._multilevel.generalised import GeneralisedMixed
-from bayesfit._numeric import FloatArray, IntArray, totals
+from bayesfit._numeric import FloatArray, IntArray, norm, totals
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.rows import Rows
 from bayesfit.parameters import POSITIVE, Interval, Parameter
@@ -186,7 +186,8 @@ def effects_of(source: Source, terms: Sequence[GroupColumns]) -> Effects:
     units: list[float] = []
     sds: list[Parameter] = []
     correlations: list[Parameter] = []
-    for own in by_keys.values():
+    for written in by_keys.values():
+        own = _without_empty_levels(source, written)
         factor, own_units, far_means = _factor(source, own)
         first = 0
         for term in own:
@@ -205,6 +206,15 @@ def effects_of(source: Source, terms: Sequence[GroupColumns]) -> Effects:
         factors.append(factor)
         units += own_units
     return Effects(Factors(factors), blocks, np.array(units), sds + correlations)
+
+
+def _without_empty_levels(source: Source, terms: Sequence[GroupColumns]) -> list[GroupColumns]:
+    """A category's level without rows has a column of zeros, and so no effects that could vary."""
+    names = [column for term in terms for column in term.columns]
+    sizes = norm(source.of_names(names).root(source.weight), axis=0)
+    used = set(compress(names, sizes > 0)) or set(names)
+    kept = [term._replace(columns=tuple(filter(used.__contains__, term.columns))) for term in terms]
+    return [term for term in kept if term.columns]
 
 
 def _auxiliary(name: str, support: Interval) -> Parameter:

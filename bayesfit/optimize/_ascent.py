@@ -28,6 +28,8 @@ QUICK_FALL = 4
 """That trust lasts while each decrement is this many times smaller than the one before."""
 LOST_GAIN = 1e-4
 """If no step can collect a decrement that is this small, it was an error of the differences."""
+TOO_WIDE = 10
+"""If an sd was taken to be so many times too large, the differences are why a step failed."""
 VALUE_STEP = 1e-3
 """In sds, for differences of values. They then place the peak to about 1e-7 sds."""
 GRADIENT_STEP = 1e-4
@@ -99,6 +101,7 @@ def ascend(
             status = "stalled"
             break
         magnitude = max(magnitude, abs(here.value)) if gain < 1 else magnitude
+        assumed = widths
         widths = np.maximum(abs(np.diagonal(here.information)), LEAST_CURVATURE) ** -0.5
         widths[is_unitless] = np.minimum(widths[is_unitless], 1)
 
@@ -121,6 +124,8 @@ def ascend(
         longest = room if penalty is None else min(room, 1)  # a longer step could cross a bound
         length, new_value = _step_length(height, point, step, value, gain, longest)
         if not new_value > value + ROUND_OFF * abs(value) + LEAST_RISE * min(gain, 1):
+            if gain >= LOST_GAIN and np.any(assumed > TOO_WIDE * widths):
+                continue
             status = "converged" if gain < LOST_GAIN else "stalled"
             break
         point = point + length * step

@@ -1,6 +1,7 @@
 """Awkward data and large sizes under `priors.Hierarchical`, and the intervals of a tuned fit."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from benchmarks import interval_coverage
 from models import codes
@@ -176,3 +177,33 @@ def test_tuned_intervals_cover(family):
     """The 160 values leave an error of about 2%. The benchmark has many more."""
     hierarchical, plug_in = interval_coverage.coverage(family, count=8, ratio=1, repeats=20).mean(0)
     assert hierarchical > max(0.9, plug_in)
+
+
+@pytest.mark.parametrize(
+    "trials, successes",
+    [
+        (10**9, [10_000_000, 10_005_000, 9_991_000]),
+        (10**9, [10_000_000, 10_005_060, 9_990_829, 10_006_325, 9_996_838]),
+        (10**7, [99_764, 100_063, 99_849, 100_161, 99_551, 99_867]),
+    ],
+)
+def test_the_mle_of_huge_counts_is_that_of_normal_proportions(trials, successes):
+    groups = range(len(successes))
+    fit = bf.fit(L.Binomial(), P.Hierarchical(P.Beta), successes, trials=trials, by=groups)
+    shares = np.array(successes) / trials
+    p = shares.mean()
+    spread = np.sqrt(max(shares.var() / (p * (1 - p)) - 1 / trials, 0))
+    assert fit.population()["mle"].tolist() == pytest.approx([p, spread], rel=2e-3)
+
+
+def test_a_new_groups_flat_intercept_is_refused():
+    data = {"g": np.repeat([0, 1, 2], 4), "x": [0, 1, 2, 3] * 3, "y": np.arange(12) % 5}
+    fit = bf.fit(L.LinearRegression(), P.Hierarchical(P.Gaussian), formula="y~x", by="g", data=data)
+    with pytest.raises(bf.ModelError, match="group terms"):
+        fit.predict(data={"x": [1], "g": [9]}, new_groups=True)
+
+
+def test_a_stratum_without_data_is_named():
+    data = {"y": [1, 4, 2, 7], "g": [0, 1, 0, 1], "r": pd.Categorical(list("aabb"), list("abz"))}
+    with pytest.raises(bf.DataError, match="'z' has no data"):
+        bf.fit(L.Poisson(), P.Hierarchical(P.Gamma, within="r"), "y", by=["r", "g"], data=data)

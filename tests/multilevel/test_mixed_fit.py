@@ -249,3 +249,19 @@ ONE = "y ~ x + (1 | g)"
 def test_what_cannot_be_done_is_refused_with_the_reason(call, message):
     with pytest.raises(bf.ModelError, match=message):
         call()
+
+
+@pytest.mark.parametrize("term", ["(c | g)", "(c || g)", "(0 + c | g)"])
+def test_an_unused_level_before_the_bar_changes_nothing(term):
+    data = simulate(0, groups=12, rows=150).assign(c=list("ab") * 75)
+    declared = data.assign(c=pd.Categorical(data["c"], list("zab")))
+    expected, found = (fit(f"y ~ x + {term}", own) for own in (data, declared))
+    assert_allclose(found.mle, expected.mle, rtol=1e-6)
+    assert_allclose(found.predict(data=declared), expected.predict(data=data), rtol=1e-6)
+
+
+def test_float32_labels_beside_their_decimals_are_warned_of():
+    data = simulate(0).eval("g = g / 10")
+    first = fit("y ~ x + (1 | g)", data.astype({"g": "float32"}))
+    with pytest.warns(bf.FitWarning, match="0.10000000149"):
+        first.update(data=data)

@@ -118,6 +118,6 @@ def diagnostic_and_flags(peak: Peak, method: str) -> tuple[Diagnostic, tuple[Fla
         return diagnostic, ()
     message = (
         f"The search stopped after {peak.n_iter} iterations, about {peak.optimality:.2g} standard "
-        "errors from the mode. A model with fewer group effects may be easier to fit."
+        "errors from the mode. A simpler model may be easier to fit."
     )
     return diagnostic, (Flag(peak.status, message, warn=True),)

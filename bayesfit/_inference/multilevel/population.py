@@ -22,6 +22,8 @@ from bayesfit.optimize._ascent import Surface, ascend
 
 SCAN = np.geomspace(1e-7, 1e2, 19)
 """The spreads that are tried as a start."""
+LOG_WEIGHT_ON_BOUND = 55
+"""At a spread of 0, each count is multiplied by up to this in the terms that cancel."""
 MOST_STARTS = 2
 """Of the scan's peaks. The likelihood can have one at a spread of zero and another inside."""
 FARTHEST = 250.0
@@ -117,7 +119,7 @@ def _highest(
     tops = tops[np.argsort(-heights[1 + tops])][:MOST_STARTS]
     peak = peaks.highest([ascend(surface, scan[j], magnitude=magnitude) for j in tops])
     ends = [(j, sign) for j in np.flatnonzero(~is_known).tolist() for sign in (-1, 1)]
-    return peaks.onto_bounds(surface, peak, ends, magnitude=magnitude)
+    return peaks.onto_bounds(surface, peak, ends, magnitude=LOG_WEIGHT_ON_BOUND * magnitude)
 
 
 def _flags(model: Model, value: FloatArray, is_on_edge: BoolArray) -> tuple[Flag, ...]:

@@ -46,6 +46,11 @@ def strata_of(model: Model, infer: Callable[[Model], "Inference"]) -> list[Strat
         return [_stratum(model, np.arange(len(model.function.n)), model.function, infer)]
     strata = []
     for label, groups in zip(labels, members):
+        if not model.function.n[groups].any():
+            raise DataError(
+                f"The stratum {show(label)} has no data, and each learns its population from its "
+                "own groups alone. If it is an unused level, call remove_unused_categories()."
+            )
         try:
             strata.append(_stratum(model, groups, model.function.of_groups(groups), infer))
         except DataError as error:
