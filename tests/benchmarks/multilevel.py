@@ -142,7 +142,7 @@ def nutpie_seconds(model, names=None):
 def posterior():
     import bambi
 
-    herds = from_lme4("cbpp").astype({"period": str})
+    herds = from_lme4("cbpp").astype({"period": "category"})
     answers = from_lme4("VerbAgg").assign(y=lambda rows: 1 * (rows["r2"] == "Y"))
     items = "y ~ Anger + Gender + btype + situ + (1 | id) + (1 | item)"
     problems = [
@@ -155,10 +155,12 @@ def posterior():
         likelihood = L.LinearRegression() if family == "gaussian" else L.LogisticRegression()
         options = {"formula": formula, "data": data, "trials": "size" if name == "cbpp" else None}
         ours, table = best(lambda k=likelihood, o=options: bf.fit(k, DEFAULTS, **o).summary())
-        model = bambi.Model(formula.replace("incidence", "p(incidence, size)"), data, family=family)
+        written = formula.replace("incidence", "p(incidence, size)")
+        vague = {"common": bambi.Prior("Normal", mu=0, sigma=100)}
+        model = bambi.Model(written, data, family=family, priors=vague)
         model.build()
         peer, draws = nutpie_seconds(model.backend.model)
-        # Bambi's default priors are other ones, so the means agree only roughly.
+        # Bambi's default priors for the sds are other ones, so the means agree only roughly.
         found = table[table.index.str.startswith(slope)]
         expected = np.ravel(draws[slope].mean(("chain", "draw")))
         assert (abs(found["mean"] - expected) < 0.6 * found["sd"]).all()

@@ -162,7 +162,7 @@ def test_a_call_that_makes_no_sense_names_the_mend(call, message):
 
 def test_an_id_column_is_refused_before_it_is_expanded():
     data = pd.DataFrame({"y": 1.0, "id": np.arange(200_000)})
-    with pytest.raises(bf.ModelError, match=r"320.0 GB.*use by="):
+    with pytest.raises(bf.ModelError, match=r"320.0 GB.*group term.*by="):
         bf.fit(L.LinearRegression(), P.Flat(), formula="y ~ C(id)", data=data)
 
 

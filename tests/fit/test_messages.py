@@ -51,7 +51,6 @@ def ols(formula, data=DATA):
         (lambda: ols("y ~ x + offset(log(x))"), "exposure="),
         (lambda: ols("y ~ factor(x)"), r"C\(...\)"),
         (lambda: ols("cbind(y, x) ~ won"), "trials="),
-        (lambda: ols("y ~ x + (1 | won)"), "by="),
     ],
 )
 def test_a_wrong_call_names_the_mend(call, mend):

@@ -102,8 +102,19 @@ def by_default(name):
 
 
 def test_every_route_is_forced():
-    assert {route for _, route in forced(1)} | {"none"} == {r.name for r in routes.MAP_ROUTES}
-    assert {route for _, route in forced(2)} == {r.name for r in routes.POSTERIOR_ROUTES}
+    """But for those of multilevel models, each of which is the only one that its models have."""
+    multilevel = {
+        "groups given their population",
+        "groups over their population",
+        "population",
+        "mixed",
+    }
+    assert {route for _, route in forced(1)} | {"none"} == {
+        r.name for r in routes.MAP_ROUTES
+    } - multilevel
+    assert {route for _, route in forced(2)} == {
+        r.name for r in routes.POSTERIOR_ROUTES
+    } - multilevel
 
 
 @pytest.mark.parametrize(("name", "route"), forced(1))

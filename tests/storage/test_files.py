@@ -31,6 +31,11 @@ def _formula(terms):
     return bf.fit(line.likelihood, P.Gaussian(sd=1), formula=f"y ~ {terms}", data=FRAME)
 
 
+def tuned_by_stratum():
+    tuning = bf.tune(L.Gaussian(), P.Gaussian, "y", by="g", prior_by="h", data=FRAME)
+    return bf.fit(tuning.likelihood, tuning.prior, "y", by=["h", "g"], data=FRAME)
+
+
 KINDS = {name: model.fit for name, model in ALL.items() if name != "nonlinear"} | {
     "formula": lambda: _formula(
         "center(a) + bs(b, df=4) + C(g, Treatment('q')) + I(2 * 3.5 * a ** 2) + poly(h, 1)"
@@ -45,9 +50,7 @@ KINDS = {name: model.fit for name, model in ALL.items() if name != "nonlinear"} 
     ),
     "from SciPy": lambda: CONJUGATE["Poisson"].fit(P.from_scipy(stats.lognorm(1, scale=2))),
     "Jeffreys": lambda: ITERATIVE["logistic"].fit(P.Jeffreys()),
-    "tuned by stratum": lambda: (
-        bf.tune(L.Gaussian(), P.Gaussian, "y", by="g", prior_by="h", data=FRAME).fit
-    ),
+    "tuned by stratum": tuned_by_stratum,
 }
 FIXTURES = Path(__file__).parent / "version_1"
 

@@ -105,6 +105,20 @@ CASES = {
     "logistic": Case(L.LogisticRegression(), RIDGE, {"y": "k", "X": ["x"], "trials": "n"}),
     "poisson_regression": Case(L.PoissonRegression(), RIDGE, {"y": "k", "X": "x", "exposure": "n"}),
     "softmax": Case(L.SoftmaxRegression(reference="q"), RIDGE, {"y": "g", "X": ["x"]}),
+    "hierarchical": Case(
+        L.Binomial(),
+        P.Hierarchical(P.Beta, mean=0.4, spread=P.HalfNormal(sd=1)),
+        {"y": "k", "trials": "n", "by": "g"},
+    ),
+    "group_terms": Case(
+        KNOWN_NOISE,
+        P.ByName({"sd(x|g)": P.BoundaryAvoiding(), "corr(intercept,x|g)": P.LKJ(3)}, RIDGE),
+        {},
+        {"formula": "y ~ x + (x | g)"},
+    ),
+    "crossed_counts": Case(
+        L.PoissonRegression(), RIDGE, {}, {"formula": "k ~ x + (1|g) + (1|won)"}
+    ),
     "loss_absolute": of_loss(losses.Absolute(), "y"),
     "loss_cross_entropy": of_loss(losses.CrossEntropy(), "won"),
     "loss_epsilon_insensitive": of_loss(losses.EpsilonInsensitive(0.5), "y"),
