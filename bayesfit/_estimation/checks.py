@@ -9,8 +9,6 @@ from bayesfit._errors import ModelError, listing
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._inference.inference import Inference
 from bayesfit._model.model import Model
-from bayesfit._multilevel.coordinates import Natural
-from bayesfit._multilevel.function import Mixed
 from bayesfit._numeric import Floats, quietly
 from bayesfit.likelihoods import Likelihood
 from bayesfit.optimize import Solver
@@ -89,8 +87,10 @@ def check_model(inference: Inference) -> None:
     model = inference.model
     if model.joint.is_hierarchical:
         inference.strata  # noqa: B018, which refuses what has no population
-    if isinstance(model.function, Mixed):
-        Natural(model.function, model.joint).etas  # noqa: B018, likewise for its correlations
+    if model.function.has_group_effects:
+        from bayesfit._multilevel.coordinates import natural_of
+
+        natural_of(model).etas  # noqa: B018, likewise for its correlations
     for _, distribution in model.joint.terms:
         if (distribution.is_proper and not distribution.is_point) or distribution.is_uniform:
             continue

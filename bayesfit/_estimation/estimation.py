@@ -18,7 +18,6 @@ from bayesfit._estimation.start import with_start
 from bayesfit._estimation.table import side_by_side
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference.inference import Inference
-from bayesfit._inference.multilevel.members import flags_by_stratum
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, quietly
 from bayesfit._statistics.reduced import Reduced
@@ -134,6 +133,8 @@ class Estimation:
         inference = self.inference
         flags = {"mle": inference.mle.flags, "map": inference.map.flags}
         if self.prior.is_hierarchical:
+            from bayesfit._inference.multilevel.members import flags_by_stratum
+
             of_populations = [stratum.inference.mle.flags for stratum in inference.strata]
             flags["population"] = flags_by_stratum(inference.strata, of_populations)
         if posterior:

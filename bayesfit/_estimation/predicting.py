@@ -14,12 +14,9 @@ from bayesfit._distributions.observations import Exponentiated
 from bayesfit._errors import DataError, show
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.far_moments import CountMoments, LogNormalMoments
-from bayesfit._estimation.mixed_rows import MixedRows
 from bayesfit._estimation.new_rows import NewRows
 from bayesfit._estimation.nodes import predictive_nodes
-from bayesfit._estimation.pooled_rows import pooled_predictive
 from bayesfit._functions.rank import RowSpace
-from bayesfit._inference.multilevel.members import given_populations
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
 from bayesfit.likelihoods._inputs import NewData
 
@@ -41,6 +38,8 @@ def expected_of(rows: NewRows, using: str) -> FloatArray:
         return expected(estimation, rows.new, using)
     if using == "posterior":
         return predictive_of(rows).mean() if len(rows.new) else np.zeros((0, 1))
+    from bayesfit._estimation.mixed_rows import MixedRows
+
     mixed = MixedRows.of(rows)
     return mixed.at(estimation.mle if using == "mle" else estimation.map)
 
@@ -48,6 +47,8 @@ def expected_of(rows: NewRows, using: str) -> FloatArray:
 def predictive_of(rows: NewRows) -> ArrayDistribution:
     """Likewise."""
     if rows.estimation.schema.has_group_terms and len(rows.new):
+        from bayesfit._estimation.mixed_rows import MixedRows
+
         return MixedRows.of(rows).predictive()
     return predictive(rows.estimation, rows.new)
 
@@ -76,6 +77,8 @@ def _with_population_for_empty_groups(estimation: Estimation, mle: FloatArray) -
     if not is_empty.any():
         return mle
     inference = estimation.inference
+    from bayesfit._inference.multilevel.members import given_populations
+
     pooled = given_populations(inference, [stratum.inference.mle for stratum in inference.strata])
     return np.where(is_empty[:, None], pooled.for_prediction, mle)
 
@@ -91,6 +94,8 @@ def predictive(estimation: Estimation, new: NewData) -> ArrayDistribution:
     if not len(new):
         raise DataError("There are no rows to predict for.")
     if estimation.prior.is_hierarchical:
+        from bayesfit._estimation.pooled_rows import pooled_predictive
+
         return pooled_predictive(estimation, new)
     undetermined = _undetermined(estimation, posterior.spaces, new)
     if estimation.inference.closed_form is not None:

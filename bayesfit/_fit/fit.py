@@ -11,7 +11,7 @@ import pandas as pd
 from bayesfit._data.inputs import ROLES
 from bayesfit._distributions.distribution import Distribution, labelled
 from bayesfit._errors import ModelError, Note
-from bayesfit._estimation import levels, predicting
+from bayesfit._estimation import predicting
 from bayesfit._estimation.checks import check_new_model
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.log_likelihood import log_likelihood
@@ -183,6 +183,8 @@ class Fit:
         mean       2.75  2.75
         spread     0.00  0.41
         """
+        from bayesfit._estimation import levels
+
         return levels.population(self._estimation, level, interval, posterior)
 
     def group_effects(
@@ -218,6 +220,8 @@ class Fit:
         >>> fit.group_effects("field", posterior=False)["mle"].round(2).tolist()
         [-3.32, -0.47, 3.79]
         """
+        from bayesfit._estimation import levels
+
         return levels.group_effects(self._estimation, factor, level, interval, posterior)
 
     def log_likelihood(self, at: str | Mapping[Any, float] | pd.Series = "mle") -> float:

@@ -8,10 +8,7 @@ import pandas as pd
 
 from bayesfit._errors import Note, listing
 from bayesfit._estimation.estimation import Estimation
-from bayesfit._inference.multilevel.strata import hierarchical_prior
 from bayesfit._model.model import Model
-from bayesfit._multilevel.coordinates import Natural
-from bayesfit._multilevel.function import Mixed
 
 LEVEL = 0.95
 MOST_ROWS, ROWS_IF_CUT = 40, 10
@@ -91,6 +88,8 @@ def _defaults(estimation: Estimation) -> list[str]:
     lines = []
     known = {}
     if model.joint.is_hierarchical:
+        from bayesfit._inference.multilevel.strata import hierarchical_prior
+
         known = hierarchical_prior(model).known
         model = estimation.inference.strata[0].inference.model
         lines.append("population() gives the mean and the spread of the population.")
@@ -104,10 +103,12 @@ def _defaults(estimation: Estimation) -> list[str]:
 
 
 def _anchors(model: Model) -> list[str]:
-    function = model.function
-    if not isinstance(function, Mixed):
+    if not model.function.has_group_effects:
         return []
-    natural = Natural(function, model.joint)
+    from bayesfit._multilevel.coordinates import natural_of
+
+    natural = natural_of(model)
+    function = natural.function
     places = []
     for block in function.blocks:
         anchor = natural.anchor(block)

@@ -3,12 +3,12 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from bayesfit._errors import ModelError, listing
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference import routes
 from bayesfit._inference.groups import join_estimates, join_posteriors
-from bayesfit._inference.multilevel.strata import Stratum, strata_of
 from bayesfit._inference.posterior.existence import no_posterior, why_improper
 from bayesfit._inference.posterior.notes import with_note_on_moments
 from bayesfit._inference.posterior.survey import Survey
@@ -17,6 +17,9 @@ from bayesfit._inference.task import Task
 from bayesfit._inference.unused import Remainder
 from bayesfit._numeric import quietly
 from bayesfit._progress import with_progress
+
+if TYPE_CHECKING:
+    from bayesfit._inference.multilevel.strata import Stratum
 
 FAILURES = ("diverged", "max_iter", "stalled")
 """The notes on an MLE that are worth a warning. That there is none is routine."""
@@ -72,7 +75,9 @@ class Inference(Task):
         return [GroupInference(model, self.solver, self.seed) for model in self.model.groups]
 
     @cached_property
-    def strata(self) -> list[Stratum]:
+    def strata(self) -> list["Stratum"]:
+        from bayesfit._inference.multilevel.strata import strata_of
+
         return strata_of(self.model, lambda model: Inference(model, None, self.seed))
 
     @cached_property

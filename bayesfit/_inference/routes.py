@@ -14,7 +14,8 @@ Before a numerical posterior is computed, `posterior/existence.py` checks that t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
+from pkgutil import resolve_name
+from typing import Any, Generic, TypeVar
 
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Estimate, Posterior
@@ -26,7 +27,6 @@ from bayesfit._inference import (
     noise_search,
     quadrature,
 )
-from bayesfit._inference.multilevel import members, mixed, mode, population
 from bayesfit._inference.posterior import collapsed, cubature, gibbs, laplace, mcmc
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
@@ -146,10 +146,20 @@ def may_be_normal(model: Model) -> bool:
     return has_coefficients_only(model) and not is_ridge_given_scales(model)
 
 
+def _multilevel(name: str) -> Callable[[Task], Any]:
+    """A function of `multilevel`, which is loaded on first use since most fits need none of it."""
+    return lambda task: resolve_name(f"bayesfit._inference.multilevel.{name}")(task)
+
+
 MAP_ROUTES: Sequence[Route[Estimate]] = (
-    Route("groups given their population", is_hierarchical, members.mode, all_groups=True),
-    Route("population", is_population, population.mode, all_groups=True),
-    Route("mixed", has_group_effects, mode.mode, all_groups=True),
+    Route(
+        "groups given their population",
+        is_hierarchical,
+        _multilevel("members:mode"),
+        all_groups=True,
+    ),
+    Route("population", is_population, _multilevel("population:mode"), all_groups=True),
+    Route("mixed", has_group_effects, _multilevel("mode:mode"), all_groups=True),
     # Declines if the MLE has no formula.
     Route("MLE", has_flat_prior, closed_forms.mle_as_map, all_groups=True),
     # Declines a ridge with over 1,000 columns and fewer rows, or a well-conditioned sparse X.
@@ -163,9 +173,14 @@ MAP_ROUTES: Sequence[Route[Estimate]] = (
 )
 
 POSTERIOR_ROUTES: Sequence[Route[Posterior]] = (
-    Route("groups over their population", is_hierarchical, members.posterior, all_groups=True),
-    Route("population", is_population, population.posterior, all_groups=True),
-    Route("mixed", has_group_effects, mixed.posterior, all_groups=True),
+    Route(
+        "groups over their population",
+        is_hierarchical,
+        _multilevel("members:posterior"),
+        all_groups=True,
+    ),
+    Route("population", is_population, _multilevel("population:posterior"), all_groups=True),
+    Route("mixed", has_group_effects, _multilevel("mixed:posterior"), all_groups=True),
     # Declines a ridge with over 1,000 columns and fewer rows.
     Route("conjugate", is_conjugate, closed_forms.conjugate_posterior, all_groups=True),
     Route("collapsed", is_ridge, collapsed.posterior),

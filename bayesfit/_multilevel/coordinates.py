@@ -16,6 +16,7 @@ from scipy import special
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, listing
+from bayesfit._model.model import Model
 from bayesfit._model.transform import Transform
 from bayesfit._multilevel.factors import Block, Spread
 from bayesfit._multilevel.function import Mixed
@@ -326,3 +327,8 @@ class Natural(Coordinates):
             if jacobian:
                 total += self.supports[j].log_jacobian(z[:, [j]])
         return total
+
+
+def natural_of(model: Model) -> Natural:
+    assert isinstance(model.function, Mixed)
+    return Natural(model.function, model.joint)

@@ -188,6 +188,7 @@ def test_importing_and_fitting_load_no_heavy_module():
         "import bayesfit as bf;"
         "bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(1, 1), [1, 0]).summary();"
         "heavy = 'matplotlib', 'scipy.stats', 'scipy.sparse', 'formulaic', 'dask';"
+        "heavy += ('bayesfit._multilevel',);"
         "print([name for name in heavy if name in sys.modules.keys() - before])"
     )
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
