@@ -8,7 +8,7 @@ are then of the interpolant.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -263,8 +263,7 @@ def tabulate(
             values = np.concatenate([values, added], axis).take(order, axis)
             axes[axis] = np.append(nodes, new)[order]
         if is_done:
-            table = Table(axes, values)
-            return table if table.is_resolved else replace(table, is_accurate=False)
+            return Table(axes, values)
     return Table(axes, values, is_accurate=False)
 
 

@@ -207,3 +207,9 @@ def test_a_stratum_without_data_is_named():
     data = {"y": [1, 4, 2, 7], "g": [0, 1, 0, 1], "r": pd.Categorical(list("aabb"), list("abz"))}
     with pytest.raises(bf.DataError, match="'z' has no data"):
         bf.fit(L.Poisson(), P.Hierarchical(P.Gamma, within="r"), "y", by=["r", "g"], data=data)
+
+
+def test_a_few_very_unequal_rates_converge():
+    fit = bf.fit(L.Poisson(), P.Hierarchical(P.Gamma), [2, 2, 10, 19, 0], by=range(5))
+    fit.summary()
+    assert fit.diagnostics.posterior.status == "converged"

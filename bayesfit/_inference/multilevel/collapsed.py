@@ -92,7 +92,7 @@ def posterior(tails: Tails, rng: np.random.Generator) -> Posterior | None:
     if bent is not None:
         hyperposterior = bent
         others = saturated.marginals(tails, bent)
-    elif table is not None and table.is_accurate:
+    elif table is not None and table.is_accurate and table.is_resolved:
         hyperposterior = nodes.Tabled(table)
         others = _marginals(tails, table)
     else:
