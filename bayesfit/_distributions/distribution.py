@@ -1,7 +1,7 @@
 """The public face of a distribution: it checks arguments and puts labels on results."""
 
 import math
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
@@ -482,6 +482,13 @@ def labelled(distribution: ArrayDistribution, labels: Labels) -> Distribution:
     result.unlabelled = distribution
     result.labels = labels
     return result
+
+
+def labelled_rows(rows: Sequence[ArrayDistribution], labels: Labels) -> Distribution:
+    """The same for members of one family, one below the other."""
+    first = rows[0]
+    fields = [np.vstack([row.parameters[name] for row in rows]) for name in first.parameters]
+    return labelled(type(first)(*fields), labels)
 
 
 def interval_of(

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesfit import priors
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._distributions.distribution import labelled
+from bayesfit._distributions.distribution import labelled_rows
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import ModelError
@@ -98,16 +98,12 @@ def _as_prior(estimation: Estimation) -> priors.Prior:
             "it is no prior. Use a fit with a fixed one, such as fit.with_prior(tuning.prior)."
         )
     if strata[0].pooling.members is None:
-        parts = [conjugate_population(stratum) for stratum in strata]
-        fields = [
-            np.vstack([part.parameters[name] for part in parts]) for name in parts[0].parameters
-        ]
-        population = type(parts[0])(*fields)
+        populations = [conjugate_population(stratum) for stratum in strata]
     else:
-        population = Normal(means, spreads)
+        populations = [Normal(mean, spread) for mean, spread in zip(means, spreads)]
     within = hierarchical_prior(estimation.model).within
     rows, _ = split_into_strata(estimation.model.function.groups, within)
     columns = tuple(strata[0].function.names[j] for j in pooled)
-    prior = labelled(population, Labels(rows, columns if len(columns) > 1 else None))
+    prior = labelled_rows(populations, Labels(rows, columns if len(columns) > 1 else None))
     assert isinstance(prior, priors.Prior)
     return prior

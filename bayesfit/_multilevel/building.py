@@ -6,7 +6,7 @@ So they merge, and come from chunks or Dask, as those of any fit with groups do.
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations, compress
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
@@ -212,9 +212,15 @@ def _without_empty_levels(source: Source, terms: Sequence[GroupColumns]) -> list
     """A category's level without rows has a column of zeros, and so no effects that could vary."""
     names = [column for term in terms for column in term.columns]
     sizes = norm(source.of_names(names).root(source.weight), axis=0)
-    used = set(compress(names, sizes > 0)) or set(names)
-    kept = [term._replace(columns=tuple(filter(used.__contains__, term.columns))) for term in terms]
-    return [term for term in kept if term.columns]
+    used = {name for name, size in zip(names, sizes) if size > 0}
+    if not used:  # the factor is then refused, with the names of its columns
+        return list(terms)
+    kept = []
+    for term in terms:
+        columns = tuple(name for name in term.columns if name in used)
+        if columns:
+            kept.append(GroupColumns(term.keys, columns))
+    return kept
 
 
 def _auxiliary(name: str, support: Interval) -> Parameter:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._distributions.distribution import labelled
+from bayesfit._distributions.distribution import labelled_rows
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import DataError
 from bayesfit._numeric import BoolArray, FloatArray
@@ -80,12 +80,8 @@ class Profile:
 
     def prior(self, points: Sequence[Point], strata: pd.Index | None) -> Prior:
         """The prior that gives each stratum the distribution of its point."""
-        first = points[0].distribution
-        fields = [
-            np.vstack([np.atleast_2d(point.distribution.parameters[name]) for point in points])
-            for name in first.parameters
-        ]
-        prior = labelled(type(first)(*fields), Labels(strata, self.entries))
+        rows = [point.distribution for point in points]
+        prior = labelled_rows(rows, Labels(strata, self.entries))
         assert isinstance(prior, Prior)
         return prior
 
