@@ -64,6 +64,8 @@ class ArrayDistribution:
     """Whether it is known only through draws."""
     is_relative: ClassVar[bool] = False
     """Whether, as the prior of a group sd, it is that of the sd over the noise sd."""
+    is_stated_on_root: ClassVar[bool] = False
+    """Whether it was stated for the parameter's square root, whose density the MAP then uses."""
 
     # The table and its parts
 
@@ -242,6 +244,11 @@ class ArrayDistribution:
         return False
 
     @property
+    def is_flat_in_shift(self) -> bool:
+        """Whether it is improper only since adding one number to every parameter changes nothing."""
+        return False
+
+    @property
     def is_point(self) -> bool:
         """Whether a parameter has all its mass on one value."""
         return False
@@ -271,6 +278,16 @@ class ArrayDistribution:
     def precision_root(self) -> FloatArray:
         """For a Gaussian, each group's matrix U that makes U @ (x - centre) standard normal."""
         raise NotImplementedError
+
+    def coupling_rows(self) -> FloatArray:
+        """For one group of dependent parameters, rows R. R'R is the curvature that `smooth` omits."""
+        return self.precision_root()[0]
+
+    def times(self, factor: FloatArray) -> "ArrayDistribution":
+        """The distribution of each parameter times its own positive factor."""
+        from bayesfit._distributions.transformed import Rescaled
+
+        return Rescaled(self, factor)
 
     def sample_precision(self, x: FloatArray, rng: Generator) -> FloatArray:
         """For a scale mixture, a draw of each cell's precision given its value."""

@@ -55,6 +55,9 @@ class MultivariateNormal(Joint):
     def precision_root(self) -> FloatArray:
         return self.root
 
+    def times(self, factor: FloatArray) -> "MultivariateNormal":
+        return MultivariateNormal(self.loc * factor, self.factor * factor[:, None])
+
     def smooth(self, x: FloatArray) -> tuple[FloatArray, FloatArray, Floats]:
         """The terms of -log density and its gradient, for one group.
 

@@ -182,6 +182,43 @@ class Lomax(ArrayDistribution):
 
 
 @dataclass(frozen=True, eq=False)
+class Weibull(ArrayDistribution):
+    """The chance of lasting longer than x is exp(-(x / scale)^a)."""
+
+    a: Floats
+    scale: Floats
+    bounds = (0.0, np.inf)
+    has_simple_shape = True
+
+    def mean(self) -> FloatArray:
+        return self.scale * special.gamma(1 + 1 / self.a)
+
+    def sd(self) -> FloatArray:
+        """(sd / mean)^2 is Gamma(1 + 2 / a) / Gamma(1 + 1 / a)^2 - 1."""
+        log_ratio = special.gammaln(1 + 2 / self.a) - 2 * special.gammaln(1 + 1 / self.a)
+        return self.mean() * np.sqrt(np.expm1(log_ratio))
+
+    def logsf(self, x: Floats) -> FloatArray:
+        return -((np.maximum(x, 0) / self.scale) ** self.a)
+
+    def sf(self, x: Floats) -> FloatArray:
+        return np.exp(self.logsf(x))
+
+    def cdf(self, x: Floats) -> FloatArray:
+        return -np.expm1(self.logsf(x))
+
+    def logpdf(self, x: Floats) -> FloatArray:
+        log_hazard = np.log(self.a / self.scale) + special.xlogy(self.a - 1, x / self.scale)
+        return np.where((x < 0) | (x == np.inf), -np.inf, log_hazard + self.logsf(x))
+
+    def quantile(self, q: Floats) -> FloatArray:
+        return self.scale * (-np.log1p(-q)) ** (1 / self.a)
+
+    def to_scipy(self, stats: Any) -> Any:
+        return stats.weibull_min(self.a, scale=self.scale)
+
+
+@dataclass(frozen=True, eq=False)
 class Exponentiated(ArrayDistribution):
     """The distribution of e^x, where x has the distribution `log`."""
 

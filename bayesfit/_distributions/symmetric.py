@@ -1,7 +1,7 @@
 """Distributions that are symmetric about a location."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 from scipy import special
@@ -80,6 +80,9 @@ class Symmetric(ArrayDistribution):
 
     def hdi(self, level: float) -> tuple[FloatArray, FloatArray]:
         return self.equal_tailed(level)
+
+    def times(self, factor: FloatArray) -> Self:
+        return replace(self, loc=self.loc * factor, scale=self.scale * factor)
 
 
 @dataclass(frozen=True, eq=False)
@@ -249,6 +252,9 @@ class ElasticNet(Symmetric):
     @property
     def l1_weight(self) -> Floats:
         return 1 / self.scale
+
+    def times(self, factor: FloatArray) -> Self:
+        return replace(super().times(factor), spread=self.spread * factor)
 
     def _mills(self, z: Floats) -> FloatArray:
         """sqrt(2 / pi) times the Mills ratio, at the point that lies z scales from `loc`."""

@@ -44,6 +44,9 @@ class Uniform(ArrayDistribution):
     def support(self) -> tuple[Floats, Floats]:
         return self.lower, self.upper
 
+    def times(self, factor: FloatArray) -> "Uniform":
+        return Uniform(self.lower * factor, self.upper * factor)
+
     def mean(self) -> FloatArray:
         return np.add(self.lower, self.upper) / 2
 

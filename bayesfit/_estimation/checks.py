@@ -92,7 +92,8 @@ def check_model(inference: Inference) -> None:
 
         natural_of(model).etas  # noqa: B018, likewise for its correlations
     for _, distribution in model.joint.terms:
-        if (distribution.is_proper and not distribution.is_point) or distribution.is_uniform:
+        is_partly_flat = distribution.is_uniform or distribution.is_flat_in_shift
+        if (distribution.is_proper and not distribution.is_point) or is_partly_flat:
             continue
         if inference.solver is None and inference.is_direct:
             continue

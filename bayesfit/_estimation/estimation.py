@@ -16,6 +16,7 @@ from bayesfit._estimation.checks import check_model, check_multilevel, check_pai
 from bayesfit._estimation.conflict import conflict_flags
 from bayesfit._estimation.start import with_start
 from bayesfit._estimation.table import side_by_side
+from bayesfit._estimation.units import DataUnits
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference.inference import Inference
 from bayesfit._model.model import Model
@@ -45,16 +46,18 @@ class Estimation:
         """The model is made now, so that a prior that does not fit is refused by its own call."""
         self.data = self.stored.coded(self.schema.design)
         """What is stored, in the model's own columns."""
-        self.likelihood = self.likelihood.for_fit(self.data, self.prior.named_parameters)
-        function = self.likelihood.likelihood_function(self.data, self.prior)
+        self.likelihood = self.likelihood.for_fit(self.data, self.prior)
+        function = by_group = self.likelihood.likelihood_function(self.data, self.prior)
         if self.schema.design is not None and self.schema.has_group_terms:
             from bayesfit._estimation.mixed_model import as_one_group, mixed_function
 
             function = mixed_function(self.likelihood, function, self.data, self.schema.design)
             self.data = as_one_group(self.data, self.schema.design)
         check_multilevel(self.prior, function, self.solver, self.start)
-        check_pair(self.likelihood, self.prior, function)
-        self.model = Model.of(self.likelihood, self.prior, function)
+        units = DataUnits(self.likelihood, by_group, function.parameters, function.groups is None)
+        prior = self.prior.in_units(units)
+        check_pair(self.likelihood, prior, function)
+        self.model = Model.of(self.likelihood, prior, function)
         if self.start:
             self.model = with_start(self.model, self.start)
         self.model.function.check_start()
@@ -71,7 +74,8 @@ class Estimation:
         return replace(self, prior=self.prior.scaled(k), solver=None)
 
     def of_groups(self, groups: pd.Index) -> "Estimation":
-        return replace(self, stored=self.stored.with_groups(groups))
+        """The prior keeps any units that it took from all the groups."""
+        return replace(self, prior=self.model.prior, stored=self.stored.with_groups(groups))
 
     @property
     def labels(self) -> Labels:

@@ -201,8 +201,7 @@ def prepare(
         from bayesfit._data.formula.design import Design
 
         check_kind(formula, str, "formula", "'y ~ a + b'")
-        intercept = likelihood.has_intercept
-        design = Design(formula, True if intercept is None else intercept)
+        design = Design(formula, likelihood.has_baselines)
     response = likelihood.response(inputs)
     schema = Schema(
         response, likelihood.success, missing, design=design, whole_frequency=whole_frequency

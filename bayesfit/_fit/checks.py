@@ -13,11 +13,10 @@ from bayesfit.priors import Prior
 
 ALWAYS_TAKEN = ("y", "frequency", "by", "folds")
 _TAKEN_BY = {
-    "X": "FromLoss, LinearRegression, LogisticRegression, NonlinearRegression, PoissonRegression, "
-    "Regression, SoftmaxRegression",
+    "X": "the likelihoods whose names end in Regression, and FromLoss",
     "trials": "Binomial, LogisticRegression",
-    "exposure": "Poisson, PoissonRegression",
-    "censored": "Exponential, Geometric",
+    "exposure": "NegativeBinomialRegression, Poisson, PoissonRegression",
+    "censored": "Exponential, Geometric, LogNormalRegression, WeibullRegression",
     "se": "Gaussian, LinearRegression and NonlinearRegression. It gives each row's noise, so they "
     "must have no sd=, and a Gaussian no mean=",
 }

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from html import escape
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from bayesfit._errors import Note, listing
@@ -50,7 +51,7 @@ def _parts(estimation: Estimation) -> _Parts:
     return _Parts(
         _heading(estimation),
         estimation.table(LEVEL, "equal-tailed", posterior=inference.is_direct),
-        captions + _left_flat(estimation.model) + _defaults(estimation),
+        captions + _explained(estimation.model) + _defaults(estimation),
         estimation.notes(posterior=inference.is_direct, evidence=False),
     )
 
@@ -65,25 +66,25 @@ def _heading(estimation: Estimation) -> str:
     return heading
 
 
+def _explained(model: Model) -> list[str]:
+    nothing = np.zeros(model.parameters.size, bool)
+    return model.prior.explained(model.parameters, nothing) + _left_flat(model)
+
+
 def _left_flat(model: Model) -> list[str]:
     """What a prior that speaks of some parameters does with the others."""
     if not model.joint.terms:
         return []
-    constant: list[Hashable] = []
-    in_log: list[Hashable] = []
+    by_kind: dict[str, list[Hashable]] = {"flat": []}
     for parameter, place in model.parameters:
         names = [name for name, flat in zip(parameter.names, model.left_flat[place]) if flat]
-        (constant if parameter.support.flat_is_constant else in_log).extend(names)
-    clauses = []
-    if constant:
-        clauses.append(f"{listing(constant)} flat")
-    if in_log:
-        clauses.append(f"{listing(in_log)} flat in its log")
+        by_kind.setdefault(parameter.support.flat_in_words, []).extend(names)
+    clauses = [f"{listing(names)} {kind}" for kind, names in by_kind.items() if names]
     return [f"The prior leaves {', and '.join(clauses)}."] if clauses else []
 
 
 def _defaults(estimation: Estimation) -> list[str]:
-    """The priors that a multilevel model's sds and correlations, or its population, got unasked."""
+    """The priors that some auxiliary parameters, or those of a population, got unasked."""
     model = estimation.model
     lines = []
     known = {}

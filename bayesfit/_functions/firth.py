@@ -131,7 +131,8 @@ def _tiles(predictor: Predictor, points: FloatArray, block: Block) -> Iterator[_
         design = predictor.design(piece)
         for part in slices(len(points), DESIGN_CELLS / (design.size + 1)):
             eta = predictor.eta(points[part], piece)
-            weight = -piece.weight * predictor.second_derivatives(eta, piece)[:, 0]
+            curvature = predictor.family.expected_curvature(piece.y, eta, **piece.inputs)
+            weight = piece.weight * curvature[:, 0]
             yield _Tile(part, design, weight, predictor.family.skew(eta)[:, 0])
 
 
@@ -161,11 +162,11 @@ def _penalty_hessian(
 
     The penalty then acts as extra data. A logistic row gains h / 2 successes and h / 2 failures,
     whose weight is h p (1 - p). A Poisson count gains h / 2, which adds no weight. Both weights
-    are h (1 - skew^2) / 4.
+    are h (1 - skew^2) / 4. For other links that is only near the truth, which Newton can bear.
     """
     size = point.shape[1]
     total = np.zeros((size, size))
     for tile in _tiles(predictor, point, block):
-        extra_weight = tile.leverage(whitening) * (1 - tile.skew**2) / 4
+        extra_weight = tile.leverage(whitening) * np.maximum(1 - tile.skew**2, 0) / 4
         total += (tile.design.T * extra_weight) @ tile.design
     return total

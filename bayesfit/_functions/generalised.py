@@ -1,6 +1,6 @@
 """The likelihood function of a model that is linear only in its predictor."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
@@ -12,10 +12,11 @@ from bayesfit._errors import ModelError
 from bayesfit._functions.base import RegressionFunction, regression_parameters
 from bayesfit._functions.firth import Firth
 from bayesfit._functions.guesses import some_rows
-from bayesfit._functions.row_cost import RowCost
+from bayesfit._functions.row_cost import RowCost, column_means
 from bayesfit._numeric import FloatArray
 from bayesfit._statistics.rows import Block, Rows
 from bayesfit.families import Family
+from bayesfit.priors import Prior
 
 CHECKED_POINTS = 200
 """Fewer rows are repeated up to this many, so that one poor difference cannot fail a check."""
@@ -81,6 +82,10 @@ class Generalised(RegressionFunction):
         points = firth.coordinates.centre(theta.reshape(-1, theta.shape[-1]))
         return firth.log_prior(points).reshape(theta.shape[:-1])
 
+    def default_priors(self, named: Collection[Hashable]) -> Mapping[Hashable, Prior]:
+        own = self.family.default_priors
+        return {name: prior for name, prior in own.items() if name not in named}
+
     def constants(self) -> FloatArray:
         return self.statistics.constants()
 
@@ -93,6 +98,13 @@ class Generalised(RegressionFunction):
         return RowCost.of(
             self.statistics, self.family, len(self.features), self.intercept, centred, self.start
         )
+
+    @cached_property
+    def cost_about_means(self) -> RowCost:
+        """Without an intercept, that of the columns less their means."""
+        cost = self.cost()
+        means = column_means(self.statistics, self.n[0]) if self.n[0] else cost.predictor.centre
+        return replace(cost, predictor=replace(cost.predictor, centre=means))
 
     def check_derivatives(self) -> None:
         """Those that a family states must be its density's, on some rows around the start."""

@@ -55,7 +55,7 @@ class Predictor:
 
     def eta(self, points: FloatArray, block: Block) -> FloatArray:
         """The linear predictors D z, of shape (..., outputs, rows)."""
-        table = points.reshape(-1, self.width)
+        table = points.reshape(math.prod(points.shape[:-1]) * self.family.outputs, self.width)
         slopes = table[:, int(self.intercept) :]
         offset = slopes @ (block.origin - self.centre)
         if self.intercept:
@@ -71,7 +71,7 @@ class Predictor:
         sums = table.sum(1, keepdims=True)
         slopes = table @ block.X + sums * (block.origin - self.centre)
         full = np.concatenate([sums, slopes], axis=1) if self.intercept else slopes
-        return full.reshape(*by_row.shape[:-2], -1)
+        return full.reshape(*by_row.shape[:-2], by_row.shape[-2] * self.width)
 
     def design(self, block: Block, columns: IntArray | None = None) -> FloatArray:
         """The chosen columns of D, as a dense matrix."""
@@ -111,7 +111,7 @@ class Predictor:
 
     def hessian(self, z: FloatArray, columns: IntArray, block: Block) -> FloatArray:
         """D' W D for the chosen coefficients, with a weight W for each pair of outputs."""
-        output, feature = np.divmod(columns, self.width)
+        output, feature = np.divmod(columns, self.width or 1)
         feature = feature - self.intercept
         hessian = np.zeros((len(columns), len(columns)))
         for piece in block.pieces:
@@ -155,7 +155,7 @@ class Predictor:
 
     def _without_slopes(self, z: FloatArray, block: Block) -> FloatArray:
         """The predictors of the intercepts alone."""
-        table = z.reshape(self.family.outputs, -1)
+        table = z.reshape(self.family.outputs, self.width)
         intercepts = table[:, :1] if self.intercept else np.zeros((len(table), 1))
         return intercepts + np.zeros(len(block))
 

@@ -14,6 +14,7 @@ from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._statistics.rows import Block, Rows, add_terms
 from bayesfit.families import Family
 from bayesfit.parameters import Parameter
+from bayesfit.parameters._parameter import ParameterVector
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +45,16 @@ class RowCost(NegativeLogLikelihood):
         totals, n, n_rows = rows.total(partial(_totals, family))
         constant, auxiliary = family.best_constant(totals), np.zeros(0)
         is_finite = constant is not None and bool(np.isfinite(constant).all())
-        if constant is None or family.auxiliary:
+        if constant is not None and family.is_tested and family.auxiliary:
+            level = constant if is_finite and intercept else np.zeros(1)
+            block = some_rows(rows)
+            auxiliary = auxiliary_guess(family, block, np.full(len(block), level[0]))
+        elif constant is None or family.auxiliary:
             constant, auxiliary = _guess(rows, family, intercept, users or {})
         start = np.zeros((family.outputs, width + intercept))
         coordinates, centre = Coordinates(), np.zeros(width)
         if intercept and centred and n > 0:
-            centre = _column_means(rows, n)
+            centre = column_means(rows, n)
             coordinates = Coordinates(centre)
             if family.depends_on_residual:  # then y is centred too
                 coordinates = Coordinates(centre, float(constant[0]))
@@ -124,6 +129,19 @@ def _totals(family: Family, block: Block) -> tuple[FloatArray, float, int]:
     return totals, float(block.weight.sum()), len(block)
 
 
+def auxiliary_guess(family: Family, block: Block, eta: FloatArray) -> FloatArray:
+    """The family's own, for some rows and their predictors. Where that fails, a plain value."""
+    guess = family.guess_auxiliary(block.y, eta, block.weight, **block.inputs) if len(eta) else None
+    values = []
+    for parameter, place in ParameterVector(tuple(family.auxiliary)):
+        support = parameter.support
+        if guess is not None and np.isfinite(support.unconstrain(guess[place])).all():
+            values.append(guess[place])
+        else:
+            values.append(support.constrain(np.zeros(len(parameter.names))))
+    return np.concatenate(values)
+
+
 def _guess(
     rows: Rows, family: Family, intercept: bool, users: Mapping[Hashable, float]
 ) -> tuple[FloatArray, FloatArray]:
@@ -141,7 +159,7 @@ def _guess(
     return best[:1], best[1:]
 
 
-def _column_means(rows: Rows, n: float) -> FloatArray:
+def column_means(rows: Rows, n: float) -> FloatArray:
     """Summed about one block's origin, so that columns far from zero keep their digits."""
     reference = rows.total(_origin, _either)
     return reference + rows.total(partial(_column_sums, reference)) / n

@@ -22,7 +22,9 @@ from bayesfit._functions.results import Estimate, Posterior
 from bayesfit._inference import (
     closed_forms,
     coefficients,
+    cut_points,
     direct_search,
+    joint_newton,
     nested_search,
     noise_search,
     quadrature,
@@ -168,6 +170,9 @@ MAP_ROUTES: Sequence[Route[Estimate]] = (
     Route("none", has_too_many_flat_coefficients, coefficients.too_many, with_solver=True),
     Route("proximal Newton", has_coefficients_only, coefficients.mode, with_solver=True),
     Route("noise search", has_noise_to_scan, noise_search.mode, with_solver=True),
+    # These two decline if the mode is neither an ordinary peak nor at a limit that they know.
+    Route("cut points", cut_points.applies, cut_points.mode, with_solver=True),
+    Route("joint Newton", joint_newton.applies, joint_newton.mode, with_solver=True),
     Route("nested search", has_auxiliary_parameters, nested_search.mode, with_solver=True),
     Route("direct search", always, direct_search.mode, with_solver=True),
 )

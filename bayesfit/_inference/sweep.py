@@ -97,7 +97,8 @@ def _scales_as_a_power(model: Model) -> bool:
 
 def is_proper_at(model: Model, k: float) -> bool:
     """Whether `prior.scaled(k)` has a finite integral. A Cauchy density^k has none for k <= 1/2."""
-    return all(distribution.is_proper for distribution in _scaled_prior(model, k).distributions)
+    scaled = _scaled_prior(model, k)
+    return all(own.is_proper or own.is_flat_in_shift for own in scaled.distributions)
 
 
 def strength_range(model: Model, auxiliary: FloatArray) -> tuple[float, float]:

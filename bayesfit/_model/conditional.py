@@ -152,6 +152,11 @@ class Conditional:
         value, slope, _ = self._smooth_prior(points)
         return values + self.prior_weight * value, gradients + self.prior_weight * slope
 
+    def with_prior(self, z: FloatArray, cost: float, gradient: Floats) -> tuple[float, FloatArray]:
+        """The same for one point."""
+        values, gradients = self._with_prior(z[None], cost, gradient)
+        return float(np.ravel(values)[0]), np.ravel(gradients)
+
     def _prior_hessian(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The Hessian beside the data's, as a diagonal and rows R that add R'R."""
         diagonal = self.prior_weight * self._smooth_prior(z[None]).curvature[0]
@@ -163,8 +168,9 @@ class Conditional:
         diagonal[intercepts] = 0
         for positions, distribution in self.prior.terms:
             if not distribution.is_independent:
-                own = np.zeros((len(positions), len(z)))
-                own[:, positions] = np.sqrt(self.prior_weight) * distribution.precision_root()[0]
+                coupling = distribution.coupling_rows()
+                own = np.zeros((len(coupling), len(z)))
+                own[:, positions] = np.sqrt(self.prior_weight) * coupling
                 rows.append(own)
         in_z = self.cost.coordinates.centre_gradient(np.vstack(rows))
         return diagonal, np.vstack([in_z, np.sqrt(self.data_weight) * self.constraint_rows])
@@ -188,8 +194,7 @@ class Conditional:
         return self._with_prior(points, self.cost.many(points)[0], 0.0)[0]
 
     def value_and_gradient(self, z: FloatArray) -> tuple[float, FloatArray]:
-        values, gradients = self._with_prior(z[None], *self.cost.evaluate(z))
-        return float(np.ravel(values)[0]), np.ravel(gradients)
+        return self.with_prior(z, *self.cost.evaluate(z))
 
     def gradient(self, z: FloatArray) -> FloatArray:
         return self.value_and_gradient(z)[1]

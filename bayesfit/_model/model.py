@@ -14,7 +14,9 @@ from bayesfit._functions.curve import Curve
 from bayesfit._functions.firth import Firth
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.linear import Linear
+from bayesfit._model.auxiliary import Auxiliary
 from bayesfit._model.conditional import Conditional
+from bayesfit._model.joint_objective import JointObjective
 from bayesfit._model.noise import Noise
 from bayesfit._model.sum_to_zero import SumToZero
 from bayesfit._model.transform import Centred, Transform
@@ -79,12 +81,13 @@ class Model:
         """log likelihood + log prior, with all constants, so that its integral is the evidence.
 
         A parameter that the prior leaves flat adds the density that flat means for it, such as
-        1 / sd. The MAP leaves that out, which makes it the MLE under a flat prior.
+        1 / sd. The MAP leaves that out, which makes it the MLE under a flat prior. It also takes
+        each prior's density on the scale that it was stated on.
         """
         value = self.function.log_likelihood(theta) + self.log_prior(theta)
         if with_flat:
-            value = value + self.log_flat(theta)
-        return value
+            return value + self.log_flat(theta)
+        return value + self.joint.power * self.joint.log_stretch(theta)
 
     def log_prior(self, theta: FloatArray) -> FloatArray:
         """Of what the prior states."""
@@ -201,6 +204,8 @@ class Model:
 
     def information(self, z: FloatArray, *, jacobian: bool = True) -> FloatArray:
         """Minus the Hessian of `log_density` at one point."""
+        if self.has_joint_objective and self.is_log_concave and self._is_smooth:
+            return self.joint_objective(jacobian=jacobian).information(z)
         count, widths = self.n_coefficients, self.widths(z)
         information = np.empty((len(z), len(z)))
         if count:
@@ -307,6 +312,27 @@ class Model:
             prior_weight=prior_weight,
         )
 
+    @property
+    def has_joint_objective(self) -> bool:
+        """Whether it is a built-in family with auxiliary parameters."""
+        return self.generalised is not None and self.n_auxiliary > 0 and self.function.is_tested
+
+    @property
+    def _is_smooth(self) -> bool:
+        return not self.joint.l1_weights().any()
+
+    def joint_objective(self, *, jacobian: bool) -> JointObjective:
+        """That of the coefficients and the auxiliary parameters together."""
+        assert self.generalised is not None
+        conditional, means = self.conditional(), None
+        auxiliary = Auxiliary.of(self.parameters.declared[1:], self.joint)
+        is_free_to_shift = all(own.is_flat_in_shift for own in auxiliary.prior.distributions)
+        if self.generalised.family.has_cut_points and is_free_to_shift:
+            cost = self.generalised.cost_about_means
+            conditional, means = replace(conditional, cost=cost), cost.predictor.centre
+        every = np.arange(self.n_auxiliary)
+        return JointObjective(conditional, auxiliary, np.zeros(len(every)), every, jacobian, means)
+
     @cached_property
     def _at_start(self) -> Conditional:
         """For the parts of the objective that no auxiliary parameter changes."""
@@ -318,7 +344,7 @@ class Model:
         return SumToZero.of(self.regression, self.coefficient_prior.uncovered)
 
     @cached_property
-    def _can_centre(self) -> bool:
+    def can_centre(self) -> bool:
         """Centring mixes the slopes into the intercept, which a kink or bound could not follow."""
         assert self.regression is not None
         prior, intercepts = self.coefficient_prior, self.regression.intercepts
@@ -331,7 +357,7 @@ class Model:
     def _cost(self, centred: bool) -> NegativeLogLikelihood:
         """The data's cost, and with it Jeffreys' prior, which depends on the rows as well."""
         assert self.regression is not None
-        centred = centred and self._can_centre
+        centred = centred and self.can_centre
         if self.joint.jeffreys and self.generalised is not None:
             return Firth(self.generalised.cost(centred))
         return self.regression.cost(centred)

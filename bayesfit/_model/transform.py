@@ -54,8 +54,8 @@ class Transform:
         """Where the prior bounds a number, so does the map. Coefficients' bounds are a penalty."""
         supports: list[tuple[Support, int]] = []
         lower, upper = prior.bounds()
-        for parameter, place in parameters:
-            if coefficients is not None and place.start == 0:
+        for position, (parameter, place) in enumerate(parameters):
+            if coefficients is not None and position == 0:
                 supports.append((coefficients, place.stop))
                 continue
             entries = [parameter.support.entry(*ends) for ends in zip(lower[place], upper[place])]

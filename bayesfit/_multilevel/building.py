@@ -125,6 +125,7 @@ def generalised_mixed(
         _require_repeats(effects.factors, _ONE_TRIAL)
 
     features = tuple(name for name in fixed if name != INTERCEPT)
+    fixed = fixed if function.intercept else features  # cut points stand in for a formula's
     kept = np.array([function.features.index(name) for name in features], np.intp)
     ungrouped = Rows([replace(rows, codes=np.zeros(len(rows), np.intp))]).refeature(kept)
     n = function.n.sum(keepdims=True)

@@ -16,13 +16,12 @@ from scipy import special
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, listing
+from bayesfit._model.auxiliary import Auxiliary
 from bayesfit._model.model import Model
-from bayesfit._model.transform import Transform
 from bayesfit._multilevel.factors import Block, Spread
 from bayesfit._multilevel.function import Mixed
 from bayesfit._numeric import LOG_2PI, FloatArray, norm, triangle
 from bayesfit.parameters import POSITIVE, Interval
-from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._joint_prior import JointPrior
 
 
@@ -35,45 +34,15 @@ class Coordinates:
     """Of all the model's parameters."""
 
     @cached_property
-    def _auxiliary_prior(self) -> JointPrior:
-        first = self.function.n_coefficients + self.function.n_covariance
-        prior = self.prior.restricted(np.arange(self.prior.size) >= first)
-        assert prior is not None
-        return prior
-
-    @cached_property
-    def _auxiliary_vector(self) -> ParameterVector:
-        return ParameterVector(self.function.auxiliary)
-
-    @cached_property
-    def auxiliary_transform(self) -> Transform:
-        return Transform.of(self._auxiliary_vector, self._auxiliary_prior, None)
+    def _auxiliary(self) -> Auxiliary:
+        return Auxiliary.of(self.function.auxiliary, self.prior)
 
     def auxiliary(self, z: FloatArray) -> FloatArray:
-        own = z[:, self.function.n_covariance :]
-        return self.auxiliary_transform.constrain(own) if self.function.auxiliary else own
-
-    def _auxiliary_coordinates(self, auxiliary: FloatArray) -> FloatArray:
-        """A value that the prior rules out is replaced by the prior's median."""
-        if not self.function.auxiliary:
-            return auxiliary
-        lower, upper = self._auxiliary_prior.bounds()
-        is_inside = (lower < auxiliary) & (auxiliary < upper)
-        inside = np.where(is_inside, auxiliary, self._auxiliary_prior.centre())
-        return self.auxiliary_transform.unconstrain(inside)
+        return self._auxiliary.values(z[:, self.function.n_covariance :])
 
     def log_prior(self, z: FloatArray, jacobian: bool) -> FloatArray:
         """With the `jacobian` it is the density of z itself, and includes what flat means."""
-        if not self.function.auxiliary:
-            return np.zeros(len(z))
-        values = self.auxiliary(z)
-        total = self._auxiliary_prior.logpdf(values[:, None])[:, 0]
-        if not jacobian:
-            return total
-        for parameter, place in self._auxiliary_vector:
-            is_flat = self._auxiliary_prior.uncovered[place]
-            total = total + parameter.support.log_flat(values[:, place])[:, is_flat].sum(1)
-        return total + self.auxiliary_transform.log_jacobian(z[:, self.function.n_covariance :])
+        return self._auxiliary.log_prior(z[:, self.function.n_covariance :], jacobian)
 
     def _no_lambdas(self, n_nodes: int) -> list[FloatArray]:
         return [np.zeros((n_nodes, *factor.basis.shape)) for factor in self.function.factors]
@@ -120,7 +89,7 @@ class Entries(Coordinates):
             entries[:, block.sds] = np.diagonal(own, axis1=1, axis2=2)
             entries[:, function.n_sds + block.correlations] = own[:, j, i]
         z = np.arcsinh(entries / self.scale)
-        return np.hstack([z, self._auxiliary_coordinates(spread.auxiliary)])
+        return np.hstack([z, self._auxiliary.coordinates(spread.auxiliary)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -251,7 +220,7 @@ class Natural(Coordinates):
             is_absolute = j < function.n_sds and not self.is_relative(j)
             own = support.unconstrain(values[:, j] * (spread.sigma if is_absolute else 1))
             z[:, j] = 0 if j in self.held else np.where(np.isfinite(own), own, 0)
-        return np.hstack([z, self._auxiliary_coordinates(spread.auxiliary)])
+        return np.hstack([z, self._auxiliary.coordinates(spread.auxiliary)])
 
     def reported(self, z: FloatArray) -> FloatArray:
         values = super().reported(z)

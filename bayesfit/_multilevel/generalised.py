@@ -1,6 +1,6 @@
 """The mixed model of any family: y comes from the family, given eta = X beta + Z b."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Hashable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,6 +20,7 @@ from bayesfit._statistics.rows import Block
 from bayesfit.families import Family
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.parameters._parameter import ParameterVector
+from bayesfit.priors import Prior
 
 LEAST_WEIGHT = 1e-8
 """Times a row's squared score. It bounds the working response of a row that is far from its fit."""
@@ -38,6 +39,9 @@ class GeneralisedMixed(Mixed):
     @property
     def family(self) -> Family:
         return self.plain.family
+
+    def default_priors(self, named: Collection[Hashable]) -> Mapping[Hashable, Prior]:
+        return {**super().default_priors(named), **self.plain.default_priors(named)}
 
     @cached_property
     def _auxiliary_vector(self) -> ParameterVector:

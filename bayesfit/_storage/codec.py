@@ -49,10 +49,14 @@ def encode(value: Any) -> Json:
     form = TAGS[tag]
     item = {"type": tag}
     for field, part in zip(form.fields, form.take_apart(value)):
-        if part is None and field in form.optional:
+        if field in form.defaults and _is_default(part, form.defaults[field]):
             continue
         item[field] = part if field == ARRAY_CELLS else encode(part)
     return item
+
+
+def _is_default(part: Any, default: str | None) -> bool:
+    return isinstance(part, str | None) and part == default
 
 
 def stored_fields(value: Any) -> dict[str, Any]:
@@ -97,8 +101,9 @@ def decode(item: Json, where: str) -> Any:
         return item
 
     form = TAGS[_checked_tag(item, where)]
+    item = {**form.defaults, **item}
     parts = [
-        item[field] if field == ARRAY_CELLS else decode(item.get(field), f"{where}.{field}")
+        item[field] if field == ARRAY_CELLS else decode(item[field], f"{where}.{field}")
         for field in form.fields
     ]
     try:
@@ -115,7 +120,7 @@ def _checked_tag(item: Mapping[str, Json], where: str) -> str:
     keys = _KEYS_BY_TAG[tag]
     if item.keys() == keys:
         return tag
-    missing = keys - item.keys() - set(TAGS[tag].optional)
+    missing = keys - item.keys() - TAGS[tag].defaults.keys()
     if missing:
         raise ValueError(f"{where}.{min(missing)} is missing.")
     strangers = item.keys() - keys

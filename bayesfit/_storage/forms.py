@@ -1,7 +1,8 @@
 """The kinds of entry in the table of tags. Each takes a value apart and puts it together again."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 from bayesfit import priors
@@ -38,11 +39,11 @@ class Form(ABC):
     """The classes whose instances it stores."""
     fields: tuple[str, ...]
     """The names of a value's parts in a file."""
-    optional: tuple[str, ...] = ()
-    """The fields that a file leaves out if their part is None."""
+    defaults: Mapping[str, str | None] = MappingProxyType({})
+    """The fields that a file leaves out if their part has this value."""
 
-    def with_optional(self, *fields: str) -> "Form":
-        self.optional = fields
+    def with_defaults(self, **defaults: str | None) -> "Form":
+        self.defaults = defaults
         return self
 
     @abstractmethod

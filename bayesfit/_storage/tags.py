@@ -48,26 +48,42 @@ TAGS: Mapping[str, Form] = {
     "likelihoods.Categorical": Record(likelihoods.Categorical, "categories"),
     "likelihoods.Exponential": Record(likelihoods.Exponential),
     "likelihoods.FromLoss": Record(likelihoods.FromLoss, "loss", "intercept", "success"),
+    "likelihoods.GammaRegression": Record(likelihoods.GammaRegression, "intercept"),
     "likelihoods.Gaussian": Record(likelihoods.Gaussian, "mean", "sd"),
     "likelihoods.Geometric": Record(likelihoods.Geometric, "start"),
     "likelihoods.LinearRegression": Record(likelihoods.LinearRegression, "sd", "intercept"),
     "likelihoods.LogNormal": Record(likelihoods.LogNormal, "mean", "sd"),
     "likelihoods.LogisticRegression": Record(
-        likelihoods.LogisticRegression, "success", "intercept"
-    ),
+        likelihoods.LogisticRegression, "success", "intercept", "link"
+    ).with_defaults(link="logit"),
+    "likelihoods.LogNormalRegression": Record(likelihoods.LogNormalRegression, "intercept"),
     "likelihoods.Multinomial": Record(likelihoods.Multinomial, "categories"),
     "likelihoods.MultivariateGaussian": Record(likelihoods.MultivariateGaussian, "cov", "columns"),
     "likelihoods.NegativeBinomial": Record(likelihoods.NegativeBinomial, "successes"),
+    "likelihoods.NegativeBinomialRegression": Record(
+        likelihoods.NegativeBinomialRegression, "intercept"
+    ),
+    "likelihoods.OrdinalRegression": Record(likelihoods.OrdinalRegression, "categories"),
     "likelihoods.Poisson": Record(likelihoods.Poisson),
     "likelihoods.PoissonRegression": Record(likelihoods.PoissonRegression, "intercept"),
     "likelihoods.Regression": Record(likelihoods.Regression, "family", "intercept", "success"),
     "likelihoods.SoftmaxRegression": Record(
         likelihoods.SoftmaxRegression, "reference", "intercept"
     ),
+    "likelihoods.StudentTRegression": Record(likelihoods.StudentTRegression, "df", "intercept"),
+    "likelihoods.WeibullRegression": Record(likelihoods.WeibullRegression, "intercept"),
     # Families.
     "families.Binomial": Record(families.Binomial),
+    "families.Cloglog": Record(families.Cloglog),
+    "families.Gamma": Record(families.Gamma),
+    "families.LogNormal": Record(families.LogNormal, "in_sd"),
+    "families.NegativeBinomial": Record(families.NegativeBinomial),
+    "families.Ordinal": Record(families.Ordinal, "classes"),
     "families.Poisson": Record(families.Poisson),
+    "families.Probit": Record(families.Probit),
     "families.Softmax": Record(families.Softmax, "reference", "classes"),
+    "families.StudentT": Record(families.StudentT, "df"),
+    "families.Weibull": Record(families.Weibull),
     # Priors. A `factor` stands in for `cov` or `kappa`, from which it would come back rounded.
     "priors.Beta": PriorRecord(priors.Beta, beta.Beta, "a", "b"),
     "priors.BoundaryAvoiding": Record(priors.BoundaryAvoiding),
@@ -115,8 +131,10 @@ TAGS: Mapping[str, Form] = {
         df="df",
         scale="scale",
     ),
+    "priors.Standardized": Record(priors.Standardized, "prior"),
     "priors.StudentT": PriorRecord(priors.StudentT, symmetric.StudentT, "df", "loc", "scale"),
     "priors.Uniform": PriorRecord(priors.Uniform, uniform.Uniform, "lower", "upper"),
+    "priors.Weak": Record(priors.Weak, "scale"),
     "priors.from_scipy": Value(
         FromScipy,
         ["name", "args", "kwds"],
@@ -193,7 +211,7 @@ TAGS: Mapping[str, Form] = {
         blank_rows="blank",
         checksum="checksum",
         sum_of_log_se="log_se",
-    ).with_optional("sum_of_log_se"),
+    ).with_defaults(sum_of_log_se=None),
     "counts": Record(Counts, counts="counts", exposure="exposure", max_log_likelihood="peak"),
     "moments": Record(
         Moments,

@@ -163,9 +163,9 @@ class _Scorer:
         return new.linear(theta[None, None], bool(self.likelihood.has_intercept))[0, :, 0]
 
     def _log_odds(self, theta: FloatArray, new: NewData) -> FloatArray:
-        """Under the canonical link this is the predictor, which also stands for it in a loss."""
+        """Under the logit link this is the predictor, which also stands for it in a loss."""
         assert self.family is not None
-        if self.family.has_skew or not self.family.is_likelihood:
+        if self.family.link == "logit" or not self.family.is_likelihood:
             return self._predictor(theta, new)
         log_p = self._log_probabilities(np.array([0.0, 1.0]), theta, new)
         return log_p[:, 1] - log_p[:, 0]

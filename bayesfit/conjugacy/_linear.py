@@ -23,7 +23,7 @@ from bayesfit._model.model import Model
 from bayesfit._model.noise import ConjugateNoise
 from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, diagonal, triangle
 from bayesfit.conjugacy._table import ConjugateResult, closed_form, improper
-from bayesfit.priors import ByName, Flat, Gaussian, Jeffreys, NormalInverseGamma
+from bayesfit.priors import ByName, Flat, Gaussian, Jeffreys, NormalInverseGamma, Standardized, Weak
 from bayesfit.priors._joint_prior import JointPrior
 
 WIDE = 1000
@@ -49,7 +49,7 @@ class _Solved(NamedTuple):
 
 
 @closed_form(KnownNoise, Gaussian, Flat, Jeffreys, gives=Gaussian)
-@closed_form(KnownNoise, ByName, gives=None)
+@closed_form(KnownNoise, ByName, Standardized, Weak, gives=None)
 def known_noise(function: KnownNoise, model: Model) -> ConjugateResult | None:
     """The posterior is Gaussian about the ridge estimate. A very wide ridge is declined."""
     prior = model.coefficient_prior
@@ -115,6 +115,12 @@ def unknown_noise(function: UnknownNoise, model: Model) -> ConjugateResult:
     )
     posterior = Posterior(distribution, evidence, flags, working=working, spaces=spaces)
     return ConjugateResult(posterior, mode)
+
+
+@closed_form(UnknownNoise, Standardized, gives=None)
+def standardized(function: UnknownNoise, model: Model) -> ConjugateResult | None:
+    """It is conjugate if it holds a NormalInverseGamma."""
+    return None if model.joint.scaled_by is None else unknown_noise(function, model)
 
 
 def _solve(function: Linear, prior: JointPrior, sd: float) -> _Solved:

@@ -1,7 +1,8 @@
 """What a family declares, and the general defaults that follow from its log density."""
 
-from collections.abc import Hashable
-from typing import Any, ClassVar, NamedTuple, Self
+from collections.abc import Hashable, Mapping
+from types import MappingProxyType
+from typing import Any, ClassVar, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -13,6 +14,9 @@ from bayesfit._errors import ModelError
 from bayesfit._numeric import BoolArray, FloatArray, IntArray
 from bayesfit._values import Value, keep_one_density
 from bayesfit.parameters import Parameter
+from bayesfit.priors import Prior
+
+Link = Literal["identity", "log", "logit", "probit", "cloglog"]
 
 FAR = 50.0
 """In units of the predictor's own scale. A probability that nears its limit as e^-eta is there."""
@@ -50,6 +54,13 @@ class Family(Value):
         Whether `logpdf` is a probability. Those are never compared with densities.
     log_concave
         Whether `logpdf` is concave in `eta`. If not, the search for a mode has several starts.
+    link
+        What takes a typical y to `eta`: "identity", "log", "logit", "probit" or "cloglog".
+        `priors.Weak` needs it.
+    noise
+        The auxiliary parameter, if there is one, that is the sd or scale of link(y) about `eta`.
+    default_priors
+        By name, for auxiliary parameters that should not be left flat when the prior omits them.
 
     Examples
     --------
@@ -70,6 +81,9 @@ class Family(Value):
     response: Response = "number"
     discrete: bool = False
     log_concave: bool = False
+    link: Link | None = None
+    noise: str | None = None
+    default_priors: Mapping[str, Prior] = MappingProxyType({})
 
     def logpdf(self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any) -> FloatArray:
         """Each row's log density or log probability, with all its constants.
@@ -167,10 +181,14 @@ class Family(Value):
         "log_constant",
         "score",
         "kernel_and_score",
+        "expected_curvature",
         "information",
         "cost_unit",
         "totals",
         "best_constant",
+        "guess_auxiliary",
+        "limits",
+        "has_cut_points",
         "recession_directions",
         "unseen",
         "has_skew",
@@ -206,11 +224,17 @@ class Family(Value):
         """`log_kernel` and `score`, which may share their work."""
         return self.log_kernel(y, eta, **given), self.score(y, eta, **given)
 
+    def expected_curvature(
+        self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any
+    ) -> FloatArray:
+        """Minus the second of the `derivatives`, averaged over y if the family knows how."""
+        return -self.derivatives(y, eta, **given)[1]
+
     def information(
         self, y: FloatArray, eta: FloatArray, weight: FloatArray, **given: Any
     ) -> FloatArray:
         """A typical curvature for each predictor and weighted row, by which solvers scale."""
-        second = np.broadcast_to(self.derivatives(y, eta, **given)[1], eta.shape)
+        second = np.broadcast_to(-self.expected_curvature(y, eta, **given), eta.shape)
         own = [self.mixed_derivative(second, k, k) for k in range(self.outputs)]
         return abs(np.array(own)) * weight
 
@@ -225,8 +249,25 @@ class Family(Value):
         return np.zeros(0)
 
     def best_constant(self, totals: FloatArray) -> FloatArray | None:
-        """The MLE of a constant predictor, if it has a formula: infinite if y never varies."""
+        """The MLE of a constant predictor or a start near it, if a formula gives that.
+
+        It is infinite exactly if the MLE is, as when no row is a success.
+        """
         return None
+
+    def guess_auxiliary(
+        self, y: FloatArray, eta: FloatArray, weight: FloatArray, *args: Any, **inputs: Any
+    ) -> FloatArray | None:
+        """Rough values of the auxiliary parameters, from the rows' residuals about `eta`."""
+        return None
+
+    limits: Mapping[str, float] = MappingProxyType({})
+    """By name, an edge of an auxiliary parameter's range at which the density is still one, as the
+    negative binomial is Poisson at a dispersion of 0. Each method must take that value."""
+
+    has_cut_points: bool = False
+    """Whether y shows which of the auxiliary parameters, its cut points, eta plus noise is between.
+    They then stand in for an intercept."""
 
     def recession_directions(
         self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any
@@ -251,11 +292,24 @@ class Family(Value):
     """Whether y is Poisson with a mean of exposure times e^eta, whose tails are then known."""
 
     has_skew: bool = False
-    """Whether the link is canonical and `skew` is defined, as Jeffreys' prior needs."""
+    """Whether `skew` is defined, as Jeffreys' prior needs."""
 
     def skew(self, eta: FloatArray) -> FloatArray:
-        """The third derivative of `logpdf` over the second."""
+        """The derivative of the log of `expected_curvature`."""
         raise NotImplementedError
+
+    # What `priors.Weak` asks.
+
+    def in_noise_sd(self) -> Self:
+        """The family whose `noise` is an sd, if this one's is a variance."""
+        return self
+
+    def bounds_auxiliary(self, y: FloatArray, *args: Any, **inputs: Any) -> BoolArray:
+        """Marks the rows that keep the auxiliary parameters from running off to an edge."""
+        return np.ones(len(y), bool)
+
+    weak_priors: Mapping[str, Prior] = MappingProxyType({})
+    """By name, proper priors for those parameters, which serve if such rows are too few."""
 
     # A family with several predictors, which are the last axis but one of `eta`.
 
@@ -268,6 +322,11 @@ class Family(Value):
     def output_labels(self) -> tuple[Hashable, ...] | None:
         """Their names, if there are several."""
         return None
+
+    @property
+    def predicts_classes(self) -> bool:
+        """Whether a new row's `distribution` has a column for each class."""
+        return self.output_labels is not None
 
     @property
     def outputs_shift_together(self) -> bool:

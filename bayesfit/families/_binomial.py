@@ -27,7 +27,7 @@ def _log_kernel(y: FloatArray, eta: FloatArray, trials: Floats) -> FloatArray:
     return eta * (y - trials * (eta > 0)) - trials * np.log1p(np.exp(-abs(eta)))
 
 
-def _log_choose(y: FloatArray, trials: Floats) -> FloatArray:
+def log_choose(y: FloatArray, trials: Floats) -> FloatArray:
     """log(trials choose y), as a probability over its powers, which is exact at huge counts."""
     successes, total = np.broadcast_arrays(y, trials)
     several = total > 1
@@ -53,10 +53,11 @@ class Binomial(Family):
     discrete = True
     log_concave = True
     is_tested = True
+    link = "logit"
     has_skew = True
 
     def logpdf(self, y: FloatArray, eta: FloatArray, trials: Floats = 1.0) -> FloatArray:
-        return _log_choose(y, trials) + _log_kernel(y, eta, trials)
+        return log_choose(y, trials) + _log_kernel(y, eta, trials)
 
     def derivatives(
         self, y: FloatArray, eta: FloatArray, trials: Floats = 1.0
@@ -78,7 +79,7 @@ class Binomial(Family):
         return _log_kernel(y, eta, trials)
 
     def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
-        return _log_choose(y, trials)
+        return log_choose(y, trials)
 
     def score(self, y: FloatArray, eta: FloatArray, trials: FloatArray) -> FloatArray:
         return y - trials / (1 + np.exp(-eta))

@@ -42,6 +42,7 @@ class Poisson(Family):
     discrete = True
     log_concave = True
     is_tested = True
+    link = "log"
     has_skew = True
     is_poisson = True
 

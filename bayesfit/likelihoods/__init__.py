@@ -5,9 +5,17 @@ from typing import TYPE_CHECKING
 from bayesfit._usage import no_attribute
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._categories import Categorical, Multinomial
+from bayesfit.likelihoods._dispersed import (
+    GammaRegression,
+    LogNormalRegression,
+    NegativeBinomialRegression,
+    StudentTRegression,
+    WeibullRegression,
+)
 from bayesfit.likelihoods._gaussian import Gaussian, LogNormal, MultivariateGaussian
 from bayesfit.likelihoods._linear import LinearRegression
 from bayesfit.likelihoods._nonlinear import NonlinearRegression
+from bayesfit.likelihoods._ordinal import OrdinalRegression
 from bayesfit.likelihoods._rates import Exponential, Poisson
 from bayesfit.likelihoods._regression import (
     FromLoss,
@@ -24,20 +32,26 @@ __all__ = [
     "Categorical",
     "Exponential",
     "FromLoss",
+    "GammaRegression",
     "Gaussian",
     "Geometric",
     "Likelihood",
     "LinearRegression",
     "LogNormal",
+    "LogNormalRegression",
     "LogisticRegression",
     "Multinomial",
     "MultivariateGaussian",
     "NegativeBinomial",
+    "NegativeBinomialRegression",
     "NonlinearRegression",
+    "OrdinalRegression",
     "Poisson",
     "PoissonRegression",
     "Regression",
     "SoftmaxRegression",
+    "StudentTRegression",
+    "WeibullRegression",
 ]
 
 BUILT_IN: tuple[type[Likelihood], ...] = tuple(
@@ -49,6 +63,11 @@ _INSTEAD = {
     "MultivariateNormal": "MultivariateGaussian()",
     "OLS": "LinearRegression()",
     "Logit": "LogisticRegression()",
+    **dict.fromkeys(("Probit", "ProbitRegression"), "LogisticRegression(link='probit')"),
+    **{
+        name: f"{name}Regression(), which needs no X"
+        for name in ("Gamma", "Ordinal", "StudentT", "Weibull")
+    },
 }
 
 if not TYPE_CHECKING:  # to a type checker it would make every name exist

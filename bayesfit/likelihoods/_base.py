@@ -1,6 +1,6 @@
 """What a likelihood declares, and the general defaults that follow from its log density."""
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar, Self
@@ -162,8 +162,8 @@ class Likelihood(Value):
     forms: ClassVar[Mapping[str, type[LikelihoodFunction]]] = {}
     """How it is listed in the conjugacy table, for each likelihood function that it can make."""
 
-    def for_fit(self, data: Reduced, named: Collection[Hashable] = ()) -> Self:
-        """The likelihood of this data, with its parameters in the form that a prior has `named`."""
+    def for_fit(self, data: Reduced, prior: Prior | None = None) -> Self:
+        """The likelihood of this data, with its parameters in the form that the prior speaks of."""
         return self
 
     def likelihood_function(self, data: Reduced, prior: Prior) -> LikelihoodFunction:
@@ -188,6 +188,11 @@ class Likelihood(Value):
     def has_intercept(self) -> bool | None:
         """None for a model that is not linear in X."""
         return None
+
+    @property
+    def has_baselines(self) -> bool:
+        """Whether a formula leaves out a level of each category, as it does beside an intercept."""
+        return self.has_intercept is not False
 
     @property
     def has_unknown_noise(self) -> bool:

@@ -12,6 +12,7 @@ from bayesfit._statistics.reduced import Reduced
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.parameters import Parameter
+from bayesfit.priors import Prior
 
 NoiseForm = Literal["variance", "sd", "se"]
 """Unless `sd=` fixes it, the noise is a parameter of either kind, or each row has its own `se=`."""
@@ -29,7 +30,8 @@ class WithNoise(Likelihood):
     _noise_variance: ClassVar[Parameter]
     _noise_sd: ClassVar[Parameter]
 
-    def for_fit(self, data: Reduced, named: Collection[Hashable] = ()) -> Self:
+    def for_fit(self, data: Reduced, prior: Prior | None = None) -> Self:
+        named = () if prior is None else prior.named_parameters
         names = self._noise_variance.name, self._noise_sd.name
         taken = self._coefficient_names(data)
         stated = [name for name in names if name in named and name not in taken]
@@ -45,6 +47,8 @@ class WithNoise(Likelihood):
             )
         if has_se:
             return self._in_form("se")
+        if not stated and prior is not None and prior.is_on_noise_sd:
+            return self._in_form("sd")
         return self._in_form("sd" if self._noise_sd.name in stated else "variance")
 
     def _coefficient_names(self, data: Reduced) -> Collection[Hashable]:

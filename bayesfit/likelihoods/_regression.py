@@ -1,6 +1,7 @@
 """Regressions whose predictor is linear, and whose response comes from a family."""
 
 from collections.abc import Hashable, Mapping
+from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from typing import Any, Self, get_args
@@ -11,9 +12,10 @@ import pandas as pd
 from bayesfit import families
 from bayesfit._data.batch import Batch
 from bayesfit._data.schema import Response
+from bayesfit._data.text import spelling
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.scipy_family import as_array_distribution
-from bayesfit._errors import ModelError, show
+from bayesfit._errors import ModelError, listing, show
 from bayesfit._functions.generalised import Generalised
 from bayesfit._numeric import FloatArray
 from bayesfit._statistics.reduced import Reduced
@@ -27,6 +29,12 @@ from bayesfit.likelihoods._inputs import NewData, row_inputs
 from bayesfit.losses import LOSS_VARIANCE, Loss, Misclassification, Squared
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
+
+LINKS: Mapping[str, Family] = {
+    "logit": families.Binomial(),
+    "probit": families.Probit(),
+    "cloglog": families.Cloglog(),
+}
 
 
 class LinearPredictor(Likelihood):
@@ -48,14 +56,28 @@ class LinearPredictor(Likelihood):
             )
 
 
-class _OfFamily(LinearPredictor):
+class OfFamily(LinearPredictor):
     """The likelihood owns the predictor, and leaves all else to its family."""
+
+    _in_noise_sd = False
+    """Whether the prior speaks of a noise sd. It is set only by `for_fit`."""
 
     def response_family(self) -> Family:
         raise NotImplementedError
 
+    def for_fit(self, data: Reduced, prior: Prior | None = None) -> Self:
+        if prior is None or self.response_family().noise is None:
+            return self
+        named = set(prior.named_parameters) - set(data.features)
+        in_sd = "noise_sd" in named or (prior.is_on_noise_sd and "noise_variance" not in named)
+        changed = copy(self)
+        object.__setattr__(changed, "_in_noise_sd", in_sd)
+        return changed
+
     def _family_for(self, data: Reduced) -> Family:
         family = self.response_family()
+        if self._in_noise_sd:
+            family = family.in_noise_sd()
         if data.classes is None:
             return family
         return family.with_classes(tuple(data.classes.tolist()))
@@ -103,7 +125,7 @@ class _OfFamily(LinearPredictor):
         )
 
     def output_names(self, data: Reduced, prior: Prior) -> tuple[Hashable, ...] | None:
-        if data.classes is None or self._family_for(data).output_labels is None:
+        if data.classes is None or not self._family_for(data).predicts_classes:
             return None
         return tuple(data.classes.tolist())
 
@@ -132,7 +154,7 @@ def _trials(groups: int, block: Block) -> FloatArray:
 
 
 @dataclass(frozen=True, repr=False)
-class Regression(_OfFamily):
+class Regression(OfFamily):
     """y comes from a family whose predictor is intercept + X w.
 
     Parameters
@@ -163,6 +185,8 @@ class Regression(_OfFamily):
                 "Regression takes an instance of a family, such as families.Poisson() with its "
                 f"brackets, not {show(self.family)}."
             )
+        if self.family.has_cut_points:
+            raise ModelError("For an ordinal response, use likelihoods.OrdinalRegression().")
         if self.family.response not in get_args(Response):
             raise ModelError(
                 "A family's response must be 'number', 'binary' or 'label', not "
@@ -173,9 +197,11 @@ class Regression(_OfFamily):
         return self.family
 
 
-@constructor_usage("LogisticRegression(success=None, intercept=True). A penalty goes in the prior.")
+@constructor_usage(
+    "LogisticRegression(success=None, intercept=True, link='logit'). A penalty goes in the prior."
+)
 @dataclass(frozen=True, repr=False)
-class LogisticRegression(_OfFamily):
+class LogisticRegression(OfFamily):
     """The log odds of success are intercept + X w. With `trials=`, y counts the successes.
 
     Parameters
@@ -184,6 +210,8 @@ class LogisticRegression(_OfFamily):
         Which of two labels is the success. It is not needed for 0/1, -1/+1, yes/no or true/false.
     intercept
         Whether there is one. It is flat unless the prior names it.
+    link
+        "probit" or "cloglog" puts another function of the probability in the place of its log odds.
 
     Examples
     --------
@@ -196,13 +224,23 @@ class LogisticRegression(_OfFamily):
 
     success: Hashable | None = None
     intercept: bool = True
+    _: KW_ONLY
+    link: str = "logit"
+
+    def __post_init__(self) -> None:
+        link = spelling(self.link)
+        if link not in LINKS:
+            raise ModelError(f"link must be one of {listing(LINKS)}, not {show(self.link)}.")
+        if isinstance(self.success, str) and self.success in LINKS:
+            raise ModelError(f"The first argument is a label. Write link={show(self.success)}.")
+        object.__setattr__(self, "link", link)
 
     def response_family(self) -> Family:
-        return families.Binomial()
+        return LINKS[self.link]
 
 
 @dataclass(frozen=True, repr=False)
-class PoissonRegression(_OfFamily):
+class PoissonRegression(OfFamily):
     """The log of the rate is intercept + X w, and y counts the events in `exposure=`.
 
     Parameters
@@ -225,7 +263,7 @@ class PoissonRegression(_OfFamily):
 
 
 @dataclass(frozen=True, repr=False)
-class SoftmaxRegression(_OfFamily):
+class SoftmaxRegression(OfFamily):
     """Each class has its own coefficients, named `column[class]`.
 
     Parameters
@@ -254,7 +292,7 @@ class SoftmaxRegression(_OfFamily):
 
 
 @dataclass(frozen=True, repr=False)
-class FromLoss(_OfFamily):
+class FromLoss(OfFamily):
     """The sum of a loss of intercept + X w, in the place of a negative log likelihood.
 
     `mle` is the plain minimiser and `map` the regularised one. There is no posterior or evidence.

@@ -6,6 +6,7 @@
 | `POSITIVE` | Above 0, such as a rate | Constant |
 | `SCALE` | Above 0, such as an sd or a shape | Constant in its log |
 | `VARIANCE` | Above 0 | Constant in the log of its square root |
+| `DEGREES` | Above 0, for degrees of freedom | Constant in its reciprocal |
 | `UNIT` | Between 0 and 1 | Uniform |
 | `SIMPLEX` | Shares that sum to 1 | Uniform |
 | `ORDERED` | Numbers that rise | Constant |
@@ -21,6 +22,7 @@ Examples
 from bayesfit.parameters._parameter import Parameter
 from bayesfit.parameters._supports import (
     COVARIANCE,
+    DEGREES,
     ORDERED,
     POSITIVE,
     REAL,
@@ -34,6 +36,7 @@ from bayesfit.parameters._supports import (
 
 __all__ = [
     "COVARIANCE",
+    "DEGREES",
     "ORDERED",
     "POSITIVE",
     "REAL",

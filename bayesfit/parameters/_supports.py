@@ -75,9 +75,9 @@ class Support:
         return False
 
     @property
-    def flat_is_constant(self) -> bool:
-        """Whether `log_flat` is the same everywhere."""
-        return True
+    def flat_in_words(self) -> str:
+        """How a printed fit describes `log_flat`."""
+        return "flat"
 
     def entry(self, lower: float, upper: float) -> "Support | None":
         """The support of one entry that a prior keeps within bounds, if entries stand alone."""
@@ -166,8 +166,20 @@ class Scale(Interval):
         return -np.log(self.power * x)
 
     @property
-    def flat_is_constant(self) -> bool:
-        return False
+    def flat_in_words(self) -> str:
+        return "flat in its log"
+
+
+@dataclass(frozen=True)
+class Degrees(Interval):
+    """Degrees of freedom. Flat is flat in their reciprocal, whose 0 is the Gaussian."""
+
+    def log_flat(self, x: FloatArray) -> FloatArray:
+        return -2 * np.log(x)
+
+    @property
+    def flat_in_words(self) -> str:
+        return "flat in its reciprocal"
 
 
 @dataclass(frozen=True)
@@ -285,14 +297,15 @@ class Covariance(Support):
         return np.broadcast_to(total / x.shape[-1], x.shape)
 
     @property
-    def flat_is_constant(self) -> bool:
-        return False
+    def flat_in_words(self) -> str:
+        return "flat in its log"
 
 
 REAL = Interval(-np.inf, np.inf)
 POSITIVE = Interval(0.0, np.inf)
 SCALE = Scale(0.0, np.inf, power=1)
 VARIANCE = Scale(0.0, np.inf, power=2)
+DEGREES = Degrees(0.0, np.inf)
 UNIT = Interval(0.0, 1.0)
 SIMPLEX = Simplex()
 ORDERED = Ordered()

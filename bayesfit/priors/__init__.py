@@ -18,7 +18,9 @@ from bayesfit.priors._scales import HalfCauchy, HalfNormal, HalfStudentT, LogNor
 from bayesfit.priors._scipy import from_scipy
 from bayesfit.priors._sparse import Cauchy, ElasticNet, Laplace, StudentT
 from bayesfit.priors._spreads import LKJ, BoundaryAvoiding
+from bayesfit.priors._standardized import Standardized
 from bayesfit.priors._uniform import Uniform
+from bayesfit.priors._weak import Weak
 
 __all__ = [
     "LKJ",
@@ -42,8 +44,10 @@ __all__ = [
     "NormalInverseGamma",
     "NormalInverseWishart",
     "Prior",
+    "Standardized",
     "StudentT",
     "Uniform",
+    "Weak",
     "from_scipy",
 ]
 
@@ -52,6 +56,7 @@ _INSTEAD = {
     "MultivariateNormal": "Gaussian(mean, cov=...)",
     "HalfGaussian": "HalfNormal(sd=...)",
     "Exponential": "Gamma(1, rate=...)",
+    "Standardised": "Standardized(...)",
     "Ridge": "Gaussian.from_penalty(...)",
     "Lasso": "Laplace.from_penalty(...)",
 }

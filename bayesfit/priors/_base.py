@@ -9,12 +9,13 @@ import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, show
-from bayesfit._numeric import FloatArray, IntArray
+from bayesfit._numeric import BoolArray, FloatArray, IntArray
 from bayesfit._values import Value
 from bayesfit.parameters import REAL, Interval, Support
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._density import Density, FromDensity
 from bayesfit.priors._joint_prior import JointPrior, Term, terms_for
+from bayesfit.priors._units import Units
 
 
 class Prior(Value):
@@ -141,6 +142,18 @@ class Prior(Value):
         """The prior for a likelihood of this noise variance. Only a penalty's depends on that."""
         return self
 
+    def in_units(self, units: Units) -> "Prior":
+        """The prior for data of these units. Only one that `takes_units_from_data` changes."""
+        return self
+
+    def terms_beside(self, parameters: ParameterVector, is_named: BoolArray) -> tuple[Term, ...]:
+        """As `ByName`'s default, if it is no prior of one number: those of all that is not named."""
+        return ()
+
+    def explained(self, parameters: ParameterVector, is_named: BoolArray) -> list[str]:
+        """For a printed fit, what it amounts to, if its own arguments do not show that."""
+        return []
+
     def categories(self, seen: pd.Index, fixed: bool) -> pd.Index:
         """A model's categories, given those in the data or, if `fixed`, in the likelihood."""
         return seen
@@ -165,6 +178,15 @@ class Prior(Value):
 
     @property
     def is_hierarchical(self) -> bool:
+        return False
+
+    @property
+    def takes_units_from_data(self) -> bool:
+        return False
+
+    @property
+    def is_on_noise_sd(self) -> bool:
+        """Whether it describes an unknown Gaussian noise by its sd, without naming that."""
         return False
 
     @property

@@ -8,11 +8,14 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._errors import ModelError, listing, show
+from bayesfit._numeric import BoolArray
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._base import BuiltIn, Prior
 from bayesfit.priors._joint_prior import JointPrior, Term
 from bayesfit.priors._proper import NAMES_SHOWN
 from bayesfit.priors._reference import Flat
+from bayesfit.priors._units import Units
+from bayesfit.priors._weak import Weak
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +33,8 @@ class ByName(BuiltIn):
         stands for its coefficient in every class.
     default
         For the parameters that are not named. An intercept or an auxiliary parameter, such as the
-        noise variance, stays flat instead.
+        noise variance, stays flat instead, unless this is `Weak()`. Under that, naming a slope
+        leaves the intercept flat.
 
     Examples
     --------
@@ -48,7 +52,8 @@ class ByName(BuiltIn):
                 f"ByName takes a mapping from names to priors, not {show(self.priors)}."
             )
         object.__setattr__(self, "priors", dict(self.priors))
-        for prior in [*self.priors.values(), self.default or Flat()]:
+        default = Flat() if self.default is None or isinstance(self.default, Weak) else self.default
+        for prior in [*self.priors.values(), default]:
             if not isinstance(prior, Prior) or not (prior.is_flat or prior.is_scalar):
                 raise ModelError(
                     f"ByName takes Flat() and priors of one parameter, not {show(prior)}."
@@ -72,6 +77,23 @@ class ByName(BuiltIn):
     def for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
         return self._map(lambda prior: prior.for_noise(variance, conventions))
 
+    def in_units(self, units: Units) -> Self:
+        if not self.takes_units_from_data:
+            return self
+        return self._map(lambda prior: prior.in_units(units))
+
+    @property
+    def _rest(self) -> Prior:
+        return self.default or Flat()
+
+    @property
+    def takes_units_from_data(self) -> bool:
+        return any(prior.takes_units_from_data for prior in (*self.priors.values(), self._rest))
+
+    @property
+    def is_on_noise_sd(self) -> bool:
+        return self._rest.is_on_noise_sd
+
     @property
     def is_scalar(self) -> bool:
         return False
@@ -79,12 +101,11 @@ class ByName(BuiltIn):
     @property
     def describes_slopes(self) -> bool:
         """Its `default` does, unless the intercept was thought of."""
-        has_default = self.default is not None and not self.default.is_flat
-        return has_default and "intercept" not in self.priors
+        return self._rest.describes_slopes and "intercept" not in self.priors
 
     @property
     def named_parameters(self) -> Collection[Hashable]:
-        return self.priors.keys()
+        return self.priors.keys() | (() if self._rest.is_scalar else self._rest.named_parameters)
 
     def supports(self, parameters: ParameterVector) -> bool:
         return all(parameter.support.takes_scalar_priors for parameter in parameters.primary)
@@ -110,7 +131,17 @@ class ByName(BuiltIn):
                 if not distribution.is_independent:  # such as a Gaussian with a 1 x 1 cov
                     distribution = distribution.columns(np.zeros(1, np.intp))
                 terms += prior.as_terms(distribution, np.array(positions))
-        return JointPrior(parameters.size, tuple(terms))
+        of_rest = self._rest.terms_beside(parameters, self._is_named(parameters))
+        return JointPrior(parameters.size, (*terms, *of_rest))
+
+    def explained(self, parameters: ParameterVector, is_named: BoolArray) -> list[str]:
+        return self._rest.explained(parameters, self._is_named(parameters))
+
+    def _is_named(self, parameters: ParameterVector) -> BoolArray:
+        is_named = np.array([name in self.priors for name in parameters.names], bool)
+        for position, column in enumerate(parameters.columns):
+            is_named[position] |= column in self.priors
+        return is_named
 
     def _check_names(self, parameters: ParameterVector) -> None:
         known = {*parameters.names, *parameters.columns}
@@ -133,4 +164,4 @@ class ByName(BuiltIn):
             return Flat()
         if self.default is None:
             raise ModelError(f"ByName has no prior for {show(name)}. Name it, or give default=.")
-        return self.default
+        return self.default if self.default.is_scalar else Flat()

@@ -198,6 +198,17 @@ class JointPrior:
             first += len(positions)
         return root
 
+    def log_stretch(self, theta: FloatArray) -> FloatArray:
+        """What takes `logpdf` to the density on the scales that the prior was stated on.
+
+        For a prior on the root t of x, that is log(dx / dt), where dx / dt = 2 t.
+        """
+        total = np.zeros(theta.shape[:-1])
+        for positions, distribution in self.terms:
+            if distribution.is_stated_on_root:
+                total = total + np.log(2 * np.sqrt(theta[..., positions])).sum(-1)
+        return total
+
     def logpdf(self, theta: FloatArray) -> FloatArray:
         """The terms' log density, for `theta` of shape (..., groups, parameters)."""
         total = np.zeros(theta.shape[:-1])

@@ -1,13 +1,18 @@
 """The default priors of how group effects vary: of their sds, and of their correlations."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 
 from bayesfit._distributions import spreads
+from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.transformed import Squared
 from bayesfit._errors import ModelError, show
 from bayesfit._usage import usage
 from bayesfit.parameters import POSITIVE, Interval
+from bayesfit.priors._base import BuiltIn, Prior
 from bayesfit.priors._proper import ProperPrior
 
 BOUNDARY_SHAPE = 1.5
@@ -41,6 +46,20 @@ class BoundaryAvoiding(ProperPrior):
     def _scaled(self, k: float) -> Self:
         """It has no strength, so it stays as it is while other priors are scaled."""
         return self
+
+
+@dataclass(frozen=True, repr=False)
+class OnRoot(BuiltIn):
+    """A prior that is stated for the square root of a parameter, such as a dispersion."""
+
+    prior: Prior
+    support = POSITIVE
+
+    def for_groups(self, groups: pd.Index | None) -> ArrayDistribution:
+        return Squared(self.prior.for_groups(groups))
+
+    def __repr__(self) -> str:
+        return f"{self.prior!r} for its square root"
 
 
 class LKJ(ProperPrior):

@@ -37,7 +37,10 @@ def why_improper(survey: Survey) -> Flag | None:
     for own in mode.flags:
         if own.code == "exact_fit" and own.warn:
             return own
-    runs_away = np.isinf(mode.value[0, : model.n_coefficients]).any()
+    # An auxiliary parameter may have an infinite mode and a posterior, but no location may.
+    is_location = np.arange(model.parameters.size) < model.n_coefficients
+    is_location |= model.generalised is not None and model.generalised.family.has_cut_points
+    runs_away = np.isinf(mode.value[0, is_location]).any()
     if runs_away or any(own.code in NO_MODE for own in mode.flags) or _has_flat_ridge(model, mode):
         return _unbounded(model, _suspects(model))
     if not np.any(model.is_improper) or not np.isfinite(mode.best).all():

@@ -1,0 +1,323 @@
+"""The mode of a built-in family's coefficients and auxiliary parameters, by Newton's method on all.
+
+That takes about as many steps as the coefficients alone would. It serves where the mode is an
+ordinary peak, or lies at one of the family's `limits`, such as a dispersion of 0. Anything else,
+such as an exact fit, is declined, and `nested_search.py` then finds out what it is.
+
+The likelihood of Student's t is unbounded if the df is free: with few enough, a curve through some
+of the rows outweighs all the others as the scale vanishes (Fernández and Steel, 1999). Its estimate
+is therefore the highest peak, as is usual.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from bayesfit._errors import listing
+from bayesfit._functions.generalised import Generalised
+from bayesfit._functions.guesses import some_rows
+from bayesfit._functions.results import Estimate, Flag
+from bayesfit._functions.row_cost import auxiliary_guess
+from bayesfit._inference.coefficients import find_coefficients
+from bayesfit._inference.elemental import elemental_starts
+from bayesfit._inference.maxima import SMALL_STEP, surface_of
+from bayesfit._inference.modes import DIP, OtherModes, other_modes, with_other_modes
+from bayesfit._inference.report import Descent, covariance_steps, report
+from bayesfit._inference.search import search, where_data_is
+from bayesfit._inference.starts import users_point
+from bayesfit._inference.task import Task
+from bayesfit._model.joint_objective import JointObjective
+from bayesfit._model.model import Model
+from bayesfit._numeric import BoolArray, FloatArray, norm
+from bayesfit.optimize import Newton, Result, Step, minimize
+
+MOST_COEFFICIENTS = 1500
+"""With more, the nested search is quicker, since it needs no Hessian of them all."""
+MOST_STEPS = 200
+"""A peak takes about ten, and separated rows take one for each factor of e that they gain."""
+AT_LIMIT = 200.0
+"""A log that stands for an edge of the range. The density there is the limit's to all digits."""
+NEAR_LIMIT = 1e-7
+"""In log density. A climb that is this little short of the best fit at a limit is bound for it."""
+FARTHEST = 70.0
+"""From its start, in a log. A scale that has shrunk so far is lost in the round-off of y."""
+FAR = 15.0
+"""After a move of this length, a peak is checked for being one of round-off."""
+LEAST_INFORMATION = 1e-4
+"""About a log, at an ordinary peak. With less, its standard error would be over 100."""
+LEAST_EIGENVALUE = 1e-7
+"""Of the information, scaled by its typical diagonal. Less calls for a look at the rows."""
+
+
+@dataclass(frozen=True, eq=False)
+class Peak:
+    """Where a climb ended."""
+
+    model: Model
+    objective: JointObjective
+    run: Result
+
+    @property
+    def log_density(self) -> float:
+        """Less a constant."""
+        return -self.run.cost / self.objective.conditional.weight
+
+    @property
+    def z(self) -> FloatArray:
+        return self.objective.z(self.run.x)
+
+    @cached_property
+    def information(self) -> FloatArray:
+        return self.objective.exact_hessian(self.run.x) / self.objective.conditional.weight
+
+    @cached_property
+    def scale(self) -> FloatArray:
+        """About 1 / se for each coordinate, as it would be if no row were separated."""
+        curvature = self.objective.curvature(self.run.x) / self.objective.conditional.weight
+        count = self.objective.count
+        curvature[count:] = np.fmax(np.diagonal(self.information)[count:], LEAST_INFORMATION)
+        return np.sqrt(np.where(curvature > 0, curvature, 1))
+
+    @cached_property
+    def is_ordinary(self) -> bool:
+        """Whether the free auxiliary parameters have a peak, and have not merely levelled off."""
+        if not self.run.converged or not np.isfinite(self.information).all():
+            return False
+        own = self.information[self.objective.count :, self.objective.count :]
+        return bool(np.linalg.eigvalsh(own).min(initial=np.inf) > LEAST_INFORMATION)
+
+    @cached_property
+    def n_level(self) -> int:
+        """How many directions are level, as some are under collinearity or separation."""
+        scaled = np.nan_to_num(self.information / self.scale / self.scale[:, None])
+        return int(np.count_nonzero(np.linalg.eigvalsh(scaled) < LEAST_EIGENVALUE))
+
+    def standard_errors(self, lost: int) -> FloatArray:
+        """By the delta method. `lost` directions are not identified, and a held value has none."""
+        objective, x, count = self.objective, self.run.x, self.objective.count
+        steps = covariance_steps(self.information, self.scale, lost)
+        ahead = objective.auxiliary_values(x + SMALL_STEP * steps)
+        behind = objective.auxiliary_values(x - SMALL_STEP * steps)
+        of_coefficients = objective.conditional.uncentre_steps(steps[:, :count])
+        errors = norm(np.hstack([of_coefficients, (ahead - behind) / (2 * SMALL_STEP)]), axis=0)
+        return np.where(errors > 0, errors, np.nan)
+
+
+def applies(model: Model) -> bool:
+    """Differences cannot cross a kink in the prior of an auxiliary parameter."""
+    if not model.has_joint_objective or model.n_coefficients > MOST_COEFFICIENTS:
+        return False
+    return not model.joint.l1_weights()[model.n_coefficients :].any()
+
+
+def mode(task: Task) -> Estimate | None:
+    peaks = find_peaks(task.model, task.seed)
+    return estimate_among(task, peaks) if peaks else None
+
+
+def estimate_among(task: Task, peaks: list[Peak]) -> Estimate:
+    """That of the first, with a note if another is a rival."""
+    model = task.model
+    estimate = _estimate_at(task, peaks[0])
+    if len(peaks) == 1 or not np.isfinite(estimate.value[0, : model.n_coefficients]).all():
+        return estimate
+
+    def costs(points: FloatArray) -> FloatArray:
+        return -model.log_density(points, jacobian=False)
+
+    others = other_modes(costs, peaks[0].z, [peak.z for peak in peaks[1:]], None, DIP)
+    return with_other_modes(model, estimate, others.map(model.transform.constrain))
+
+
+def _estimate_at(task: Task, peak: Peak) -> Estimate:
+    """With the notes on the coefficients, which any solver of the user's finds again."""
+    model, count = task.model, task.model.n_coefficients
+    auxiliary = model.transform.constrain(peak.z)[count:]
+    steps = [step._replace(x=_coefficients(peak, step.x)) for step in peak.run.steps]
+    run = replace(peak.run, x=peak.run.x[:count], steps=steps)
+    is_plain = task.solver is None and peak.objective.penalty is None and not peak.n_level
+    if is_plain or not count:
+        descent = Descent(model.conditional(auxiliary), run)
+    else:
+        descent = find_coefficients(task, auxiliary, found=(run, OtherModes()))
+    estimate = report(model, descent, auxiliary)
+    if model.joint.is_flat and descent.n_unidentified < len(peak.run.x):
+        estimate = estimate.with_se(peak.standard_errors(descent.n_unidentified))
+    return _with_limits(model, estimate, peak)
+
+
+def _coefficients(peak: Peak, x: FloatArray | None) -> FloatArray:
+    """An iterate as the history shows it."""
+    if x is None:
+        return x  # type: ignore[return-value]
+    return peak.objective.conditional.uncentre(x[: peak.objective.count])
+
+
+def _with_limits(model: Model, estimate: Estimate, peak: Peak) -> Estimate:
+    is_held = np.zeros(model.parameters.size, bool)
+    is_held[model.n_coefficients :] = abs(peak.objective.held) == AT_LIMIT
+    if not is_held.any():
+        return estimate
+    names = model.names(is_held)
+    value = estimate.value.copy()
+    value[0, is_held] = [_function(model).family.limits[str(name)] for name in names]
+    message = (
+        f"The fit goes on improving as {listing(names)} nears the edge of its range, so the "
+        "estimate is that edge. The rows vary no more than a simpler model allows. Under the "
+        "default prior, the MAP stays inside the range."
+    )
+    flag = Flag("boundary", message, warn=not np.isfinite(value[0, is_held]).all())
+    return replace(estimate, value=value, flags=(*estimate.flags, flag))
+
+
+def _function(model: Model) -> Generalised:
+    assert model.generalised is not None
+    return model.generalised
+
+
+# The search
+
+
+def find_peaks(model: Model, seed: int, *, jacobian: bool = False) -> list[Peak]:
+    """The ends of all the climbs, the highest first. There are none if the route declines."""
+    if not model.function.n[0]:
+        return []
+    climber = _Climber(model, seed, jacobian)
+    ends = [climber.climb_from(z) for z in climber.starts()]
+    peaks = [peak for peak in ends if peak is not None]
+    has_spikes = not model.function.is_log_concave
+    if not peaks or (len(peaks) < len(ends) and not has_spikes):
+        return []
+    if not model.coefficient_prior.is_log_concave:
+        peaks += climber.from_other_modes(max(peaks, key=lambda peak: peak.log_density))
+    if climber.at_limit is not None and climber.limit_is_peak:
+        peaks.append(climber.at_limit)
+    return sorted(peaks, key=lambda peak: -peak.log_density)
+
+
+def far_end(model: Model, seed: int) -> Peak:
+    """Where a climb ends, even if that is far along a direction in which the fit goes on gaining."""
+    climber = _Climber(model, seed, jacobian=False)
+    objective = climber.objective
+    start = objective.x(climber.usual_start)
+    solver = Newton(max_iter=MOST_STEPS)
+    run = minimize(objective, start, penalty=objective.penalty, solver=solver, seed=seed)
+    return Peak(model, objective, run)
+
+
+@dataclass(frozen=True, eq=False)
+class _Climber:
+    model: Model
+    seed: int
+    jacobian: bool
+
+    @cached_property
+    def objective(self) -> JointObjective:
+        return self.model.joint_objective(jacobian=self.jacobian)
+
+    def _with_guess(self, coefficients: FloatArray) -> FloatArray:
+        """The point z of these coefficients and of auxiliary parameters that suit them."""
+        cost = _function(self.model).cost(self.model.can_centre)
+        block = some_rows(cost.rows)
+        guess = auxiliary_guess(
+            cost.predictor.family, block, cost.predictor.eta(coefficients, block)[0]
+        )
+        return np.append(coefficients, self.objective.auxiliary.coordinates(guess))
+
+    @cached_property
+    def usual_start(self) -> FloatArray:
+        return self._with_guess(self.model.conditional().start)
+
+    def starts(self) -> Iterator[FloatArray]:
+        """Under a prior there can be a mode where the data decides, and one where it is all noise."""
+        model = self.model
+        users = users_point(model)
+        if users is not None and self.climb_from(users) is not None:
+            yield users
+        yield self.usual_start
+        if model.coefficient_prior.terms and not _function(model).family.has_cut_points:
+            yield self._with_guess(where_data_is(model, model.conditional()))
+        if not model.function.is_log_concave:
+            cost = _function(model).cost(model.can_centre)
+            yield from map(self._with_guess, elemental_starts(cost, self.seed))
+
+    def from_other_modes(self, peak: Peak) -> list[Peak]:
+        """A heavy-tailed prior gives the coefficients several, at the same auxiliary parameters."""
+        model, (coefficients, rest) = self.model, np.split(peak.z, [self.model.n_coefficients])
+        objective = model.conditional(self.objective.auxiliary.values(rest))
+        run, others = search(model, objective, self.seed, coefficients)
+        points = [run.x, *others.points] if len(others.points) else []
+        ends = (self.climb_from(np.append(point, rest)) for point in points)
+        return [end for end in ends if end is not None]
+
+    # A limit, such as a dispersion of 0
+
+    @cached_property
+    def _limits(self) -> FloatArray:
+        """The sign of the way to each coordinate's limit, or 0 if it or the prior has none there."""
+        model, count = self.model, self.model.n_coefficients
+        limits = _function(model).family.limits
+        signs = np.zeros(model.n_auxiliary)
+        for j, name in enumerate(model.parameters.names[count:]):
+            if name in limits and not self.jacobian and self._prior_allows(count + j, limits[name]):
+                signs[j] = 1 if limits[name] else -1
+        return signs
+
+    def _prior_allows(self, position: int, value: float) -> bool:
+        prior = self.model.joint.marginal(position)
+        if prior is None:
+            return True
+        return (
+            not prior.is_stated_on_root and np.isfinite(prior.logpdf(np.full((1, 1), value)))[0, 0]
+        )
+
+    @cached_property
+    def at_limit(self) -> Peak | None:
+        """The best fit there, if there is such a limit."""
+        is_held: BoolArray = self._limits != 0
+        if not is_held.any():
+            return None
+        held = AT_LIMIT * self._limits
+        objective = replace(self.objective, held=held, free=np.flatnonzero(~is_held))
+        return self._newton(objective, self.usual_start, None)
+
+    @property
+    def limit_is_peak(self) -> bool:
+        """Whether the density falls on the way in from there, as far as the usual start."""
+        assert self.at_limit is not None
+        count, z = self.model.n_coefficients, self.at_limit.z
+        inside = z.copy()
+        inside[count:] = np.where(self._limits, self.usual_start[count:], z[count:])
+        inside[count:] += FAR / 2 * self._limits
+        here, beside = self.model.log_density(np.array([z, inside]), jacobian=False)
+        return bool(here >= beside)
+
+    def climb_from(self, z: FloatArray) -> Peak | None:
+        return self._newton(self.objective, z, self.at_limit)
+
+    def _newton(self, objective: JointObjective, z: FloatArray, limit: Peak | None) -> Peak | None:
+        """An ordinary peak, or the `limit` if the climb is bound for that, or else None."""
+        start, count = objective.x(z), objective.count
+
+        def is_near_limit(cost: float) -> bool:
+            if limit is None:
+                return False
+            return bool(0 <= cost - limit.run.cost < NEAR_LIMIT * objective.conditional.weight)
+
+        def is_futile(step: Step) -> bool:
+            return is_near_limit(step.cost) or abs(step.x - start)[count:].max(initial=0) > FARTHEST
+
+        solver = Newton(max_iter=MOST_STEPS, callback=is_futile)
+        run = minimize(objective, start, penalty=objective.penalty, solver=solver, seed=self.seed)
+        peak = Peak(self.model, objective, run)
+        if not peak.is_ordinary:
+            has_levelled_off = limit is not None and abs(peak.log_density - limit.log_density) < DIP
+            return limit if has_levelled_off else None
+        has_gone_far = abs(run.x - start)[count:].max(initial=0) > FAR
+        if has_gone_far and surface_of(self.model, lambda z: self.model.log_density).is_unresolved(
+            peak.z
+        ):
+            return None
+        return peak
