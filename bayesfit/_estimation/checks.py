@@ -127,11 +127,16 @@ def _check_derivatives(model: Model) -> None:
 def _check_prior_is_used(model: Model) -> None:
     """A prior on the slopes of a model that has none would silently give the MLE."""
     assert model.regression is not None
+    if not model.n_coefficients and model.prior.describes_slopes:
+        raise ModelError(
+            f"The model has only cut points, which {model.prior!r} would not touch. Use "
+            "priors.Weak() or Flat()."
+        )
     has_only_intercepts = model.regression.intercepts.all()
     if has_only_intercepts and not model.coefficient_prior.terms and model.prior.describes_slopes:
         raise ModelError(
             f"The model has only an intercept, which is flat unless it is named, so "
-            f"{model.prior!r} would not touch it. Use priors.Flat(), or name it, as in "
+            f"{model.prior!r} would not touch it. Use priors.Weak() or Flat(), or name it, as in "
             "priors.ByName({'intercept': priors.Gaussian(sd=1)})."
         )
 

@@ -52,6 +52,10 @@ def conflict_flags(inference: Inference) -> tuple[Flag, ...]:
         "can lie where the data does not. A prior is in the data's units: check its centre and "
         "its spread."
     )
+    model = inference.model
+    has_units = model.linear is not None or (model.generalised and model.function.is_likelihood)
+    if has_units and not model.prior.takes_units_from_data:
+        message += " priors.Weak() takes those from the data."
     groups = np.flatnonzero(np.any(in_conflict, axis=1))
     return (Flag("prior_data_conflict", message, groups),)
 

@@ -16,6 +16,7 @@ from bayesfit._errors import DataError, listing, show
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.levels import mixed_function
 from bayesfit._estimation.new_rows import NewRows, require_new_labels
+from bayesfit._estimation.unsettled import mixture_for
 from bayesfit._functions.results import Estimate
 from bayesfit._inference.multilevel.latent import Latent, latent_of
 from bayesfit._inference.multilevel.mode import point_of
@@ -69,11 +70,18 @@ class MixedRows:
     def _function(self) -> Mixed:
         return mixed_function(self.estimation)
 
+    @property
+    def _unknown(self) -> FloatArray:
+        """NaN for each row, and for each category of an ordinal response."""
+        own = self.estimation
+        outputs = own.likelihood.output_names(own.data, own.prior)
+        return np.full((len(self.new), len(outputs) if outputs else 1), np.nan)
+
     def at(self, estimate: Estimate) -> FloatArray:
         """The expected responses, with each effect at its mode. A new group's is zero."""
         point = point_of(estimate)
         if point is None:
-            return np.full((len(self.new), 1), np.nan)
+            return self._unknown
         predictors = self.predictors
         if not estimate.has_flag("separation"):  # under which a far predictor is the right one
             predictors = point.problem.coefficients.identified(predictors)
@@ -83,7 +91,7 @@ class MixedRows:
     def predictive(self) -> ArrayDistribution:
         latent = latent_of(self.estimation.posterior)
         if latent is None:
-            return Normal(np.full((len(self.new), 1), np.nan), np.nan)
+            return Normal(self._unknown, np.nan)
         predictors = latent.tails.point.problem.coefficients.identified(self.predictors)
         noise = Noise(np.ravel(self.new.se * np.ones((len(self.new), 1))))
         if latent.is_exact:
@@ -112,13 +120,15 @@ class MixedRows:
         sample = latent.sample(rng, size)
         etas = predictors.draws(sample, rng)
 
+        problem = latent.tails.point.problem
+        kind = Mixture if problem.generalised is None else mixture_for(problem.generalised.family)
+
         def of_rows(rows: IntArray) -> ArrayDistribution:
-            return Mixture(self._observations(sample, etas(rows), rows), np.full(size, 1 / size))
+            return kind(self._observations(sample, etas(rows), rows), np.full(size, 1 / size))
 
         everyone = np.arange(len(self.new))
         pieces = [everyone[part] for part in slices(len(everyone), ROWS_AT_ONCE)]
         averaged = Piecewise(pieces, of_rows)
-        problem = latent.tails.point.problem
         if problem.generalised is None:
             return HeavyTailed.of(averaged, latent.tails.of(predictors)[:, None])
         if not problem.generalised.family.is_poisson:

@@ -16,6 +16,7 @@ from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.far_moments import CountMoments, LogNormalMoments
 from bayesfit._estimation.new_rows import NewRows
 from bayesfit._estimation.nodes import predictive_nodes
+from bayesfit._estimation.unsettled import mixture_for
 from bayesfit._functions.rank import RowSpace
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
 from bayesfit.likelihoods._inputs import NewData
@@ -64,11 +65,17 @@ def expected(estimation: Estimation, new: NewData, using: str) -> FloatArray:
     else:
         theta, spaces = estimation.posterior.for_prediction.mean(), estimation.posterior.spaces
         # A coefficient without a mean need not spoil a row's, as when the row does not involve it.
-        if not likelihood.is_linear or _lacks_coefficient_means(estimation, theta):
+        is_linear = likelihood.is_linear or _link(estimation) == "identity"
+        if not is_linear or _lacks_coefficient_means(estimation, theta):
             return predictive(estimation, new).mean()
     by_row = theta[new.codes] if len(theta) > 1 else theta
     values = likelihood.expected(by_row[None], new, estimation.data)[0]
     return np.where(_undetermined(estimation, spaces, new)[:, None], np.nan, values)
+
+
+def _link(estimation: Estimation) -> str | None:
+    function = estimation.model.generalised
+    return None if function is None else function.family.link
 
 
 def _with_population_for_empty_groups(estimation: Estimation, mle: FloatArray) -> FloatArray:
@@ -151,7 +158,9 @@ class _Averaging:
             observations = (partial(self._observation, self.new[piece]) for piece in pieces)
             self.nodes[group] = predictive_nodes(posterior, observations)
         theta, weights = self.nodes[group]
-        mixture = Mixture(_masked(self._observation(part, theta), self.undetermined[rows]), weights)
+        function = self.estimation.model.generalised
+        kind = Mixture if function is None else mixture_for(function.family)
+        mixture = kind(_masked(self._observation(part, theta), self.undetermined[rows]), weights)
         regression = self.estimation.model.regression
         if not posterior.is_sampled or regression is None or not regression.has_gaussian_noise:
             return mixture

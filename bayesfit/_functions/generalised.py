@@ -16,6 +16,8 @@ from bayesfit._functions.row_cost import RowCost, column_means
 from bayesfit._numeric import FloatArray
 from bayesfit._statistics.rows import Block, Rows
 from bayesfit.families import Family
+from bayesfit.parameters import VARIANCE
+from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
 
 CHECKED_POINTS = 200
@@ -85,6 +87,15 @@ class Generalised(RegressionFunction):
     def default_priors(self, named: Collection[Hashable]) -> Mapping[Hashable, Prior]:
         own = self.family.default_priors
         return {name: prior for name, prior in own.items() if name not in named}
+
+    def noise_sd(self, auxiliary: FloatArray) -> FloatArray:
+        """The family's noise as an sd or scale, at each row of auxiliary parameters, or else 1."""
+        declared = self.parameters.declared[1:]
+        for parameter, place in ParameterVector(declared):
+            if parameter.name == self.family.noise:
+                values = auxiliary[:, place.start]
+                return np.sqrt(values) if parameter.support == VARIANCE else values
+        return np.ones(len(auxiliary))
 
     def constants(self) -> FloatArray:
         return self.statistics.constants()

@@ -49,7 +49,7 @@ def mode(task: Task) -> Estimate | None:
     seen = np.flatnonzero(counts)
     if len(seen) == 1:
         return _padded(model, _without_information(model), seen)
-    estimate = _of_full_categories(Task(_restricted(model, seen), task.solver, task.seed))
+    estimate = _of_full_categories(Task(restricted(model, seen), task.solver, task.seed))
     return None if estimate is None else _padded(model, estimate, seen)
 
 
@@ -71,7 +71,7 @@ def _counts(family: families.Family, block: Block) -> FloatArray:
 # Empty categories
 
 
-def _restricted(model: Model, seen: IntArray) -> Model:
+def restricted(model: Model, seen: IntArray) -> Model:
     """The model of the categories that have rows."""
     function = _function(model)
     family = families.Ordinal(classes=tuple(_classes(model)[k] for k in seen))

@@ -41,6 +41,8 @@ AT_LIMIT = 200.0
 """A log that stands for an edge of the range. The density there is the limit's to all digits."""
 NEAR_LIMIT = 1e-7
 """In log density. A climb that is this little short of the best fit at a limit is bound for it."""
+BESIDE_LIMIT = 8.0
+"""In a log, from the usual start towards a limit. The slope there has the sign of the limit's."""
 FARTHEST = 70.0
 """From its start, in a log. A scale that has shrunk so far is lost in the round-off of y."""
 FAR = 15.0
@@ -281,18 +283,21 @@ class _Climber:
             return None
         held = AT_LIMIT * self._limits
         objective = replace(self.objective, held=held, free=np.flatnonzero(~is_held))
-        return self._newton(objective, self.usual_start, None)
+        peak = self._newton(objective, self.usual_start, None)
+        is_level = peak is not None and abs(self._fall_from(peak, 0.0)) < DIP  # as if all y are 0
+        return None if is_level else peak
+
+    def _fall_from(self, limit: Peak, short_by: float) -> float:
+        """In log density, on the way in from a limit, to so far short of the usual start."""
+        count = self.model.n_coefficients
+        inside = self.usual_start[count:] + short_by * self._limits
+        moved = np.append(limit.z[:count], np.where(self._limits, inside, limit.z[count:]))
+        here, beside = self.model.log_density(np.array([limit.z, moved]), jacobian=False)
+        return float(here - beside)
 
     @property
     def limit_is_peak(self) -> bool:
-        """Whether the density falls on the way in from there, as far as the usual start."""
-        assert self.at_limit is not None
-        count, z = self.model.n_coefficients, self.at_limit.z
-        inside = z.copy()
-        inside[count:] = np.where(self._limits, self.usual_start[count:], z[count:])
-        inside[count:] += FAR / 2 * self._limits
-        here, beside = self.model.log_density(np.array([z, inside]), jacobian=False)
-        return bool(here >= beside)
+        return self.at_limit is not None and self._fall_from(self.at_limit, BESIDE_LIMIT) >= 0
 
     def climb_from(self, z: FloatArray) -> Peak | None:
         return self._newton(self.objective, z, self.at_limit)

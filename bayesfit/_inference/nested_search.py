@@ -38,6 +38,7 @@ from bayesfit._inference.report import report
 from bayesfit._inference.search import LOOSE, descend, search, where_data_is
 from bayesfit._inference.starts import users_point
 from bayesfit._inference.task import Task
+from bayesfit._inference.vanishing_noise import without_noise
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
 from bayesfit._model.noise import Noise
@@ -86,7 +87,9 @@ def mode(task: Task) -> Estimate:
     estimate = replace(estimate, value=value, flags=of_descent + flags, diagnostic=diagnostic)
     if model.joint.is_flat and count <= MOST_DENSE_COLUMNS:
         estimate = estimate.with_se(standard_errors_at(model, z, maximum, descent.n_unidentified))
-    if maximum.is_unbounded or descent.unidentified is not None:
+    if maximum.is_unbounded:
+        return without_noise(model, estimate)
+    if descent.unidentified is not None:
         return estimate
 
     # A mode of the coefficients that is as high, and fits as well, is a twin of the joint one.

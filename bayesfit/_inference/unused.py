@@ -10,6 +10,7 @@ from bayesfit._errors import listing
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.rank import RowSpace
 from bayesfit._functions.results import Evidence, Flag, Posterior
+from bayesfit._inference import cut_points
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._statistics.rows import Block
@@ -21,7 +22,8 @@ class Remainder:
     """One group's model without the coefficients of which neither data nor prior says anything.
 
     Those are a column of zeros under a flat prior, and a class without rows whose intercept is
-    flat. That intercept goes to minus infinity, where the class drops out of the likelihood.
+    flat. That intercept goes to minus infinity, where the class drops out of the likelihood. So does
+    an empty category at an end of an ordinal scale, as its flat cut point goes to infinity.
     """
 
     model: Model
@@ -30,6 +32,8 @@ class Remainder:
     """Marks the parameters of the whole that are left."""
     zero_columns: BoolArray
     """Marks the coefficients that are set aside because their column is zero."""
+    limits: FloatArray
+    """For predictions, the value of each parameter that is set aside."""
 
     @classmethod
     def of(cls, whole: Model) -> "Remainder | None":
@@ -38,6 +42,10 @@ class Remainder:
         if function is None or not function.n[0]:
             return None
         family, rows = function.family, function.statistics
+        if cut_points.applies(whole):
+            return cls._without_end_categories(whole, rows.total(partial(_totals, family)))
+        if not whole.n_coefficients:
+            return None
         flat = whole.coefficient_prior.uncovered.reshape(family.outputs, -1)
         is_zero = function.constants() == 0
         columns = ~(flat.all(0) & (np.append(False, is_zero) if function.intercept else is_zero))
@@ -62,7 +70,20 @@ class Remainder:
             tuple(function.features[j] for j in slopes),
         )
         model = replace(whole, function=smaller, joint=joint)
-        return cls(model, whole, kept, np.tile(~columns, len(outputs)))
+        limits = np.where(whole.parameters.is_intercept, -np.inf, 0.0)
+        return cls(model, whole, kept, np.tile(~columns, len(outputs)), limits)
+
+    @classmethod
+    def _without_end_categories(cls, whole: Model, counts: FloatArray) -> "Remainder | None":
+        lowest, highest = np.flatnonzero(counts)[[0, -1]]
+        cuts = np.arange(whole.n_auxiliary)
+        is_between = (lowest <= cuts) & (cuts < highest)
+        if is_between.all() or not is_between.any():
+            return None
+        model = cut_points.restricted(whole, np.arange(lowest, highest + 1))
+        slopes = np.ones(whole.n_coefficients, bool)
+        limits = np.append(0 * slopes, np.where(cuts < lowest, -cut_points.FAR, cut_points.FAR))
+        return cls(model, whole, np.append(slopes, is_between), ~slopes, limits)
 
     def padded(self, posterior: Posterior) -> Posterior:
         """The whole model's posterior, from this one's."""
@@ -73,14 +94,13 @@ class Remainder:
         )
         positions = np.flatnonzero(self.kept)
         # For predictions: such a class never occurs, and a row of such a level has no answer.
-        limits = np.where(self.whole.parameters.is_intercept, -np.inf, 0.0)
         zeros = np.flatnonzero(self.zero_columns)
         return replace(
             posterior,
             distribution=Padded(posterior.distribution, positions, np.full(len(self.kept), np.nan)),
             evidence=lambda: Evidence(np.full(1, np.nan)),
             flags=(*posterior.flags, Flag("improper_posterior", message, warn=True)),
-            working=Padded(posterior.distribution, positions, limits),
+            working=Padded(posterior.distribution, positions, self.limits),
             spaces=(RowSpace.of(np.zeros((1, 1, len(zeros))), zeros),) if len(zeros) else (),
         )
 

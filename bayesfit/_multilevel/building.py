@@ -43,6 +43,7 @@ _ONE_ROW = (
     "one row, so its sd cannot be told from the noise sd. Leave out its group term, or give the "
     "noise with se= or sd=."
 )
+_ONE_ROW_OF_FAMILY = "one row, so its sd cannot be told from the noise. Leave out its group term."
 _ONE_TRIAL = "one trial, which cannot show how the levels differ. Leave out its group term."
 
 
@@ -60,6 +61,8 @@ class Source:
     """The observations in each cell."""
     weight: FloatArray | None = None
     """Of each row, in its columns' sds. Rows that stand for statistics have theirs built in."""
+    unit: float = 1.0
+    """That of Lambda. It is for a family whose predictor is in the units of y."""
 
     def of_names(self, names: Sequence[Hashable]) -> Columns:
         position = {name: j for j, name in enumerate(self.names)}
@@ -119,17 +122,20 @@ def generalised_mixed(
     weight = rows.weight * rows.inputs.get("trials", 1)
     sizes = totals(rows.codes, weight, len(function.n))
     names = (INTERCEPT, *function.features)
-    source = Source(columns, names, rows.codes, function.groups, sizes, weight)
-    effects = effects_of(source, terms)
-    if function.family.response == "binary":
-        _require_repeats(effects.factors, _ONE_TRIAL)
-
     features = tuple(name for name in fixed if name != INTERCEPT)
     fixed = fixed if function.intercept else features  # cut points stand in for a formula's
     kept = np.array([function.features.index(name) for name in features], np.intp)
     ungrouped = Rows([replace(rows, codes=np.zeros(len(rows), np.intp))]).refeature(kept)
     n = function.n.sum(keepdims=True)
     plain = Generalised.of(None, n, ungrouped, function.family, function.intercept, features)
+
+    unit = predictor_unit(plain)
+    source = Source(columns, names, rows.codes, function.groups, sizes, weight, unit)
+    effects = effects_of(source, terms)
+    if function.family.response != "number":
+        _require_repeats(effects.factors, _ONE_TRIAL)
+    elif function.family.noise is not None:
+        _require_repeats(effects.factors, _ONE_ROW_OF_FAMILY)
     return GeneralisedMixed(
         parameters=_parameters(fixed, effects, function.parameters),
         groups=None,
@@ -143,6 +149,13 @@ def generalised_mixed(
         rows=rows,
         plain=plain,
     )
+
+
+def predictor_unit(plain: Generalised) -> float:
+    """A rough noise scale if the predictor is in the units of y, and otherwise 1."""
+    if plain.family.link != "identity":
+        return 1.0
+    return float(plain.noise_sd(plain.auxiliary_start()[None])[0])
 
 
 def rows_of(factor: TriangularFactor, with_means: bool = True) -> tuple[Columns, IntArray]:
@@ -256,7 +269,7 @@ def _factor(
                 "all zeros or follows from the others, so their sds cannot be told apart. Leave "
                 "it out."
             )
-        basis[place, place] = own
+        basis[place, place] = source.unit * own
         first = place.stop
     Z = columns[1:].times(basis)
     factor = Factor(name, levels, tuple(names), level_of_cell[source.cells], Z, basis, sizes)

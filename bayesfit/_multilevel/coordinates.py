@@ -252,7 +252,8 @@ class Natural(Coordinates):
         total: FloatArray | float = 0.0
         prior = self.priors[j]
         if prior is not None:
-            unit = self.function.sd_units[j] / sigma if prior.is_relative else 1.0
+            noise = self.function.noise_unit(self.auxiliary(z))
+            unit = self.function.sd_units[j] / noise if prior.is_relative else 1.0
             total = prior.logpdf((unit * sd)[:, None, None])[:, 0, 0] + np.log(unit)
         if jacobian:
             total = total + self.supports[j].log_jacobian(z[:, [j]]) + np.log(scale)

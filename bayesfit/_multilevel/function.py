@@ -107,6 +107,10 @@ class Mixed(LikelihoodFunction):
         """The noise sd at each row of auxiliary parameters, or 1 if there is no Gaussian noise."""
         return np.ones(len(auxiliary))
 
+    def noise_unit(self, auxiliary: FloatArray) -> FloatArray:
+        """What `BoundaryAvoiding` measures an sd against: the same, or a family's own noise."""
+        return self.sigma(auxiliary)
+
     def reported(self, spread: Spread) -> FloatArray:
         """The sds, correlations and auxiliary parameters at each node."""
         sds = np.empty((len(spread.sigma), self.n_sds))

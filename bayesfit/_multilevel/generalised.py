@@ -43,6 +43,9 @@ class GeneralisedMixed(Mixed):
     def default_priors(self, named: Collection[Hashable]) -> Mapping[Hashable, Prior]:
         return {**super().default_priors(named), **self.plain.default_priors(named)}
 
+    def noise_unit(self, auxiliary: FloatArray) -> FloatArray:
+        return self.plain.noise_sd(auxiliary)
+
     @cached_property
     def _auxiliary_vector(self) -> ParameterVector:
         return ParameterVector(self.auxiliary)
@@ -80,9 +83,21 @@ class GeneralisedMixed(Mixed):
     def score_and_weight(
         self, eta: FloatArray, auxiliary: FloatArray
     ) -> tuple[FloatArray, FloatArray]:
-        """The first derivative of each row's log density, and the size of the second."""
-        first, second = self._ask(self.family.derivatives, eta, auxiliary)
-        return self._weighted(first), self._weighted(abs(np.broadcast_to(second, first.shape)))
+        """The first derivative of each row's log density, and the size of the second.
+
+        Where the second can be positive, as under Student's t, its expectation stands in.
+        """
+        score, weight = self.safe_score_and_weight(eta, auxiliary)
+        if self.family.is_tested and not self.family.log_concave:
+            weight = self._weighted(self._ask(self.family.expected_curvature, eta, auxiliary))
+        return score, weight
+
+    def safe_score_and_weight(
+        self, eta: FloatArray, auxiliary: FloatArray
+    ) -> tuple[FloatArray, FloatArray]:
+        """With a weight that suits Newton steps, even without a line search."""
+        score, weight = self._ask(self.family.score_and_weight, eta, auxiliary)
+        return self._weighted(score), self._weighted(weight)
 
     def working_model(self, eta: FloatArray, auxiliary: FloatArray) -> Elimination:
         """The linear model whose rows have the same scores and curvatures, on average over nodes.

@@ -157,7 +157,7 @@ class Hermite:
         self, eta: FloatArray, u: FloatArray, columns: FloatArray, auxiliary: FloatArray
     ) -> tuple[FloatArray, FloatArray, FloatArray]:
         """Each level's step, its decrement, and L."""
-        score, weight = self.function.score_and_weight(eta, auxiliary)
+        score, weight = self.function.safe_score_and_weight(eta, auxiliary)
         gradient = self._totals(columns * score) - u
         information = np.zeros((len(u), *u.shape))
         for i, column in enumerate(columns):

@@ -11,6 +11,7 @@ from bayesfit._functions.base import regression_parameters
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.linear import Linear
 from bayesfit._functions.rank import tolerance
+from bayesfit._multilevel.building import predictor_unit
 from bayesfit._multilevel.columns import Columns
 from bayesfit._multilevel.combinations import ByRows, Combinations, Noise
 from bayesfit._multilevel.factors import Block, Factor, Factors, Spread
@@ -141,8 +142,9 @@ def of_family(function: Generalised, prior: Hierarchical) -> Pooling:
     if unit == 0:
         raise DataError("No column varies, so there is nothing to learn a prior from.")
     centre = means + rows.origin if function.intercept else np.zeros(count)
-    Z = (X + (rows.origin - centre)) / unit
-    basis = np.full((1, 1), 1 / unit)
+    per_effect = predictor_unit(function) / unit
+    Z = (X + (rows.origin - centre)) * per_effect
+    basis = np.full((1, 1), per_effect)
     sizes = np.array([weight.sum()])
     factors = [
         Factor(str(name), pd.RangeIndex(1), (name,), rows.codes, Z[:, [j]], basis, sizes)
@@ -167,7 +169,7 @@ def of_family(function: Generalised, prior: Hierarchical) -> Pooling:
         rows=rows,
         plain=plain,
     )
-    of_slopes = np.vstack([-centre, np.eye(count)])[not function.intercept :] / unit
+    of_slopes = np.vstack([-centre, np.eye(count)])[not function.intercept :] * per_effect
     X = np.eye(len(of_slopes), int(function.intercept))
     members = Combinations(np.zeros(len(X)), X, scipy.sparse.csr_array(of_slopes))
     return Pooling(mixed, ("mean", "spread"), members)

@@ -66,7 +66,8 @@ def tune(
         One of `bayesfit.likelihoods`.
     prior
         A family, such as `priors.Beta`. For a regression it may also be one prior, whose
-        strength is then cross-validated.
+        strength is then cross-validated, or a family inside `Standardized`, as in
+        `Standardized(Laplace)`.
     y, X, formula, data, trials, exposure, censored, se, frequency, by, missing
         As for `bayesfit.fit`.
     prior_by
@@ -108,11 +109,16 @@ def tune(
             "Hierarchical learns its own population, so pass it to bayesfit.fit. tune takes its "
             "family, such as priors.Beta."
         )
+    is_standardized = isinstance(prior, priors.Standardized) and isinstance(prior.prior, type)
+    if isinstance(prior, priors.Standardized) and is_standardized:
+        prior = prior.prior
     if not _is_family(prior, Prior):
         check_kind(prior, Prior, "prior", "priors.Beta, without brackets")
         prior = prior_for(likelihood, prior)
     inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by, se)))
-    call = _Call(likelihood, prior, inputs, formula, data, missing, prior_by, fixed_seed(seed))
+    call = _Call(
+        likelihood, prior, inputs, formula, data, missing, prior_by, fixed_seed(seed), is_standardized
+    )
 
     _refuse_group_terms(formula)
     has_cv_options = one_se or any(option is not None for option in (folds, grid, score))
@@ -133,6 +139,8 @@ class _Call:
     missing: str
     prior_by: Any
     seed: int
+    is_standardized: bool
+    """Whether `prior` is a family that came inside `Standardized`."""
 
     @property
     def is_regression(self) -> bool:
@@ -140,7 +148,8 @@ class _Call:
 
     @property
     def is_ridge(self) -> bool:
-        return self.likelihood.is_linear and _is_family(self.prior, priors.Gaussian)
+        is_gaussian = _is_family(self.prior, priors.Gaussian) and not self.is_standardized
+        return self.likelihood.is_linear and is_gaussian
 
 
 def _refuse_group_terms(formula: Any) -> None:
@@ -238,6 +247,8 @@ def _tune_by_validation(
     if family is not None and likelihood.is_linear:
         # What scikit-learn's alpha stands for depends on n, which is known only now.
         unit_prior = family.from_penalty(1.0, n=n, sd=likelihood.noise_sd or 1.0)
+    if call.is_standardized:
+        unit_prior = priors.Standardized(unit_prior)
 
     # An update of the resulting fit must not ask for folds.
     roles = {role: name for role, name in schema.roles.items() if role != "folds"}

@@ -69,7 +69,10 @@ def by_validation(
     folds, stored = _split_folds(by_fold)
     learns_noise = likelihood.has_unknown_noise
     working = likelihood.with_noise(1.0) if learns_noise else likelihood
-    whole = Estimation(working, unit_prior, stored.coded(schema.design), schema, None, seed)
+    coded, working_prior = stored.coded(schema.design), unit_prior
+    if unit_prior.takes_units_from_data:  # from all the rows, and not from the working noise
+        working_prior = Estimation(likelihood, unit_prior, coded, schema, None, seed).model.prior
+    whole = Estimation(working, working_prior, coded, schema, None, seed)
     check_new_model(whole.model)
     validation = _Validation(whole, [fold.coded(schema.design) for fold in folds], strengths, score)
 

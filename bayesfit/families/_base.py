@@ -182,6 +182,7 @@ class Family(Value):
         "score",
         "kernel_and_score",
         "expected_curvature",
+        "score_and_weight",
         "information",
         "cost_unit",
         "totals",
@@ -229,6 +230,13 @@ class Family(Value):
     ) -> FloatArray:
         """Minus the second of the `derivatives`, averaged over y if the family knows how."""
         return -self.derivatives(y, eta, **given)[1]
+
+    def score_and_weight(
+        self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any
+    ) -> tuple[FloatArray, FloatArray]:
+        """`score`, and a positive curvature with which a Newton step in `eta` is safe."""
+        first, second = self.derivatives(y, eta, **given)
+        return first, abs(np.broadcast_to(second, first.shape))
 
     def information(
         self, y: FloatArray, eta: FloatArray, weight: FloatArray, **given: Any

@@ -96,7 +96,15 @@ class StudentT(Family):
         self, y: FloatArray, eta: FloatArray, noise_scale: Floats, df: Floats | None = None
     ) -> FloatArray:
         df = self._degrees(df)
-        return np.broadcast_to((df + 1) / (df + 3) / noise_scale**2, eta.shape)
+        return (df + 1) / (df + 3) / noise_scale**2 * np.ones(eta.shape)
+
+    def score_and_weight(
+        self, y: FloatArray, eta: FloatArray, noise_scale: Floats, df: Floats | None = None
+    ) -> tuple[FloatArray, FloatArray]:
+        """The weight is that of the EM algorithm, whose steps never lower the likelihood."""
+        df = self._degrees(df)
+        weight = (df + 1) / (df * noise_scale**2 + (y - eta) ** 2)
+        return weight * (y - eta), weight
 
     def totals(self, y: FloatArray, weight: FloatArray) -> FloatArray:
         return np.array([y @ weight, weight.sum()])

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesfit._functions.results import Estimate
 from bayesfit._inference import coefficients as plain_coefficients
-from bayesfit._inference import nested_search
+from bayesfit._inference import cut_points, joint_newton, nested_search
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._multilevel.coefficients import Coefficients
@@ -186,6 +186,9 @@ def _without_effects(task: Task, function: GeneralisedMixed) -> Estimate:
     joint = model.joint.restricted(kept)
     assert joint is not None
     plain = Task(replace(model, function=function.plain, joint=joint), None, task.seed)
-    found = nested_search.mode(plain) if function.auxiliary else plain_coefficients.mode(plain)
-    assert found is not None
-    return found
+    if not function.auxiliary:
+        return plain_coefficients.mode(plain)
+    found = cut_points.mode(plain) if cut_points.applies(plain.model) else None
+    if found is None and joint_newton.applies(plain.model):
+        found = joint_newton.mode(plain)
+    return found or nested_search.mode(plain)

@@ -1,5 +1,7 @@
 """Whether a posterior exists. It does not if nothing bounds what the prior leaves flat."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from bayesfit._distributions.symmetric import Normal
@@ -7,6 +9,7 @@ from bayesfit._errors import listing
 from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Posterior
 from bayesfit._inference.posterior.noise_tails import why_noise_is_unbounded
 from bayesfit._inference.posterior.survey import Survey
+from bayesfit._inference.vanishing_noise import has_finite_mass
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray
 
@@ -32,6 +35,8 @@ def why_improper(survey: Survey) -> Flag | None:
         if reason is not None:
             return reason
         mode = mode.without_flag("exact_fit")
+    if mode.has_flag("exact_fit") and not model.joint.is_flat and has_finite_mass(model, mode.best[0]):
+        mode = replace(mode.without_flag("exact_fit"), value=mode.best)
     if not np.any(np.isnan(mode.value[0]) & model.is_improper):  # as under Uniform
         mode = mode.without_flag("no_data")
     for own in mode.flags:

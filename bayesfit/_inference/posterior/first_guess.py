@@ -8,7 +8,7 @@ import numpy as np
 from bayesfit._distributions.wishart import inverse_factor
 from bayesfit._errors import check_size
 from bayesfit._functions.results import Estimate
-from bayesfit._inference import direct_search, nested_search
+from bayesfit._inference import direct_search, joint_newton, nested_search
 from bayesfit._inference.posterior.caps import find_caps
 from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.report import coefficient_scale
@@ -55,8 +55,14 @@ def find_peak(model: Model, mode: Estimate, seed: int) -> Peak:
         return Peak(theta, nowhere)
     lower, upper = model.bounds()
     is_inside = np.all(((lower < mode.value[0]) & (mode.value[0] < upper))[count:])
-    if is_inside and np.isfinite(theta).all() and mode.diagnostic.status == "converged":
+    is_finite = np.isfinite(model.transform.unconstrain(theta)).all()  # not if cut points meet
+    if is_inside and is_finite and mode.diagnostic.status == "converged":
         return Peak(theta, nowhere)
+
+    if joint_newton.applies(model):
+        peaks = joint_newton.find_peaks(model, seed, jacobian=True)
+        if peaks:
+            return Peak(model.transform.constrain(peaks[0].z), nowhere)
 
     if model.regression is None:
         maximum = direct_search.first_maximum(model)
