@@ -9,6 +9,7 @@ from bayesfit._errors import ModelError, listing
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference import routes
 from bayesfit._inference.groups import join_estimates, join_posteriors
+from bayesfit._inference.posterior.condensed import condensed
 from bayesfit._inference.posterior.existence import no_posterior, why_improper
 from bayesfit._inference.posterior.notes import with_note_on_moments
 from bayesfit._inference.posterior.survey import Survey
@@ -44,7 +45,8 @@ class GroupInference(Task):
 
     @cached_property
     def survey(self) -> Survey:
-        return Survey(self.model, self.default_mode, self.seed)
+        mode = self.default_mode
+        return Survey(condensed(self.model, mode), mode, self.seed)
 
     @cached_property
     def posterior(self) -> Posterior:

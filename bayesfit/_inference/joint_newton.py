@@ -9,7 +9,7 @@ of the rows outweighs all the others as the scale vanishes (Fernández and Steel
 is therefore the highest peak, as is usual.
 """
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -47,6 +47,8 @@ FARTHEST = 70.0
 """From its start, in a log. A scale that has shrunk so far is lost in the round-off of y."""
 FAR = 15.0
 """After a move of this length, a peak is checked for being one of round-off."""
+WAY_POINTS = 6
+"""At which the way from a start to a known peak is checked for a valley."""
 LEAST_INFORMATION = 1e-4
 """About a log, at an ordinary peak. With less, its standard error would be over 100."""
 LEAST_EIGENVALUE = 1e-7
@@ -187,7 +189,7 @@ def find_peaks(model: Model, seed: int, *, jacobian: bool = False) -> list[Peak]
     if not model.function.n[0]:
         return []
     climber = _Climber(model, seed, jacobian)
-    ends = [climber.climb_from(z) for z in climber.starts()]
+    ends = climber.ends()
     peaks = [peak for peak in ends if peak is not None]
     has_spikes = not model.function.is_log_concave
     if not peaks or (len(peaks) < len(ends) and not has_spikes):
@@ -197,6 +199,29 @@ def find_peaks(model: Model, seed: int, *, jacobian: bool = False) -> list[Peak]
     if climber.at_limit is not None and climber.limit_is_peak:
         peaks.append(climber.at_limit)
     return sorted(peaks, key=lambda peak: -peak.log_density)
+
+
+def peaks_along(models: Sequence[Model]) -> list[FloatArray | None]:
+    """The modes of models that differ a little from each to the next, or None where it declines.
+
+    Each climb starts where the last one ended. That can keep to a mode which another has overtaken,
+    so the search is made afresh at the far end, and followed back for as long as it is higher.
+    """
+
+    def peak_of(model: Model, near: Peak | None) -> Peak | None:
+        found = None if near is None else _Climber(model, 0, False).follow(near)
+        return found or next(iter(find_peaks(model, 0)), None)
+
+    peaks: list[Peak | None] = []
+    for model in models:
+        peaks.append(peak_of(model, peaks[-1] if peaks else None))
+    other = None
+    for j in reversed(range(len(models))):
+        known, other = peaks[j], peak_of(models[j], other)
+        if other is None or (known is not None and other.log_density < known.log_density + DIP):
+            break
+        peaks[j] = other
+    return [None if own is None else own.model.transform.constrain(own.z) for own in peaks]
 
 
 def far_end(model: Model, seed: int) -> Peak:
@@ -232,18 +257,26 @@ class _Climber:
     def usual_start(self) -> FloatArray:
         return self._with_guess(self.model.conditional().start)
 
-    def starts(self) -> Iterator[FloatArray]:
+    def ends(self) -> list[Peak | None]:
         """Under a prior there can be a mode where the data decides, and one where it is all noise."""
-        model = self.model
+        model, function = self.model, _function(self.model)
+        ends = [self.climb_from(self.usual_start)]
         users = users_point(model)
-        if users is not None and self.climb_from(users) is not None:
-            yield users
-        yield self.usual_start
-        if model.coefficient_prior.terms and not _function(model).family.has_cut_points:
-            yield self._with_guess(where_data_is(model, model.conditional()))
-        if not model.function.is_log_concave:
-            cost = _function(model).cost(model.can_centre)
-            yield from map(self._with_guess, elemental_starts(cost, self.seed))
+        if users is not None:  # an absurd start is no reason to decline
+            ends += filter(None, [self.climb_from(users)])
+        if model.coefficient_prior.terms and not function.family.has_cut_points:
+            of_data = self._with_guess(where_data_is(model, model.conditional()))
+            if ends[0] is None or not self._leads_up_to(of_data, ends[0]):
+                ends.append(self.climb_from(of_data))
+        if not function.is_log_concave:
+            starts = elemental_starts(function.cost(model.can_centre), self.seed)
+            ends += [self.climb_from(self._with_guess(start)) for start in starts]
+        return ends
+
+    def _leads_up_to(self, z: FloatArray, peak: Peak) -> bool:
+        """Whether the straight way from z to a peak is all uphill."""
+        heights = self.model.log_density(np.linspace(z, peak.z, WAY_POINTS), jacobian=self.jacobian)
+        return bool(np.all(np.diff(heights) > -DIP))
 
     def from_other_modes(self, peak: Peak) -> list[Peak]:
         """A heavy-tailed prior gives the coefficients several, at the same auxiliary parameters."""
@@ -298,6 +331,10 @@ class _Climber:
     @property
     def limit_is_peak(self) -> bool:
         return self.at_limit is not None and self._fall_from(self.at_limit, BESIDE_LIMIT) >= 0
+
+    def follow(self, near: Peak) -> Peak | None:
+        """From the peak of a model like this one, unless that is at a limit, where all is level."""
+        return None if near.objective.held.any() else self._newton(self.objective, near.z, None)
 
     def climb_from(self, z: FloatArray) -> Peak | None:
         return self._newton(self.objective, z, self.at_limit)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesfit._functions.ridge import RidgeSVD
+from bayesfit._inference import joint_newton
 from bayesfit._inference.inference import GroupInference
 from bayesfit._inference.lasso_path import lasso_path
 from bayesfit._inference.search import descend
@@ -50,10 +51,18 @@ def modes_along(model: Model, strengths: FloatArray) -> FloatArray:
 def _by_separate_fits(model: Model, strengths: FloatArray) -> FloatArray:
     """The joint mode of the coefficients and the auxiliary parameters, by the ordinary routes."""
     if _scales_as_a_power(model):
-        models = (replace(model, joint=model.joint.to_the_power(k)) for k in strengths)
+        models = [replace(model, joint=model.joint.to_the_power(k)) for k in strengths]
     else:
-        models = (model.with_prior(model.prior.scaled(k)) for k in strengths)
-    return np.vstack([GroupInference(scaled, None, 0).map.best for scaled in models])
+        models = [model.with_prior(model.prior.scaled(k)) for k in strengths]
+    modes: list[FloatArray | None] = [None] * len(models)
+    if joint_newton.applies(model) and model.coefficient_prior.is_log_concave:
+        modes = joint_newton.peaks_along(models)
+    return np.vstack(
+        [
+            GroupInference(scaled, None, 0).map.best if mode is None else mode
+            for scaled, mode in zip(models, modes)
+        ]
+    )
 
 
 def _by_warm_starts(model: Model, objective: Conditional, strengths: FloatArray) -> FloatArray:

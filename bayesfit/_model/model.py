@@ -314,8 +314,10 @@ class Model:
 
     @property
     def has_joint_objective(self) -> bool:
-        """Whether it is a built-in family with auxiliary parameters."""
-        return self.generalised is not None and self.n_auxiliary > 0 and self.function.is_tested
+        """Whether it is a built-in family with auxiliary parameters, on which no prior depends."""
+        if self.generalised is None or self.joint.scaled_by is not None:
+            return False
+        return self.n_auxiliary > 0 and self.function.is_tested
 
     @property
     def _is_smooth(self) -> bool:

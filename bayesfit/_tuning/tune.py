@@ -117,7 +117,15 @@ def tune(
         prior = prior_for(likelihood, prior)
     inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by, se)))
     call = _Call(
-        likelihood, prior, inputs, formula, data, missing, prior_by, fixed_seed(seed), is_standardized
+        likelihood,
+        prior,
+        inputs,
+        formula,
+        data,
+        missing,
+        prior_by,
+        fixed_seed(seed),
+        is_standardized,
     )
 
     _refuse_group_terms(formula)

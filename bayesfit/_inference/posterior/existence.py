@@ -35,7 +35,11 @@ def why_improper(survey: Survey) -> Flag | None:
         if reason is not None:
             return reason
         mode = mode.without_flag("exact_fit")
-    if mode.has_flag("exact_fit") and not model.joint.is_flat and has_finite_mass(model, mode.best[0]):
+    if (
+        mode.has_flag("exact_fit")
+        and not model.joint.is_flat
+        and has_finite_mass(model, mode.best[0])
+    ):
         mode = replace(mode.without_flag("exact_fit"), value=mode.best)
     if not np.any(np.isnan(mode.value[0]) & model.is_improper):  # as under Uniform
         mode = mode.without_flag("no_data")
