@@ -6,6 +6,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from bayesfit._numeric import FloatArray, Floats, IntArray
+from bayesfit._statistics.pearson import Pearson
 
 Matrix: TypeAlias = Any
 """A float array or one of SciPy's sparse arrays, which are untyped."""
@@ -51,6 +52,10 @@ class Statistics:
     def sizes(self) -> FloatArray:
         """For each group, about how large its measurements are. Empty where that does not apply."""
         return np.zeros(0)
+
+    def pearson(self) -> Pearson | None:
+        """How much the rows vary about their group's MLE, if that can be told from these."""
+        return None
 
 
 def take(array: FloatArray, index: IntArray, axis: int) -> FloatArray:

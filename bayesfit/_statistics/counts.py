@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 from scipy import special
 
 from bayesfit._data.batch import Batch
-from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray, deviance
+from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray, deviance, slices
 from bayesfit._statistics.base import Statistics, ratio, take
 
 LEAST_RATE = 1e-300
@@ -17,6 +17,8 @@ TOTAL_ROUND_OFF = 1e-9
 """The relative difference allowed between two totals of the same weights, added in other orders."""
 BINS_PER_GROUP = 4
 """Whole counts below this many times the number of groups are tallied, which beats sorting."""
+ROWS_AT_ONCE = 2**14
+"""A log probability takes dozens of temporary arrays, and at this length they stay in the cache."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,9 @@ class Counts(Statistics):
     peak: FloatArray
     """Each group's log likelihood at its MLE, counts / exposure."""
 
+    has_scatter: ClassVar[bool] = False
+    """Whether it also knows how far the rows scatter about the MLE."""
+
     @classmethod
     def of_totals(cls, counts: FloatArray, exposure: FloatArray, constant: Floats = 0.0) -> Self:
         """From totals whose log likelihood at the MLE is `constant + sum(counts * log(rates))`."""
@@ -53,15 +58,21 @@ class Counts(Statistics):
         exposure: FloatArray,
         log_probability: Callable[..., FloatArray],
     ) -> Self:
-        """From rows whose log probability is `log_probability(*counts, *rates)`.
+        """From rows whose log probability is `log_probability(*counts, *rates, exposure)`.
 
         `counts` has an array for each category, and so has `rates`: the MLE of each row's group.
         """
         total_counts = np.column_stack([batch.total(category) for category in counts])
         total_exposure = batch.total(exposure)
         rates = [batch.by_row(ratio(total, total_exposure)) for total in total_counts.T]
-        peak = batch.total(log_probability(*counts, *rates))
-        return cls(total_counts, total_exposure, peak)
+        if batch.size <= ROWS_AT_ONCE:
+            by_row = log_probability(*counts, *rates, exposure)
+        else:
+            columns = np.broadcast_arrays(*counts, *rates, exposure)
+            by_row = np.empty(batch.size)
+            for part in slices(batch.size, ROWS_AT_ONCE):
+                by_row[part] = log_probability(*(column[part] for column in columns))
+        return cls(total_counts, total_exposure, batch.total(by_row))
 
     @property
     def rates(self) -> FloatArray:
@@ -89,7 +100,10 @@ class Counts(Statistics):
             drop = np.where(exposure > 0, drop, unexposed)
         return self.peak - drop.sum(-1)
 
-    def merge(self, other: Self) -> Self:
+    def merge(self, other: "Counts") -> "Counts":
+        return other.merge(self) if other.has_scatter else self.merged_totals(other)
+
+    def merged_totals(self, other: "Counts") -> "Counts":
         """Totals add, and the new peak is both parts' log likelihood at the pooled MLE."""
         counts = self.counts + other.counts
         exposure = self.exposure + other.exposure
@@ -97,13 +111,14 @@ class Counts(Statistics):
         rates = np.where(is_exposed[:, None], counts / exposure[:, None], 1)
         at_pooled_mle = self.log_likelihood(rates) + other.log_likelihood(rates)
         peak = np.where(is_exposed, at_pooled_mle, self.peak + other.peak)
-        return type(self)(counts, exposure, peak)
+        return Counts(counts, exposure, peak)
 
     def reclass(self, index: IntArray) -> Self:
         return replace(self, counts=take(self.counts, index, 1))
 
     def weighted(self, weight: float) -> Self:
-        return type(self)(weight * self.counts, weight * self.exposure, weight * self.peak)
+        counts, exposure = weight * self.counts, weight * self.exposure
+        return replace(self, counts=counts, exposure=exposure, peak=weight * self.peak)
 
     def sizes(self) -> FloatArray:
         return self.exposure

@@ -21,6 +21,7 @@ from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
+from bayesfit._statistics.scatter import ScatteredCounts
 from bayesfit._storage.codec import stored_fields
 from bayesfit._storage.formulas import check_storable
 from bayesfit.likelihoods import Likelihood
@@ -41,6 +42,9 @@ def check_loaded(likelihood: Likelihood, data: Reduced, schema: Schema, seed: in
     match data.statistics:
         case Rows() as rows:
             _check_rows(likelihood, rows, data, schema)
+        case ScatteredCounts() as scattered:
+            _check_counts(likelihood, scattered, data)
+            _check_scatter(likelihood, scattered, data)
         case Counts() as counts:
             _check_counts(likelihood, counts, data)
         case Moments() as moments:
@@ -184,6 +188,21 @@ def _check_counts(likelihood: Likelihood, counts: Counts, data: Reduced) -> None
         f"{STATISTICS}.counts",
         f"must be whole, and agree with {STATISTICS}.exposure and data.n",
     )
+
+
+def _check_scatter(likelihood: Likelihood, counts: ScatteredCounts, data: Reduced) -> None:
+    _require(likelihood.overdispersion_advice is not None, STATISTICS, "is of the wrong type")
+    shape = data.n.shape
+    _check_array(counts.rows, f"{STATISTICS}.rows", shape, least=0)
+    _require((counts.rows <= data.n).all(), f"{STATISTICS}.rows", "must not be above data.n")
+    # These divide by each row's exposure, and overflow if that is small enough.
+    quotients = {
+        "scatter": counts.scatter,
+        "sum_of_inverse_exposure": counts.inverse_exposure,
+        "greatest_inverse_exposure": counts.greatest_inverse,
+    }
+    for field, values in quotients.items():
+        _check_array(values, f"{STATISTICS}.{field}", shape, least=0, may_be_infinite=True)
 
 
 def _check_moments(moments: Moments, data: Reduced) -> None:

@@ -13,6 +13,7 @@ from bayesfit._functions.rates import Rate
 from bayesfit._numeric import BoolArray, FloatArray, Floats, log_poisson
 from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.scatter import ScatteredCounts
 from bayesfit.families._poisson import check_exposure
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._declared import check_rows
@@ -59,6 +60,10 @@ class Poisson(_Events):
     inputs = ("exposure",)
     discrete = True
     forms = {"Poisson": Rate}  # noqa: RUF012
+    overdispersion_advice = (
+        'Use likelihoods.NegativeBinomialRegression() with formula="y ~ 1" and any by=, under a '
+        "prior such as priors.Weak()."
+    )
     _jeffreys_shape = 0.5
 
     def logpdf(self, y: FloatArray, rate: FloatArray, exposure: Floats = 1.0) -> FloatArray:
@@ -73,9 +78,7 @@ class Poisson(_Events):
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         check_rows(self, batch, self.inputs)
         exposure = row_input(batch, "exposure")
-        return Counts.of_rows(
-            batch, [batch.y.values], exposure, lambda y, rate: self.logpdf(y, rate, exposure)
-        )
+        return ScatteredCounts.of_rows(batch, [batch.y.values], exposure, self.logpdf)
 
     def _gamma_predictive(
         self, shape: FloatArray, rate: FloatArray, new: NewData

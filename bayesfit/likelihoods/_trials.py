@@ -18,6 +18,7 @@ from bayesfit._functions.rates import Proportion
 from bayesfit._numeric import BoolArray, FloatArray, Floats, log_poisson, stirling
 from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.scatter import ScatteredCounts
 from bayesfit.families._binomial import check_trials
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._declared import check_rows
@@ -34,10 +35,9 @@ def _counts(successes: FloatArray, failures: FloatArray, trials: FloatArray) -> 
 
 
 def _log_binomial(
-    successes: FloatArray, failures: FloatArray, p: FloatArray, q: FloatArray
+    successes: FloatArray, failures: FloatArray, p: FloatArray, q: FloatArray, trials: FloatArray
 ) -> FloatArray:
     """As two Poisson counts given their total, which is exact at huge counts. q is 1 - p."""
-    trials = successes + failures
     return stirling(trials) + log_poisson(successes, trials * p) + log_poisson(failures, trials * q)
 
 
@@ -130,6 +130,10 @@ class Binomial(_FixedTrials):
     inputs = ("trials",)
     required = ("trials",)
     forms = {"Binomial": Proportion}  # noqa: RUF012
+    overdispersion_advice = (
+        "Give each row its own p: use priors.Hierarchical(priors.Beta) with by= the row's id, or "
+        'to compare groups, likelihoods.LogisticRegression() with formula="y ~ group + (1 | row)".'
+    )
 
     def distribution(self, p: FloatArray, trials: Floats) -> observations.Binomial:
         return observations.Binomial(trials, p)
@@ -140,7 +144,8 @@ class Binomial(_FixedTrials):
     def reduce(self, batch: Batch, keep_rows: bool) -> Counts:
         check_rows(self, batch, self.inputs)
         successes, trials = batch.y.values, row_input(batch, "trials")
-        return Counts.of_rows(batch, [successes, trials - successes], trials, _log_binomial)
+        outcomes = [successes, trials - successes]
+        return ScatteredCounts.of_rows(batch, outcomes, trials, _log_binomial)
 
 
 class _Waiting(_Trials):
@@ -234,7 +239,7 @@ class NegativeBinomial(_Waiting):
 
 
 def _log_last_wins(
-    successes: FloatArray, failures: FloatArray, p: FloatArray, q: FloatArray
+    successes: FloatArray, failures: FloatArray, p: FloatArray, q: FloatArray, trials: FloatArray
 ) -> FloatArray:
     """The binomial probability, times the chance that the last trial is a success."""
-    return _log_binomial(successes, failures, p, q) + np.log(successes / (successes + failures))
+    return _log_binomial(successes, failures, p, q, trials) + np.log(successes / trials)
