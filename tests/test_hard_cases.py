@@ -300,11 +300,16 @@ def test_narrow_counts_and_group_sums_do_not_overflow():
         L.Binomial(), P.Beta(81, 219), np.uint8([200]), trials=np.uint8([250])
     ).posterior
     assert (posterior.a, posterior.b) == (281, 269)
-    for y, total in [(np.int32([2e9, 2e9]), 4e9), (np.float32([16777216, 1, 1, 1]), 16777219)]:
-        fit = bf.fit(
-            L.Poisson(), P.Gamma(1, rate=1), "y", by="g", data=pd.DataFrame({"y": y, "g": "one"})
-        )
-        assert fit.posterior.shape["one"] == total + 1
+
+    def shape(y):
+        data = pd.DataFrame({"y": y, "g": "one"})
+        return bf.fit(L.Poisson(), P.Gamma(1, rate=1), "y", by="g", data=data).posterior.shape[
+            "one"
+        ]
+
+    assert shape(np.int32([2e9, 2e9])) == 4e9 + 1
+    with pytest.warns(bf.FitWarning, match="too narrow"):
+        assert shape(np.float32([16777216, 1, 1, 1])) == 16777219 + 1
 
 
 def test_counts_of_a_trillion_keep_their_digits():

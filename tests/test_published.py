@@ -221,7 +221,9 @@ def test_upworthy_question(reference, published):
         exposure="impressions",
         data=reference("upworthy_question"),
     )
-    matches(fit.mle, published["upworthy_question"]["poisson_glm"], "coef")
+    with pytest.warns(bf.FitWarning, match="too narrow"):
+        mle = fit.mle
+    matches(mle, published["upworthy_question"]["poisson_glm"], "coef")
 
 
 def test_cycles_to_pregnancy(reference, published):

@@ -51,6 +51,8 @@ class Quantity:
         model = estimation.model
         groups = _checked_groups(estimation)
         name = _default_name(model) if parameter is None else parameter
+        # A winner may be declared from this table alone, so an earlier warning is not enough.
+        estimation.warn_of_overdispersion(screen=False, again=True)
         posterior = fit.posterior.marginal(name).unlabelled
         independent = posterior.as_independent_rows()
         posterior = independent or posterior

@@ -176,7 +176,9 @@ def test_a_subclass_with_another_density_does_not_use_its_parents_shortcuts():
     prior = P.Gaussian(sd=0.01)
     doubled = bf.fit(L.Regression(Doubled()), prior, counts, X=X)
     twice = bf.fit(L.PoissonRegression(), prior, counts, X=X, frequency=2)
-    assert_allclose(estimates(doubled), estimates(twice), 1e-6)
+    with pytest.warns(bf.FitWarning, match="too narrow"):
+        expected = estimates(twice)
+    assert_allclose(estimates(doubled), expected, 1e-6)
     assert_allclose(doubled.log_likelihood(), twice.log_likelihood())
 
 

@@ -283,7 +283,7 @@ def test_groups_updates_and_frequencies_equal_plain_fits(name):
 @pytest.mark.parametrize(
     ("likelihood", "prior", "y"),
     [
-        (L.Poisson(), P.Gamma(2, rate=1), [0, 100, 300, 400]),
+        (L.Poisson(), P.Gamma(2, rate=1), [190, 200, 200, 210]),
         (L.Poisson(), P.Gamma(2, rate=1), [1990, 2010, 2000]),
         (L.Gaussian(mean=0), P.InverseGamma(2, scale=1), [1e8, 3e8, 2e8]),
         (L.Bernoulli(), P.Beta(200, 2), [0] * 30),

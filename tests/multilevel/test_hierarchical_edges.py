@@ -75,7 +75,9 @@ def test_without_events_the_default_is_improper_but_tuning_is_not():
         assert fit.posterior.mean().isna().all()
     tuned = bf.tune(L.Poisson(), P.Gamma, [0, 0, 0], by=range(3)).fit
     assert_usable(tuned)
-    assert_allclose(tuned.update([4000] * 3, exposure=100, by=range(3)).posterior.mean(), 40, 0.02)
+    updated = tuned.update([4000] * 3, exposure=100, by=range(3))
+    with pytest.warns(bf.FitWarning, match="too narrow"):  # The first rows had no events.
+        assert_allclose(updated.posterior.mean(), 40, 0.02)
 
 
 def by_group(slopes, groups=4, rows=30):
