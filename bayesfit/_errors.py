@@ -66,7 +66,7 @@ class ModelError(ValueError):
 
 
 class FitWarning(UserWarning):
-    """A MAP or posterior is missing or unconverged, or labels look like typing slips.
+    """A MAP or posterior is missing or unconverged, counts vary too much, or labels look mistyped.
 
     Parameters
     ----------

@@ -1,5 +1,6 @@
 """The pictures of the manual's gallery that no other example draws."""
 
+import warnings
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -37,7 +38,9 @@ figure.savefig("contours.png")
 figure, (left, right) = pair()
 plots.sensitivity(coin, ax=left)
 news = bf.fit(likelihoods.Poisson(), priors.Gamma(1, rate=1), "tv_news", data=voters)
-plots.predictive(news, data=voters, ax=right)
+with warnings.catch_warnings():  # The picture is there to show this misfit.
+    warnings.filterwarnings("ignore", "The counts have", bf.FitWarning)
+    plots.predictive(news, data=voters, ax=right)
 figure.savefig("checks.png")
 
 figure, (left, right) = pair()

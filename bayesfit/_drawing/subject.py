@@ -1,7 +1,6 @@
 """What a picture is of: which group, which parameter, and its estimates."""
 
 from collections.abc import Hashable
-from dataclasses import replace
 
 import pandas as pd
 
@@ -41,7 +40,7 @@ def unpooled(estimation: Estimation, g: int) -> Estimation:
     groups, stored = estimation.data.groups, estimation.stored
     if groups is not None:
         stored = stored.with_groups(groups[[g]])
-    return replace(estimation, prior=Flat(), stored=stored)
+    return estimation.variant(prior=Flat(), stored=stored)
 
 
 def ungrouped(estimation: Estimation) -> Estimation:

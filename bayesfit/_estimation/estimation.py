@@ -14,6 +14,7 @@ from bayesfit._errors import Note
 from bayesfit._estimation import notes
 from bayesfit._estimation.checks import check_model, check_multilevel, check_pair
 from bayesfit._estimation.conflict import conflict_flags
+from bayesfit._estimation.overdispersion import is_cleared_by_map, overdispersion_flags
 from bayesfit._estimation.start import with_start
 from bayesfit._estimation.table import side_by_side
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
@@ -61,17 +62,26 @@ class Estimation:
         self.inference = Inference(self.model, self.solver, self.seed)
         """The results, without a warning."""
         check_model(self.inference)
+        self.original: Estimation | None = None
+        """The user's fit, if this is a `variant` of it."""
+        self._has_warned_of_overdispersion = False
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickle holds no results."""
         return Estimation, tuple(getattr(self, own.name) for own in fields(self))
 
+    def variant(self, **changes: Any) -> "Estimation":
+        """A fit made on the way to some result. It leaves warning of the data to this one."""
+        variant = replace(self, **changes)
+        variant.original = self
+        return variant
+
     def with_scaled_prior(self, k: float) -> "Estimation":
         """Under `prior.scaled(k)` and the default solver."""
-        return replace(self, prior=self.prior.scaled(k), solver=None)
+        return self.variant(prior=self.prior.scaled(k), solver=None)
 
     def of_groups(self, groups: pd.Index) -> "Estimation":
-        return replace(self, stored=self.stored.with_groups(groups))
+        return self.variant(stored=self.stored.with_groups(groups))
 
     @property
     def labels(self) -> Labels:
@@ -113,7 +123,33 @@ class Estimation:
     def _with_warnings(self, result: Result, name: str) -> Result:
         for flag in result.flags:
             notes.warn_of(flag, self.inference, name)
+        self.warn_of_overdispersion(screen=name != "mle")
         return result
+
+    def warn_of_overdispersion(self, *, screen: bool = True, again: bool = False) -> None:
+        """Once for a fit, unless asked `again`. To `screen` is to try the MAP's residuals first."""
+        if self.original is not None:
+            self.original.warn_of_overdispersion(screen=screen, again=again)
+            return
+        if self._has_warned_of_overdispersion and not again:
+            return
+        if screen and self._is_cleared_by_map:
+            return
+        for flag in self._overdispersion:
+            notes.warn_of(flag, self.inference, "mle")
+            self._has_warned_of_overdispersion = True
+
+    @cached_property
+    def _is_cleared_by_map(self) -> bool:
+        return self._has_single_trials or is_cleared_by_map(self.inference)
+
+    @cached_property
+    def _overdispersion(self) -> tuple[Flag, ...]:
+        return () if self._has_single_trials else overdispersion_flags(self.inference)
+
+    @property
+    def _has_single_trials(self) -> bool:
+        return self.schema.response == "binary"
 
     def warn(self, *, posterior: bool, mle: bool = True) -> None:
         """Of whatever is amiss in a summary, unless that has been done."""
@@ -141,6 +177,7 @@ class Estimation:
             flags["posterior"] = inference.posterior.flags
         if evidence:
             flags["evidence"] = inference.evidence.flags
+        flags["likelihood"] = self._overdispersion
         flags["prior"] = self._conflicts
         found = notes.of_reading(self.data)
         for result, own in flags.items():

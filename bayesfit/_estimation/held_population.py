@@ -73,7 +73,7 @@ def with_population_held(estimation: Estimation) -> Estimation:
     likelihood = estimation.likelihood
     if likelihood.has_unknown_noise and estimation.inference.strata[0].pooling.members is not None:
         likelihood = likelihood.with_noise(_noise_sd(estimation))
-    return replace(estimation, likelihood=likelihood, prior=_as_prior(estimation))
+    return estimation.variant(likelihood=likelihood, prior=_as_prior(estimation))
 
 
 def _noise_sd(estimation: Estimation) -> float:

@@ -34,6 +34,7 @@ from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.moments import Moments
 from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
+from bayesfit._statistics.scatter import ScatteredCounts
 from bayesfit._storage import values
 from bayesfit._storage.forms import DirichletRecord, Form, PriorRecord, Record, Value
 from bayesfit.priors._scipy import FromScipy
@@ -195,6 +196,16 @@ TAGS: Mapping[str, Form] = {
         sum_of_log_se="log_se",
     ).with_optional("sum_of_log_se"),
     "counts": Record(Counts, counts="counts", exposure="exposure", max_log_likelihood="peak"),
+    "scattered_counts": Record(
+        ScatteredCounts,
+        counts="counts",
+        exposure="exposure",
+        max_log_likelihood="peak",
+        rows="rows",
+        scatter="scatter",
+        sum_of_inverse_exposure="inverse_exposure",
+        greatest_inverse_exposure="greatest_inverse",
+    ),
     "moments": Record(
         Moments,
         n="n",

@@ -175,6 +175,7 @@ class Family(Value):
         "unseen",
         "has_skew",
         "is_poisson",
+        "overdispersion_advice",
         "log_concave",
     )
     is_tested: ClassVar[bool] = False
@@ -249,6 +250,9 @@ class Family(Value):
 
     is_poisson: bool = False
     """Whether y is Poisson with a mean of exposure times e^eta, whose tails are then known."""
+
+    overdispersion_advice: str | None = None
+    """For Poisson or binomial counts: what to use if they vary more than `distribution` allows."""
 
     has_skew: bool = False
     """Whether the link is canonical and `skew` is defined, as Jeffreys' prior needs."""

@@ -54,6 +54,10 @@ class Binomial(Family):
     log_concave = True
     is_tested = True
     has_skew = True
+    overdispersion_advice = (
+        "Give each row its own effect: add a group term such as (1 | row) to the formula, where "
+        "the column row holds each row's id."
+    )
 
     def logpdf(self, y: FloatArray, eta: FloatArray, trials: Floats = 1.0) -> FloatArray:
         return _log_choose(y, trials) + _log_kernel(y, eta, trials)

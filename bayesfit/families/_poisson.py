@@ -44,6 +44,7 @@ class Poisson(Family):
     is_tested = True
     has_skew = True
     is_poisson = True
+    overdispersion_advice = "Use likelihoods.NegativeBinomialRegression()."
 
     def logpdf(self, y: FloatArray, eta: FloatArray, exposure: Floats = 1.0) -> FloatArray:
         return log_poisson(y, y) + _kernel_and_score(y, eta, exposure)[0]

@@ -162,6 +162,9 @@ class Likelihood(Value):
     forms: ClassVar[Mapping[str, type[LikelihoodFunction]]] = {}
     """How it is listed in the conjugacy table, for each likelihood function that it can make."""
 
+    overdispersion_advice: str | None = None
+    """What to use if the rows vary more than it allows. With None, that is not checked."""
+
     def for_fit(self, data: Reduced, named: Collection[Hashable] = ()) -> Self:
         """The likelihood of this data, with its parameters in the form that a prior has `named`."""
         return self

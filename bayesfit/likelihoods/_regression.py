@@ -69,6 +69,10 @@ class _OfFamily(LinearPredictor):
         family = self.response_family()
         return family.discrete or family.response != "number"
 
+    @property
+    def overdispersion_advice(self) -> str | None:  # type: ignore[override]
+        return self.response_family().overdispersion_advice
+
     def response(self, given: Mapping[str, Any]) -> Response:
         """Two outcomes in several trials are read as a count."""
         response = self.response_family().response
