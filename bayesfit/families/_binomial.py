@@ -55,6 +55,10 @@ class Binomial(Family):
     is_tested = True
     link = "logit"
     has_skew = True
+    overdispersion_advice = (
+        "Give each row its own effect: add a group term such as (1 | row) to the formula, where "
+        "the column row holds each row's id."
+    )
 
     def logpdf(self, y: FloatArray, eta: FloatArray, trials: Floats = 1.0) -> FloatArray:
         return log_choose(y, trials) + _log_kernel(y, eta, trials)

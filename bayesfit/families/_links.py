@@ -27,6 +27,7 @@ class _OtherLink(Family):
     log_concave = True
     is_tested = True
     has_skew = True
+    overdispersion_advice = Binomial.overdispersion_advice
 
     def log_chances(self, eta: FloatArray) -> Pair:
         """log F and log(1 - F)."""
