@@ -157,6 +157,12 @@ class Maximum:
     is_at_cliff: bool
     is_unbounded: bool
     """Whether the density was still rising steeply as a coordinate ran away."""
+    is_on_edge: BoolArray | np.bool_ = np.False_
+    """Marks the coordinates that cannot go on without making a row impossible. See `edges.py`."""
+    is_pole: bool = False
+    """Whether the density grows without bound towards that edge."""
+    is_smooth: bool = True
+    """False for a peak that Newton's method could not confirm in the other coordinates."""
 
     @property
     def is_inside(self) -> BoolArray:
@@ -168,7 +174,8 @@ def merit(maximum: Maximum) -> float:
     return maximum.log_density if maximum.run.converged else maximum.log_density - UNCONVERGED
 
 
-def climb(surface: Surface, start: FloatArray) -> Maximum:
+def climb(surface: Surface, start: FloatArray, *, until_stalled: bool = False) -> Maximum:
+    """`until_stalled` gives up after the first round that stalls, for a caller that can go on."""
     if len(start) > MOST_COORDINATES:
         raise ModelError(
             f"Without a closed form, a model can have {MOST_COORDINATES} parameters that are not "
@@ -193,6 +200,9 @@ def climb(surface: Surface, start: FloatArray) -> Maximum:
             runs_away = far_gone
             break
         if is_settled or (runs_away.any() and surface.is_unresolved(z)):
+            break
+        if until_stalled and run.status == "stalled":
+            runs_away = np.zeros(len(z))
             break
     numbered = [step._replace(iteration=i) for i, step in enumerate(steps)]
     run = replace(run, steps=numbered, n_iter=len(steps) - 1)

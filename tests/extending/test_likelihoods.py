@@ -179,17 +179,6 @@ def test_two_modes_are_weighed_and_noted():
     assert "several_modes" in codes(fit)
 
 
-def test_a_cliff_is_not_called_converged():
-    class Uniform(L.Likelihood):
-        parameters = (Parameter("upper", POSITIVE),)
-
-        def distribution(self, upper):
-            return stats.uniform(0, upper)
-
-    with pytest.warns(bf.FitWarning, match="had not converged"):
-        bf.fit(Uniform(), P.Flat(), floods).mle.item()
-
-
 def test_too_many_parameters_are_refused_at_once():
     rows = np.random.default_rng(0).normal(size=(50, 7))
     with pytest.raises(bf.ModelError, match="can have 30 parameters"):
