@@ -4,7 +4,7 @@ A parameter is usually of the size of y, of its spread, or of their logs or reci
 are tried in all their combinations on some of the rows, and the best are kept.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from math import prod
@@ -22,6 +22,9 @@ ROWS = 500
 """Enough to tell a good guess from a bad one."""
 MOST_COMBINATIONS = 2000
 """With more than this, as for four parameters, a random choice of them is tried."""
+
+Guess = Callable[[FloatArray, LogDensity], FloatArray]
+"""From y and its log likelihood to some points, as rows."""
 
 
 def some_rows(rows: Rows) -> Block:
@@ -42,13 +45,15 @@ def best_guesses(
     y: FloatArray,
     log_likelihood: LogDensity,
     start: Mapping[Hashable, float],
+    guess: Guess | None = None,
 ) -> FloatArray:
     """The guesses at which the log likelihood is finite, as rows, the best first.
 
-    They include the user's `start`, with guesses for what it leaves out.
+    They include the user's `start`, with guesses for what it leaves out. A likelihood's own
+    `guess` takes the place of the general ones.
     """
     each = [_guesses(parameter, y) for parameter in parameters]
-    points = _combinations(each)
+    points = guess(y, log_likelihood) if guess and len(y) else _combinations(each)
     if start:
         users = [_with_users_values(*pair, start) for pair in zip(parameters, each)]
         points = np.vstack([_combinations(users), points])
@@ -57,9 +62,10 @@ def best_guesses(
     if not len(finite):
         names = listing(parameter.name for parameter in parameters)
         raise ModelError(
-            f"logpdf() is not finite for the data at any of the first guesses of {names}. Is every "
-            f"y from {show(y.min())} to {show(y.max())} possible? If so, give each Parameter a "
-            "start= at which it is, or pass one to bf.fit."
+            f"The log density is not finite for the data at any of the first guesses of {names}. "
+            f"Is every y from {show(y.min())} to {show(y.max())} possible, and none on an end of "
+            "the support where the density is 0 or infinite? If so, pass bf.fit a start= at which "
+            "it is finite."
         )
     return points[finite[np.argsort(-values[finite], kind="stable")]]
 

@@ -1,4 +1,4 @@
-"""The parts of the values that JSON lacks: containers, arrays, indexes, labels and SciPy's priors.
+"""The parts of the values that JSON lacks: containers, arrays, indexes, labels and SciPy's models.
 
 Each `..._parts` function gives a value's parts in the order in which the table of tags names them,
 and the `..._from` function beside it takes them in that order.
@@ -13,7 +13,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
-from bayesfit import priors
+from bayesfit import likelihoods, priors
 from bayesfit._numeric import FloatArray, IntArray
 from bayesfit.priors._proper import ProperPrior
 
@@ -164,6 +164,27 @@ def _scipy_family(name: str) -> Any:
 
     family = getattr(stats, name, None)
     return family if isinstance(family, stats.rv_continuous) else None
+
+
+def has_scipy_family(likelihood: Any) -> bool:
+    """Whether a `from_scipy` likelihood can be made again from its family's name."""
+    try:
+        return bool(scipy_likelihood_from(*scipy_likelihood_parts(likelihood)) == likelihood)
+    except ValueError:
+        return False
+
+
+def scipy_likelihood_parts(likelihood: Any) -> Parts:
+    return likelihood.family.name, likelihood.fixed
+
+
+def scipy_likelihood_from(name: str, fixed: Mapping[str, float]) -> likelihoods.Likelihood:
+    from scipy import stats
+
+    family = getattr(stats, name, None)
+    if not isinstance(family, stats.rv_continuous | stats.rv_discrete):
+        raise ValueError(f"SciPy has no distribution named {name!r}.")
+    return likelihoods.from_scipy(family, **fixed)
 
 
 POPULATION_FAMILIES: dict[str, type[priors.Prior]] = {
