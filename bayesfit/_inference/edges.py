@@ -26,6 +26,8 @@ from bayesfit.optimize import Result
 
 NEAR_EDGE = 4.0
 """In widths. With an impossible point so near, a density that looks level may merely be cut off."""
+APPROACH = 16.0 ** np.arange(4)
+"""In reaches. How far a stalled climb's edge is looked for. With many rows a reach is short."""
 EDGE_SEARCH = 64.0
 """In widths. How far from a mode an edge is looked for."""
 BRACKETS = np.append(0, 8.0 ** np.arange(-6, 4))
@@ -57,7 +59,11 @@ def finish(surface: Surface, start: FloatArray, stalled: Maximum) -> Maximum:
     stalled = replace(stalled, run=replace(stalled.run, status="stalled"))
     z = stalled.z if np.isfinite(stalled.log_density) else start
     reaches = reaches_at(surface, z, widths)
-    nearest = onto_edges(log_density, z, reaches)
+    nearest = z
+    for distance in APPROACH:
+        nearest = onto_edges(log_density, nearest, distance * reaches)
+        if inward_steps(log_density, nearest, reaches).any():
+            break
     # Following a slanting edge is slow, and wasted if it ends in a corner, so that comes last.
     is_slanting = np.count_nonzero(inward_steps(log_density, nearest, reaches)) > 1
     if not is_slanting or is_pole(log_density, nearest, reaches):
@@ -132,7 +138,7 @@ def _settle(surface: Surface, stalled: Maximum, z: FloatArray, reaches: FloatArr
     if here.is_pole:
         return here
     if not inward.any():
-        inside = climb(surface, z)
+        inside = climb(surface, z, until_stalled=True)
         return here if is_unfinished(surface, inside) else inside
 
     # A coordinate with units is a location, in which an edge is usually straight.

@@ -18,8 +18,8 @@ LEVEL = 1e-9
 
 NOT_SMOOTH = Flag(
     "not_smooth",
-    "The log likelihood has a kink at its peak, so the MLE has no standard errors. Use the "
-    "posterior's sd.",
+    "The log likelihood has a kink at its peak, or ends close beside it, so the MLE has no "
+    "standard errors. Use the posterior's sd.",
 )
 
 
