@@ -96,8 +96,9 @@ def require_new_labels(known: pd.Index, given: pd.Index) -> None:
 
 def _accepted(estimation: Estimation, given: Mapping[str, Any]) -> dict[str, Any]:
     inputs = {role: value for role, value in given.items() if value is not None}
+    taken = ("by", *estimation.likelihood.new_inputs)
     for role in inputs:
-        if role != "by" and role not in estimation.likelihood.new_inputs:
+        if role not in taken:
             raise ModelError(f"{estimation.likelihood!r} takes no {role}=.")
     return inputs
 

@@ -13,11 +13,11 @@ from bayesfit.priors import Prior
 
 ALWAYS_TAKEN = ("y", "frequency", "by", "folds")
 _TAKEN_BY = {
-    "X": "FromLoss, LinearRegression, LogisticRegression, NonlinearRegression, PoissonRegression, "
-    "Regression, SoftmaxRegression",
+    "X": "FromLogDensity, FromLoss, LinearRegression, LogisticRegression, NonlinearRegression, "
+    "PoissonRegression, Regression, SoftmaxRegression",
     "trials": "Binomial, LogisticRegression",
     "exposure": "Poisson, PoissonRegression",
-    "censored": "Exponential, Geometric",
+    "censored": "Exponential, Geometric, from_scipy",
     "se": "Gaussian, LinearRegression and NonlinearRegression. It gives each row's noise, so they "
     "must have no sd=, and a Gaussian no mean=",
 }

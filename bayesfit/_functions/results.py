@@ -192,6 +192,8 @@ class Estimate:
     """The whole posterior, if that was found on the way."""
     log_likelihood: FloatArray | None = None
     """Its value there, if the parameters as they are reported would give it with fewer digits."""
+    is_regular: bool = True
+    """False at an edge or a kink of a user's density, where the curvature means nothing."""
 
     @property
     def best(self) -> FloatArray:

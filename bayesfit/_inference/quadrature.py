@@ -64,7 +64,10 @@ def _on_grid(model: Model, places: FloatArray) -> Posterior:
 
 
 def _landmark(model: Model, z: FloatArray) -> Landmark:
-    width = model.information(z)[0] ** -0.5 if model.n_coefficients else model.widths(z)
+    if model.n_coefficients:
+        width = model.information(z)[0] ** -0.5
+    else:
+        width = direct_search.widths_beside_edge(model, z)
     place, beside = model.transform.constrain(np.array([z, z + width]))[:, 0]
     return place, beside - place
 

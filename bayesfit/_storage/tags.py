@@ -36,6 +36,7 @@ from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Block, Rows
 from bayesfit._storage import values
 from bayesfit._storage.forms import DirichletRecord, Form, PriorRecord, Record, Value
+from bayesfit.likelihoods._scipy import FromScipy as ScipyLikelihood
 from bayesfit.priors._scipy import FromScipy
 
 SOLVER_FIELDS = ("max_iter", "tol", "callback", "keep_iterates", "progress")
@@ -63,6 +64,13 @@ TAGS: Mapping[str, Form] = {
     "likelihoods.Regression": Record(likelihoods.Regression, "family", "intercept", "success"),
     "likelihoods.SoftmaxRegression": Record(
         likelihoods.SoftmaxRegression, "reference", "intercept"
+    ),
+    "likelihoods.from_scipy": Value(
+        ScipyLikelihood,
+        ["name", "fixed"],
+        values.scipy_likelihood_parts,
+        values.scipy_likelihood_from,
+        only_if=values.has_scipy_family,
     ),
     # Families.
     "families.Binomial": Record(families.Binomial),
@@ -269,6 +277,7 @@ TAGS: Mapping[str, Form] = {
 }
 
 HOLDS_A_FUNCTION: Mapping[type, str] = {
+    likelihoods.FromLogDensity: "function",
     likelihoods.NonlinearRegression: "function",
 }
 """The built-in classes that can never be stored, with the attribute that the refusal names."""

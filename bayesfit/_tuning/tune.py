@@ -136,7 +136,8 @@ class _Call:
 
     @property
     def is_regression(self) -> bool:
-        return "X" in self.likelihood.inputs
+        """A user's log density may take X too, but has no coefficients."""
+        return self.likelihood.has_intercept is not None or "X" in self.likelihood.required
 
     @property
     def is_ridge(self) -> bool:

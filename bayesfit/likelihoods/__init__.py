@@ -7,6 +7,7 @@ from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._categories import Categorical, Multinomial
 from bayesfit.likelihoods._gaussian import Gaussian, LogNormal, MultivariateGaussian
 from bayesfit.likelihoods._linear import LinearRegression
+from bayesfit.likelihoods._log_density import FromLogDensity
 from bayesfit.likelihoods._nonlinear import NonlinearRegression
 from bayesfit.likelihoods._rates import Exponential, Poisson
 from bayesfit.likelihoods._regression import (
@@ -16,6 +17,7 @@ from bayesfit.likelihoods._regression import (
     Regression,
     SoftmaxRegression,
 )
+from bayesfit.likelihoods._scipy import from_scipy
 from bayesfit.likelihoods._trials import Bernoulli, Binomial, Geometric, NegativeBinomial
 
 __all__ = [
@@ -23,6 +25,7 @@ __all__ = [
     "Binomial",
     "Categorical",
     "Exponential",
+    "FromLogDensity",
     "FromLoss",
     "Gaussian",
     "Geometric",
@@ -38,10 +41,11 @@ __all__ = [
     "PoissonRegression",
     "Regression",
     "SoftmaxRegression",
+    "from_scipy",
 ]
 
 BUILT_IN: tuple[type[Likelihood], ...] = tuple(
-    globals()[name] for name in sorted(__all__) if name != "Likelihood"
+    globals()[name] for name in sorted(__all__) if name not in ("Likelihood", "from_scipy")
 )
 
 _INSTEAD = {

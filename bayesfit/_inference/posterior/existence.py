@@ -79,5 +79,7 @@ def _unbounded(model: Model, flat: BoolArray) -> Flag:
 
 def _has_flat_ridge(model: Model, mode: Estimate) -> bool:
     """Whether a flat parameter that is no coefficient fits equally well at many values."""
+    if not mode.is_regular:  # a pole or a flat top can have a finite mass, so the walks decide
+        return False
     undetermined = np.isnan(mode.value[0]) & model.is_improper
     return model.noise is None and bool(undetermined[model.n_coefficients :].any())

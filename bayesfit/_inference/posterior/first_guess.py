@@ -55,9 +55,13 @@ def find_peak(model: Model, mode: Estimate, seed: int) -> Peak:
         return Peak(theta, nowhere)
     lower, upper = model.bounds()
     is_inside = np.all(((lower < mode.value[0]) & (mode.value[0] < upper))[count:])
-    if is_inside and np.isfinite(theta).all() and mode.diagnostic.status == "converged":
+    is_peak = mode.diagnostic.status == "converged" and mode.is_regular
+    if is_inside and np.isfinite(theta).all() and is_peak:
         return Peak(theta, nowhere)
 
+    if not mode.is_regular and mode.diagnostic.status == "undefined":
+        # A climb would end at a pole, beside which all widths vanish.
+        return Peak(model.transform.constrain(model.starts()[0]), nowhere)
     if model.regression is None:
         maximum = direct_search.first_maximum(model)
         z = maximum.z

@@ -120,7 +120,8 @@ class Survey:
     def _first(self) -> Normals:
         """At a cliff the curvature gives no width, so the density's own differences must."""
         first = normal_at(self._whole, self.peak)
-        if self.map.diagnostic.status != "stalled" or not self._can_fit(WALK_STEPS):
+        may_be_at_cliff = self.map.diagnostic.status == "stalled" or not self.map.is_regular
+        if not may_be_at_cliff or not self._can_fit(WALK_STEPS):
             return first
         fitted = fit_frames(self._whole.log_density, first.centres, first.factors, climb=False)
         return fitted.normals().usable() or first
