@@ -13,10 +13,10 @@ from bayesfit.priors import Prior
 
 ALWAYS_TAKEN = ("y", "frequency", "by", "folds")
 _TAKEN_BY = {
-    "X": "the likelihoods whose names end in Regression, and FromLoss",
+    "X": "the likelihoods whose names end in Regression, FromLogDensity and FromLoss",
     "trials": "Binomial, LogisticRegression",
     "exposure": "NegativeBinomialRegression, Poisson, PoissonRegression",
-    "censored": "Exponential, Geometric, LogNormalRegression, WeibullRegression",
+    "censored": "Exponential, Geometric, LogNormalRegression, WeibullRegression, from_scipy",
     "se": "Gaussian, LinearRegression and NonlinearRegression. It gives each row's noise, so they "
     "must have no sd=, and a Gaussian no mean=",
 }

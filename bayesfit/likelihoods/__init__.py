@@ -14,6 +14,7 @@ from bayesfit.likelihoods._dispersed import (
 )
 from bayesfit.likelihoods._gaussian import Gaussian, LogNormal, MultivariateGaussian
 from bayesfit.likelihoods._linear import LinearRegression
+from bayesfit.likelihoods._log_density import FromLogDensity
 from bayesfit.likelihoods._nonlinear import NonlinearRegression
 from bayesfit.likelihoods._ordinal import OrdinalRegression
 from bayesfit.likelihoods._rates import Exponential, Poisson
@@ -24,6 +25,7 @@ from bayesfit.likelihoods._regression import (
     Regression,
     SoftmaxRegression,
 )
+from bayesfit.likelihoods._scipy import from_scipy
 from bayesfit.likelihoods._trials import Bernoulli, Binomial, Geometric, NegativeBinomial
 
 __all__ = [
@@ -31,6 +33,7 @@ __all__ = [
     "Binomial",
     "Categorical",
     "Exponential",
+    "FromLogDensity",
     "FromLoss",
     "GammaRegression",
     "Gaussian",
@@ -52,10 +55,11 @@ __all__ = [
     "SoftmaxRegression",
     "StudentTRegression",
     "WeibullRegression",
+    "from_scipy",
 ]
 
 BUILT_IN: tuple[type[Likelihood], ...] = tuple(
-    globals()[name] for name in sorted(__all__) if name != "Likelihood"
+    globals()[name] for name in sorted(__all__) if name not in ("Likelihood", "from_scipy")
 )
 
 _INSTEAD = {

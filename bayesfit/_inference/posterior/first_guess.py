@@ -56,14 +56,18 @@ def find_peak(model: Model, mode: Estimate, seed: int) -> Peak:
     lower, upper = model.bounds()
     is_inside = np.all(((lower < mode.value[0]) & (mode.value[0] < upper))[count:])
     is_finite = np.isfinite(model.transform.unconstrain(theta)).all()  # not if cut points meet
-    if is_inside and is_finite and mode.diagnostic.status == "converged":
+    is_peak = mode.diagnostic.status == "converged" and mode.is_regular
+    if is_inside and is_finite and is_peak:
         return Peak(theta, nowhere)
 
-    if joint_newton.applies(model):
-        peaks = joint_newton.find_peaks(model, seed, jacobian=True)
-        if peaks:
-            return Peak(model.transform.constrain(peaks[0].z), nowhere)
-
+    peaks = (
+        joint_newton.find_peaks(model, seed, jacobian=True) if joint_newton.applies(model) else []
+    )
+    if peaks:
+        return Peak(model.transform.constrain(peaks[0].z), nowhere)
+    if not mode.is_regular and mode.diagnostic.status == "undefined":
+        # A climb would end at a pole, beside which all widths vanish.
+        return Peak(model.transform.constrain(model.starts()[0]), nowhere)
     if model.regression is None:
         maximum = direct_search.first_maximum(model)
         z = maximum.z
