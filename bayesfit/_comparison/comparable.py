@@ -23,6 +23,7 @@ from bayesfit._numeric import FloatArray, quietly
 from bayesfit._statistics.rows import Block
 from bayesfit.families import Family
 from bayesfit.likelihoods import Likelihood
+from bayesfit.parameters import POSITIVE, REAL
 
 SIZE_TOLERANCE = 1e-6
 """Columns whose sums of squares agree this closely differ only by round-off, and not in units."""
@@ -112,15 +113,15 @@ def _flat_parts(estimation: Estimation) -> _FlatParts | None:
 
 
 def _meaning(model: Model, j: int) -> Hashable:
-    """An improper parameter's name, with what its prior is constant in, if that is not its log.
+    """An improper parameter's name, with a mark if its stated prior is not what flat means.
 
     A noise that is left flat is flat in log sd under either name. Under a `Uniform` it is not.
     """
     name = model.parameters.names[j]
     name = REGRESSION_NAMES.get(str(name), name)
     parameter = next(own for own, place in model.parameters if j < place.stop)
-    if not model.joint.uncovered[j] and not parameter.support.flat_is_constant:
-        return name, "constant"
+    if not model.joint.uncovered[j] and parameter.support not in (REAL, POSITIVE):
+        return name, "stated"
     is_noise_sd = model.function.reports_sd and j == model.parameters.size - 1
     return "noise_variance" if is_noise_sd else name
 
@@ -131,9 +132,10 @@ def _density_of(model: Model) -> object:
         return GAUSSIAN_IN_Y
     function = model.function
     owner: Likelihood | Family = model.likelihood
+    link = None
     if isinstance(function, Generalised | GeneralisedMixed):
-        owner = function.family
-    return type(owner).logpdf, type(owner).distribution
+        owner, link = function.family, function.family.link
+    return type(owner).logpdf, type(owner).distribution, link
 
 
 @quietly

@@ -27,7 +27,8 @@ SURELY_POSITIVE = 1e-4
 def rank_groups(fit: Fit, best: str = "high", *, parameter: Hashable | None = None) -> pd.DataFrame:
     """For each group, the probability that it is the best, and the expected loss of choosing it.
 
-    A `LogNormal` fit is ranked by the median of y, exp(mean), and its loss is in the units of y.
+    A `LogNormal` fit is ranked by the median of y, exp(mean), and its loss is in the units of y. So
+    is a negative binomial, Gamma, log-normal or Weibull regression without X, by exp(intercept).
 
     Parameters
     ----------
@@ -36,7 +37,8 @@ def rank_groups(fit: Fit, best: str = "high", *, parameter: Hashable | None = No
     best
         Whether "high" or "low" values are better.
     parameter
-        Which to compare. It is needed if the fit has several, unless the first is a mean.
+        Which to compare. It is needed if the fit has several, unless the first is a mean, or the
+        intercept of a family without X.
 
     Returns
     -------
@@ -86,7 +88,7 @@ def _rank_by_quadrature(quantity: Quantity, high_is_best: bool) -> tuple[FloatAr
 
     def integrand(u: FloatArray) -> FloatArray:
         cdf, sf, density, dx_du = line.at(u)
-        if quantity.is_median:  # then x = e^u. Without a mean, the loss has no integral to find.
+        if quantity.typical:  # then x = e^u. Without a mean, the loss has no integral to find.
             dx_du = np.exp(u)[:, None] if quantity.has_mean else np.zeros_like(dx_du)
         worse, better = (cdf, sf) if high_is_best else (sf, cdf)
         log_worse = np.where(better < 0.5, np.log1p(-better), np.log(worse))
@@ -123,7 +125,8 @@ def contrast(
 
     A `LogNormal` fit is compared by the median of y, exp(mean), so a difference is in the units of
     y and a relative change has none. If its variance is unknown, the contrast usually has no finite
-    `mean`, and the table has its `median` too.
+    `mean`, and the table has its `median` too. A negative binomial, Gamma, log-normal or Weibull
+    regression without X is compared by exp(intercept) in the same way.
 
     Parameters
     ----------
@@ -136,7 +139,8 @@ def contrast(
     level
         The probability inside the interval, which is equal-tailed.
     parameter
-        Which to compare. It is needed if the fit has several, unless the first is a mean.
+        Which to compare. It is needed if the fit has several, unless the first is a mean, or the
+        intercept of a family without X.
 
     Returns
     -------
@@ -176,10 +180,10 @@ def contrast(
 
 def _position_of_baseline(quantity: Quantity, baseline: Hashable, is_relative: bool) -> int:
     """The baseline must be a group, and for a relative change one that can be divided by."""
-    if is_relative and quantity.is_mean_log and not quantity.is_median:
+    if is_relative and quantity.is_log and not quantity.typical:
         raise ModelError(
             "A ratio of mean logs changes with the units of y. Leave parameter= out, to compare "
-            "the medians of y."
+            "the groups in the units of y."
         )
     labels = quantity.groups.tolist()
     if baseline not in labels:
@@ -220,7 +224,7 @@ def _contrast_by_quadrature(
     quantity: Quantity, base: int, others: IntArray, is_relative: bool, levels: Sequence[float]
 ) -> _Contrasts:
     prob_greater = _prob_greater(quantity, base, others)
-    if is_relative and quantity.is_median:
+    if is_relative and quantity.typical:
         # A ratio of medians is e to the difference of the mean logs.
         log_x = quantity.parameter.rows(others)
         log_y = quantity.parameter.rows([base])

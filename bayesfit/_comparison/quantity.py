@@ -1,4 +1,4 @@
-"""What is compared across groups: a parameter, or a log-normal's median in the units of y."""
+"""What is compared across groups: a parameter, or e to its power in the units of y."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
@@ -24,6 +24,8 @@ DEPENDENT_CELLS = 2e7
 """Draws times groups, between those limits. They take a few seconds."""
 DRAW_COPIES = 4
 """About how many arrays of draws by groups a comparison holds at once."""
+NARROW = 0.3
+"""The sd of a log, which about ten rows or events give."""
 FAR = 1e8
 """A distance in log y at which a prior's tail has taken its final shape."""
 
@@ -37,16 +39,16 @@ class Quantity:
     groups: pd.Index
     draws: FloatArray | None
     """Of the quantity, as draws by groups, if they are sampled or depend on each other."""
-    is_mean_log: bool
-    """Whether the parameter is a log-normal's mean of log y."""
-    is_median: bool
-    """Whether the quantity is e to that power, the median of y, rather than the parameter."""
+    is_log: bool
+    """Whether the parameter is the log of a typical y, such as a log-normal's median."""
+    typical: str | None
+    """What e to that power is, if that is the quantity and not the parameter itself."""
     has_mean: bool
-    """False for a median whose log has tails as heavy as a Student's t."""
+    """False if it is such a power, and the parameter has tails as heavy as a Student's t."""
 
     @classmethod
     def of(cls, fit: Fit, parameter: Hashable | None) -> "Quantity":
-        """The named parameter. By default the only one, or a mean, or a log-normal's median."""
+        """The named parameter. By default the only one, or a mean, or else a typical y."""
         estimation = estimation_of(fit, "bayesfit.fit(..., by=...)")
         model = estimation.model
         groups = _checked_groups(estimation)
@@ -58,20 +60,20 @@ class Quantity:
         posterior = independent or posterior
         _check_spread(posterior, groups)
 
-        is_mean_log = estimation.schema.response == "positive" and name == "mean"
-        is_median = is_mean_log and parameter is None
-        has_mean = not is_median or _has_light_tails(model)
+        meaning = _meaning_of_power(estimation, name)
+        typical = meaning if parameter is None else None
+        has_mean = typical is None or _has_light_tails(model, posterior)
         draws = None
         if independent is None or fit.diagnostics.posterior.ess is not None:
             size = DRAWS if independent else _affordable_draws(len(groups))
             draws = _draws(posterior, size, len(groups), estimation.seed)
-            if is_median:
+            if typical:
                 draws = np.exp(draws)
-        return cls(posterior, groups, draws, is_mean_log, is_median, has_mean)
+        return cls(posterior, groups, draws, meaning is not None, typical, has_mean)
 
     @property
     def distribution(self) -> ArrayDistribution:
-        if self.is_median:
+        if self.typical:
             return Exponentiated(self.parameter, self.has_mean)
         return self.parameter
 
@@ -80,7 +82,7 @@ class Quantity:
     ) -> pd.DataFrame:
         """A table by group, which says what was compared unless that is the parameter itself."""
         table = pd.DataFrame(columns, self.groups[rows])
-        return table.rename_axis(columns="median of y") if self.is_median else table
+        return table.rename_axis(columns=self.typical) if self.typical else table
 
 
 def _checked_groups(estimation: Estimation) -> pd.Index:
@@ -96,9 +98,25 @@ def _checked_groups(estimation: Estimation) -> pd.Index:
 
 def _default_name(model: Model) -> Hashable:
     names = model.parameters.names
-    if len(names) > 1 and names[0] != "mean":
+    if len(names) > 1 and names[0] != "mean" and not _is_one_sample(model):
         raise ModelError(f"Say which to compare with parameter=, one of {listing(names)}.")
     return names[0]
+
+
+def _is_one_sample(model: Model) -> bool:
+    """Whether it is a family without X, whose intercept is its only coefficient."""
+    function = model.generalised
+    return function is not None and function.intercept and not function.features
+
+
+def _meaning_of_power(estimation: Estimation, name: Hashable) -> str | None:
+    """What e to the power of a parameter is, if that is a typical y."""
+    if estimation.schema.response == "positive" and name == "mean":
+        return "median of y"
+    function = estimation.model.generalised
+    if function is None or name != "intercept" or not _is_one_sample(estimation.model):
+        return None
+    return function.family.power_of_predictor
 
 
 def _check_spread(posterior: ArrayDistribution, groups: pd.Index) -> None:
@@ -124,12 +142,16 @@ def _draws(posterior: ArrayDistribution, size: int, n_groups: int, seed: int) ->
     return posterior.sample(np.random.default_rng(seed), size)[..., 0]
 
 
-def _has_light_tails(model: Model) -> bool:
+def _has_light_tails(model: Model, posterior: ArrayDistribution) -> bool:
     """Whether the posterior of the mean log x falls faster than e^-|x|, so that e^x has a mean.
 
     With a known or bounded variance the likelihood sees to that. With any other it is taken to fall
-    only as a power of x, and then the prior must.
+    only as a power of x, and then the prior must. For a family it is enough that the posterior is
+    so narrow that nothing of such a tail shows.
     """
+    if model.generalised is not None:
+        prior = model.coefficient_prior
+        return (bool(prior.terms) and prior.is_gaussian) or bool(np.all(posterior.sd() < NARROW))
     if model.noise is None or (
         model.noise.stated is not None and np.isfinite(model.bounds()[1][-1])
     ):

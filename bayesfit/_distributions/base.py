@@ -245,7 +245,7 @@ class ArrayDistribution:
 
     @property
     def is_flat_in_shift(self) -> bool:
-        """Whether it is improper only since adding one number to every parameter changes nothing."""
+        """Whether it is improper only in that all its parameters can move together freely."""
         return False
 
     @property
@@ -280,7 +280,7 @@ class ArrayDistribution:
         raise NotImplementedError
 
     def coupling_rows(self) -> FloatArray:
-        """For one group of dependent parameters, rows R. R'R is the curvature that `smooth` omits."""
+        """For one group of dependent parameters, rows R. `smooth` omits the curvature R'R."""
         return self.precision_root()[0]
 
     def times(self, factor: FloatArray) -> "ArrayDistribution":

@@ -19,7 +19,7 @@ DENSE_COPIES = 8
 
 @dataclass(frozen=True, eq=False)
 class CentredNormal(Joint):
-    """An intercept and then slopes. The slopes and the predictor at `means` are independent normals.
+    """An intercept and slopes. The slopes and the predictor at `means` are independent normals.
 
     That predictor is intercept + slopes @ means. Its mean and sd are first in `loc` and `scale`.
     Each field has one row, which serves every group.
@@ -64,7 +64,8 @@ class CentredNormal(Joint):
         """The curvature is that of the slopes alone. The rest is in `coupling_rows`."""
         value, slope, curvature = self._independent.smooth(self._centred(x))
         is_slope = np.arange(x.shape[-1]) > 0
-        return value, slope * is_slope + slope[..., :1] * self._at_means, curvature * is_slope
+        gradient = slope * is_slope + slope[..., :1] * self._at_means
+        return value, gradient, np.where(is_slope, curvature, 0.0)
 
     def coupling_rows(self) -> FloatArray:
         return self._at_means[None] / self.scale[0, 0]

@@ -7,6 +7,7 @@ from bayesfit._data.column import LARGEST
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, listing
 from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._functions.generalised import Generalised
 from bayesfit._inference.inference import Inference
 from bayesfit._model.model import Model
 from bayesfit._numeric import Floats, quietly
@@ -55,6 +56,8 @@ def check_pair(likelihood: Likelihood, prior: Prior, function: LikelihoodFunctio
     if any(prior.lies_within(parameter.support) for parameter in function.parameters.declared):
         message += " If it is meant for one parameter, name that in priors.ByName."
     fitting = ", ".join(type(own).__name__ for own in _EXAMPLES if _fits(own, function))
+    if isinstance(function, Generalised) and function.is_likelihood:
+        message += " For a prior that needs no choices, use Weak()."
     raise ModelError(
         f"{message} The priors that fit are {fitting}, or Uniform or from_scipy within the "
         "parameter's range. "

@@ -4,7 +4,7 @@ They are those of all the rows of all the groups, and follow from what a fit kee
 `update` and `merge` give the prior of one fit of everything.
 """
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from scipy import special
 
 from bayesfit import families
 from bayesfit._errors import ModelError
-from bayesfit._functions.base import LikelihoodFunction, RegressionFunction
+from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.linear import Linear
 from bayesfit._functions.predictor import Predictor
@@ -66,7 +66,7 @@ class Moments(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class DataUnits:
-    """For a mixed model, `function` is the regression in each cell, with the group terms' columns."""
+    """For a mixed model, `function` is the regression in each cell, on all the columns."""
 
     likelihood: Likelihood
     function: LikelihoodFunction
@@ -216,7 +216,7 @@ class _Response:
         return np.where(np.isfinite(centre), centre, 0)
 
     def _has_scant_group(self) -> bool:
-        """Whether one has too few rows that bound the auxiliary parameters, or no two that differ."""
+        """Whether in some group the rows that bound the auxiliary parameters are few, or equal."""
         of_block = partial(_bounding_rows, self.family, self._n_groups)
         counts, least, most = self._rows.total(of_block, _merge_bounding_rows)
         are_few = counts < len(self.function.coefficients) + SPARE_ROWS

@@ -27,7 +27,7 @@ def mixture_for(family: Family) -> type[Mixture]:
 
 @dataclass(frozen=True, eq=False)
 class CheckedMixture(Mixture):
-    """A mixture of positive numbers. A moment that its nodes do not settle is NaN, with a warning."""
+    """Of positive numbers. A moment that its nodes do not settle is NaN, with a warning."""
 
     def rows(self, index: Index) -> ArrayDistribution:
         shape = self.component.shape

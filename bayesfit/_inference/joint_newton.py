@@ -225,7 +225,7 @@ def peaks_along(models: Sequence[Model]) -> list[FloatArray | None]:
 
 
 def far_end(model: Model, seed: int) -> Peak:
-    """Where a climb ends, even if that is far along a direction in which the fit goes on gaining."""
+    """Where a climb ends, even if that is far along a direction that gains for ever."""
     climber = _Climber(model, seed, jacobian=False)
     objective = climber.objective
     start = objective.x(climber.usual_start)
@@ -258,7 +258,7 @@ class _Climber:
         return self._with_guess(self.model.conditional().start)
 
     def ends(self) -> list[Peak | None]:
-        """Under a prior there can be a mode where the data decides, and one where it is all noise."""
+        """Under a prior there can be a mode where the data decides, and one where all is noise."""
         model, function = self.model, _function(self.model)
         ends = [self.climb_from(self.usual_start)]
         users = users_point(model)
@@ -291,11 +291,11 @@ class _Climber:
 
     @cached_property
     def _limits(self) -> FloatArray:
-        """The sign of the way to each coordinate's limit, or 0 if it or the prior has none there."""
+        """The sign of the way to each coordinate's limit, or 0 if no mode can be at one."""
         model, count = self.model, self.model.n_coefficients
         limits = _function(model).family.limits
         signs = np.zeros(model.n_auxiliary)
-        for j, name in enumerate(model.parameters.names[count:]):
+        for j, name in enumerate(map(str, model.parameters.names[count:])):
             if name in limits and not self.jacobian and self._prior_allows(count + j, limits[name]):
                 signs[j] = 1 if limits[name] else -1
         return signs

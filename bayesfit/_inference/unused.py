@@ -22,8 +22,8 @@ class Remainder:
     """One group's model without the coefficients of which neither data nor prior says anything.
 
     Those are a column of zeros under a flat prior, and a class without rows whose intercept is
-    flat. That intercept goes to minus infinity, where the class drops out of the likelihood. So does
-    an empty category at an end of an ordinal scale, as its flat cut point goes to infinity.
+    flat. That intercept goes to minus infinity, where the class drops out of the likelihood. So
+    does an empty category at an end of an ordinal scale, as its flat cut point goes to infinity.
     """
 
     model: Model

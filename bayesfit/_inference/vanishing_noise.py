@@ -17,7 +17,7 @@ from bayesfit._numeric import FloatArray
 ABOVE_ROUND_OFF = np.array([4.0, 5.0])
 """In log noise, above where the search ended. The slope of the density is measured between them."""
 PINNED = 1e-6
-"""Of the typical curvature. A direction of the coefficients with more is fixed by the exact rows."""
+"""Of the typical curvature. A direction that has more is fixed by the exact rows."""
 LEAST_POWER = 0.5
 """The power below is a whole number, but for what the other rows add under few df."""
 

@@ -28,11 +28,11 @@ class Auxiliary:
         return cls(parameters, prior)
 
     @cached_property
-    def _transform(self) -> Transform:
+    def transform(self) -> Transform:
         return Transform.of(self.parameters, self.prior, None)
 
     def values(self, u: FloatArray) -> FloatArray:
-        return self._transform.constrain(u) if self.parameters.size else u
+        return self.transform.constrain(u) if self.parameters.size else u
 
     def coordinates(self, values: FloatArray) -> FloatArray:
         """A value that the prior rules out is replaced by the prior's median."""
@@ -40,7 +40,7 @@ class Auxiliary:
             return values
         lower, upper = self.prior.bounds()
         is_inside = (lower < values) & (values < upper)
-        return self._transform.unconstrain(np.where(is_inside, values, self.prior.centre()))
+        return self.transform.unconstrain(np.where(is_inside, values, self.prior.centre()))
 
     def log_prior(self, u: FloatArray, jacobian: bool) -> FloatArray:
         """With the `jacobian` it is the density of u itself, and includes what flat means."""
@@ -53,4 +53,4 @@ class Auxiliary:
         for parameter, place in self.parameters:
             is_flat = self.prior.uncovered[place]
             total = total + parameter.support.log_flat(values[:, place])[:, is_flat].sum(1)
-        return self.prior.power * total + self._transform.log_jacobian(u)
+        return self.prior.power * total + self.transform.log_jacobian(u)

@@ -163,7 +163,7 @@ class JointObjective:
         return self._bordered(self.given(x).hessian(x[: self.count]), x, damping=0.5)
 
     def hessian_block(self, x: FloatArray, columns: IntArray) -> FloatArray:
-        """For proximal steps, which need it to be positive definite. Its eigenvalues are made so."""
+        """With its eigenvalues made positive, as proximal steps need."""
         own, others = columns[columns < self.count], columns[columns >= self.count]
         border, slopes = self._border(x)
         border[:, self.count :] += np.diag(abs(slopes)) / 2

@@ -18,6 +18,7 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import ModelError, listing
 from bayesfit._model.auxiliary import Auxiliary
 from bayesfit._model.model import Model
+from bayesfit._model.transform import Transform
 from bayesfit._multilevel.factors import Block, Spread
 from bayesfit._multilevel.function import Mixed
 from bayesfit._numeric import LOG_2PI, FloatArray, norm, triangle
@@ -36,6 +37,10 @@ class Coordinates:
     @cached_property
     def _auxiliary(self) -> Auxiliary:
         return Auxiliary.of(self.function.auxiliary, self.prior)
+
+    @property
+    def auxiliary_transform(self) -> Transform:
+        return self._auxiliary.transform
 
     def auxiliary(self, z: FloatArray) -> FloatArray:
         return self._auxiliary.values(z[:, self.function.n_covariance :])

@@ -267,7 +267,8 @@ def _check_responses(likelihood: Likelihood, block: Block, data: Reduced, schema
         _require(np.isin(block.y, (0, 1)).all(), f"{BLOCKS}.y", "must be 0 or 1")
 
     place = Place()
-    columns = {"y": Column(f"{BLOCKS}.y", block.y, place)}
+    levels = data.classes if schema.response == "label" else None
+    columns = {"y": Column(f"{BLOCKS}.y", block.y, place, levels)}
     for role, values in block.inputs.items():
         columns[role] = Column(f"{BLOCKS}.inputs", values, place)
     try:

@@ -274,6 +274,9 @@ class Family(Value):
     """By name, an edge of an auxiliary parameter's range at which the density is still one, as the
     negative binomial is Poisson at a dispersion of 0. Each method must take that value."""
 
+    power_of_predictor: str | None = None
+    """What e^eta is, such as the "mean of y", if groups are to be compared by that."""
+
     has_cut_points: bool = False
     """Whether y shows which of the auxiliary parameters, its cut points, eta plus noise is between.
     They then stand in for an intercept."""

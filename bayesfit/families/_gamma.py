@@ -37,6 +37,7 @@ class Gamma(Family):
     auxiliary = (Parameter("shape", SCALE),)
     log_concave = True
     is_tested = True
+    power_of_predictor = "mean of y"
     weak_priors = {"shape": priors.Gamma(2, rate=1)}  # noqa: RUF012
     link = "log"
 

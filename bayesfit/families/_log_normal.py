@@ -43,6 +43,7 @@ class LogNormal(Lifetime):
     in_sd: bool = field(default=False, kw_only=True)
     log_concave = True
     is_tested = True
+    power_of_predictor = "median of y"
 
     @property
     def noise(self) -> str:  # type: ignore[override]

@@ -51,6 +51,7 @@ class NegativeBinomial(Family):
     discrete = True
     log_concave = True
     is_tested = True
+    power_of_predictor = "rate"
     weak_priors = {"dispersion": OnRoot(priors.Gamma(2, rate=2))}  # noqa: RUF012
     link = "log"
     limits = {"dispersion": 0.0}  # noqa: RUF012

@@ -1,4 +1,4 @@
-"""Lifetimes whose hazard rises or falls as a power of time, and whose log scale is the predictor."""
+"""Lifetimes whose hazard goes as a power of time, and whose log scale is the predictor."""
 
 from dataclasses import dataclass
 
@@ -33,6 +33,7 @@ class Weibull(Lifetime):
     auxiliary = (Parameter("shape", SCALE),)
     log_concave = True
     is_tested = True
+    power_of_predictor = "scale of y"
     weak_priors = {"shape": priors.Gamma(2, rate=1)}  # noqa: RUF012
 
     def derivatives(

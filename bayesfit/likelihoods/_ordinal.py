@@ -70,8 +70,8 @@ class OrdinalRegression(OfFamily):
         labels = y.levels.tolist()
         if self.categories is not None:
             levels = declared(self.categories, "categories=")
-            place = {spelling(label): k for k, label in enumerate(self.categories)}
-            place |= {label: k for k, label in enumerate(self.categories)}
+            place: dict[Hashable, int] = {spelling(own): k for k, own in enumerate(self.categories)}
+            place |= {own: k for k, own in enumerate(self.categories)}
             codes = np.array([place.get(own, place.get(spelling(own), -1)) for own in labels], int)
             y.require(codes[y.values] >= 0, f"the categories are {listing(self.categories)}.")
             return replace(y, values=codes[y.values], levels=levels)

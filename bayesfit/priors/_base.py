@@ -147,7 +147,7 @@ class Prior(Value):
         return self
 
     def terms_beside(self, parameters: ParameterVector, is_named: BoolArray) -> tuple[Term, ...]:
-        """As `ByName`'s default, if it is no prior of one number: those of all that is not named."""
+        """As a default in `ByName` that is no prior of one number, those of all the rest."""
         return ()
 
     def explained(self, parameters: ParameterVector, is_named: BoolArray) -> list[str]:

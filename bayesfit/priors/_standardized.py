@@ -18,9 +18,14 @@ from bayesfit.priors._joint_prior import JointPrior, Term
 from bayesfit.priors._units import ColumnUnits, Units
 
 
+class _WithColumns(BuiltIn):
+    _columns: ColumnUnits | None = None
+    """Only the copy that `in_units` makes for one model has them."""
+
+
 @constructor_usage("Standardized(prior), as in Standardized(Laplace(scale=0.1)).")
 @dataclass(frozen=True, repr=False)
-class Standardized(BuiltIn):
+class Standardized(_WithColumns):
     """A prior on the effect of one sd of each column, so that the columns' units do not matter.
 
     The fit is that of columns which were first divided by their sds, but its results are in the
@@ -43,7 +48,6 @@ class Standardized(BuiltIn):
     """
 
     prior: Prior | type[Prior]
-    _columns = None  # type: ColumnUnits | None
 
     def __post_init__(self) -> None:
         inner = self.prior

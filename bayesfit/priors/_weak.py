@@ -26,9 +26,14 @@ SLOPES_SHOWN = 4
 """In a printed fit."""
 
 
+class _WithUnits(BuiltIn):
+    _known: tuple[ColumnUnits, ResponseUnits] | None = None
+    """Only the copy that `in_units` makes for one model has them."""
+
+
 @constructor_usage("Weak(), or Weak(scale=2.5).")
 @dataclass(frozen=True, repr=False)
-class Weak(BuiltIn):
+class Weak(_WithUnits):
     """A prior for a regression that rules out only the absurd, in whatever units the data has.
 
     With s_x the sd of a column, and s_y that of y if the model has a noise sd and otherwise 1:
@@ -59,7 +64,6 @@ class Weak(BuiltIn):
     """
 
     scale: float = 2.5
-    _known = None  # type: tuple[ColumnUnits, ResponseUnits] | None
 
     takes_units_from_data = True
     is_on_noise_sd = True
@@ -159,7 +163,7 @@ class Weak(BuiltIn):
         typical = special.logit(np.cumsum(padded)[:-1] / padded.sum())
         is_bounded = counts[:, 1:].any(1) & counts[:, :-1].any(1)
         of_slopes = self._slope_sds * self._columns.means
-        spread = np.hypot(self.scale, norm(of_slopes))
+        spread = float(np.hypot(self.scale, norm(of_slopes)))
         if is_bounded.all() and len(of_slopes):
             spread = np.inf
         return CutPoints(typical[None], np.full((1, 1), spread))

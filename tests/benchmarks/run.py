@@ -11,10 +11,11 @@ import accuracy
 import closed_forms
 import curves
 import descents
+import families
 import multilevel
 import scaling
 
-MODULES = (closed_forms, descents, curves, multilevel, scaling, accuracy)
+MODULES = (closed_forms, descents, families, curves, multilevel, scaling, accuracy)
 WORKLOADS = {name: run for module in MODULES for name, run in module.WORKLOADS.items()}
 
 if __name__ == "__main__":
