@@ -13,7 +13,7 @@ from bayesfit._distributions.base import ArrayDistribution, Index
 from bayesfit._distributions.mixture import COMPONENT_AXIS, Mixture
 from bayesfit._errors import FitWarning
 from bayesfit._estimation.notes import callers_level
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, Floats
 from bayesfit.families import Family
 
 MOST_SHARE = 0.05
@@ -37,12 +37,23 @@ class CheckedMixture(Mixture):
     def columns(self, index: Index) -> ArrayDistribution:
         return self
 
+    @property
+    def _unchecked(self) -> Mixture:
+        """A search for a quantile starts from the moments, for which rough ones will do."""
+        return Mixture(self.component, self.weights)
+
+    def quantile(self, q: Floats) -> FloatArray:
+        return self._unchecked.quantile(q)
+
+    def hdi(self, level: float) -> tuple[FloatArray, FloatArray]:
+        return self._unchecked.hdi(level)
+
     def mean(self) -> FloatArray:
-        return self._checked(super().mean(), self.component.mean(), "mean")
+        return self._checked(self._unchecked.mean(), self.component.mean(), "mean")
 
     def sd(self) -> FloatArray:
         squares = self.component.mean() ** 2 + self.component.sd() ** 2
-        return self._checked(Mixture(self.component, self.weights).sd(), squares, "sd")
+        return self._checked(self._unchecked.sd(), squares, "sd")
 
     def _checked(self, moment: FloatArray, by_node: FloatArray, name: str) -> FloatArray:
         terms = by_node * self.weights[:, None, None]

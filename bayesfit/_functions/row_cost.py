@@ -83,8 +83,17 @@ class RowCost(NegativeLogLikelihood):
         return values, gradients
 
     def hessian(self, z: FloatArray, columns: IntArray | None = None) -> FloatArray:
+        """The last is kept, since the check of an estimate and its standard errors both ask."""
         columns = np.arange(len(z)) if columns is None else columns
-        return self.rows.total(partial(self.predictor.hessian, z, columns))
+        key = z.tobytes() + columns.tobytes()
+        if key not in self._last_hessian:
+            self._last_hessian.clear()
+            self._last_hessian[key] = self.rows.total(partial(self.predictor.hessian, z, columns))
+        return self._last_hessian[key].copy()
+
+    @cached_property
+    def _last_hessian(self) -> dict[bytes, FloatArray]:
+        return {}
 
     def hessian_operator(self, z: FloatArray) -> Callable[[FloatArray], FloatArray]:
         predictor, family = self.predictor, self.predictor.family

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING
 from bayesfit._errors import ModelError, listing
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference import routes
+from bayesfit._inference.condensed import agree, condensed
 from bayesfit._inference.groups import join_estimates, join_posteriors
-from bayesfit._inference.posterior.condensed import condensed
 from bayesfit._inference.posterior.existence import no_posterior, why_improper
 from bayesfit._inference.posterior.notes import with_note_on_moments
 from bayesfit._inference.posterior.survey import Survey
@@ -31,7 +31,16 @@ class GroupInference(Task):
     """One group's results, by the numerical routes."""
 
     @cached_property
+    def _quick(self) -> "GroupInference | None":
+        """That of fewer rows with the same likelihood, if there are such."""
+        model = condensed(self.model)
+        quick = None if model is None else GroupInference(model, None, self.seed)
+        return quick if quick and agree(self.model, quick.model, quick.map) else None
+
+    @cached_property
     def map(self) -> Estimate:
+        if self.solver is None and self._quick is not None:
+            return self._quick.map
         estimate = routes.find_map(self, all_groups=False)
         assert estimate is not None
         return checked_for_kinks(self.model, estimate)
@@ -45,11 +54,12 @@ class GroupInference(Task):
 
     @cached_property
     def survey(self) -> Survey:
-        mode = self.default_mode
-        return Survey(condensed(self.model, mode), mode, self.seed)
+        return Survey(self.model, self.default_mode, self.seed)
 
     @cached_property
     def posterior(self) -> Posterior:
+        if self._quick is not None:
+            return self._quick.posterior
         reason = why_improper(self.survey)
         if reason is not None:
             return self._partial_posterior() or no_posterior(self.model, reason)

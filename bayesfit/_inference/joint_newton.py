@@ -9,7 +9,7 @@ of the rows outweighs all the others as the scale vanishes (Fernández and Steel
 is therefore the highest peak, as is usual.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -41,6 +41,10 @@ AT_LIMIT = 200.0
 """A log that stands for an edge of the range. The density there is the limit's to all digits."""
 NEAR_LIMIT = 1e-7
 """In log density. A climb that is this little short of the best fit at a limit is bound for it."""
+ROUND_OFF = 1e-11
+"""What each row adds to that."""
+TOWARDS_LIMIT = 3.0
+"""In a log. That fit is made only once a climb has gone so far its way."""
 BESIDE_LIMIT = 8.0
 """In a log, from the usual start towards a limit. The slope there has the sign of the limit's."""
 FARTHEST = 70.0
@@ -51,6 +55,8 @@ WAY_POINTS = 6
 """At which the way from a start to a known peak is checked for a valley."""
 LEAST_INFORMATION = 1e-4
 """About a log, at an ordinary peak. With less, its standard error would be over 100."""
+AMPLE_INFORMATION = 100.0
+"""With more, a log is known to 10%, and a limit is far below the peak."""
 LEAST_EIGENVALUE = 1e-7
 """Of the information, scaled by its typical diagonal. Less calls for a look at the rows."""
 
@@ -196,8 +202,7 @@ def find_peaks(model: Model, seed: int, *, jacobian: bool = False) -> list[Peak]
         return []
     if not model.coefficient_prior.is_log_concave:
         peaks += climber.from_other_modes(max(peaks, key=lambda peak: peak.log_density))
-    if climber.at_limit is not None and climber.limit_is_peak:
-        peaks.append(climber.at_limit)
+    peaks += climber.rival_at_limit(peaks[0])
     return sorted(peaks, key=lambda peak: -peak.log_density)
 
 
@@ -227,11 +232,7 @@ def peaks_along(models: Sequence[Model]) -> list[FloatArray | None]:
 def far_end(model: Model, seed: int) -> Peak:
     """Where a climb ends, even if that is far along a direction that gains for ever."""
     climber = _Climber(model, seed, jacobian=False)
-    objective = climber.objective
-    start = objective.x(climber.usual_start)
-    solver = Newton(max_iter=MOST_STEPS)
-    run = minimize(objective, start, penalty=objective.penalty, solver=solver, seed=seed)
-    return Peak(model, objective, run)
+    return climber.newton(climber.objective, climber.usual_start)
 
 
 @dataclass(frozen=True, eq=False)
@@ -316,9 +317,9 @@ class _Climber:
             return None
         held = AT_LIMIT * self._limits
         objective = replace(self.objective, held=held, free=np.flatnonzero(~is_held))
-        peak = self._newton(objective, self.usual_start, None)
-        is_level = peak is not None and abs(self._fall_from(peak, 0.0)) < DIP  # as if all y are 0
-        return None if is_level else peak
+        peak = self.newton(objective, self.usual_start)
+        is_level = abs(self._fall_from(peak, 0.0)) < DIP  # as it is if every count is 0
+        return peak if self._is_sound(peak, self.usual_start) and not is_level else None
 
     def _fall_from(self, limit: Peak, short_by: float) -> float:
         """In log density, on the way in from a limit, to so far short of the usual start."""
@@ -328,38 +329,59 @@ class _Climber:
         here, beside = self.model.log_density(np.array([limit.z, moved]), jacobian=False)
         return float(here - beside)
 
-    @property
-    def limit_is_peak(self) -> bool:
-        return self.at_limit is not None and self._fall_from(self.at_limit, BESIDE_LIMIT) >= 0
+    def rival_at_limit(self, peak: Peak) -> list[Peak]:
+        """The best fit at a limit if that is a peak too, and this one is vague enough to yield."""
+        if peak.objective.held.any() or not self._limits.any():
+            return []
+        information = np.diagonal(peak.information)[self.model.n_coefficients :]
+        if information[self._limits != 0].min() > AMPLE_INFORMATION or self.at_limit is None:
+            return []
+        return [self.at_limit] if self._fall_from(self.at_limit, BESIDE_LIMIT) >= 0 else []
 
     def follow(self, near: Peak) -> Peak | None:
         """From the peak of a model like this one, unless that is at a limit, where all is level."""
-        return None if near.objective.held.any() else self._newton(self.objective, near.z, None)
+        return None if near.objective.held.any() else self.climb_from(near.z)
 
     def climb_from(self, z: FloatArray) -> Peak | None:
-        return self._newton(self.objective, z, self.at_limit)
+        """An ordinary peak, or the best fit at a limit if the climb is bound for that, or None."""
+        count, weight = self.model.n_coefficients, self.objective.conditional.weight
+        near = NEAR_LIMIT * weight + ROUND_OFF
 
-    def _newton(self, objective: JointObjective, z: FloatArray, limit: Peak | None) -> Peak | None:
-        """An ordinary peak, or the `limit` if the climb is bound for that, or else None."""
-        start, count = objective.x(z), objective.count
+        def is_at_limit(cost: float, slack: float) -> bool:
+            return (
+                self.at_limit is not None and -slack < cost - self.at_limit.run.cost < near + slack
+            )
 
-        def is_near_limit(cost: float) -> bool:
-            if limit is None:
-                return False
-            return bool(0 <= cost - limit.run.cost < NEAR_LIMIT * objective.conditional.weight)
+        def is_bound_for_limit(step: Step) -> bool:
+            has_set_out = (step.x - z)[count:] @ self._limits > TOWARDS_LIMIT
+            return bool(has_set_out and is_at_limit(step.cost, 0.0))
+
+        peak = self.newton(self.objective, z, is_bound_for_limit)
+        if self._is_sound(peak, z):
+            return peak
+        return self.at_limit if is_at_limit(peak.run.cost, near) else None
+
+    def newton(
+        self,
+        objective: JointObjective,
+        z: FloatArray,
+        is_done: Callable[[Step], bool] | None = None,
+    ) -> Peak:
+        start = objective.x(z)
 
         def is_futile(step: Step) -> bool:
-            return is_near_limit(step.cost) or abs(step.x - start)[count:].max(initial=0) > FARTHEST
+            has_run_off = abs(step.x - start)[objective.count :].max(initial=0) > FARTHEST
+            return has_run_off or (is_done is not None and is_done(step))
 
         solver = Newton(max_iter=MOST_STEPS, callback=is_futile)
         run = minimize(objective, start, penalty=objective.penalty, solver=solver, seed=self.seed)
-        peak = Peak(self.model, objective, run)
+        return Peak(self.model, objective, run)
+
+    def _is_sound(self, peak: Peak, start: FloatArray) -> bool:
+        """Whether it is an ordinary peak, and not one that round-off makes in an exact fit."""
         if not peak.is_ordinary:
-            has_levelled_off = limit is not None and abs(peak.log_density - limit.log_density) < DIP
-            return limit if has_levelled_off else None
-        has_gone_far = abs(run.x - start)[count:].max(initial=0) > FAR
-        if has_gone_far and surface_of(self.model, lambda z: self.model.log_density).is_unresolved(
-            peak.z
-        ):
-            return None
-        return peak
+            return False
+        moves = (peak.run.x - peak.objective.x(start))[peak.objective.count :]
+        if abs(moves).max(initial=0) < FAR:
+            return True
+        return not surface_of(self.model, lambda z: self.model.log_density).is_unresolved(peak.z)

@@ -1,7 +1,7 @@
 """Minus the log posterior of a family's coefficients and auxiliary parameters together.
 
 Derivatives in the coefficients are the family's own. Those in the few auxiliary coordinates u are
-five-point differences, for which the predictor is worked out only once. Each u is a log or a log
+differences, for which the predictor is worked out only once. Each u is a log or a log
 odds, so one step suits them all.
 """
 
@@ -20,7 +20,9 @@ from bayesfit._statistics.rows import Block
 from bayesfit.optimize import L1
 
 STEP = 2.0**-8
-"""The rule's own error is then about STEP^4 / 30 = 1e-11, and so is its round-off."""
+"""Of the five-point rules for the Hessian. Their own error and their round-off are about 1e-11."""
+SHORT_STEP = 2.0**-14
+"""Of the two-point rule for the gradient, which is then right to about 1e-9 of a row's."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +121,11 @@ class JointObjective:
         return self.conditional.with_prior(x[: self.count], costs[0], 0.0)[0]
 
     def value_and_gradient(self, x: FloatArray) -> tuple[float, FloatArray]:
-        costs, gradients = self._at(x, self._stencil(x, self._axes), 1)
+        steps = SHORT_STEP * np.vstack([0 * self.held, self._axes, -self._axes])
+        costs, gradients = self._at(x, self.u(x) + steps, 1)
         value, gradient = self.conditional.with_prior(x[: self.count], costs[0], gradients[0])
-        slopes = five_point(costs[1:].reshape(len(FIVE_POINTS), -1), STEP)
+        ahead, behind = np.split(costs[1:], 2)
+        slopes = (ahead - behind) / (2 * SHORT_STEP)
         return value, np.append(gradient, self.conditional.data_weight * slopes)
 
     def gradient(self, x: FloatArray) -> FloatArray:
@@ -209,9 +213,12 @@ def _costs(
     for piece in block.pieces:
         eta = predictor.eta(z[None], piece)
         for part in slices(n_points, CELLS / (len(piece) + 1)):
-            kernel = family.log_kernel(piece.y, eta, **predictor.given(piece, part))
+            given = predictor.given(piece, part)
+            n_wanted = len(gradients[part])
+            if n_wanted:
+                kernel, score = family.kernel_and_score(piece.y, eta, **given)
+                gradients[part] -= predictor.back(score[:n_wanted] * piece.weight, piece)
+            else:
+                kernel = family.log_kernel(piece.y, eta, **given)
             costs[part] -= kernel[:, 0] @ piece.weight
-        for part in slices(n_gradients, CELLS / (len(piece) + 1)) if n_gradients else ():
-            score = family.score(piece.y, eta, **predictor.given(piece, part))
-            gradients[part] -= predictor.back(score * piece.weight, piece)
     return costs, gradients

@@ -14,9 +14,9 @@ from bayesfit.parameters import SCALE, Parameter
 
 def _half_deviance(y: FloatArray, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
     """y / mean - 1 - log(y / mean), and the relative residual y / mean - 1."""
-    log_ratio = np.log(y) - eta
-    residual = np.expm1(log_ratio)
-    return residual - log_ratio, residual
+    ratio = y * np.exp(-eta)
+    residual = ratio - 1
+    return residual - np.log(ratio), residual
 
 
 def _log_peak(shape: Floats) -> FloatArray:
@@ -61,7 +61,7 @@ class Gamma(Family):
         )
 
     def log_kernel(self, y: FloatArray, eta: FloatArray, shape: Floats) -> FloatArray:
-        return _log_peak(shape) - shape * _half_deviance(y, eta)[0]
+        return np.fmax(_log_peak(shape) - shape * _half_deviance(y, eta)[0], -np.inf)
 
     def log_constant(self, y: FloatArray) -> FloatArray:
         return -np.log(y)

@@ -1,5 +1,6 @@
 """Successes in trials, whose probability is some cdf F of the predictor other than the logistic."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,19 +8,33 @@ from scipy import special
 
 from bayesfit._data.column import Column
 from bayesfit._distributions import observations
-from bayesfit._numeric import BoolArray, FloatArray, Floats
+from bayesfit._distributions.tails import mend
+from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, Floats
 from bayesfit.families._base import Family, Recession
 from bayesfit.families._binomial import Binomial, log_choose
 
 Pair = tuple[FloatArray, FloatArray]
-"""A value for a success, and one for a failure."""
 
+FAR_TAIL = 30.0
+"""In sds. Beyond it the normal density and its tail would soon underflow, so their logs are used."""
 LARGEST_PREDICTOR = 300.0
 """Of the complementary log-log link. Beyond it, the square of e^eta would soon overflow."""
 
 
+def _where_seen(outcome: Callable[[FloatArray], Pair], count: Floats, eta: FloatArray) -> Pair:
+    """An outcome's two values in the rows that have it, and 0 in the rest, which halves the work."""
+    is_seen, eta = np.broadcast_arrays(np.greater(count, 0), eta)
+    cells = np.flatnonzero(is_seen)
+    log_chance, hazard = np.zeros((2, eta.size))
+    log_chance[cells], hazard[cells] = outcome(eta.ravel()[cells])
+    return log_chance.reshape(eta.shape), hazard.reshape(eta.shape)
+
+
 class _OtherLink(Family):
-    """A link states F in four ways, from which its density and derivatives follow. f is F'."""
+    """A link gives the four methods below, from which its density and derivatives follow.
+
+    f is F', and an outcome's *hazard* is f over its chance: the size of its log chance's slope.
+    """
 
     inputs = ("trials",)
     response = "binary"
@@ -29,12 +44,12 @@ class _OtherLink(Family):
     has_skew = True
     overdispersion_advice = Binomial.overdispersion_advice
 
-    def log_chances(self, eta: FloatArray) -> Pair:
-        """log F and log(1 - F)."""
+    def success(self, eta: FloatArray) -> Pair:
+        """log F, and the hazard."""
         raise NotImplementedError
 
-    def hazards(self, eta: FloatArray) -> Pair:
-        """f / F and f / (1 - F)."""
+    def failure(self, eta: FloatArray) -> Pair:
+        """log(1 - F), and the hazard."""
         raise NotImplementedError
 
     def density_slope(self, eta: FloatArray) -> FloatArray:
@@ -49,38 +64,38 @@ class _OtherLink(Family):
         return log_choose(y, trials) + self.log_kernel(y, eta, trials)
 
     def derivatives(self, y: FloatArray, eta: FloatArray, trials: Floats = 1.0) -> Pair:
-        success, failure = self.hazards(eta)
         slope = self.density_slope(eta)
+        _, success = _where_seen(self.success, y, eta)
+        _, failure = _where_seen(self.failure, trials - y, eta)
         of_successes = y * success
         of_failures = (trials - y) * failure
         second = of_successes * (slope - success) - of_failures * (slope + failure)
         return of_successes - of_failures, second
 
     def distribution(self, eta: FloatArray, trials: Floats = 1.0) -> observations.Binomial:
-        return observations.Binomial(trials, np.exp(self.log_chances(eta)[0]))
+        return observations.Binomial(trials, np.exp(self.success(eta)[0]))
 
     def check(self, y: Column, trials: Column | None = None) -> None:
         Binomial().check(y, trials)
 
     def log_kernel(self, y: FloatArray, eta: FloatArray, trials: Floats) -> FloatArray:
-        success, failure = self.log_chances(eta)
-        return y * success + (trials - y) * failure
+        return self.kernel_and_score(y, eta, trials)[0]
 
     def log_constant(self, y: FloatArray, trials: FloatArray) -> FloatArray:
         return log_choose(y, trials)
 
-    def score(self, y: FloatArray, eta: FloatArray, trials: FloatArray) -> FloatArray:
-        success, failure = self.hazards(eta)
-        return y * success - (trials - y) * failure
+    def kernel_and_score(self, y: FloatArray, eta: FloatArray, trials: Floats) -> Pair:
+        failures = trials - y
+        log_success, success = _where_seen(self.success, y, eta)
+        log_failure, failure = _where_seen(self.failure, failures, eta)
+        return y * log_success + failures * log_failure, y * success - failures * failure
 
     def expected_curvature(self, y: FloatArray, eta: FloatArray, trials: FloatArray) -> FloatArray:
         """trials f^2 / (F (1 - F))."""
-        success, failure = self.hazards(eta)
-        return trials * success * failure
+        return trials * self.success(eta)[1] * self.failure(eta)[1]
 
     def skew(self, eta: FloatArray) -> FloatArray:
-        success, failure = self.hazards(eta)
-        return 2 * self.density_slope(eta) - success + failure
+        return 2 * self.density_slope(eta) - self.success(eta)[1] + self.failure(eta)[1]
 
     def cost_unit(
         self, y: FloatArray, eta: FloatArray, weight: FloatArray, trials: FloatArray
@@ -97,8 +112,12 @@ class _OtherLink(Family):
         return Binomial().unseen(totals, y, trials)
 
     def recession_directions(self, y: FloatArray, eta: FloatArray, trials: FloatArray) -> Recession:
-        success, failure = self.log_chances(eta)
-        return Binomial().recession_directions(y, success - failure, trials)
+        log_odds = self.success(eta)[0] - self.failure(eta)[0]
+        return Binomial().recession_directions(y, log_odds, trials)
+
+
+def _far_hazard(eta: FloatArray) -> FloatArray:
+    return np.sqrt(2 / np.pi) / special.erfcx(-eta / np.sqrt(2))
 
 
 @dataclass(frozen=True, repr=False)
@@ -113,22 +132,16 @@ class Probit(_OtherLink):
 
     link = "probit"
 
-    @staticmethod
-    def _mills_ratio(eta: FloatArray) -> FloatArray:
-        """The smaller tail over the density, which neither underflows nor cancels."""
-        return np.sqrt(np.pi / 2) * special.erfcx(abs(eta) / np.sqrt(2))
+    def success(self, eta: FloatArray) -> Pair:
+        near = np.maximum(eta, -FAR_TAIL)
+        chance = special.ndtr(near)
+        hazard = np.exp(-(near**2 + LOG_2PI) / 2) / chance
+        is_far = eta < -FAR_TAIL
+        log_chance = mend(np.log(chance), is_far, special.log_ndtr, eta)
+        return log_chance, mend(hazard, is_far, _far_hazard, eta)
 
-    def log_chances(self, eta: FloatArray) -> Pair:
-        rarer = np.log(self._mills_ratio(eta) / np.sqrt(2 * np.pi)) - eta**2 / 2
-        likelier = np.log1p(-np.exp(rarer))
-        return np.where(eta > 0, likelier, rarer), np.where(eta > 0, rarer, likelier)
-
-    def hazards(self, eta: FloatArray) -> Pair:
-        ratio = self._mills_ratio(eta)
-        density = np.exp(-(eta**2) / 2) / np.sqrt(2 * np.pi)
-        rarer = 1 / ratio
-        likelier = density / (1 - ratio * density)
-        return np.where(eta > 0, likelier, rarer), np.where(eta > 0, rarer, likelier)
+    def failure(self, eta: FloatArray) -> Pair:
+        return self.success(-eta)
 
     def density_slope(self, eta: FloatArray) -> FloatArray:
         return -eta
@@ -155,15 +168,15 @@ class Cloglog(_OtherLink):
     def _rate(eta: FloatArray) -> FloatArray:
         return np.exp(np.clip(eta, -LARGEST_PREDICTOR, LARGEST_PREDICTOR))
 
-    def log_chances(self, eta: FloatArray) -> Pair:
+    def success(self, eta: FloatArray) -> Pair:
         rate = self._rate(eta)
+        chance = -np.expm1(-rate)
         cut_off = np.minimum(eta + LARGEST_PREDICTOR, 0)  # down there, log F is eta
-        return np.log(-np.expm1(-rate)) + cut_off, -rate
+        return np.log(chance) + cut_off, rate * np.exp(-rate) / chance
 
-    def hazards(self, eta: FloatArray) -> Pair:
+    def failure(self, eta: FloatArray) -> Pair:
         rate = self._rate(eta)
-        with np.errstate(over="ignore"):  # a success is then certain, and the first is 0
-            return rate / np.expm1(rate), rate
+        return -rate, rate
 
     def density_slope(self, eta: FloatArray) -> FloatArray:
         return 1 - self._rate(eta)

@@ -106,6 +106,11 @@ class StudentT(Family):
         weight = (df + 1) / (df * noise_scale**2 + (y - eta) ** 2)
         return weight * (y - eta), weight
 
+    def score(
+        self, y: FloatArray, eta: FloatArray, noise_scale: Floats, df: Floats | None = None
+    ) -> FloatArray:
+        return self.score_and_weight(y, eta, noise_scale, df)[0]
+
     def totals(self, y: FloatArray, weight: FloatArray) -> FloatArray:
         return np.array([y @ weight, weight.sum()])
 

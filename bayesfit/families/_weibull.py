@@ -51,6 +51,13 @@ class Weibull(Lifetime):
         z = _log_cumulative_hazard(y, eta, shape)
         return np.where(censored, 0, np.log(shape) + z) - np.exp(z)
 
+    def kernel_and_score(
+        self, y: FloatArray, eta: FloatArray, shape: Floats, censored: BoolArray
+    ) -> tuple[FloatArray, FloatArray]:
+        z = _log_cumulative_hazard(y, eta, shape)
+        hazard = np.exp(z)
+        return np.where(censored, 0, np.log(shape) + z) - hazard, shape * (hazard - ~censored)
+
     def expected_curvature(
         self, y: FloatArray, eta: FloatArray, shape: Floats, censored: BoolArray
     ) -> FloatArray:
