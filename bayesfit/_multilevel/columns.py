@@ -29,6 +29,10 @@ class Columns:
         """These columns, after one of ones."""
         return cls(ones, np.column_stack([np.zeros(len(ones)), centred]), np.append(1.0, shift))
 
+    def after_intercept(self) -> "Columns":
+        """With a column of ones before them."""
+        return Columns.with_intercept(self.ones, self.centred, self.shift)
+
     def __getitem__(self, columns: Sequence[int] | IntArray | slice) -> "Columns":
         return Columns(self.ones, self.centred[:, columns], self.shift[columns])
 

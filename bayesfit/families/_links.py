@@ -16,13 +16,13 @@ from bayesfit.families._binomial import Binomial, log_choose
 Pair = tuple[FloatArray, FloatArray]
 
 FAR_TAIL = 30.0
-"""In sds. Beyond it the normal density and its tail would soon underflow, so their logs are used."""
+"""In sds. Beyond it the normal density and its tail would soon underflow, so logs are used."""
 LARGEST_PREDICTOR = 300.0
 """Of the complementary log-log link. Beyond it, the square of e^eta would soon overflow."""
 
 
 def _where_seen(outcome: Callable[[FloatArray], Pair], count: Floats, eta: FloatArray) -> Pair:
-    """An outcome's two values in the rows that have it, and 0 in the rest, which halves the work."""
+    """An outcome's two values in the rows that have it, and 0 in the rest: half the work."""
     is_seen, eta = np.broadcast_arrays(np.greater(count, 0), eta)
     cells = np.flatnonzero(is_seen)
     log_chance, hazard = np.zeros((2, eta.size))

@@ -160,7 +160,7 @@ def cloglog():
 
 
 def one_sample():
-    """A whole A/B decision, whose posterior would take a pass over the rows for each of its nodes."""
+    """A whole A/B decision, whose posterior could take a pass over the rows for each node."""
     rng = np.random.default_rng(0)
     arm = np.repeat(["A", "B"], 100_000)
     samples = {

@@ -16,6 +16,7 @@ weighted          The posterior by importance sampling, if the effects alone int
 surrogate         A polynomial that stands in for many rows there
 sampler           The posterior by Markov chains, for any mixed model
 proposal          Their moves of the sds
+expansion         An ordinal model with an intercept, as those methods need it
 
 strata            The populations of a hierarchical fit, each with a model of its own
 population        The estimates and the posterior of a conjugate population

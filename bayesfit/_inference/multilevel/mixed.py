@@ -7,8 +7,8 @@ import numpy as np
 
 from bayesfit._errors import listing
 from bayesfit._functions.results import Evidence, Flag, Posterior
-from bayesfit._inference.multilevel import collapsed, sampler, weighted
-from bayesfit._inference.multilevel.mode import point_of
+from bayesfit._inference.multilevel import collapsed, expansion, sampler, weighted
+from bayesfit._inference.multilevel.mode import Point, mode, point_of
 from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._inference.multilevel.tails import Tails
 from bayesfit._inference.posterior.existence import no_posterior
@@ -33,20 +33,36 @@ METHODS: tuple[tuple[Callable[[Problem], bool], Method], ...] = (
 def posterior(task: Task) -> Posterior:
     model, estimate = task.model, task.default_mode
     point = point_of(estimate)
-    if point is None or estimate.has_flag("separation"):
+    has_cut_points = point is not None and point.problem.has_cut_points
+    runs_away = estimate.has_flag("separation") or (
+        has_cut_points and np.isinf(estimate.value).any()
+    )
+    if point is None or runs_away:
         message = (
             "The posterior is improper, since the data does not bound all that the prior leaves "
             f"flat: {listing(model.names(model.is_improper))}. Give that a proper prior. An "
             "intercept has one only if it is named, as in priors.ByName."
         )
         return no_posterior(model, Flag("improper_posterior", message))
+    expanded = expansion.with_intercept(model)
+    other = None if expanded is None else point_of(mode(Task(expanded, None, task.seed)))
+    if other is None:
+        found = _at(point, task.rng)
+    else:
+        found = expansion.without_intercept(_at(other, task.rng), Tails(point))
+    return with_note_on_moments(model, found)
+
+
+def _at(point: Point, rng: np.random.Generator) -> Posterior:
+    """Setting out from the MAP."""
+    model = point.problem.model
     tails = Tails(point)
     reason = tails.why_improper()
     if reason is not None:
         return no_posterior(model, reason)
 
     applicable = (method for applies, method in METHODS if applies(point.problem))
-    found = next(filter(None, (method(tails, task.rng) for method in applicable)))
+    found = next(filter(None, (method(tails, rng) for method in applicable)))
     if len(point.problem.coefficients.space.groups):  # some flat direction is left out
         found = replace(found, evidence=lambda: Evidence(np.full(1, np.nan)))
-    return with_note_on_moments(model, found)
+    return found

@@ -61,6 +61,10 @@ class Problem:
         assert isinstance(function, GeneralisedMixed)
         plain = _without_effects(task, function)
         beta, auxiliary = np.hsplit(np.nan_to_num(plain.best), [function.n_coefficients])
+        if plain.has_flag("boundary") and function.auxiliary:  # a search could not leave an edge
+            auxiliary = function.plain.auxiliary_start()[None]
+            if function.family.has_cut_points:
+                auxiliary = auxiliary + np.average(function.X.times(beta.T))
         eta = function.X.times(beta.T)[:, 0]
         weight = function.score_and_weight(eta[None], auxiliary)[1][0]
         if plain.has_flag("separation"):
@@ -76,6 +80,10 @@ class Problem:
     @property
     def generalised(self) -> GeneralisedMixed | None:
         return self.function if isinstance(self.function, GeneralisedMixed) else None
+
+    @property
+    def has_cut_points(self) -> bool:
+        return self.generalised is not None and self.generalised.family.has_cut_points
 
     @property
     def has_flat_covariance(self) -> bool:

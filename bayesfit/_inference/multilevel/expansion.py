@@ -1,0 +1,97 @@
+"""An ordinal mixed model, written for a while with an intercept that it does not need.
+
+Raising all the cut points is the same as lowering all the effects, so the two are strongly
+correlated. The methods for mixed models handle that for an intercept, and know nothing of cut
+points. So the model gets a flat intercept, and a narrow prior that pins its cut points. Only their
+differences from the intercept enter the likelihood, and those have just the posterior of the
+original cut points. This is parameter expansion (Liu and Wu, 1999).
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from bayesfit._distributions.draws import Draws
+from bayesfit._distributions.symmetric import Normal
+from bayesfit._distributions.weak import CutPoints
+from bayesfit._functions.base import regression_parameters
+from bayesfit._functions.generalised import Generalised
+from bayesfit._functions.results import Posterior
+from bayesfit._inference.multilevel.latent import MixedPosterior, Sampled, latent_of
+from bayesfit._inference.multilevel.tails import Tails
+from bayesfit._model.model import Model
+from bayesfit._multilevel.combinations import Sample
+from bayesfit._multilevel.generalised import GeneralisedMixed
+from bayesfit._numeric import FloatArray
+from bayesfit.priors._joint_prior import Term
+
+
+def with_intercept(model: Model) -> Model | None:
+    """None unless the model has cut points, and their prior lets them all move together."""
+    function = model.function
+    if not isinstance(function, GeneralisedMixed) or not function.family.has_cut_points:
+        return None
+    plain, size = function.plain, model.joint.size
+    first_cut = size - len(function.auxiliary[0].names)
+    of_cuts = [term for term in model.joint.terms if term.positions[0] >= first_cut]
+    if not all(term.distribution.is_flat_in_shift for term in of_cuts):
+        return None
+
+    others = [term for term in model.joint.terms if term.positions[0] < first_cut]
+    pin = _pin(plain.auxiliary_start(), plain.n[0], first_cut, of_cuts)
+    terms = tuple(Term(positions + 1, own) for positions, own in (*others, pin))
+    expanded = Generalised.of(None, plain.n, plain.statistics, plain.family, True, plain.features)
+    names = expanded.coefficients
+    function = replace(
+        function,
+        parameters=regression_parameters(names, (0,), function.parameters.declared[1:]),
+        X=function.X.after_intercept(),
+        plain=expanded,
+    )
+    return replace(model, function=function, joint=replace(model.joint, size=size + 1, terms=terms))
+
+
+def _pin(cuts: FloatArray, n: float, first_cut: int, stated: list[Term]) -> Term:
+    """About as narrow as the rows would make them, if the effects were known."""
+    sd = np.full((1, 1), n**-0.5)
+    if stated:
+        ((positions, gaps),) = stated
+        assert isinstance(gaps, CutPoints)
+        return Term(positions, replace(gaps, spread=sd))
+    middle = int(abs(cuts).argmin())
+    return Term(np.array([first_cut + middle]), Normal(cuts[None, [middle]], sd))
+
+
+def without_intercept(posterior: Posterior, tails: Tails) -> Posterior:
+    """From the expanded model's. The `tails` are those of the original."""
+    latent, draws = latent_of(posterior), posterior.distribution
+    if latent is None:
+        return replace(posterior, distribution=draws.columns(np.arange(1, draws.shape[1])))
+    assert isinstance(latent, Sampled) and isinstance(draws, Draws)
+    n_cuts = len(tails.point.problem.function.auxiliary[0].names)
+    indices = draws.tail_indices[:, 1:].copy()
+    indices[:, -n_cuts:] = draws.tail_indices[:, :1]
+    chains = _lowered(draws.chains[..., 1:], draws.chains[..., :1], n_cuts)
+    return MixedPosterior(
+        replace(draws, chains=chains, tail_indices=indices),
+        posterior.evidence,
+        posterior.flags,
+        posterior.diagnostic,
+        latent=Sampled(tails, _converted(latent, n_cuts), latent.seed),
+    )
+
+
+def _lowered(values: FloatArray, intercept: FloatArray, n_cuts: int) -> FloatArray:
+    """With the intercept taken off the cut points, which are last."""
+    return np.concatenate([values[..., :-n_cuts], values[..., -n_cuts:] - intercept], axis=-1)
+
+
+def _converted(latent: Sampled, n_cuts: int) -> Callable[[], Sample]:
+    def make() -> Sample:
+        sample = latent.make()
+        intercept, slopes = np.hsplit(sample.beta, [1])
+        spread = sample.spread._replace(auxiliary=sample.spread.auxiliary - intercept)
+        return Sample(slopes, _lowered(sample.others, intercept, n_cuts), sample.effects, spread)
+
+    return make
