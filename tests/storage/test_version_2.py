@@ -63,6 +63,10 @@ def of_loss(loss, y):
     return Case(L.FromLoss(loss, intercept=False), RIDGE, {"y": y, "X": ["x"]})
 
 
+def of_family(likelihood, y, **inputs):
+    return Case(likelihood, P.Weak(), {"y": y, "X": ["x"], **inputs})
+
+
 def by_labels(*pairs):
     """Groups with one key for each pair of labels."""
     keys = pd.DataFrame({f"key{j}": [*pair] * 3 for j, pair in enumerate(pairs)})
@@ -106,6 +110,14 @@ CASES = {
     "logistic": Case(L.LogisticRegression(), RIDGE, {"y": "k", "X": ["x"], "trials": "n"}),
     "poisson_regression": Case(L.PoissonRegression(), RIDGE, {"y": "k", "X": "x", "exposure": "n"}),
     "softmax": Case(L.SoftmaxRegression(reference="q"), RIDGE, {"y": "g", "X": ["x"]}),
+    "probit": of_family(L.LogisticRegression(link="probit"), "won"),
+    "negative_binomial_regression": of_family(L.NegativeBinomialRegression(), "k", exposure="n"),
+    "student_t_regression": of_family(L.StudentTRegression(df=4), "y"),
+    "gamma_regression": of_family(L.GammaRegression(), "y"),
+    "log_normal_regression": of_family(L.LogNormalRegression(), "y", censored="won"),
+    "weibull_regression": of_family(L.WeibullRegression(), "y", censored="won"),
+    "ordinal_regression": of_family(L.OrdinalRegression(["r", "q", "p"]), "g"),
+    "standardized": Case(KNOWN_NOISE, P.Standardized(P.Laplace(scale=2)), LINE),
     "hierarchical": Case(
         L.Binomial(),
         P.Hierarchical(P.Beta, mean=0.4, spread=P.HalfNormal(sd=1)),
