@@ -11,6 +11,7 @@ from bayesfit._drawing.density import has_density
 from bayesfit._drawing.subject import declared_at
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.held_population import population_marginal
+from bayesfit._inference import profile
 from bayesfit._inference.inference import Inference
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
@@ -81,8 +82,8 @@ def marginal_log_likelihood(estimation: Estimation, j: int, x: FloatArray) -> Fl
     """One group's log likelihood at the parameter's values x, up to a constant.
 
     It is exact if there is no other parameter. Others are integrated out under a flat prior if
-    that has a closed form. Otherwise it is the normal approximation, from the MLE and its
-    standard error.
+    that has a closed form. A family's dispersion or shape has its profile likelihood. Otherwise
+    it is the normal approximation, from the MLE and its standard error.
     """
     model = estimation.model
     points = x[:, None, None]
@@ -90,6 +91,8 @@ def marginal_log_likelihood(estimation: Estimation, j: int, x: FloatArray) -> Fl
     if model.parameters.size == 1:
         return np.ravel(model.function.log_likelihood(points))
     mle = estimation.inference.mle
+    if profile.applies(model, j) and np.isfinite(estimation.inference.map.value).all():
+        return profile.log_likelihood(model, j, x, mle, near=estimation.inference.map.value[0])
     under_flat_prior = None
     if np.isfinite(mle.value[0, j]) and not is_mixed:
         under_flat_prior = solve(Model.of(model.likelihood, Flat(), model.function.in_variance()))

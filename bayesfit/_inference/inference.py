@@ -15,6 +15,7 @@ from bayesfit._inference.posterior.notes import with_note_on_moments
 from bayesfit._inference.posterior.survey import Survey
 from bayesfit._inference.smoothness import checked_for_kinks
 from bayesfit._inference.task import Task
+from bayesfit._inference.vanishing_noise import why_collapsed
 from bayesfit._inference.unused import Remainder
 from bayesfit._numeric import quietly
 from bayesfit._progress import with_progress
@@ -65,6 +66,9 @@ class GroupInference(Task):
             return self._partial_posterior() or no_posterior(self.model, reason)
         posterior = routes.find_posterior(self, all_groups=False)
         assert posterior is not None
+        reason = why_collapsed(self.model, self.default_mode, posterior)
+        if reason is not None:
+            return no_posterior(self.model, reason)
         return with_note_on_moments(self.model, posterior)
 
     def _partial_posterior(self) -> Posterior | None:

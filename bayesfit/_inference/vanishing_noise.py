@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 
 from bayesfit._errors import listing
-from bayesfit._functions.results import Estimate, Flag
+from bayesfit._functions.results import Estimate, Flag, Posterior
 from bayesfit._inference.report import coefficient_scale
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
@@ -20,6 +20,10 @@ PINNED = 1e-6
 """Of the typical curvature. A direction that has more is fixed by the exact rows."""
 LEAST_POWER = 0.5
 """The power below is a whole number, but for what the other rows add under few df."""
+COLLAPSED = 1e-4
+"""Of the noise at the peak. A sound posterior has next to no mass below that."""
+NEGLIGIBLE = 1e-3
+"""A share of the mass that would not show in a table."""
 
 
 def noise_position(model: Model) -> int | None:
@@ -39,19 +43,41 @@ def without_noise(model: Model, estimate: Estimate) -> Estimate:
     if model.joint.is_flat:
         is_kept = np.arange(model.parameters.size) <= position  # the df is not identified
         return replace(estimate, value=np.where(is_kept, estimate.value, np.nan))
-    message = (
-        f"The model can fit rows exactly, so the density grows without bound as "
-        f"{listing([model.parameters.names[position]])} nears 0, and there is no MAP. Give that a "
-        "prior which keeps it from 0, such as LogNormal."
-    )
+    flag = _flag(model, position, "MAP")
     others = tuple(own for own in estimate.flags if own.code != "boundary")
     return replace(
         estimate,
         value=np.full(estimate.value.shape, np.nan),
-        flags=(*others, Flag("exact_fit", message, warn=True)),
+        flags=(*others, flag),
         diagnostic=replace(estimate.diagnostic, status="undefined"),
         predicts=False,
     )
+
+
+def _flag(model: Model, position: int, missing: str) -> Flag:
+    assert model.generalised is not None
+    message = (
+        f"The model can fit rows exactly, so the density grows without bound as "
+        f"{listing([model.parameters.names[position]])} nears 0, and there is no {missing}. "
+        f"{model.generalised.family.exact_fit_advice}"
+    )
+    return Flag("exact_fit", message, warn=True)
+
+
+def why_collapsed(model: Model, mode: Estimate, posterior: Posterior) -> Flag | None:
+    """A reason to withhold a posterior that has left the peak for a spike at tied rows.
+
+    Under heavy tails there is such a spike wherever rows tie. It usually lies beyond a valley that
+    no method crosses, and the posterior is then that around the peak.
+    """
+    position = noise_position(model)
+    if position is None or model.function.is_log_concave:
+        return None
+    if not np.isfinite(mode.value[0, position]):
+        return None
+    lowest = posterior.distribution.columns([position]).quantile(NEGLIGIBLE).item()
+    is_collapsed = lowest < COLLAPSED * mode.value[0, position]
+    return _flag(model, position, "posterior") if is_collapsed else None
 
 
 def has_finite_mass(model: Model, theta: FloatArray) -> bool:

@@ -306,6 +306,11 @@ class Family(Value):
     overdispersion_advice: str | None = None
     """For Poisson or binomial counts: what to use if they vary more than `distribution` allows."""
 
+    @property
+    def exact_fit_advice(self) -> str:
+        """What to do if the `noise` vanishes."""
+        return "Give that a prior which keeps it from 0, such as LogNormal."
+
     has_skew: bool = False
     """Whether `skew` is defined, as Jeffreys' prior needs."""
 

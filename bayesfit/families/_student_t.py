@@ -58,6 +58,13 @@ class StudentT(Family):
         return {"df": np.inf} if self.df is None else {}
 
     @property
+    def exact_fit_advice(self) -> str:
+        """The scale vanishes if the exact rows outnumber the others by more than df to 1."""
+        if self.df is not None:
+            return super().exact_fit_advice
+        return "Tied values of y do that under a free df: fix it, as in StudentTRegression(df=4)."
+
+    @property
     def default_priors(self) -> Mapping[str, priors.Prior]:  # type: ignore[override]
         """That of Juárez and Steel (2010), with most of its mass between 2 and 50."""
         return {"df": priors.Gamma(2, rate=0.1)} if self.df is None else {}
