@@ -15,8 +15,8 @@ from bayesfit._inference.posterior.notes import with_note_on_moments
 from bayesfit._inference.posterior.survey import Survey
 from bayesfit._inference.smoothness import checked_for_kinks
 from bayesfit._inference.task import Task
-from bayesfit._inference.vanishing_noise import why_collapsed
 from bayesfit._inference.unused import Remainder
+from bayesfit._inference.vanishing_noise import why_collapsed
 from bayesfit._numeric import quietly
 from bayesfit._progress import with_progress
 

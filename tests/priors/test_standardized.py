@@ -78,7 +78,7 @@ def test_tuning_ignores_the_columns_units(family):
 
 @pytest.mark.parametrize("inner", [P.Flat(), P.Weak(), P.Hierarchical(P.Gaussian), 3], ids=repr)
 def test_what_has_no_units_of_columns_is_refused(inner):
-    with pytest.raises(bf.ModelError, match="Standardized|units"):
+    with pytest.raises(bf.ModelError, match=r"Standardized|units"):
         P.Standardized(inner)
 
 
