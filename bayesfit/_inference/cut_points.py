@@ -11,6 +11,7 @@
 from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import scipy
@@ -27,6 +28,8 @@ from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._statistics.rows import Block
 from bayesfit.optimize import Newton, minimize
 
+Found = TypeVar("Found", bound=Estimate)
+
 FAR = 1e100
 """Stands in for an infinite cut point in predictions."""
 
@@ -40,17 +43,16 @@ def applies(model: Model) -> bool:
 
 def mode(task: Task) -> Estimate | None:
     model = task.model
-    function = _function(model)
-    counts = function.statistics.total(partial(_counts, function.family))
+    counts = category_counts(model)
     if not counts.any():
         return absent(model, model.function.no_data()[0]._replace(warn=True))
     if counts.all():
         return _of_full_categories(task)
     seen = np.flatnonzero(counts)
     if len(seen) == 1:
-        return _padded(model, _without_information(model), seen)
+        return padded(model, _without_information(model), seen)
     estimate = _of_full_categories(Task(restricted(model, seen), task.solver, task.seed))
-    return None if estimate is None else _padded(model, estimate, seen)
+    return None if estimate is None else padded(model, estimate, seen)
 
 
 def _function(model: Model) -> Generalised:
@@ -62,6 +64,11 @@ def _classes(model: Model) -> tuple[Hashable, ...]:
     family = _function(model).family
     assert isinstance(family, families.Ordinal)
     return family.classes
+
+
+def category_counts(model: Model) -> FloatArray:
+    function = _function(model)
+    return np.asarray(function.statistics.total(partial(_counts, function.family)))
 
 
 def _counts(family: families.Family, block: Block) -> FloatArray:
@@ -94,9 +101,12 @@ def _without_information(model: Model) -> Estimate:
     return Estimate(value, diagnostic=Diagnostic("none", "undefined"), solution=centre)
 
 
-def _padded(model: Model, estimate: Estimate, seen: IntArray) -> Estimate:
-    """With all the cut points. Each is that above the highest category at or below it with rows."""
-    count = model.n_coefficients
+def padded(model: Model, estimate: Found, seen: IntArray) -> Found:
+    """With all the cut points. Each is that above the highest category at or below it with rows.
+
+    The `estimate` ends with those of the categories that were `seen`. The rest of it is kept.
+    """
+    count = estimate.value.shape[1] - (len(seen) - 1)
     place = np.searchsorted(seen, np.arange(model.n_auxiliary), side="right")
 
     def spread_out(values: FloatArray, ends: tuple[float, float]) -> FloatArray:

@@ -173,13 +173,18 @@ def _with_limits(model: Model, estimate: Estimate, peak: Peak) -> Estimate:
     names = model.names(is_held)
     value = estimate.value.copy()
     value[0, is_held] = [_function(model).family.limits[str(name)] for name in names]
+    flag = limit_flag(names, value[0, is_held])
+    return replace(estimate, value=value, flags=(*estimate.flags, flag))
+
+
+def limit_flag(names: Sequence[object], values: FloatArray) -> Flag:
+    """For the parameters whose estimates are these limits of their family."""
     message = (
         f"The fit goes on improving as {listing(names)} nears the edge of its range, so the "
         "estimate is that edge. The rows vary no more than a simpler model allows. Under the "
         "default prior, the MAP stays inside the range."
     )
-    flag = Flag("boundary", message, warn=not np.isfinite(value[0, is_held]).all())
-    return replace(estimate, value=value, flags=(*estimate.flags, flag))
+    return Flag("boundary", message, warn=not np.isfinite(values).all())
 
 
 def _function(model: Model) -> Generalised:

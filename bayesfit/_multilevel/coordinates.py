@@ -5,6 +5,8 @@ whose signs are free: the likelihood is even in each column, so that edge is an 
 prior is stated on sds and correlations, so the MAP and the posterior use their logs and logits.
 
 Methods take points z as rows. z has a coordinate for each sd, then each correlation, then the rest.
+Cut points have the middle one and the logs of their gaps. The lowest can be far less certain, and
+all the others would then hang on the difference of two coordinates.
 """
 
 from collections.abc import Mapping
@@ -43,11 +45,23 @@ class Coordinates:
         return self._auxiliary.transform
 
     def auxiliary(self, z: FloatArray) -> FloatArray:
-        return self._auxiliary.values(z[:, self.function.n_covariance :])
+        return self._auxiliary.values(self._shifted(z[:, self.function.n_covariance :], -1))
+
+    def _of_auxiliary(self, values: FloatArray) -> FloatArray:
+        return self._shifted(self._auxiliary.coordinates(values), 1)
+
+    def _shifted(self, u: FloatArray, sign: int) -> FloatArray:
+        """Up from the lowest cut point to the middle one, or down. The Jacobian is 1."""
+        middle = self.function.middle_cut
+        if not middle:
+            return u
+        distance = np.exp(u[:, 1 : middle + 1]).sum(1)
+        return np.column_stack([u[:, 0] + sign * distance, u[:, 1:]])
 
     def log_prior(self, z: FloatArray, jacobian: bool) -> FloatArray:
         """With the `jacobian` it is the density of z itself, and includes what flat means."""
-        return self._auxiliary.log_prior(z[:, self.function.n_covariance :], jacobian)
+        u = self._shifted(z[:, self.function.n_covariance :], -1)
+        return self._auxiliary.log_prior(u, jacobian)
 
     def _no_lambdas(self, n_nodes: int) -> list[FloatArray]:
         return [np.zeros((n_nodes, *factor.basis.shape)) for factor in self.function.factors]
@@ -94,7 +108,7 @@ class Entries(Coordinates):
             entries[:, block.sds] = np.diagonal(own, axis1=1, axis2=2)
             entries[:, function.n_sds + block.correlations] = own[:, j, i]
         z = np.arcsinh(entries / self.scale)
-        return np.hstack([z, self._auxiliary.coordinates(spread.auxiliary)])
+        return np.hstack([z, self._of_auxiliary(spread.auxiliary)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -225,7 +239,7 @@ class Natural(Coordinates):
             is_absolute = j < function.n_sds and not self.is_relative(j)
             own = support.unconstrain(values[:, j] * (spread.sigma if is_absolute else 1))
             z[:, j] = 0 if j in self.held else np.where(np.isfinite(own), own, 0)
-        return np.hstack([z, self._auxiliary.coordinates(spread.auxiliary)])
+        return np.hstack([z, self._of_auxiliary(spread.auxiliary)])
 
     def reported(self, z: FloatArray) -> FloatArray:
         values = super().reported(z)

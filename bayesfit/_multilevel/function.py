@@ -88,6 +88,11 @@ class Mixed(LikelihoodFunction):
     def auxiliary(self) -> tuple[Parameter, ...]:
         return self.parameters.declared[1 + self.n_covariance :]
 
+    @property
+    def middle_cut(self) -> int:
+        """Which cut point divides the rows most evenly, or 0 if there are none."""
+        return 0
+
     def correlation_names(self, block: Block) -> list[Hashable]:
         return [self.names[self.n_coefficients + self.n_sds + j] for j in block.correlations]
 

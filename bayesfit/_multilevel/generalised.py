@@ -43,6 +43,14 @@ class GeneralisedMixed(Mixed):
     def default_priors(self, named: Collection[Hashable]) -> Mapping[Hashable, Prior]:
         return {**super().default_priors(named), **self.plain.default_priors(named)}
 
+    @cached_property
+    def middle_cut(self) -> int:
+        if not self.family.has_cut_points:
+            return 0
+        counts = self.family.totals(self.rows.y, self.rows.weight)
+        shares = np.cumsum(counts)[:-1] / counts.sum()
+        return int(abs(shares - 0.5).argmin())
+
     def noise_unit(self, auxiliary: FloatArray) -> FloatArray:
         return self.plain.noise_sd(auxiliary)
 

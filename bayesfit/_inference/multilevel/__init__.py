@@ -7,6 +7,8 @@ straightened      A funnel in two of them, made fit for a table
 
 problem           A mixed model under its prior, and where a search of it starts
 mode              Its MLE and MAP
+point             Either of those, with what the effects and predictions need
+categories        Those of an ordinal model in which some categories have no rows
 mixed             Its posterior, by the first of `collapsed`, `weighted` and `sampler` to apply
 tails             Whether that exists, and which moments it has
 latent            That of the coefficients and effects, as later questions need it

@@ -19,7 +19,7 @@ from bayesfit._distributions.symmetric import Normal
 from bayesfit._distributions.tabulated import Tabulated
 from bayesfit._errors import check_size
 from bayesfit._functions.results import Flag, Posterior
-from bayesfit._inference.multilevel import nodes, saturated
+from bayesfit._inference.multilevel import nodes, peaks, saturated
 from bayesfit._inference.multilevel.latent import MixedPosterior, Shape, identified, sampler
 from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._inference.multilevel.straightened import straighten
@@ -65,6 +65,9 @@ def starts(tails: Tails) -> FloatArray:
     """The MAP, unless it is on a bound, in which case the scan's best sds join it."""
     problem = tails.point.problem
     z = problem.natural.of(tails.point.spread)
+    for j in problem.limits:
+        if abs(z[0, j]) > peaks.FAR / 2:  # all is level at a family's limit, so no search leaves it
+            z[0, j] = problem.natural.of(problem.trial(np.ones(1))[1])[0, j]
     if abs(z[0, : problem.function.n_covariance]).max() < 5 and z.all():
         return z
     _, trials = problem.trial(np.array([0.1, 1, *problem.starts]))

@@ -1,24 +1,24 @@
 """The MLE or the MAP of a mixed model, with the effects integrated out."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 
 import numpy as np
 
 from bayesfit._errors import listing
-from bayesfit._functions.results import Diagnostic, Estimate, Flag
-from bayesfit._inference.multilevel import peaks
+from bayesfit._functions.results import Diagnostic, Flag
+from bayesfit._inference.joint_newton import limit_flag
+from bayesfit._inference.multilevel import categories, expansion, peaks
 from bayesfit._inference.multilevel.peaks import Mode
+from bayesfit._inference.multilevel.point import MixedEstimate, Point, point_of
 from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._inference.multilevel.tails import one_sided_levels
 from bayesfit._inference.task import Task
-from bayesfit._multilevel.combinations import Combinations
 from bayesfit._multilevel.coordinates import Coordinates, Entries
-from bayesfit._multilevel.elimination import Elimination
-from bayesfit._multilevel.factors import Spread
-from bayesfit._multilevel.given import Given, residual_vectors
+from bayesfit._multilevel.given import Given
 from bayesfit._numeric import BoolArray, FloatArray, norm
 from bayesfit.optimize._ascent import ROUND_OFF, Peak, ascend
+
+__all__ = ["Point", "mode", "point_of"]
 
 MOST_STARTS = 3
 """Of the scan's peaks. A likelihood can have one at an sd of zero and another inside."""
@@ -32,64 +32,27 @@ RUNAWAY_IF_STALLED = 5.0
 """The same for one that stalls, as it does where no rule can follow the rows' steep likelihood."""
 
 
-@dataclass(frozen=True, eq=False)
-class Point:
-    """One value of a mixed model's parameters, from which its effects follow."""
-
-    problem: Problem
-    gamma: FloatArray
-    """As one row."""
-    spread: Spread
-
-    @property
-    def beta(self) -> FloatArray:
-        return self.problem.coefficients.exact_beta(self.gamma[0])[None]
-
-    @property
-    def c(self) -> FloatArray:
-        return self.problem.coefficients.c(self.gamma)
-
-    @cached_property
-    def working_model(self) -> Elimination:
-        return self.problem.marginal.linearised(self.c, self.spread)
-
-    @cached_property
-    def effects(self) -> FloatArray:
-        """Their conditional modes."""
-        return self.working_model.at(self.spread.lambdas).effects(residual_vectors(self.c))
-
-    def values(self, wanted: Combinations) -> FloatArray:
-        return wanted.at(self.beta, self.effects)[0]
-
-    def conditional_sds(self, wanted: Combinations) -> FloatArray:
-        """Given all the parameters, by the curvature at the modes."""
-        (variances,) = self.working_model.at(self.spread.lambdas).variances(wanted.Z)
-        return self.spread.sigma * np.sqrt(variances)
-
-
-@dataclass(frozen=True, eq=False)
-class MixedEstimate(Estimate):
-    point: Point | None = None
-    """None if there is no finite fit at all."""
-
-
-def point_of(estimate: Estimate) -> Point | None:
-    assert isinstance(estimate, MixedEstimate)
-    return estimate.point
-
-
 def mode(task: Task) -> MixedEstimate:
     problem = Problem.of(task)
-    function = problem.function
-    is_flat = problem.has_flat_covariance
+    if categories.has_empty(problem):
+        return categories.mode(problem, lambda model: mode(Task(model, None, task.seed)))
     missing = _without_mode(problem)
     if missing is not None:
         return missing
 
+    expanded = expansion.for_search(problem, task.seed)
+    if expanded is None:
+        return _estimate(*_search(problem))
+    return expansion.estimate_of(problem, _estimate(*_search(expanded), is_expanded=True))
+
+
+def _search(problem: Problem) -> tuple[Problem, Coordinates, Mode]:
+    """The mode, after the problem with a quadrature that is accurate there, and its coordinates."""
+    is_flat = problem.has_flat_covariance
     starts = problem.starts[:MOST_STARTS]
     coordinates: Coordinates = problem.natural
     if is_flat:
-        coordinates = Entries(function, task.model.joint, scale=starts[0] / 2)
+        coordinates = Entries(problem.function, problem.model.joint, scale=starts[0] / 2)
     gamma, spread = problem.trial(starts)
     points = np.hstack([gamma, coordinates.of(spread)])
     first = _point(problem, coordinates, points[0])
@@ -103,8 +66,10 @@ def mode(task: Task) -> MixedEstimate:
         problem = replace(problem, marginal=finer)
         peak = _climb(problem, coordinates, peak.point)
 
-    found = _with_zeros(problem, coordinates, peak) if is_flat else _onto_bounds(problem, peak)
-    return _estimate(problem, coordinates, found)
+    found = _onto_bounds(problem, coordinates, peak)
+    if is_flat:
+        found = _with_zeros(problem, coordinates, found)
+    return problem, coordinates, found
 
 
 def _point(problem: Problem, coordinates: Coordinates, point: FloatArray) -> Point:
@@ -118,9 +83,10 @@ def _climb(problem: Problem, coordinates: Coordinates, start: FloatArray) -> Pea
     return ascend(problem.surface(coordinates), start, count, penalty)
 
 
-def _with_zeros(problem: Problem, coordinates: Coordinates, peak: Peak) -> Mode:
+def _with_zeros(problem: Problem, coordinates: Coordinates, found: Mode) -> Mode:
     """Make exactly zero the entries of Lambda that are so at the peak, but for round-off."""
-    free = np.ones(len(peak.point), bool)
+    peak = found.peak
+    free = found.free.copy()
     own = problem.coefficients.size + np.arange(problem.function.n_covariance)
     distances = abs(peak.point[own]) * np.sqrt(abs(np.diagonal(peak.information)[own]))
     point = peak.point
@@ -131,26 +97,41 @@ def _with_zeros(problem: Problem, coordinates: Coordinates, peak: Peak) -> Mode:
         if there >= here - peaks.TIE - ROUND_OFF * abs(here):
             point = trial
             free[j] = False
-    return Mode(peak._replace(point=point, information=peak.information[free][:, free]), free)
+    kept = free[found.free]
+    return Mode(peak._replace(point=point, information=peak.information[kept][:, kept]), free)
 
 
-def _onto_bounds(problem: Problem, peak: Peak) -> Mode:
+def _onto_bounds(problem: Problem, coordinates: Coordinates, peak: Peak) -> Mode:
+    """Try the family's limits, and the bounds of the sds and correlations if they have a prior."""
     count = problem.coefficients.size
-    ends = [(count + j, sign) for j, sign in problem.natural.open_ends()]
+    ends = [(j, 1 if limit > 0 else -1) for j, limit in problem.limits.items()]
+    if not problem.has_flat_covariance:
+        ends += problem.natural.open_ends()
+    if not ends:
+        return Mode(peak, np.ones(len(peak.point), bool))
+    ends = [(count + j, sign) for j, sign in ends]
     penalty = problem.coefficients.penalty(len(peak.point) - count)
-    return peaks.onto_bounds(problem.surface(problem.natural), peak, ends, count, penalty)
+    return peaks.onto_bounds(problem.surface(coordinates), peak, ends, count, penalty)
 
 
 # What is reported
 
 
-def _estimate(problem: Problem, coordinates: Coordinates, found: Mode) -> MixedEstimate:
+def _estimate(
+    problem: Problem, coordinates: Coordinates, found: Mode, is_expanded: bool = False
+) -> MixedEstimate:
+    """If the model `is_expanded`, its cut points are reported less its intercept."""
     function, coefficients = problem.function, problem.coefficients
     point = _point(problem, coordinates, found.peak.point)
 
     def report(points: FloatArray) -> FloatArray:
         gamma, z = np.hsplit(points, [coefficients.size])
-        return np.hstack([gamma @ coefficients.basis.T, coordinates.reported(z)])
+        moves = gamma @ coefficients.basis.T
+        others = coordinates.reported(z)
+        if is_expanded:
+            intercept = coefficients.centre[0] + moves[:, :1]
+            others = expansion.lowered(others, intercept, problem.auxiliary.size)
+        return np.hstack([moves, others])
 
     solution = report(found.peak.point[None])[0]
     solution[: function.n_coefficients] = point.beta[0]
@@ -159,13 +140,14 @@ def _estimate(problem: Problem, coordinates: Coordinates, found: Mode) -> MixedE
         given = Given.of(problem.linear.elimination, coefficients, point.spread)
         errors[: function.n_coefficients] = norm(coefficients.basis @ given.covariance_root[0])
     is_on_edge = _put_on_edges(problem, found, solution)
-    errors[is_on_edge] = np.nan
-    is_unknown &= ~is_on_edge
+    is_at_limit = _at_limits(problem, found)
+    errors[is_on_edge | is_at_limit] = np.nan
+    is_unknown &= ~(is_on_edge | is_at_limit | _is_separated(problem))
 
     value = np.where(is_unknown, np.nan, solution)
     diagnostic, flags = peaks.diagnostic_and_flags(found.peak, problem.marginal.method)
     flags += _edge_flags(problem, is_on_edge, value) + _unknown_flags(problem, is_unknown)
-    flags += _mark_coefficients(problem, value)
+    flags += _mark_limits(problem, is_at_limit, value) + _mark_coefficients(problem, value)
     runs_away = _runs_away(problem, point, found.peak)
     if runs_away.any():
         return _infinite_sds(problem, runs_away)
@@ -188,7 +170,7 @@ def _put_on_edges(problem: Problem, found: Mode, values: FloatArray) -> BoolArra
     """
     function = problem.function
     first = function.n_coefficients
-    is_fixed = ~found.free[problem.coefficients.size :]
+    is_fixed = ~found.free[problem.coefficients.size :][: function.n_covariance]
     is_on_edge = np.zeros(len(values), bool)
     if not problem.has_flat_covariance:
         z = found.peak.point[problem.coefficients.size :]
@@ -211,6 +193,24 @@ def _put_on_edges(problem: Problem, found: Mode, values: FloatArray) -> BoolArra
             if len(correlations) == 1:
                 values[correlations] = np.sign(values[correlations])
     return is_on_edge
+
+
+def _at_limits(problem: Problem, found: Mode) -> BoolArray:
+    """Marks the auxiliary parameters that are at a limit of the family."""
+    function = problem.function
+    is_at_limit = np.zeros(function.parameters.size, bool)
+    for j in problem.limits:
+        is_at_limit[function.n_coefficients + j] = not found.free[problem.coefficients.size + j]
+    return is_at_limit
+
+
+def _mark_limits(problem: Problem, is_at_limit: BoolArray, value: FloatArray) -> tuple[Flag, ...]:
+    """Put them exactly there, and say why."""
+    if not is_at_limit.any():
+        return ()
+    positions = np.flatnonzero(is_at_limit) - problem.function.n_coefficients
+    value[is_at_limit] = [problem.limits[j] for j in positions.tolist()]
+    return (limit_flag(problem.model.names(is_at_limit), value[is_at_limit]),)
 
 
 def _edge_flags(problem: Problem, is_on_edge: BoolArray, value: FloatArray) -> tuple[Flag, ...]:
@@ -238,13 +238,26 @@ def _unknown_flags(problem: Problem, is_unknown: BoolArray) -> tuple[Flag, ...]:
     return (Flag("rank_deficient", message, warn=True),)
 
 
+def _is_separated(problem: Problem) -> BoolArray:
+    """Marks the coefficients and cut points to which separation leaves no finite value."""
+    function, plain = problem.function, problem.plain
+    if plain is None or not plain.has_flag("separation"):
+        return np.zeros(function.parameters.size, bool)
+    of_coefficients, of_auxiliary = np.split(
+        ~np.isfinite(plain.value[0]), [function.n_coefficients]
+    )
+    of_covariance = np.zeros(function.n_covariance, bool)
+    return np.concatenate([of_coefficients, of_covariance, of_auxiliary & problem.has_cut_points])
+
+
 def _mark_coefficients(problem: Problem, value: FloatArray) -> tuple[Flag, ...]:
     """Give the coefficients that diverge or are not identified their values, with the reason."""
     count = problem.function.n_coefficients
     plain = problem.plain
     if plain is not None and plain.has_flag("separation"):
-        is_lost = ~np.isfinite(plain.value[0, :count])
-        value[:count][is_lost] = plain.value[0, :count][is_lost]
+        is_lost = _is_separated(problem)
+        of_plain = np.insert(plain.value[0], count, np.zeros(problem.function.n_covariance))
+        value[is_lost] = of_plain[is_lost]
         return tuple(flag for flag in plain.flags if flag.coefficients is not None)
     is_unknown = problem.coefficients.space.unknown((1, count))[0]
     if not is_unknown.any():

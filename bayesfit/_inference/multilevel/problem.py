@@ -46,7 +46,8 @@ class Problem:
     """False if it fits every row perfectly."""
 
     @classmethod
-    def of(cls, task: Task) -> "Problem":
+    def of(cls, task: Task, plain: Estimate | None = None) -> "Problem":
+        """`plain` is the MAP without the effects, if that is known already."""
         model = task.model
         function = model.function
         assert isinstance(function, Mixed)
@@ -59,7 +60,7 @@ class Problem:
             return cls(model, function, coefficients, function.marginal(), auxiliary)
 
         assert isinstance(function, GeneralisedMixed)
-        plain = _without_effects(task, function)
+        plain = plain or _without_effects(task, function)
         beta, auxiliary = np.hsplit(np.nan_to_num(plain.best), [function.n_coefficients])
         if plain.has_flag("boundary") and function.auxiliary:  # a search could not leave an edge
             auxiliary = function.plain.auxiliary_start()[None]
@@ -68,7 +69,10 @@ class Problem:
         eta = function.X.times(beta.T)[:, 0]
         weight = function.score_and_weight(eta[None], auxiliary)[1][0]
         if plain.has_flag("separation"):
-            weight = weight * (function.recessions(eta, auxiliary)[1] > SEPARATED)
+            remaining = function.recessions(eta, auxiliary)[1]
+            if function.family.has_cut_points:  # as they part, a middle category can be certain too
+                remaining = -np.expm1(function.kernel(eta[None], auxiliary)[0])
+            weight = weight * (remaining > SEPARATED)
         coefficients = Coefficients.of(function, prior, beta[0], function.X.root(weight))
         marginal = function.marginal()
         return cls(model, function, coefficients, marginal, auxiliary, plain, bool(weight.any()))
@@ -91,6 +95,19 @@ class Problem:
         function = self.function
         own = self.model.joint.uncovered[function.n_coefficients :][: function.n_covariance]
         return bool(own.all()) and not function.known_sds
+
+    @cached_property
+    def limits(self) -> dict[int, float]:
+        """The family's that are within the prior's range, by position after the coefficients."""
+        if self.generalised is None:
+            return {}
+        lower, upper = self.model.bounds()
+        found = {}
+        for name, limit in self.generalised.family.limits.items():
+            position = self.function.names.index(name)
+            if lower[position] <= limit <= upper[position]:
+                found[position - self.function.n_coefficients] = limit
+        return found
 
     @cached_property
     def row_signs(self) -> FloatArray:
@@ -185,15 +202,19 @@ def _summit(scan: FloatArray, padded: FloatArray, j: int) -> float:
     return float(scan[j] * np.exp(-slope / (2 * curvature)))
 
 
-def _without_effects(task: Task, function: GeneralisedMixed) -> Estimate:
-    model = task.model
+def plain_model(model: Model, function: GeneralisedMixed) -> Model:
+    """The same regression without the effects."""
     kept = np.ones(model.joint.size, bool)
     kept[function.n_coefficients : function.n_coefficients + function.n_covariance] = False
-    if not kept.any():
-        return Estimate(np.zeros((1, 0)))
     joint = model.joint.restricted(kept)
     assert joint is not None
-    plain = Task(replace(model, function=function.plain, joint=joint), None, task.seed)
+    return replace(model, function=function.plain, joint=joint)
+
+
+def _without_effects(task: Task, function: GeneralisedMixed) -> Estimate:
+    if function.parameters.size == function.n_covariance:
+        return Estimate(np.zeros((1, 0)))
+    plain = Task(plain_model(task.model, function), None, task.seed)
     if not function.auxiliary:
         return plain_coefficients.mode(plain)
     found = cut_points.mode(plain) if cut_points.applies(plain.model) else None

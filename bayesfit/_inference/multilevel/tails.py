@@ -12,7 +12,6 @@ The two counts are read off the slope of the working linear model's likelihood, 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -20,6 +19,7 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import listing
 from bayesfit._functions.results import Flag
 from bayesfit._inference.cone import Subspace, span_of_cone
+from bayesfit._inference.multilevel.point import Point
 from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._multilevel.columns import whitening
 from bayesfit._multilevel.combinations import Combinations
@@ -27,9 +27,6 @@ from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.given import Given
 from bayesfit._multilevel.moments import moments
 from bayesfit._numeric import FloatArray, IntArray, norm
-
-if TYPE_CHECKING:
-    from bayesfit._inference.multilevel.mode import Point
 
 LIGHT = 6
 """A tail with a greater index than this has all the moments that matter, and is not measured."""
@@ -78,7 +75,7 @@ def _prior_index(prior: ArrayDistribution | None) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Tails:
-    point: "Point"
+    point: Point
 
     @property
     def _problem(self) -> Problem:
