@@ -34,7 +34,8 @@ def log_choose(y: FloatArray, trials: Floats) -> FloatArray:
     counts = pair(successes[several], (total - successes)[several])
     p = counts / counts.sum(-1, keepdims=True)
     values = np.zeros(several.shape)
-    values[several] = log_multinomial(counts, p) - special.xlogy(counts, p).sum(-1)
+    with np.errstate(divide="ignore", invalid="ignore"):  # Stirling's series at a count of 0
+        values[several] = log_multinomial(counts, p) - special.xlogy(counts, p).sum(-1)
     return values
 
 

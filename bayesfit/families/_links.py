@@ -60,16 +60,20 @@ class _OtherLink(Family):
         """The inverse of F."""
         raise NotImplementedError
 
+    def failure_hazard_slope(self, eta: FloatArray, hazard: FloatArray) -> Floats:
+        """The derivative of the log of a failure's hazard."""
+        return self.density_slope(eta) + hazard
+
     def logpdf(self, y: FloatArray, eta: FloatArray, trials: Floats = 1.0) -> FloatArray:
         return log_choose(y, trials) + self.log_kernel(y, eta, trials)
 
     def derivatives(self, y: FloatArray, eta: FloatArray, trials: Floats = 1.0) -> Pair:
-        slope = self.density_slope(eta)
         _, success = _where_seen(self.success, y, eta)
         _, failure = _where_seen(self.failure, trials - y, eta)
         of_successes = y * success
         of_failures = (trials - y) * failure
-        second = of_successes * (slope - success) - of_failures * (slope + failure)
+        second = of_successes * (self.density_slope(eta) - success)
+        second = second - of_failures * self.failure_hazard_slope(eta, failure)
         return of_successes - of_failures, second
 
     def distribution(self, eta: FloatArray, trials: Floats = 1.0) -> observations.Binomial:
@@ -180,6 +184,10 @@ class Cloglog(_OtherLink):
 
     def density_slope(self, eta: FloatArray) -> FloatArray:
         return 1 - self._rate(eta)
+
+    def failure_hazard_slope(self, eta: FloatArray, hazard: FloatArray) -> Floats:
+        """The general form is 1 - e^eta + e^eta, in which a large eta would round the 1 away."""
+        return 1.0
 
     def predictor_of(self, p: FloatArray) -> FloatArray:
         return np.log(-np.log1p(-p))

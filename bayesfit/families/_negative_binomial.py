@@ -7,6 +7,7 @@ import numpy as np
 from bayesfit import priors
 from bayesfit._data.column import Column
 from bayesfit._distributions import observations
+from bayesfit._distributions.tails import mend
 from bayesfit._numeric import BoolArray, FloatArray, Floats, stirling
 from bayesfit.families._base import Family, Recession
 from bayesfit.families._poisson import Poisson
@@ -19,6 +20,13 @@ AS_POISSON_IN_TAILS = 1e-15
 """The same for a new row's distribution. SciPy's Beta cdf cannot take a far larger reciprocal."""
 LEAST_GUESS = 0.1
 """The excess variance, as a share of Poisson's, below which no search for the dispersion starts."""
+LEAST_RATIO = 1e-2
+"""A ratio below this would lose digits if it were worked out as 1 plus a difference."""
+
+
+def _log_small_ratio(y: FloatArray, eta: FloatArray, d: Floats, exposure: Floats) -> FloatArray:
+    """log(m (1 + d y) / (y (1 + d m))), for a mean m that is far below the count y."""
+    return eta + np.log(exposure / y) + np.log1p(d * y) - np.log1p(d * exposure * np.exp(eta))
 
 
 def _log_peak(y: FloatArray, dispersion: Floats) -> FloatArray:
@@ -60,7 +68,7 @@ class NegativeBinomial(Family):
     def logpdf(
         self, y: FloatArray, eta: FloatArray, dispersion: Floats, exposure: Floats = 1.0
     ) -> FloatArray:
-        return self.log_kernel(y, eta, dispersion, exposure) - stirling(y)
+        return self.log_kernel(y, eta, dispersion, exposure) + self.log_constant(y, exposure)
 
     def derivatives(
         self, y: FloatArray, eta: FloatArray, dispersion: Floats, exposure: Floats = 1.0
@@ -92,12 +100,16 @@ class NegativeBinomial(Family):
         mean = exposure * np.exp(eta)
         excess = mean - y
         per_event = excess * (y > 0) / np.maximum(y, 1)
-        of_events = y * np.log1p(per_event / (1 + d * mean))
+        ratio_less_one = per_event / (1 + d * mean)
+        log_ratio = np.log1p(np.maximum(ratio_less_one, LEAST_RATIO - 1))
+        is_small = ratio_less_one < LEAST_RATIO - 1
+        of_events = y * mend(log_ratio, is_small, _log_small_ratio, y, eta, d, exposure)
         of_size = np.log1p(d * excess / (1 + d * y)) / d
         return np.fmax(_tabulated_log_peak(y, d) + of_events - of_size, -np.inf)
 
-    def log_constant(self, y: FloatArray, exposure: FloatArray) -> FloatArray:
-        return -stirling(y)
+    def log_constant(self, y: FloatArray, exposure: Floats) -> FloatArray:
+        with np.errstate(divide="ignore", invalid="ignore"):  # Stirling's series at a count of 0
+            return -stirling(y)
 
     def score(
         self, y: FloatArray, eta: FloatArray, dispersion: Floats, exposure: Floats

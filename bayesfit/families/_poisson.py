@@ -19,6 +19,12 @@ def check_exposure(events: Column, exposure: Column | None) -> None:
         exposure.require(possible, "there are events in that row, so it must be above 0.")
 
 
+def _log_peak(y: FloatArray) -> FloatArray:
+    """The log probability of each count if that were its own mean."""
+    with np.errstate(divide="ignore", invalid="ignore"):  # Stirling's series at a count of 0
+        return log_poisson(y, y)
+
+
 def _kernel_and_score(
     y: FloatArray, eta: FloatArray, exposure: Floats
 ) -> tuple[FloatArray, FloatArray]:
@@ -48,7 +54,7 @@ class Poisson(Family):
     overdispersion_advice = "Use likelihoods.NegativeBinomialRegression()."
 
     def logpdf(self, y: FloatArray, eta: FloatArray, exposure: Floats = 1.0) -> FloatArray:
-        return log_poisson(y, y) + _kernel_and_score(y, eta, exposure)[0]
+        return _log_peak(y) + _kernel_and_score(y, eta, exposure)[0]
 
     def derivatives(
         self, y: FloatArray, eta: FloatArray, exposure: Floats = 1.0
@@ -66,8 +72,7 @@ class Poisson(Family):
         return _kernel_and_score(y, eta, exposure)[0]
 
     def log_constant(self, y: FloatArray, exposure: FloatArray) -> FloatArray:
-        """The log probability of each count if that were its own mean."""
-        return log_poisson(y, y)
+        return _log_peak(y)
 
     def kernel_and_score(
         self, y: FloatArray, eta: FloatArray, exposure: FloatArray
