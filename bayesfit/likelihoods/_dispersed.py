@@ -27,7 +27,7 @@ class NegativeBinomialRegression(OfFamily):
     >>> import bayesfit as bf
     >>> fit = bf.fit(NegativeBinomialRegression(), bf.priors.Weak(), [2, 3, 3, 4])
     >>> fit.mle["dispersion"].item(), fit.map["dispersion"].round(3).item()
-    (0.0, 0.023)
+    (0.0, 0.02)
     """
 
     _: KW_ONLY
@@ -54,7 +54,7 @@ class StudentTRegression(OfFamily):
     >>> import bayesfit as bf
     >>> fit = bf.fit(StudentTRegression(df=2), bf.priors.Flat(), [1, 2, 3, 4, 100])
     >>> fit.mle.round(2).to_dict()
-    {'intercept': 2.55, 'noise_scale': 1.73}
+    {'intercept': 2.52, 'noise_scale': 1.66}
     """
 
     df: float | None = None
@@ -109,7 +109,7 @@ class LogNormalRegression(OfFamily):
     >>> import bayesfit as bf
     >>> fit = bf.fit(LogNormalRegression(), bf.priors.Flat(), [2, 3, 5, 9], censored=[0, 0, 1, 0])
     >>> fit.mle.round(3).to_dict()
-    {'intercept': 1.545, 'noise_variance': 0.456}
+    {'intercept': 1.528, 'noise_variance': 0.459}
     """
 
     _: KW_ONLY

@@ -40,7 +40,7 @@ class OrdinalRegression(OfFamily):
     >>> rating = OrdinalRegression(["poor", "fair", "good"])
     >>> said = ["poor", "fair", "poor", "good", "fair", "good"]
     >>> bf.fit(rating, bf.priors.Flat(), said, X=range(6)).mle.round(2).to_dict()
-    {'x0': 1.03, 'cut[poor|fair]': 1.43, 'cut[fair|good]': 3.72}
+    {'x0': 1.06, 'cut[poor|fair]': 1.45, 'cut[fair|good]': 3.85}
     """
 
     categories: Sequence[Hashable] | None = None

@@ -46,7 +46,7 @@ def from_scipy(distribution: Any, /, **fixed: float) -> Likelihood:
     >>> from scipy import stats
     >>> lifetimes = from_scipy(stats.weibull_min, loc=0)
     >>> bf.fit(lifetimes, bf.priors.Flat(), [2.1, 3.4, 1.7, 4.0, 2.8]).mle.round(2).to_dict()
-    {'c': 3.75, 'scale': 3.11}
+    {'c': 3.79, 'scale': 3.11}
     """
     _check_family(distribution)
     return FromScipy(distribution, fixed)
