@@ -11,7 +11,7 @@ from bayesfit._data.frames import Frame
 from bayesfit._data.groups import as_slots
 from bayesfit._data.inputs import Input, align
 from bayesfit._data.labels import labels
-from bayesfit._data.outcomes import binary
+from bayesfit._data.outcomes import binary, censoring
 
 if TYPE_CHECKING:
     from bayesfit._data.schema import Schema
@@ -92,7 +92,7 @@ def convert(schema: "Schema", role: str, name: Hashable, raw: Any, place: Place)
     if role in ("by", "folds"):
         return labels(raw, name, place)
     if role == "censored":
-        return binary(raw, name, place)
+        return censoring(raw, name, place)
     return numbers(raw, name, place)
 
 

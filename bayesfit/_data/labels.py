@@ -61,6 +61,8 @@ def _without_rounding(raw: Any, name: Hashable) -> Any:
     if isinstance(getattr(raw, "dtype", None), pd.api.extensions.ExtensionDtype):
         return pd.Series(raw)
     values = one_axis(as_array(raw, name), name)
+    if values.dtype == np.float16:  # pandas has no index of those
+        return values.astype(float)
     if is_list and values.dtype.kind == "f" and (abs(values) >= EXACT_INTEGERS).any():
         return np.array(raw, dtype=object).ravel()
     return values

@@ -15,16 +15,33 @@ _USUAL_OUTCOMES = {"1": 1, "true": 1, "yes": 1, "0": 0, "false": 0, "no": 0, "-1
 """The spellings that need no `success=`."""
 _NUMERIC_FAILURES = frozenset({"0", "-1"})
 """Either can mean failure, but data with both has three outcomes."""
+_NO_OUTCOME = (
+    "an outcome must be 0/1, -1/+1, yes/no or true/false. "
+    "For two other labels, name the one that counts with success=."
+)
+_NO_CENSORING = (
+    "censored must be 1, yes or true for a row that had not ended, and otherwise 0, no or false. "
+    "For other labels, compare the column with the one that means censored."
+)
 
 
 def binary(raw: Any, name: Hashable, place: Place, success: Hashable | None = None) -> Column:
     """Outcomes as 1.0 and 0.0, with NaN for a missing one. `success` is the label that is 1."""
     if success is not None:
         return _with_named_success(labels(raw, name, place), success)
+    return _yes_or_no(raw, name, place, _NO_OUTCOME)
+
+
+def censoring(raw: Any, name: Hashable, place: Place) -> Column:
+    """1.0 for a row that had not ended, in the same spellings."""
+    return _yes_or_no(raw, name, place, _NO_CENSORING)
+
+
+def _yes_or_no(raw: Any, name: Hashable, place: Place, problem: str) -> Column:
     column = _zeros_and_ones(raw, name, place)
     if column is not None:
         return column
-    return _with_usual_labels(labels(raw, name, place))
+    return _with_usual_labels(labels(raw, name, place), problem)
 
 
 def _zeros_and_ones(raw: Any, name: Hashable, place: Place) -> Column | None:
@@ -54,7 +71,7 @@ def _zeros_and_ones(raw: Any, name: Hashable, place: Place) -> Column | None:
     )
 
 
-def _with_usual_labels(column: Column) -> Column:
+def _with_usual_labels(column: Column, problem: str) -> Column:
     """Outcomes from labels whose meaning is plain, such as "yes" and "no"."""
     assert column.levels is not None
     spellings = [_outcome_spelling(level) for level in column.levels]
@@ -62,11 +79,7 @@ def _with_usual_labels(column: Column) -> Column:
     for label, row in _first_rows(column, spellings).items():
         seen.add(label)
         if label not in _USUAL_OUTCOMES or seen >= _NUMERIC_FAILURES:
-            column.refuse(
-                row,
-                "an outcome must be 0/1, -1/+1, yes/no or true/false. "
-                "For two other labels, name the one that counts with success=.",
-            )
+            column.refuse(row, problem)
 
     outcomes = [_USUAL_OUTCOMES.get(label, np.nan) for label in spellings]
     successes = [level for level, outcome in zip(column.levels.tolist(), outcomes) if outcome == 1]

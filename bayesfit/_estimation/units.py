@@ -5,7 +5,7 @@ They are those of all the rows of all the groups, and follow from what a fit kee
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.linear import Linear
 from bayesfit._functions.predictor import Predictor
-from bayesfit._numeric import FloatArray, totals
+from bayesfit._numeric import BoolArray, FloatArray, totals
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.rows import Block, Rows
 from bayesfit.families import Family
@@ -194,11 +194,39 @@ class _Response:
             n_classes = len(family.auxiliary[0].names) + 1
             counts = self._rows.total(partial(_class_counts, self._n_groups, n_classes))
             return ResponseUnits(np.zeros(1), class_counts=counts)
-        needed = family.weak_priors if family.weak_priors and self._has_scant_group() else {}
+        units = self._of_recorded_values()
+        if "censored" in family.inputs:
+            units = self._with_censoring(units)
+        return self._with_needed_priors(units) if family.weak_priors else units
+
+    def _of_recorded_values(self) -> ResponseUnits:
+        """Equal values have no sd. The size of a log is no guide to one, and 1 serves for any."""
+        family = self.family
         if family.link is None or family.noise is None:
-            return ResponseUnits(self._link_of_mean(), needed_priors=needed)
+            return ResponseUnits(self._link_of_mean())
         of_y = self._rows.total(partial(_linked_response, family.link), Moments.merge)
-        return ResponseUnits(of_y.means, float(of_y.sds[0]), family.noise, needed)
+        has_sd = of_y.squares[0] > 0 or family.link == "identity"
+        return ResponseUnits(of_y.means, float(of_y.sds[0]) if has_sd else 1.0, family.noise)
+
+    def _with_censoring(self, units: ResponseUnits) -> ResponseUnits:
+        """The recorded times bunch at the end of a study, so they understate the mean and the sd.
+
+        At a steady risk, the mean life is the total time over the number of events, and the sd of
+        a log life is about 1.
+        """
+        rows, events = self._rows.total(_rows_and_events)
+        if events == rows:
+            return units
+        centre = units.centre + np.log(rows / max(events, HALF_EVENT))
+        return replace(units, centre=centre, sd=max(units.sd, 1.0))
+
+    def _with_needed_priors(self, units: ResponseUnits) -> ResponseUnits:
+        is_scant = self._scant_groups()
+        if not is_scant.any():
+            return units
+        groups = self.function.groups
+        needy = None if groups is None or is_scant.all() else groups[is_scant]
+        return replace(units, needed_priors=self.family.weak_priors, needy_groups=needy)
 
     def _link_of_mean(self) -> FloatArray:
         family = self.family
@@ -215,13 +243,13 @@ class _Response:
         centre = LINKS[family.link](np.divide([total], size))
         return np.where(np.isfinite(centre), centre, 0)
 
-    def _has_scant_group(self) -> bool:
-        """Whether in some group the rows that bound the auxiliary parameters are few, or equal."""
+    def _scant_groups(self) -> BoolArray:
+        """Marks those whose rows that bound the auxiliary parameters are few, or equal."""
         of_block = partial(_bounding_rows, self.family, self._n_groups)
         counts, least, most = self._rows.total(of_block, _merge_bounding_rows)
         are_few = counts < len(self.function.coefficients) + SPARE_ROWS
         are_equal = (least == most) & (not self.family.discrete)
-        return bool(np.any(are_few | are_equal))
+        return np.asarray(are_few | are_equal)
 
 
 def _in_one_group(block: Block) -> Block:
@@ -241,6 +269,11 @@ def _total_and_size(block: Block) -> tuple[float, float]:
     """The sum of y, and that of the trials or the exposure that it is out of."""
     size = block.inputs.get("trials", 1) * block.inputs.get("exposure", 1)
     return float(block.y @ block.weight), float(np.sum(size * block.weight))
+
+
+def _rows_and_events(block: Block) -> tuple[float, float]:
+    has_ended = ~np.asarray(block.inputs["censored"], bool)
+    return float(block.weight.sum()), float(block.weight[has_ended].sum())
 
 
 def _bounding_rows(family: Family, n_groups: int, block: Block) -> FloatArray:

@@ -19,6 +19,7 @@ from bayesfit._inference.unused import Remainder
 from bayesfit._inference.vanishing_noise import why_collapsed
 from bayesfit._numeric import quietly
 from bayesfit._progress import with_progress
+from bayesfit.priors._ordering import log_mass_in_order
 
 if TYPE_CHECKING:
     from bayesfit._inference.multilevel.strata import Stratum
@@ -135,6 +136,8 @@ class Inference(Task):
     @cached_property
     def evidence(self) -> Evidence:
         evidence = self.posterior.evidence()
+        in_order = log_mass_in_order(self.model.joint, self.model.parameters)
+        evidence = evidence._replace(value=evidence.value - in_order)
         if not self.improper_names:
             return evidence
         message = (

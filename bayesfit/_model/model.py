@@ -49,7 +49,7 @@ class Model:
             position = np.array([function.names.index(name)])
             terms = default.as_terms(default.for_groups(None), position)
             joint = replace(joint, terms=(*joint.terms, *terms))
-        return cls(likelihood, prior, function, joint)
+        return cls(likelihood, prior, function, _with_exceptions(joint, prior, function))
 
     @property
     def defaults(self) -> Mapping[Hashable, Prior]:
@@ -368,3 +368,11 @@ class Model:
 def _defaults(prior: Prior, function: LikelihoodFunction) -> Mapping[Hashable, Prior]:
     """Under `Flat()` there are none, so that the MAP is the MLE."""
     return {} if prior.is_flat else function.default_priors(prior.named_parameters)
+
+
+def _with_exceptions(joint: JointPrior, prior: Prior, function: LikelihoodFunction) -> JointPrior:
+    for name, (groups, own) in prior.exceptions.items():
+        assert function.groups is not None
+        (term,) = own.as_terms(own.for_groups(None), np.array([function.names.index(name)]))
+        joint = replace(joint, exceptions=(*joint.exceptions, (function.groups.isin(groups), term)))
+    return joint.group(0) if joint.exceptions and len(function.n) == 1 else joint

@@ -11,6 +11,9 @@ from bayesfit._numeric import FloatArray, Floats, stirling
 from bayesfit.families._base import Family
 from bayesfit.parameters import SCALE, Parameter
 
+EXACT = 1e-24
+"""A mean deviance below this is round-off, which would start a search on a false peak."""
+
 
 def _half_deviance(y: FloatArray, eta: FloatArray) -> tuple[FloatArray, FloatArray]:
     """y / mean - 1 - log(y / mean), and the relative residual y / mean - 1."""
@@ -86,7 +89,8 @@ class Gamma(Family):
 
     def guess_auxiliary(self, y: FloatArray, eta: FloatArray, weight: FloatArray) -> FloatArray:
         """The mean deviance is about 1 / shape."""
-        return np.array([weight.sum() / (2 * _half_deviance(y, eta)[0] @ weight)])
+        deviance = 2 * np.average(_half_deviance(y, eta)[0], weights=weight)
+        return np.array([1 / deviance if deviance > EXACT else 1.0])
 
     @property
     def is_separable(self) -> bool:

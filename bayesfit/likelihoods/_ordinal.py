@@ -10,7 +10,7 @@ import pandas as pd
 from bayesfit import families
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column
-from bayesfit._data.labels import declared, has_stated_order
+from bayesfit._data.labels import declared
 from bayesfit._data.text import as_number, spelling
 from bayesfit._errors import DataError, ModelError, listing, show
 from bayesfit._statistics.reduced import Reduced
@@ -18,6 +18,11 @@ from bayesfit._statistics.rows import Rows
 from bayesfit.families import Family
 from bayesfit.likelihoods._regression import OfFamily
 from bayesfit.priors import Prior
+
+
+def _is_ordered(levels: pd.Index) -> bool:
+    """Any other categorical may have its levels by the alphabet, or as they came in a file."""
+    return isinstance(levels, pd.CategoricalIndex) and bool(levels.ordered)
 
 
 @dataclass(frozen=True, repr=False)
@@ -32,7 +37,7 @@ class OrdinalRegression(OfFamily):
     ----------
     categories
         All the labels, from the lowest up. They are not needed if y holds numbers, or is a pandas
-        categorical in that order.
+        categorical with `ordered=True`.
 
     Examples
     --------
@@ -76,7 +81,7 @@ class OrdinalRegression(OfFamily):
             y.require(codes[y.values] >= 0, f"the categories are {listing(self.categories)}.")
             return replace(y, values=codes[y.values], levels=levels)
         numbers = [as_number(label) if isinstance(label, str) else label for label in labels]
-        if has_stated_order(y.levels) or not all(isinstance(own, int | float) for own in numbers):
+        if _is_ordered(y.levels) or not all(isinstance(own, int | float) for own in numbers):
             return y
         values, codes = np.unique(np.array(numbers, float), return_inverse=True)
         whole = values.astype(np.int64)
@@ -95,10 +100,10 @@ class OrdinalRegression(OfFamily):
         assert data.classes is not None
         if self.categories is not None:
             return self
-        if not has_stated_order(data.classes):
+        if not _is_ordered(data.classes) and data.classes.dtype.kind not in "biuf":
             raise DataError(
-                f"The order of {listing(data.classes)} is not known, and the alphabet is no guide "
-                "to it. List them from the lowest up, as in OrdinalRegression(categories=[...])."
+                f"The order of {listing(data.classes)} is not known. List them from the lowest up, "
+                "as in OrdinalRegression(categories=[...]), or use an ordered categorical."
             )
         if isinstance(data.classes, pd.CategoricalIndex):
             return replace(self, categories=data.classes.tolist())

@@ -1,6 +1,6 @@
 """What every prior declares, and how it is lined up with a model's parameters."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -197,6 +197,11 @@ class Prior(Value):
     @property
     def named_parameters(self) -> Collection[Hashable]:
         return ()
+
+    @property
+    def exceptions(self) -> Mapping[Hashable, tuple[pd.Index, "Prior"]]:
+        """By a parameter's name, some groups and the prior that it has in those alone."""
+        return {}
 
     @property
     def goes_by_position(self) -> bool:

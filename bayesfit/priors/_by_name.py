@@ -107,6 +107,10 @@ class ByName(BuiltIn):
     def named_parameters(self) -> Collection[Hashable]:
         return self.priors.keys() | (() if self._rest.is_scalar else self._rest.named_parameters)
 
+    @property
+    def exceptions(self) -> Mapping[Hashable, tuple[pd.Index, Prior]]:
+        return {name: own for name, own in self._rest.exceptions.items() if name not in self.priors}
+
     def supports(self, parameters: ParameterVector) -> bool:
         return all(parameter.support.takes_scalar_priors for parameter in parameters.primary)
 

@@ -40,6 +40,8 @@ class JointPrior:
     """What the log density is multiplied by. Such a prior serves only for a mode."""
     is_hierarchical: bool = False
     """Whether the parameters come from a population that is learnt. It then has no terms."""
+    exceptions: tuple[tuple[BoolArray, Term], ...] = ()
+    """Marks some groups, and gives a term that `group` puts in the place of the usual one there."""
 
     def to_the_power(self, k: float) -> "JointPrior":
         return replace(self, power=k * self.power)
@@ -48,7 +50,12 @@ class JointPrior:
         """The prior of the group numbered g."""
         only = np.array([g])
         terms = [Term(positions, own.of_groups(only)) for positions, own in self.terms]
-        return replace(self, terms=tuple(terms))
+        joint = replace(self, terms=tuple(terms), exceptions=())
+        for is_excepted, term in self.exceptions:
+            if is_excepted[g]:
+                rest = joint.flat_in(np.isin(np.arange(self.size), term.positions))
+                joint = replace(rest, terms=(*rest.terms, term))
+        return joint
 
     def restricted(self, kept: BoolArray) -> "JointPrior | None":
         """The prior of the kept parameters, or None if it ties them to the others.

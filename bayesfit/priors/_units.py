@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
+import pandas as pd
 
 from bayesfit._numeric import FloatArray, IntArray
 
@@ -42,6 +43,8 @@ class ResponseUnits:
     """The name of an unknown noise sd or scale, which is in the same units."""
     needed_priors: Mapping[str, "Prior"] = field(default_factory=dict)
     """For auxiliary parameters that the rows of some group are too few to bound."""
+    needy_groups: pd.Index | None = None
+    """Those groups, unless they are all that there are."""
     class_counts: FloatArray | None = None
     """If there are cut points, the rows of each group in each category."""
 

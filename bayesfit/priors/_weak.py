@@ -1,6 +1,6 @@
 """A weakly informative prior that takes its units from the data."""
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass
 from typing import Self
@@ -16,7 +16,7 @@ from bayesfit._errors import ModelError, listing, real, show
 from bayesfit._numeric import BoolArray, FloatArray, norm
 from bayesfit._usage import constructor_usage
 from bayesfit.parameters._parameter import ParameterVector
-from bayesfit.priors._base import BuiltIn
+from bayesfit.priors._base import BuiltIn, Prior
 from bayesfit.priors._joint_prior import JointPrior, Term
 from bayesfit.priors._units import ColumnUnits, ResponseUnits, Units
 
@@ -42,6 +42,8 @@ class Weak(_WithUnits):
     - At the columns' means, the predictor is Gaussian about the link of the mean response, with an
       sd of `scale` * s_y.
     - A noise sd is exponential with the mean s_y.
+    - Censored rows understate both. So s_y is then at least 1, and the mean is raised by the ratio
+      of all the rows to those that ended.
 
     Those follow Gelman, Hill and Vehtari (2020). Other auxiliary parameters keep their defaults,
     unless the data cannot bound them. They then get a proper prior, which the printed fit shows.
@@ -59,8 +61,8 @@ class Weak(_WithUnits):
     >>> for doses in (np.arange(6), np.arange(6) / 1000):
     ...     fit = bf.fit(bf.likelihoods.LogisticRegression(), Weak(), cured, X=doses)
     ...     print(fit.mle["x0"], fit.map["x0"].round(2))
-    inf 1.5
-    inf 1496.62
+    inf 1.52
+    inf 1517.63
     """
 
     scale: float = 2.5
@@ -103,7 +105,17 @@ class Weak(_WithUnits):
 
     @property
     def named_parameters(self) -> Collection[Hashable]:
-        return () if self._known is None else self._response.needed_priors.keys()
+        if self._known is None or self._response.needy_groups is not None:
+            return ()
+        return self._response.needed_priors.keys()
+
+    @property
+    def exceptions(self) -> Mapping[Hashable, tuple[pd.Index, Prior]]:
+        """A group that cannot bound a parameter is no reason to restrain it in the others."""
+        groups = None if self._known is None else self._response.needy_groups
+        if groups is None:
+            return {}
+        return {name: (groups, prior) for name, prior in self._response.needed_priors.items()}
 
     def bind(self, parameters: ParameterVector, groups: pd.Index | None) -> JointPrior:
         nothing = np.zeros(parameters.size, bool)
@@ -144,7 +156,7 @@ class Weak(_WithUnits):
             positions = np.arange(place.start, place.stop)
             if parameter.name == response.noise:
                 yield Term(positions, Gamma(np.ones((1, 1)), np.full((1, 1), 1 / response.sd)))
-            elif parameter.name in response.needed_priors:
+            elif parameter.name in self.named_parameters:
                 yield Term(positions, response.needed_priors[parameter.name].for_groups(None))
         cut_points = self._cut_points
         if cut_points is not None:
@@ -189,9 +201,11 @@ class Weak(_WithUnits):
         if response.noise in names:
             clauses.append(f"{show(response.noise)} ~ Gamma(1, rate={1 / response.sd:.3g})")
         lines = [f"In these units, {'; '.join(clauses)}."] if clauses else []
+        needy = response.needy_groups
+        where = "" if needy is None else f" in {listing(needy)}"
         for name, prior in response.needed_priors.items():
-            if name in names:
-                lines.append(f"Too few rows bound {show(name)}, so it has {prior!r}.")
+            if not is_named[parameters.names.index(name)]:
+                lines.append(f"Too few rows bound {show(name)}{where}, so it has {prior!r}.")
         if self._cut_points is not None and parameters.names[-1] in names:
             cuts = listing(parameters.declared[-1].names)
             lines.append(f"A category is empty, so the gaps between {cuts} have Gamma priors.")

@@ -1,5 +1,6 @@
 """Each family's MLE on many rows, beside the fastest peer that fits the same model."""
 
+import time
 from functools import partial
 
 import numpy as np
@@ -16,6 +17,8 @@ AGREEMENT = 1e-5
 """In each slope, which is about a 200th of its standard error."""
 SHAPES = ((200_000, 20, 0, "C"), (220_000, 18, 1, "F"))
 """The rows, columns, seed and memory order."""
+SLOW = 10
+"""Seconds. A peer that takes longer is timed only once."""
 TOLERANCES = 10.0 ** -np.arange(3, 13)
 
 
@@ -36,8 +39,11 @@ def _against(peers, likelihood, X, y, **inputs):
     times = {}
     for name, peer in peers.items():
         for tol in TOLERANCES:
-            if np.allclose(peer(tol), slopes, 0, AGREEMENT):
-                times[name] = best(partial(peer, tol))[0]
+            start = time.perf_counter()
+            found = peer(tol)
+            once = time.perf_counter() - start
+            if np.allclose(found, slopes, 0, AGREEMENT):
+                times[name] = once if once > SLOW else best(partial(peer, tol))[0]
                 break
     fastest = min(times, key=times.get)
     return row(ours, times[fastest], fastest, TARGET, f"{X.shape[0]:,} x {X.shape[1]}")
@@ -76,7 +82,7 @@ def negative_binomial():
 
 
 def student_t():
-    from statsmodels.miscmodels import TLinearModel
+    from statsmodels.miscmodels.tmodel import TLinearModel
 
     for shape in SHAPES:
         X, eta, rng = _predictor(*shape)

@@ -285,9 +285,11 @@ def test_the_posterior_and_the_evidence_are_those_of_a_grid(case, columns):
         assert_allclose(row[["mean", "sd"]], [mean, sd], rtol=0, atol=in_sds * sd)
         ends = grid.interval(k)
         assert_allclose(row[["lower", "upper"]], ends, rtol=0, atol=in_widths * np.ptp(ends))
-    if not isinstance(case.family, F.Ordinal):  # whose grid leaves out cut points in disorder
-        error = 4 * fit.log_evidence_error + 1e-6
-        assert fit.log_evidence == pytest.approx(grid.log_evidence, abs=error)
+    expected = grid.log_evidence
+    if isinstance(case.family, F.Ordinal):  # the prior is that given cut points in order
+        low, high = oracles[-2:]
+        expected -= stats.norm.logsf(0, high.mean() - low.mean(), np.hypot(low.std(), high.std()))
+    assert fit.log_evidence == pytest.approx(expected, abs=4 * fit.log_evidence_error + 1e-6)
 
 
 @pytest.mark.slow

@@ -3,6 +3,7 @@
 import warnings
 
 import numpy as np
+import pandas as pd
 import pytest
 from families.cases import NEW, each
 from numpy import inf, log, nan
@@ -281,3 +282,30 @@ def test_nullable_and_narrow_dtypes_give_the_same_fit(case, whole, real, flag):
     fit = case.fit(P.Flat(), narrow)
     assert fit.mle.to_dict() == pytest.approx(expected.mle.to_dict(), rel=1e-12)
     assert fit.log_likelihood() == pytest.approx(expected.log_likelihood(), rel=1e-12)
+
+
+def test_an_unordered_categorical_is_no_scale_though_its_levels_are_not_sorted():
+    said = ["good", "poor", "fair", "poor"]
+    as_they_came = pd.Categorical(said, categories=["good", "poor", "fair"])
+    with pytest.raises(bf.DataError, match="order of"):
+        bf.fit(L.OrdinalRegression(), P.Flat(), as_they_came)
+
+
+@pytest.mark.parametrize(
+    "y", [pd.Categorical([3, 1, 2, 1], categories=[3, 1, 2]), np.array([3, 1, 2, 1], "float16")]
+)
+def test_numbers_are_ordered_by_their_size_however_they_are_stored(y):
+    cuts = bf.fit(L.OrdinalRegression(), P.Flat(), y).mle
+    assert cuts.to_dict() == pytest.approx({"cut[1|2]": 0, "cut[2|3]": np.log(3)}, abs=1e-7)
+
+
+def test_other_labels_for_censoring_get_advice_that_can_be_followed():
+    with pytest.raises(bf.DataError, match="the one that means censored"):
+        bf.fit(L.WeibullRegression(), P.Flat(), [1, 2, 3], censored=["alive", "dead", "dead"])
+
+
+@pytest.mark.parametrize("amount", [0.01, 2.8, 3, 55, 100, 1000])
+def test_equal_amounts_have_an_infinite_shape_however_their_log_is_rounded(amount):
+    fit = bf.fit(L.GammaRegression(), P.Flat(), [amount] * 3)
+    assert fit.mle["shape"] == np.inf
+    assert [note.code for note in fit.notes] == ["exact_fit"]

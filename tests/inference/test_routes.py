@@ -32,6 +32,13 @@ def curve():
     return bf.fit(likelihood, P.Gaussian(sd=3), "y", X="a", data=ALL["nonlinear"].data)
 
 
+def ratings():
+    rng = np.random.default_rng(3)
+    x = rng.normal(size=40)
+    y = np.searchsorted([-0.5, 1], rng.logistic(x))
+    return bf.fit(L.OrdinalRegression(), P.Gaussian(sd=1), y, X=x)
+
+
 # A fit, and the routes that must take it: for its MAP, and for its posterior.
 CASES = {
     "coin": (
@@ -83,6 +90,11 @@ CASES = {
         "conjugate, cubature, MCMC",
     ),
     "logistic": (large_logistic, "proximal Newton, direct search", "Laplace, cubature, MCMC"),
+    "ratings": (
+        ratings,
+        "cut points, joint Newton, nested search, direct search",
+        "cubature, MCMC",
+    ),
     "curve": (curve, "nested search, direct search", "cubature, collapsed MCMC, MCMC"),
 }
 

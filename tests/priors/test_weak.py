@@ -208,3 +208,45 @@ def test_a_model_without_units_says_what_to_use(likelihood):
 def test_a_scale_must_be_one_positive_number(scale):
     with pytest.raises(bf.ModelError, match="scale"):
         P.Weak(scale)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "lives", "truth"),
+    [
+        (L.LogNormalRegression(), stats.lognorm(1, scale=np.exp(8)), 8),
+        (L.LogNormalRegression(), stats.lognorm(0.05, scale=np.exp(8)), 8),
+        (L.WeibullRegression(), stats.weibull_min(0.5, scale=np.exp(7)), 7),
+    ],
+)
+@pytest.mark.parametrize("failed", [0.01, 0.1])
+def test_a_short_life_test_does_not_pull_the_lives_down_to_its_end(
+    likelihood, lives, truth, failed
+):
+    t, end = lives.ppf((np.arange(1000) + 0.5) / 1000), lives.ppf(failed)
+    fit = bf.fit(likelihood, P.Weak(), np.minimum(t, end), censored=t > end)
+    found = fit.summary().loc["intercept"]
+    assert found["lower"] < truth < found["upper"]
+
+
+def test_a_life_test_without_failures_follows_the_units_of_time():
+    def log_life(hour):
+        fit = bf.fit(L.LogNormalRegression(), P.Weak(), [1000 * hour] * 12, censored=True)
+        return fit.summary().loc["intercept", ["mean", "lower", "upper"]] - np.log(hour)
+
+    assert_allclose(log_life(1 / 24), log_life(3600), atol=0.2)
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "y"),
+    [
+        (L.GammaRegression(), np.linspace(85, 115, 20)),
+        (L.NegativeBinomialRegression(), [0] * 15 + [1, 3, 40, 200, 1756]),
+    ],
+)
+@pytest.mark.parametrize("prior", [P.Weak(), P.ByName({}, default=P.Weak())], ids=repr)
+def test_a_thin_group_gets_a_proper_prior_and_leaves_the_others_theirs(likelihood, y, prior):
+    alone = bf.fit(likelihood, prior, y, by=["a"] * 20)
+    both = alone.update([100], by=["z"])
+    assert_allclose(both.map["a"], alone.map["a"], rtol=1e-4)
+    assert np.isfinite(both.summary().loc["z", ["map", "mean", "sd"]]).all(axis=None)
+    assert "in 'z', so it has" in str(both)
