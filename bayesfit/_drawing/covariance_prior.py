@@ -8,7 +8,7 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.draws import Draws
 from bayesfit._distributions.spreads import LKJ
 from bayesfit._inference.inference import Inference
-from bayesfit._inference.multilevel.mode import Point, point_of
+from bayesfit._inference.multilevel.point import Point, point_of
 from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._multilevel.factors import Block
 from bayesfit._numeric import FloatArray, Floats

@@ -13,7 +13,7 @@ import numpy as np
 
 from bayesfit._inference.inference import Inference
 from bayesfit._inference.multilevel import nodes, peaks
-from bayesfit._inference.multilevel.mode import Point, point_of
+from bayesfit._inference.multilevel.point import Point, point_of
 from bayesfit._inference.multilevel.population import population_of
 from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._multilevel.coordinates import Natural

@@ -14,7 +14,7 @@ from bayesfit._estimation.levels import mixed_function
 from bayesfit._estimation.mixed_rows import MixedRows
 from bayesfit._estimation.new_rows import SIZES, read_new
 from bayesfit._inference.multilevel.latent import identified, latent_of
-from bayesfit._inference.multilevel.mode import point_of
+from bayesfit._inference.multilevel.point import point_of
 from bayesfit._inference.multilevel.tails import Tails
 from bayesfit._multilevel.combinations import NewLevels
 from bayesfit._multilevel.factors import Spread

@@ -26,7 +26,7 @@ from bayesfit._estimation import levels
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.held_population import population_values
 from bayesfit._functions.base import LikelihoodFunction
-from bayesfit._inference.multilevel.mode import point_of
+from bayesfit._inference.multilevel.point import point_of
 from bayesfit._model.model import Model
 from bayesfit._multilevel.combinations import Combinations
 from bayesfit._numeric import FloatArray, quietly

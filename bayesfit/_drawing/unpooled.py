@@ -15,7 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from bayesfit._inference.multilevel.mode import Point
+from bayesfit._inference.multilevel.point import Point
 from bayesfit._multilevel.factors import Factor
 from bayesfit._numeric import FloatArray
 

@@ -13,7 +13,7 @@ from bayesfit._errors import ModelError, listing, show
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.table import side_by_side
 from bayesfit._inference.multilevel.latent import latent_of
-from bayesfit._inference.multilevel.mode import point_of
+from bayesfit._inference.multilevel.point import point_of
 from bayesfit._inference.multilevel.strata import Stratum, hierarchical_prior, split_into_strata
 from bayesfit._multilevel.combinations import Combinations
 from bayesfit._multilevel.function import Mixed

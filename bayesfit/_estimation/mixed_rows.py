@@ -19,7 +19,7 @@ from bayesfit._estimation.new_rows import NewRows, require_new_labels
 from bayesfit._estimation.unsettled import mixture_for
 from bayesfit._functions.results import Estimate
 from bayesfit._inference.multilevel.latent import Latent, latent_of
-from bayesfit._inference.multilevel.mode import point_of
+from bayesfit._inference.multilevel.point import point_of
 from bayesfit._multilevel.building import levels_of
 from bayesfit._multilevel.combinations import Combinations, NewLevels, Noise, Sample
 from bayesfit._multilevel.factors import Factor

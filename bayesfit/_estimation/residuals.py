@@ -74,7 +74,7 @@ def _mixed_sums(estimate: Estimate) -> tuple[FloatArray, int]:
 
     The effects are not taken off the degrees of freedom, which errs towards saying nothing.
     """
-    from bayesfit._inference.multilevel.mode import point_of
+    from bayesfit._inference.multilevel.point import point_of
 
     point = point_of(estimate)
     if point is None:

@@ -14,7 +14,7 @@ from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import DataError
 from bayesfit._functions.linear import KnownNoise, Linear
 from bayesfit._inference.inference import Inference
-from bayesfit._inference.multilevel.mode import point_of
+from bayesfit._inference.multilevel.point import point_of
 from bayesfit._model.model import Model
 from bayesfit._multilevel.gaussian import LinearMixed
 from bayesfit._multilevel.pooling import pooling_of

@@ -20,7 +20,7 @@ from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Flag, Po
 from bayesfit._inference.multilevel import conjugate_groups
 from bayesfit._inference.multilevel.conjugate_groups import Predictive
 from bayesfit._inference.multilevel.latent import Latent, identified, latent_of, sampler
-from bayesfit._inference.multilevel.mode import point_of
+from bayesfit._inference.multilevel.point import point_of
 from bayesfit._inference.multilevel.population import (
     PopulationPosterior,
     population_of,

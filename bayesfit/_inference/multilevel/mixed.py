@@ -8,7 +8,8 @@ import numpy as np
 from bayesfit._errors import listing
 from bayesfit._functions.results import Evidence, Flag, Posterior
 from bayesfit._inference.multilevel import collapsed, expansion, sampler, weighted
-from bayesfit._inference.multilevel.mode import Point, mode, point_of
+from bayesfit._inference.multilevel.mode import mode
+from bayesfit._inference.multilevel.point import Point, point_of
 from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._inference.multilevel.tails import Tails
 from bayesfit._inference.posterior.existence import no_posterior

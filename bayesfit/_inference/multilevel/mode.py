@@ -9,7 +9,7 @@ from bayesfit._functions.results import Diagnostic, Flag
 from bayesfit._inference.joint_newton import limit_flag
 from bayesfit._inference.multilevel import categories, expansion, peaks
 from bayesfit._inference.multilevel.peaks import Mode
-from bayesfit._inference.multilevel.point import MixedEstimate, Point, point_of
+from bayesfit._inference.multilevel.point import MixedEstimate, Point
 from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._inference.multilevel.tails import one_sided_levels
 from bayesfit._inference.task import Task
@@ -17,8 +17,6 @@ from bayesfit._multilevel.coordinates import Coordinates, Entries
 from bayesfit._multilevel.given import Given
 from bayesfit._numeric import BoolArray, FloatArray, norm
 from bayesfit.optimize._ascent import ROUND_OFF, Peak, ascend
-
-__all__ = ["Point", "mode", "point_of"]
 
 MOST_STARTS = 3
 """Of the scan's peaks. A likelihood can have one at an sd of zero and another inside."""
