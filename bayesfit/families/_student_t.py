@@ -31,7 +31,7 @@ class StudentT(Family):
 
     Examples
     --------
-    >>> float(StudentT(df=1).distribution(eta=0.0, noise_scale=2.0).cdf(2.0))
+    >>> float(StudentT(df=1).distribution(eta=0.0, noise_scale=2.0).cdf(2.0).round(6))
     0.75
     """
 
