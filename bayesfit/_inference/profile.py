@@ -15,7 +15,6 @@ from bayesfit._inference.modes import DIP
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, quietly
 from bayesfit.optimize import Newton, minimize
-from bayesfit.priors import Flat
 
 KNOTS = 40
 """Values at which the others are fitted. The curve is smooth in the log, and is interpolated."""
@@ -28,11 +27,7 @@ def applies(model: Model, j: int) -> bool:
     function = model.generalised
     if function is None or function.family.has_cut_points or j < model.n_coefficients:
         return False
-    return joint_newton.applies(_without_prior(model))
-
-
-def _without_prior(model: Model) -> Model:
-    return Model.of(model.likelihood, Flat(), model.function)
+    return joint_newton.applies(model.without_prior())
 
 
 @quietly
@@ -43,7 +38,7 @@ def log_likelihood(
 
     It is NaN where it passes the MLE's, as that of Student's t does in its spike at a scale of 0.
     """
-    model, count = _without_prior(model), model.n_coefficients
+    model, count = model.without_prior(), model.n_coefficients
     values = np.maximum(values, LEAST_SHARE * values.max())
     knots = np.geomspace(values.min(), values.max(), KNOTS)
     others = np.delete(np.arange(model.n_auxiliary), j - count)

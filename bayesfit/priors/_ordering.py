@@ -19,7 +19,9 @@ def log_mass_in_order(joint: JointPrior, parameters: ParameterVector) -> Floats:
     for parameter, place in parameters:
         if parameter.support != ORDERED or joint.improper[place].any():
             continue
-        own = joint.restricted(np.isin(np.arange(joint.size), np.arange(joint.size)[place]))
+        is_own = np.zeros(joint.size, bool)
+        is_own[place] = True
+        own = joint.restricted(is_own)
         if own is not None and own.is_independent:  # a joint prior keeps to the order by itself
             marginals = filter(None, map(own.marginal, range(own.size)))
             total = total + np.log(_chance_of_rising(list(marginals)))

@@ -42,12 +42,13 @@ class Weak(_WithUnits):
     - At the columns' means, the predictor is Gaussian about the link of the mean response, with an
       sd of `scale` * s_y.
     - A noise sd is exponential with the mean s_y.
-    - Censored rows understate both. So s_y is then at least 1, and the mean is raised by the ratio
-      of all the rows to those that ended.
 
-    Those follow Gelman, Hill and Vehtari (2020). Other auxiliary parameters keep their defaults,
-    unless the data cannot bound them. They then get a proper prior, which the printed fit shows.
-    To give some parameters other priors, use `ByName({...}, default=Weak())`.
+    Those follow Gelman, Hill and Vehtari (2020). Censored rows understate the mean and the sd, so
+    the mean is then multiplied by the rows over the events, and s_y is at least 1.
+
+    Other auxiliary parameters keep their defaults, unless the data cannot bound them. They then get
+    a proper prior, which the printed fit shows. To give some parameters other priors, use
+    `ByName({...}, default=Weak())`.
 
     Parameters
     ----------
