@@ -12,8 +12,10 @@ from bayesfit._fit.fit import Fit
 if TYPE_CHECKING:
     from bayesfit import plots
     from bayesfit._arviz import to_arviz
+    from bayesfit._comparison.effects import average_effect
     from bayesfit._comparison.groups import contrast, rank_groups
     from bayesfit._comparison.models import bayes_factors, compare
+    from bayesfit._loo.call import loo
     from bayesfit._tuning.sweeps import path, sensitivity
     from bayesfit._tuning.tune import tune
     from bayesfit._tuning.tuning import Tuning
@@ -21,10 +23,12 @@ else:
     # A script that only fits starts sooner if the work around a fit is imported on first use.
     _MODULE_OF = {
         "to_arviz": "_arviz",
+        "average_effect": "_comparison.effects",
         "contrast": "_comparison.groups",
         "rank_groups": "_comparison.groups",
         "bayes_factors": "_comparison.models",
         "compare": "_comparison.models",
+        "loo": "_loo.call",
         "path": "_tuning.sweeps",
         "sensitivity": "_tuning.sweeps",
         "tune": "_tuning.tune",
@@ -52,6 +56,7 @@ __all__ = [
     "ModelError",
     "Note",
     "Tuning",
+    "average_effect",
     "bayes_factors",
     "compare",
     "conjugacy",
@@ -60,6 +65,7 @@ __all__ = [
     "fit",
     "likelihoods",
     "load",
+    "loo",
     "losses",
     "optimize",
     "parameters",

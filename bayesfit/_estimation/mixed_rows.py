@@ -71,7 +71,7 @@ class MixedRows:
         return mixed_function(self.estimation)
 
     @property
-    def _unknown(self) -> FloatArray:
+    def unknown(self) -> FloatArray:
         """NaN for each row, and for each category of an ordinal response."""
         own = self.estimation
         outputs = own.likelihood.output_names(own.data, own.prior)
@@ -81,7 +81,7 @@ class MixedRows:
         """The expected responses, with each effect at its mode. A new group's is zero."""
         point = point_of(estimate)
         if point is None:
-            return self._unknown
+            return self.unknown
         predictors = self.predictors
         if not estimate.has_flag("separation"):  # under which a far predictor is the right one
             predictors = point.problem.coefficients.identified(predictors)
@@ -91,7 +91,7 @@ class MixedRows:
     def predictive(self) -> ArrayDistribution:
         latent = latent_of(self.estimation.posterior)
         if latent is None:
-            return Normal(self._unknown, np.nan)
+            return Normal(self.unknown, np.nan)
         predictors = latent.tails.point.problem.coefficients.identified(self.predictors)
         noise = Noise(np.ravel(self.new.se * np.ones((len(self.new), 1))))
         if latent.is_exact:

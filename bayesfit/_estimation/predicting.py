@@ -70,7 +70,7 @@ def expected(estimation: Estimation, new: NewData, using: str) -> FloatArray:
             return predictive(estimation, new).mean()
     by_row = theta[new.codes] if len(theta) > 1 else theta
     values = likelihood.expected(by_row[None], new, estimation.data)[0]
-    return np.where(_undetermined(estimation, spaces, new)[:, None], np.nan, values)
+    return np.where(undetermined_rows(estimation, spaces, new)[:, None], np.nan, values)
 
 
 def _link(estimation: Estimation) -> str | None:
@@ -104,7 +104,7 @@ def predictive(estimation: Estimation, new: NewData) -> ArrayDistribution:
         from bayesfit._estimation.pooled_rows import pooled_predictive
 
         return pooled_predictive(estimation, new)
-    undetermined = _undetermined(estimation, posterior.spaces, new)
+    undetermined = undetermined_rows(estimation, posterior.spaces, new)
     if estimation.inference.closed_form is not None:
         closed = likelihood.predictive(posterior.for_prediction, new)
         if closed is not None:
@@ -178,7 +178,7 @@ class _Averaging:
         if model.noise is not None:
             found[:] = indices[-1] if model.noise.is_sd else 2 * indices[-1]
         of_coefficients = indices[: model.n_coefficients]
-        design = _design(self.estimation, new)
+        design = design_of(self.estimation, new)
         if model.linear is None or design is None or of_coefficients.min() > 2:
             return found
         space = model.linear.row_space(np.arange(model.n_coefficients))
@@ -196,11 +196,13 @@ def _masked(distribution: ArrayDistribution, undetermined: BoolArray) -> ArrayDi
     return distribution.map(lambda field: np.where(undetermined[:, None], np.nan, field))
 
 
-def _undetermined(estimation: Estimation, spaces: tuple[RowSpace, ...], new: NewData) -> BoolArray:
+def undetermined_rows(
+    estimation: Estimation, spaces: tuple[RowSpace, ...], new: NewData
+) -> BoolArray:
     """Which rows ask about a combination of coefficients that the data could not identify."""
     missed = np.zeros(len(new), bool)
     spaces = tuple(space for space in spaces if len(space.groups))
-    design = _design(estimation, new) if spaces else None
+    design = design_of(estimation, new) if spaces else None
     if design is None:
         return missed
     function = estimation.model.regression
@@ -214,7 +216,7 @@ def _undetermined(estimation: Estimation, spaces: tuple[RowSpace, ...], new: New
     return missed
 
 
-def _design(estimation: Estimation, new: NewData) -> FloatArray | None:
+def design_of(estimation: Estimation, new: NewData) -> FloatArray | None:
     """What one output's coefficients are multiplied by, if the prediction is linear in them."""
     intercept = estimation.likelihood.has_intercept
     if intercept is not None:

@@ -1,6 +1,6 @@
 """The result of a fit."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from typing import TYPE_CHECKING, Any
@@ -41,6 +41,9 @@ _INSTEAD = {
     "partial_fit": "fit.update",
     **dict.fromkeys(("ranef", "random_effects"), "fit.group_effects()"),
     **dict.fromkeys(("fixef", "fe_params", "cov_re"), "fit.summary()"),
+    "get_prediction": "fit.expected(data=...)",
+    "get_margeff": "bayesfit.average_effect(fit, ...)",
+    "loo": "bayesfit.loo(fit)",
     "nobs": "fit.n",
     "llf": "fit.log_likelihood()",
     "sample": "fit.posterior.sample(size)",
@@ -449,6 +452,92 @@ class Fit:
         rows = read_new(self._estimation, given, data, with_noise=True, new_groups=new_groups)
         distribution = predicting.predictive_of(rows)
         return labelled(distribution, predicting.labels_of(self._estimation, rows.position))
+
+    @quietly
+    def expected(
+        self,
+        X: Any = None,
+        *,
+        data: Any = None,
+        trials: Any = None,
+        exposure: Any = None,
+        se: Any = None,
+        by: Any = None,
+        new_groups: bool = False,
+        level: float = 0.95,
+        interval: str = "equal-tailed",
+        posterior: bool = True,
+    ) -> pd.DataFrame:
+        """The expected response with its uncertainty, which leaves out a new row's own noise.
+
+        Parameters
+        ----------
+        X, data, trials, exposure, se, by, new_groups
+            As for `predict`.
+        level, interval, posterior
+            As for `summary`.
+
+        Returns
+        -------
+        DataFrame
+            By row, and by class or column if a response has several, with the columns of
+            `summary`. `mle`, `map` and `mean` are what `predict` gives.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> line = bf.fit(bf.likelihoods.LinearRegression(1), bf.priors.Flat(), [1, 3], X=[0, 1])
+        >>> line.expected([0.5, 3]).round(2)
+           mle  mle_se  map  mean    sd  lower  upper
+        0  2.0    0.71  2.0   2.0  0.71   0.61   3.39
+        1  7.0    3.61  7.0   7.0  3.61  -0.07  14.07
+        """
+        from bayesfit._estimation.derived import Wanted, expected
+
+        given = {"X": X, "trials": trials, "exposure": exposure, "se": se, "by": by}
+        rows = read_new(self._estimation, given, data, new_groups=new_groups)
+        return expected(rows, Wanted(level, interval, posterior))
+
+    @quietly
+    def derive(
+        self,
+        functions: Mapping[Hashable, Callable[..., Any]] | None = None,
+        /,
+        *,
+        level: float = 0.95,
+        interval: str = "equal-tailed",
+        posterior: bool = True,
+        **named: Callable[..., Any],
+    ) -> pd.DataFrame:
+        """The estimates of some functions of the parameters, such as a ratio or an LD50.
+
+        Parameters
+        ----------
+        functions, **named
+            The functions by name, in a mapping or as keywords. Each gets a mapping from the
+            parameters' names to arrays, and returns an array with a value for each entry. If it
+            returns a comparison, `mean` is the probability of that.
+        level, interval, posterior
+            As for `summary`.
+
+        Returns
+        -------
+        DataFrame
+            A row for each group and name, with the columns of `summary`. `mle` and `map` are the
+            function at those estimates, and `mle_se` is by the delta method.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> coin = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(3, 3), [1, 0, 1, 1])
+        >>> coin.derive(odds=lambda p: p["p"] / (1 - p["p"])).round(2)
+                   mle  mle_se   map  mean    sd  lower  upper
+        parameter
+        odds       3.0    3.46  1.67   2.0  1.73   0.43    6.3
+        """
+        from bayesfit._estimation.derived import Wanted, derive
+
+        return derive(self._estimation, functions, named, Wanted(level, interval, posterior))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
         """The natural picture for this fit, as `bayesfit.plots.natural` chooses it.

@@ -55,6 +55,11 @@ class LikelihoodFunction:
         """The MLE, if it has a formula."""
         return None
 
+    def mle_steps(self, mle: Estimate) -> FloatArray:
+        """The `steps` of that formula. By default the parameters' errors are independent."""
+        errors = np.broadcast_to(mle.se, self.shape)
+        return errors[:, None] * np.eye(self.parameters.size)
+
     def starts(self) -> FloatArray:
         """For one group, points inside the support at which a search can begin, the best first."""
         raise NotImplementedError
@@ -134,6 +139,11 @@ class LikelihoodFunction:
     def is_population(self) -> bool:
         """Whether it is that of a conjugate population, with the groups integrated out."""
         return False
+
+    @property
+    def totals(self) -> tuple[FloatArray, FloatArray]:
+        """What each group adds to a conjugate population: its counts, and their exposure."""
+        raise NotImplementedError
 
     def default_priors(self, named: Collection[Hashable]) -> Mapping[Hashable, Prior]:
         """For parameters that are not left flat when a prior names only these others."""

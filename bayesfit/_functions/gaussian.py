@@ -94,6 +94,11 @@ class Variance(_Gaussian):
     def log_likelihood(self, theta: FloatArray) -> FloatArray:
         return self.log_likelihood_at(self.mean, self._variance_at(theta))
 
+    @property
+    def totals(self) -> tuple[FloatArray, FloatArray]:
+        """A precision is a rate, to which each row adds half an event."""
+        return self.n[:, None] / 2, self.squares_about(self.mean) / 2
+
     def starts(self) -> FloatArray:
         squares = self.squares_about(self.mean)[0] or 1.0
         variance = np.array([[squares / max(self.n[0], 1)]])

@@ -163,11 +163,7 @@ class Linear(LeastSquaresFunction):
             return Estimate(np.full(self.shape, np.nan), flags=(Flag("too_large", message),))
         solution, unit_se, rss, _, space = self.least_squares
         unknown = space.unknown(solution.shape)
-        if self.sd is None:
-            unbiased_variance = rss / np.maximum(self.residual_df(), 0)
-            se = np.sqrt(unbiased_variance)[:, None] * unit_se
-        else:
-            se = self.sd * unit_se
+        se = unit_se * (self._unbiased_sd[:, None] if self.sd is None else self.sd)
         value = np.where(unknown, np.nan, solution)
         se = np.where(unknown, np.nan, se)
         flags = self.no_data() + self.unidentified(unknown, "MLE")
@@ -180,6 +176,33 @@ class Linear(LeastSquaresFunction):
             message = "The model fits y exactly, so the noise variance is zero."
             flags += flag("exact_fit", noise == 0, message)
         return Estimate(value, se, flags, solution=solution, spaces=(space,))
+
+    def unit_steps(self) -> FloatArray:
+        """By group, rows S for which S'S is the inverse of X'X, within what is identified."""
+        root = self.factor.uncentred(self.intercept)
+        space = self.least_squares.space
+        count = len(self.coefficients)
+        regular = np.setdiff1d(np.arange(len(root)), space.groups)
+        steps = np.zeros((len(root), count, count))
+        steps[regular] = np.linalg.inv(triangle(root[regular, :, :-1])).mT
+        directions, _ = _orthonormal_in(space, root)
+        steps[space.groups, : directions.shape[-1]] = directions.mT
+        return steps
+
+    def mle_steps(self, mle: Estimate) -> FloatArray:
+        if self.too_wide:
+            return np.full((len(self.n), 1, self.parameters.size), np.nan)
+        if self.sd is not None:
+            return self.sd * self.unit_steps()
+        steps = np.pad(
+            self._unbiased_sd[:, None, None] * self.unit_steps(), [(0, 0), (0, 1), (0, 1)]
+        )
+        steps[:, -1, -1] = np.asarray(mle.se)[:, -1]
+        return steps
+
+    @property
+    def _unbiased_sd(self) -> FloatArray:
+        return np.sqrt(self.least_squares.rss / np.maximum(self.residual_df(), 0))
 
 
 class KnownNoise(Linear):
@@ -212,19 +235,22 @@ def _solve_in(space: RowSpace, root: FloatArray) -> tuple[FloatArray, FloatArray
     """
     design = root[space.groups, :, :-1]
     y = root[space.groups, :, -1]
-    directions = space.basis.mT / space.scale[..., None]
-    images = design @ directions
-    lengths = norm(images, axis=1)[:, None]
-    lengths[lengths == 0] = np.inf  # the basis is padded with zeros, which must stay zeros
-    directions = directions / lengths
-    orthonormal = images / lengths
-
+    directions, orthonormal = _orthonormal_in(space, root)
     solution = np.zeros(space.scale.shape)
     for _ in range(PROJECTIONS):
         residuals = y - apply(design, solution)
         solution += apply(directions, apply(orthonormal.mT, residuals))
     rss = norm(y - apply(design, solution)) ** 2
     return solution, norm(directions), rss
+
+
+def _orthonormal_in(space: RowSpace, root: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Columns that span the row space, and the orthonormal ones to which the design maps them."""
+    directions = space.basis.mT / space.scale[..., None]
+    images = root[space.groups, :, :-1] @ directions
+    lengths = norm(images, axis=1)[:, None]
+    lengths[lengths == 0] = np.inf  # the basis is padded with zeros, which must stay zeros
+    return directions / lengths, images / lengths
 
 
 def _is_round_off(rss: FloatArray, root: FloatArray, solution: FloatArray) -> BoolArray:

@@ -58,6 +58,9 @@ class MeanVector(_Multivariate):
         se = np.sqrt(diagonal(self.cov) / self.n[:, None])
         return Estimate(self.mean, flags=self.no_data()).with_se(se)
 
+    def mle_steps(self, mle: Estimate) -> FloatArray:
+        return cholesky(self.cov).T / np.sqrt(self.n)[:, None, None]
+
     def log_likelihood(self, theta: FloatArray) -> FloatArray:
         return self._log_likelihood(theta, self.cov)
 
@@ -115,6 +118,20 @@ class MeanCovariance(_Multivariate):
         message = "The rows lie in a plane, so the covariance's MLE is singular."
         flags = self.no_data() + flag("exact_fit", is_singular, message)
         return Estimate(pack(self.mean, cov), pack(mean_se, cov_se), flags)
+
+    def mle_steps(self, mle: Estimate) -> FloatArray:
+        """The means are independent of the covariance, and vary along each row a of its root.
+
+        The covariance varies along (a b' + b a') / sqrt(2 n), for each ordered pair of those rows.
+        """
+        n = self.n[:, None, None]
+        root = self.statistics.root / np.sqrt(n)
+        groups, height, size = root.shape
+        products = np.einsum("gai,gbj->gabij", root, root).reshape(groups, -1, size, size)
+        of_cov = (products + products.mT) / np.sqrt(2 * n[..., None])
+        along_means = pack(root / np.sqrt(n - 1), np.zeros((groups, height, size, size)))
+        along_cov = pack(np.zeros((groups, height**2, size)), of_cov)
+        return np.concatenate([along_means, along_cov], axis=1)
 
     def log_likelihood(self, theta: FloatArray) -> FloatArray:
         mean, cov = unpack(theta, self.size)

@@ -121,6 +121,8 @@ class RowSpace:
     def misses(self, design: NDArray[np.floating], codes: IntArray) -> BoolArray:
         """Marks the rows whose prediction is not identified. `codes` gives each row's group."""
         missed = np.zeros(len(codes), bool)
+        if not len(self.groups):
+            return missed
         at_risk = np.flatnonzero(np.isin(codes, self.groups))
         _, height, width = self.basis.shape
         for part in slices(len(at_risk), BLOCK_CELLS / max(1, height * width)):

@@ -31,6 +31,10 @@ class Counted(LikelihoodFunction):
         return self.statistics.log_likelihood(theta)
 
     @property
+    def totals(self) -> tuple[FloatArray, FloatArray]:
+        return self.statistics.counts, self.statistics.exposure
+
+    @property
     def jeffreys_shapes(self) -> FloatArray:
         """As one row, with an entry for each count."""
         return np.broadcast_to(self.jeffreys, (1, self.statistics.counts.shape[1]))
@@ -50,6 +54,13 @@ class Shares(Counted):
     def mle(self) -> Estimate:
         p = self.statistics.rates
         return self._estimate(p, p * (1 - p))
+
+    def mle_steps(self, mle: Estimate) -> FloatArray:
+        """The covariance (diag(p) - p p') / n is the sum of p_k (e_k - p)(e_k - p)' / n."""
+        p = self.statistics.rates
+        sizes = np.sqrt(p / self.statistics.exposure[:, None])
+        steps = sizes[..., None] * (np.eye(p.shape[1]) - p[:, None])
+        return steps[..., : self.parameters.size]
 
     def starts(self) -> FloatArray:
         """Laplace's rule of succession, which is never on an edge."""

@@ -9,7 +9,7 @@ import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._functions.rank import RowSpace
-from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray
+from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray, norm
 from bayesfit.optimize import Result
 
 Figure = TypeVar("Figure", int, float)
@@ -194,6 +194,11 @@ class Estimate:
     """Its value there, if the parameters as they are reported would give it with fewer digits."""
     is_regular: bool = True
     """False at an edge or a kink of a user's density, where the curvature means nothing."""
+    steps: FloatArray | None = None
+    """By group, rows S for which S'S is the covariance behind `se`, if a search gave that.
+
+    Each row is a step of one standard error, in a direction that is independent of the others.
+    """
 
     @property
     def best(self) -> FloatArray:
@@ -212,7 +217,11 @@ class Estimate:
 
     def with_se(self, errors: Floats) -> "Estimate":
         """With standard errors for those values that are finite."""
-        return replace(self, se=np.where(np.isfinite(self.value), errors, np.nan))
+        return replace(self, se=np.where(np.isfinite(self.value), errors, np.nan), steps=None)
+
+    def with_steps(self, steps: FloatArray) -> "Estimate":
+        """With the covariance S'S of one group. A parameter without an error has NaN in S."""
+        return replace(self.with_se(norm(steps, axis=0)), steps=steps[None])
 
     def as_map(self) -> "Estimate":
         """The MLE as the MAP under a flat prior. Unlike a missing MLE, a missing MAP warns."""
@@ -222,6 +231,18 @@ class Estimate:
             concerned = is_missing if own.groups is None else is_missing[own.groups]
             flags.append(own._replace(warn=own.warn or bool(concerned.any())))
         return replace(self, flags=tuple(flags))
+
+
+def no_steps(size: int) -> FloatArray:
+    """Those of an estimate that has no standard errors."""
+    return np.full((1, size), np.nan)
+
+
+def without_held(steps: FloatArray) -> FloatArray:
+    """With NaN for the parameters that no step moves, since they are held on a bound."""
+    if not len(steps):
+        return no_steps(steps.shape[1])
+    return np.where(np.any(steps, axis=0), steps, np.nan)
 
 
 class Evidence(NamedTuple):

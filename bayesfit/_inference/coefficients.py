@@ -17,7 +17,7 @@ from bayesfit._inference.identifiability import (
     with_ties,
 )
 from bayesfit._inference.modes import OtherModes, is_beyond_ridge, totals
-from bayesfit._inference.report import Descent, absent, report, standard_errors
+from bayesfit._inference.report import Descent, absent, error_steps, report
 from bayesfit._inference.search import descend, descend_from_users, search
 from bayesfit._inference.starts import users_coefficients
 from bayesfit._inference.task import Task
@@ -38,7 +38,7 @@ def mode(task: Task) -> Estimate:
     estimate = report(model, descent, np.zeros(0))
     if not model.joint.is_flat:
         return estimate
-    return estimate.with_se(standard_errors(model, descent))
+    return estimate.with_steps(error_steps(model, descent))
 
 
 def too_many(task: Task) -> Estimate:

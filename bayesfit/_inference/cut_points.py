@@ -110,9 +110,10 @@ def padded(model: Model, estimate: Found, seen: IntArray) -> Found:
     place = np.searchsorted(seen, np.arange(model.n_auxiliary), side="right")
 
     def spread_out(values: FloatArray, ends: tuple[float, float]) -> FloatArray:
-        row = np.broadcast_to(values, estimate.value.shape)[0]
-        cuts = np.concatenate([ends[:1], row[count:], ends[1:]])
-        return np.append(row[:count], cuts[place])[None]
+        rows = values + np.zeros(estimate.value.shape)
+        lowest, highest = (np.full((*rows.shape[:-1], 1), end) for end in ends)
+        cuts = np.concatenate([lowest, rows[..., count:], highest], axis=-1)
+        return np.concatenate([rows[..., :count], cuts[..., place]], axis=-1)
 
     value = spread_out(estimate.value, (-np.inf, np.inf))
     classes = _classes(model)
@@ -126,6 +127,7 @@ def padded(model: Model, estimate: Found, seen: IntArray) -> Found:
         estimate,
         value=value,
         se=spread_out(np.asarray(estimate.se), (np.nan, np.nan)),
+        steps=None if estimate.steps is None else spread_out(estimate.steps, (np.nan, np.nan)),
         solution=spread_out(estimate.best, (-FAR, FAR)),
         flags=(*estimate.flags, Flag("boundary", message, warn=bool(is_at_end))),
         local_modes=None,
@@ -155,7 +157,7 @@ def _of_full_categories(task: Task) -> Estimate | None:
         diagnostic=limits.diagnostic,
         solution=solution,
     )
-    return estimate.with_se(far.standard_errors(far.n_level)) if model.joint.is_flat else estimate
+    return estimate.with_steps(far.error_steps(far.n_level)) if model.joint.is_flat else estimate
 
 
 def _as_logistic(model: Model) -> Model:

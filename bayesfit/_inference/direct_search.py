@@ -15,7 +15,7 @@ from bayesfit._inference import edges
 from bayesfit._inference.climb import InWidths, Maximum, Surface, climb, merit
 from bayesfit._inference.edge_probes import reaches_at
 from bayesfit._inference.irregular import UNBOUNDED, at_pole, with_note_on_pole, with_notes_on_peak
-from bayesfit._inference.maxima import limits_of, standard_errors_at, surface_of
+from bayesfit._inference.maxima import error_steps_at, limits_of, surface_of
 from bayesfit._inference.modes import (
     DIP,
     Costs,
@@ -78,7 +78,7 @@ def mode(task: Task) -> Estimate:
     )
     if model.joint.is_flat:
         held = replace(best, limits=np.where(best.is_on_edge, np.inf, best.limits))
-        estimate = estimate.with_se(standard_errors_at(model, best.z, held))
+        estimate = estimate.with_steps(error_steps_at(model, best.z, held))
     estimate = with_notes_on_peak(model, estimate, best)
     if others.unbounded is not None:
         estimate = with_note_on_pole(model, estimate, others.unbounded)

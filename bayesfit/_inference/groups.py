@@ -23,6 +23,7 @@ def join_estimates(function: LikelihoodFunction, parts: Sequence[Estimate]) -> E
         diagnostic=Diagnostic.worst([part.diagnostic for part in parts], function.groups),
         solution=_join_rows([part.for_prediction for part in parts], function.shape),
         spaces=_join_spaces(part.spaces for part in parts),
+        steps=_join_steps(parts, function.shape),
     )
 
 
@@ -63,6 +64,19 @@ def _join_rows(by_group: Sequence[Floats], shape: tuple[int, int]) -> FloatArray
     for group, row in enumerate(by_group):
         table[group : group + 1] = row
     return table
+
+
+def _join_steps(parts: Sequence[Estimate], shape: tuple[int, int]) -> FloatArray | None:
+    """A group that has fewer steps than another gets steps of zero, and one without any NaN."""
+    found = {group: part.steps[0] for group, part in enumerate(parts) if part.steps is not None}
+    if not found:
+        return None
+    groups, size = shape
+    steps = np.full((groups, max(map(len, found.values())), size), np.nan)
+    for group, own in found.items():
+        steps[group] = 0
+        steps[group, : len(own)] = own
+    return steps
 
 
 def _join_flags(by_group: Iterable[tuple[Flag, ...]]) -> tuple[Flag, ...]:

@@ -18,7 +18,7 @@ import numpy as np
 from bayesfit._errors import listing
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.guesses import some_rows
-from bayesfit._functions.results import Estimate, Flag
+from bayesfit._functions.results import Estimate, Flag, without_held
 from bayesfit._functions.row_cost import auxiliary_guess
 from bayesfit._inference.coefficients import find_coefficients
 from bayesfit._inference.elemental import elemental_starts
@@ -30,7 +30,7 @@ from bayesfit._inference.starts import users_point
 from bayesfit._inference.task import Task
 from bayesfit._model.joint_objective import JointObjective
 from bayesfit._model.model import Model
-from bayesfit._numeric import BoolArray, FloatArray, norm
+from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit.optimize import Newton, Result, Step, minimize
 
 MOST_COEFFICIENTS = 1500
@@ -104,15 +104,14 @@ class Peak:
         scaled = np.nan_to_num(self.information / self.scale / self.scale[:, None])
         return int(np.count_nonzero(np.linalg.eigvalsh(scaled) < LEAST_EIGENVALUE))
 
-    def standard_errors(self, lost: int) -> FloatArray:
+    def error_steps(self, lost: int) -> FloatArray:
         """By the delta method. `lost` directions are not identified, and a held value has none."""
         objective, x, count = self.objective, self.run.x, self.objective.count
         steps = covariance_steps(self.information, self.scale, lost)
         ahead = objective.auxiliary_values(x + SMALL_STEP * steps)
         behind = objective.auxiliary_values(x - SMALL_STEP * steps)
         of_coefficients = objective.conditional.uncentre_steps(steps[:, :count])
-        errors = norm(np.hstack([of_coefficients, (ahead - behind) / (2 * SMALL_STEP)]), axis=0)
-        return np.where(errors > 0, errors, np.nan)
+        return without_held(np.hstack([of_coefficients, (ahead - behind) / (2 * SMALL_STEP)]))
 
 
 def applies(model: Model) -> bool:
@@ -154,7 +153,7 @@ def _estimate_at(task: Task, peak: Peak) -> Estimate:
         descent = find_coefficients(task, auxiliary, found=(run, OtherModes()))
     estimate = report(model, descent, auxiliary)
     if model.joint.is_flat and descent.n_unidentified < len(peak.run.x):
-        estimate = estimate.with_se(peak.standard_errors(descent.n_unidentified))
+        estimate = estimate.with_steps(peak.error_steps(descent.n_unidentified))
     return _with_limits(model, estimate, peak)
 
 

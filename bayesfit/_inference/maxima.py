@@ -6,11 +6,11 @@ import numpy as np
 
 from bayesfit._differences import LogDensity
 from bayesfit._errors import listing
-from bayesfit._functions.results import Flag
+from bayesfit._functions.results import Flag, no_steps, without_held
 from bayesfit._inference.climb import Maximum, Surface
 from bayesfit._inference.report import coefficient_scale, covariance_steps, status_flags
 from bayesfit._model.model import Model
-from bayesfit._numeric import BoolArray, FloatArray, norm
+from bayesfit._numeric import BoolArray, FloatArray
 
 SMALL_STEP = 1e-3
 """In standard errors. The map from coordinates to parameters is linear over it to six digits."""
@@ -96,7 +96,7 @@ def _exact_fit(
     return np.full(len(theta), np.nan), (Flag("exact_fit", message, warn=True),)
 
 
-def standard_errors_at(model: Model, z: FloatArray, maximum: Maximum, lost: int = 0) -> FloatArray:
+def error_steps_at(model: Model, z: FloatArray, maximum: Maximum, lost: int = 0) -> FloatArray:
     """From the observed information in z, and by the delta method in the parameters.
 
     A parameter on a bound has none, and is held there. `lost` directions are not identified.
@@ -106,17 +106,22 @@ def standard_errors_at(model: Model, z: FloatArray, maximum: Maximum, lost: int 
     information = model.information(z, jacobian=False)[np.ix_(free, free)]
     is_regular = maximum.run.converged and not np.isnan(maximum.limits).any()
     if maximum.is_unbounded or not is_regular or not np.isfinite(information).all():
-        return np.full(model.parameters.size, np.nan)
+        return no_steps(model.parameters.size)
     scale = 1 / maximum.widths
     if count:
         conditional = model.conditional(model.transform.constrain(z)[count:])
         scale = np.append(coefficient_scale(conditional), scale)
     steps = np.zeros((free.sum() - lost, len(z)))
     steps[:, free] = covariance_steps(information, scale[free], lost)
+    return without_held(in_parameters(model, z, steps))
+
+
+def in_parameters(model: Model, z: FloatArray, steps: FloatArray) -> FloatArray:
+    """The changes in the parameters, to first order, that some steps from z amount to."""
+    count = model.n_coefficients
     ahead = model.transform.constrain(z + SMALL_STEP * steps)
     behind = model.transform.constrain(z - SMALL_STEP * steps)
     changes = (ahead - behind) / (2 * SMALL_STEP)
     if count:  # exactly, since a far origin would cost the difference its digits
-        changes[:, :count] = conditional.uncentre_steps(steps[:, :count])
-    errors = norm(changes, axis=0) if len(changes) else np.zeros(model.parameters.size)
-    return np.where(errors > 0, errors, np.nan)
+        changes[:, :count] = model.conditional().uncentre_steps(steps[:, :count])
+    return changes

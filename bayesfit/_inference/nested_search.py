@@ -22,7 +22,7 @@ from bayesfit._functions.results import Estimate
 from bayesfit._inference.climb import Maximum, climb, known_peak, merit
 from bayesfit._inference.coefficients import find_coefficients
 from bayesfit._inference.curves.objective import CurveObjective
-from bayesfit._inference.maxima import limits_of, standard_errors_at, surface_of
+from bayesfit._inference.maxima import error_steps_at, limits_of, surface_of
 from bayesfit._inference.modes import (
     DIP,
     RIVAL,
@@ -86,7 +86,7 @@ def mode(task: Task) -> Estimate:
         diagnostic = replace(diagnostic, status=maximum.run.status)
     estimate = replace(estimate, value=value, flags=of_descent + flags, diagnostic=diagnostic)
     if model.joint.is_flat and count <= MOST_DENSE_COLUMNS:
-        estimate = estimate.with_se(standard_errors_at(model, z, maximum, descent.n_unidentified))
+        estimate = estimate.with_steps(error_steps_at(model, z, maximum, descent.n_unidentified))
     if maximum.is_unbounded:
         return without_noise(model, estimate)
     if descent.unidentified is not None:

@@ -13,7 +13,7 @@ import numpy as np
 from bayesfit._functions.base import noise_mle
 from bayesfit._functions.results import Estimate, Flag
 from bayesfit._inference.coefficients import find_coefficients
-from bayesfit._inference.report import Descent, absent, report, standard_errors
+from bayesfit._inference.report import Descent, absent, error_steps, report
 from bayesfit._inference.search import descend, search
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
@@ -81,7 +81,7 @@ def mode(task: Task) -> Estimate:
         estimate = replace(estimate, flags=(*estimate.flags, exact))
     if not model.joint.is_flat:
         return estimate
-    return estimate.with_se(_standard_errors(model, descent, best, noise.is_sd))
+    return estimate.with_steps(_error_steps(model, descent, best, noise.is_sd))
 
 
 def _has_rows(noise: Noise) -> bool:
@@ -105,15 +105,15 @@ def _squares(noise: Noise, descent: Descent) -> float:
     return 2 * objective.cost.evaluate(z)[0]
 
 
-def _standard_errors(
-    model: Model, descent: Descent, variance: FloatArray, as_sd: bool
-) -> FloatArray:
+def _error_steps(model: Model, descent: Descent, variance: FloatArray, as_sd: bool) -> FloatArray:
     """The coefficients' use the unbiased variance, RSS / (n - p), as is the custom."""
     n = model.function.n
     df = np.maximum(n - model.n_coefficients + descent.n_unidentified, 0)
-    at_unit_noise = standard_errors(model, descent)
+    at_unit_noise = error_steps(model, descent)
     _, of_noise = noise_mle(variance, n, as_sd)
-    return np.append(at_unit_noise * np.sqrt(variance * n / df), of_noise)
+    steps = np.pad(at_unit_noise * np.sqrt(variance * n / df), (0, 1))
+    steps[-1, -1] = of_noise.item()
+    return steps
 
 
 class _Point(NamedTuple):

@@ -7,14 +7,14 @@ import numpy as np
 
 from bayesfit._errors import listing
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
-from bayesfit._functions.results import Diagnostic, Estimate, Flag
+from bayesfit._functions.results import Diagnostic, Estimate, Flag, no_steps
 from bayesfit._inference.curves.objective import CurveObjective
 from bayesfit._inference.identifiability import Identifiability
 from bayesfit._inference.modes import OtherModes, with_other_modes
 from bayesfit._inference.noise_modes import with_own_noise
 from bayesfit._model.conditional import Conditional
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray, norm
+from bayesfit._numeric import FloatArray
 from bayesfit.optimize import Result
 
 NO_LOSS = 1e-9
@@ -184,21 +184,21 @@ def coefficient_scale(objective: Conditional) -> FloatArray:
     return np.sqrt(np.where(curvature > 0, curvature, 1))
 
 
-def standard_errors(model: Model, descent: Descent) -> FloatArray:
+def error_steps(model: Model, descent: Descent) -> FloatArray:
     """Of the coefficients' MLE at the objective's own auxiliary parameters, held fixed.
 
-    They are the roots of the diagonal of the inverse of the observed information.
+    They are rows S with S'S the inverse of the observed information.
     """
     objective, z, lost = descent.constrained, descent.run.x, descent.n_unidentified
     is_computable = len(z) <= MOST_DENSE_COLUMNS and np.isfinite(z).all() and lost < len(z)
     if not is_computable or not model.function.is_likelihood:
-        return np.full(len(z), np.nan)
+        return no_steps(len(z))
     if model.curve is not None:  # J'J would have half the digits of J, which are few enough
         curve = CurveObjective.of(objective)
         local = curve.at(z)
         singular, directions = local.spectrum(local.scale > 0)
         steps = (directions / singular[:, None])[: len(z) - lost]
-        return np.where(local.scale > 0, norm(steps, axis=0) * np.sqrt(objective.weight), np.nan)
+        return np.where(local.scale > 0, steps * np.sqrt(objective.weight), np.nan)
     information = objective.hessian(z) / objective.weight
     steps = covariance_steps(information, coefficient_scale(objective), lost)
-    return norm(objective.uncentre_steps(steps), axis=0)
+    return objective.uncentre_steps(steps)

@@ -72,6 +72,11 @@ class Coefficients:
     def beta(self, gamma: FloatArray) -> FloatArray:
         return self.centre + gamma @ self.basis.T
 
+    def gamma(self, beta: FloatArray) -> FloatArray:
+        """The reverse, for one beta."""
+        is_used = self.basis.any(1)
+        return np.asarray(np.linalg.solve(self.basis[is_used], (beta - self.centre)[is_used]))
+
     @cached_property
     def to_c(self) -> FloatArray:
         return self.function.to_whitened @ self.basis

@@ -192,11 +192,14 @@ class Mixed(LikelihoodFunction):
         """Its mean."""
         raise NotImplementedError
 
+    def inner(self, theta: FloatArray) -> tuple[FloatArray, Spread]:
+        """One vector of the parameters as they are reported, as the c and the spread of a node."""
+        beta, rest = np.split(theta, [self.n_coefficients])
+        return (self.to_whitened @ (beta - self.origin))[None], self.spread_at(rest)
+
     def log_likelihood(self, theta: FloatArray) -> FloatArray:
         values = []
         for point in theta.reshape(-1, self.parameters.size):
-            beta, rest = np.split(point, [self.n_coefficients])
-            c = (self.to_whitened @ (beta - self.origin))[None]
-            spread = self.spread_at(rest)
+            c, spread = self.inner(point)
             values.append(self.marginal().refined(c, spread)(c, spread, False)[0])
         return np.reshape(values, theta.shape[:-1])

@@ -57,4 +57,4 @@ def of_variances(function: Variance, prior: Hierarchical) -> Pooling:
     peak = np.nan_to_num(function.log_likelihood_at(function.mean, squares / function.n))
     kind = populations.InverseGammaPopulation
     mean = Parameter("mean", SCALE)
-    return _conjugate(kind, mean, prior, function.n[:, None] / 2, squares / 2, peak)
+    return _conjugate(kind, mean, prior, *function.totals, peak)

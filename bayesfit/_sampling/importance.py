@@ -13,6 +13,7 @@ from scipy import special
 from bayesfit._differences import LogDensity
 from bayesfit._numeric import LOG_2PI, FloatArray
 from bayesfit._sampling.normals import Normals
+from bayesfit._sampling.pareto import MOST_PARETO_K, NEGLIGIBLE_LOG_RANGE, pareto_k
 from bayesfit._sampling.proposal import StudentMixture
 
 # Checking a normal approximation
@@ -23,12 +24,6 @@ MOST_LOG_WEIGHT_SD = 0.5
 """Log weights that vary by more show at once that the normal is a poor fit."""
 MOST_SHIFT = 0.03
 """The normal stands only if reweighting moves no mean, and no sd, by more than this many sds."""
-MOST_PARETO_K = 0.7
-"""With a heavier tail of weights, importance sampling is unreliable (Vehtari et al., 2024)."""
-NEGLIGIBLE_LOG_RANGE = 1.0
-"""Log weights within this range have no tail to speak of, whatever its fitted shape."""
-LEVEL_TAIL = 0.5
-"""A tail that starts at over this share of the largest weight is level, and not a spike."""
 
 # Bridge sampling
 
@@ -44,33 +39,6 @@ REFITS = 2
 """Of the t. Each keeps a little of the last, and the first is only the mode's curvature."""
 BRIDGE_ITERATIONS = 100
 """Of the fixed point. It settles in far fewer, but they cost nothing beside the log densities."""
-
-
-def pareto_k(log_weights: FloatArray) -> float:
-    """The shape k of a generalised Pareto distribution fitted to the largest weights.
-
-    The weights have a finite variance if k < 1/2, and a finite mean if k < 1. As in Pareto
-    smoothing (Vehtari et al., 2024), the tail is the largest min(S / 5, 3 sqrt(S)) of S weights,
-    and k is shrunk towards 1/2 as if by 10 more of them.
-
-    The fit is that of Zhang and Stephens (2009). Given theta = -k / scale, the best k is the mean
-    of log(1 - theta x). So theta is averaged over a grid, weighted by its profile likelihood.
-    """
-    size = int(min(len(log_weights) / 5, 3 * np.sqrt(len(log_weights))))
-    largest = np.exp(np.sort(log_weights)[-size - 1 :] - log_weights.max())
-    threshold = largest[0]
-    excess = largest[1:] - threshold
-    quartile = excess[int(size / 4 + 0.5) - 1]
-    if not quartile > 0:  # the weights are tied: all about equal, or else zero but for a few
-        return 0.0 if threshold > LEVEL_TAIL else np.inf
-    grid_size = 30 + int(np.sqrt(size))
-    midpoints = np.arange(grid_size) + 0.5
-    thetas = 1 / excess[-1] + (1 - np.sqrt(grid_size / midpoints)) / (3 * quartile)
-    shapes = np.log1p(-thetas[:, None] * excess).mean(axis=1)
-    log_profile = size * (np.log(-thetas / shapes) - shapes - 1)
-    theta = special.softmax(log_profile) @ thetas
-    k = np.log1p(-theta * excess).mean()
-    return float((size * k + 10 * 0.5) / (size + 10))
 
 
 class NormalCheck(NamedTuple):

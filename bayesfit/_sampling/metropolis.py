@@ -11,8 +11,8 @@ from scipy import special
 
 from bayesfit._differences import LogDensity
 from bayesfit._numeric import BoolArray, FloatArray, IntArray
-from bayesfit._sampling.importance import pareto_k
 from bayesfit._sampling.normals import Normals
+from bayesfit._sampling.pareto import pareto_k
 from bayesfit._sampling.proposal import StudentMixture
 
 CHAINS = 32

@@ -11,6 +11,11 @@ from bayesfit._statistics.pearson import Pearson
 Matrix: TypeAlias = Any
 """A float array or one of SciPy's sparse arrays, which are untyped."""
 
+SAME_TERMS = 1e-10
+"""The relative difference allowed between two sums of up to 1e10 terms, in different orders."""
+FAR_ORIGIN = 1e-4
+"""Of a mean, in the scale of its column's round-off. Values far from zero have fewer digits."""
+
 
 @dataclass(frozen=True, eq=False)
 class Statistics:
@@ -53,6 +58,14 @@ class Statistics:
         """For each group, about how large its measurements are. Empty where that does not apply."""
         return np.zeros(0)
 
+    def comparable(self, groups: int) -> "Statistics":
+        """In a form that does not depend on the order of the rows."""
+        return self
+
+    def matches(self, other: Self) -> bool:
+        """Whether two that are `comparable` could come from the same rows, but for round-off."""
+        raise NotImplementedError
+
     def pearson(self) -> Pearson | None:
         """How much the rows vary about their group's MLE, if that can be told from these."""
         return None
@@ -68,6 +81,11 @@ def take(array: FloatArray, index: IntArray, axis: int) -> FloatArray:
     taken = array.take(index, axis)
     np.moveaxis(taken, axis, 0)[np.flatnonzero(index < 0)] = 0
     return taken
+
+
+def are_close(first: Floats, second: Floats, scale: Floats) -> bool:
+    """Whether two sums of the same terms differ by no more than the round-off at this scale."""
+    return bool(np.all(np.abs(first - second) <= SAME_TERMS * scale))
 
 
 def ratio(top: Floats, bottom: Floats) -> FloatArray:

@@ -9,7 +9,7 @@ from scipy import special
 
 from bayesfit._data.batch import Batch
 from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray, deviance, slices
-from bayesfit._statistics.base import Statistics, ratio, take
+from bayesfit._statistics.base import Statistics, are_close, ratio, take
 
 LEAST_RATE = 1e-300
 """Stands in for a rate of zero, whose count is zero too, so that 0 log 0 comes out as 0."""
@@ -119,6 +119,15 @@ class Counts(Statistics):
     def weighted(self, weight: float) -> Self:
         counts, exposure = weight * self.counts, weight * self.exposure
         return replace(self, counts=counts, exposure=exposure, peak=weight * self.peak)
+
+    def matches(self, other: Self) -> bool:
+        """The peak tells apart rows that have the same totals."""
+        size = self.counts.sum(1)
+        return (
+            are_close(self.counts, other.counts, self.counts)
+            and are_close(self.exposure, other.exposure, self.exposure)
+            and are_close(self.peak, other.peak, abs(self.peak) + size)
+        )
 
     def sizes(self) -> FloatArray:
         return self.exposure

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from bayesfit._numeric import FloatArray, IntArray, apply, triangle
-from bayesfit._statistics.base import Matrix, Statistics, ratio, take
+from bayesfit._numeric import EPS, FloatArray, IntArray, apply, triangle
+from bayesfit._statistics.base import FAR_ORIGIN, Matrix, Statistics, are_close, ratio, take
 from bayesfit._statistics.refine import refined_solution, two_sum
 from bayesfit._statistics.stacks import StackReader, stacks
 
@@ -156,6 +156,19 @@ class TriangularFactor(Statistics):
         solution = self.solution.copy()
         solution[:, -1] *= weight  # the RSS
         return replace(self, n=weight * self.n, root=np.sqrt(weight) * self.root, solution=solution)
+
+    def matches(self, other: Self) -> bool:
+        """The roots of one scatter may differ, so it is the scatter that is compared."""
+        sds = np.sqrt(ratio((self.root**2).sum(1), self.n[:, None]))
+        errors = sds + FAR_ORIGIN * abs(self.mean)
+        scale = self.n[:, None, None] * errors[:, :, None] * errors[:, None, :]
+        scatter, other_scatter = (own.root.mT @ own.root for own in (self, other))
+        of_products = self.n[:, None, None] * sds[:, :, None] * errors[:, None, :]
+        return (
+            are_close(self.n, other.n, self.n)
+            and are_close(self.mean, other.mean, errors)
+            and are_close(scatter, other_scatter, of_products + of_products.mT + EPS * scale)
+        )
 
     def sizes(self) -> FloatArray:
         spread = abs(self.root[..., -1]).max(1, initial=0)

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayesfit._data.batch import Batch
 from bayesfit._numeric import FloatArray, Floats
-from bayesfit._statistics.base import Statistics, ratio
+from bayesfit._statistics.base import FAR_ORIGIN, Statistics, are_close, ratio
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +69,14 @@ class Moments(Statistics):
             n=weight * self.n,
             squares=weight * self.squares,
             log_jacobian=weight * self.log_jacobian,
+        )
+
+    def matches(self, other: Self) -> bool:
+        scale = np.sqrt(ratio(self.squares, self.n)) + FAR_ORIGIN * abs(self.mean)
+        return (
+            are_close(self.n, other.n, self.n)
+            and are_close(self.mean, other.mean, scale)
+            and are_close(self.squares, other.squares, self.n * scale**2)
         )
 
     def sizes(self) -> FloatArray:

@@ -139,6 +139,10 @@ class Rows(Statistics):
         """The sufficient statistic of a linear model."""
         return self.total(partial(_factor, groups), TriangularFactor.merge)
 
+    def comparable(self, groups: int) -> TriangularFactor:
+        """The means and cross-products of X, y and the inputs."""
+        return self.map(_with_inputs_as_columns).factor(groups)
+
     def constants(self) -> FloatArray:
         """For each column of X, its value if it has only one, and otherwise NaN."""
         least, negated_most = self.total(_extremes, np.minimum)
@@ -253,6 +257,13 @@ def _factor(groups: int, block: Block) -> TriangularFactor:
     # Add back the block's origin: not to y, which has none, nor to a group without rows.
     shift = np.where(n[:, None] > 0, np.append(block.origin, 0), 0.0)
     return replace(factor, origin=factor.origin + shift)
+
+
+def _with_inputs_as_columns(block: Block) -> Block:
+    inputs = [block.inputs[name] for name in sorted(block.inputs)]
+    X = np.column_stack([dense(block.X), *inputs])
+    origin = np.append(block.origin, np.zeros(len(inputs)))
+    return replace(block, X=X, origin=origin, y=block.y.astype(float), inputs={})
 
 
 def _extremes(block: Block) -> FloatArray:

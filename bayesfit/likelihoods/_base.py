@@ -15,7 +15,7 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.scipy_family import as_array_distribution
 from bayesfit._errors import ModelError, show
 from bayesfit._functions.base import LikelihoodFunction
-from bayesfit._functions.by_row import ByRow
+from bayesfit._functions.by_row import ByRow, read_only
 from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._statistics.base import Statistics
 from bayesfit._statistics.reduced import Reduced
@@ -23,6 +23,7 @@ from bayesfit._statistics.rows import Rows
 from bayesfit._values import Value, keep_one_density
 from bayesfit.likelihoods._declared import check_keywords, check_rows
 from bayesfit.likelihoods._inputs import NewData, row_inputs
+from bayesfit.likelihoods._observations import Observations
 from bayesfit.parameters import Parameter
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
@@ -248,6 +249,30 @@ class Likelihood(Value):
     def observed(self, predictive: ArrayDistribution) -> ArrayDistribution:
         """The distribution of y, where the methods above describe a transform of it."""
         return predictive
+
+    # Scoring rows that were observed.
+
+    def log_densities(
+        self, theta: FloatArray, rows: Observations, data: Reduced, prior: Prior
+    ) -> FloatArray:
+        """That of one observation of each row, as (nodes, rows). `theta` is as above."""
+        by_name = self.parameter_vector().by_name(theta)
+        parameters = {name: values[..., 0] for name, values in by_name.items()}
+        return self.logpdf(read_only(rows.y), **parameters, **rows.given(self.inputs))
+
+    def predictor_derivatives(
+        self, theta: FloatArray, rows: Observations, data: Reduced
+    ) -> tuple[FloatArray, FloatArray] | None:
+        """For a model that is linear in X, those of each row's log density in its predictors.
+
+        At one vector `theta`, they are the first as (rows, outputs), and minus the second as
+        (rows, outputs, outputs).
+        """
+        return None
+
+    def with_coded_response(self, batch: Batch) -> Batch:
+        """The batch whose y is numbered as `classes_of` numbers the classes."""
+        return batch
 
     def _set_number(self, name: str, positive: bool = True) -> None:
         """Check an argument that is a number or None, and keep it as a float."""

@@ -19,11 +19,12 @@ from bayesfit._distributions.counts import DirichletMultinomial
 from bayesfit._errors import DataError, ModelError, listing
 from bayesfit._functions.rates import Shares
 from bayesfit._numeric import BoolArray, FloatArray, log_multinomial, quietly
-from bayesfit._statistics.base import ratio
+from bayesfit._statistics.base import ratio, take
 from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.reduced import Reduced, check_categories
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._inputs import NewData
+from bayesfit.likelihoods._observations import Observations
 from bayesfit.parameters import SIMPLEX, Parameter
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
@@ -101,6 +102,17 @@ class _Categories(Likelihood):
 
     def observation(self, theta: FloatArray, new: NewData, data: Reduced) -> ArrayDistribution:
         return observations.Categorical(theta)
+
+    def log_densities(
+        self, theta: FloatArray, rows: Observations, data: Reduced, prior: Prior
+    ) -> FloatArray:
+        """The shares may have more categories than the data, and another order."""
+        assert data.classes is not None
+        categories = self._all_categories(data, prior)
+        if rows.y.ndim == 1:
+            place = positions(categories, data.classes)[rows.y]
+            return np.log(np.take_along_axis(theta, place[None, :, None], axis=-1)[..., 0])
+        return log_multinomial(take(rows.y, positions(data.classes, categories), 1), theta)
 
 
 @dataclass(frozen=True, repr=False)

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column
-from bayesfit._data.labels import declared
+from bayesfit._data.labels import declared, positions
 from bayesfit._data.schema import Response
 from bayesfit._distributions import wishart
 from bayesfit._distributions.base import ArrayDistribution
@@ -32,6 +32,7 @@ from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.likelihoods._linear import linear_predictive
 from bayesfit.likelihoods._noise import NoiseForm, WithNoise
+from bayesfit.likelihoods._observations import Observations
 from bayesfit.parameters import COVARIANCE, REAL, SCALE, VARIANCE, Parameter
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
@@ -328,6 +329,17 @@ class MultivariateGaussian(Likelihood):
             return wishart.SharedCovariance(means, self.cov)
         _, cov = wishart.unpack(theta, means.shape[-1])
         return GaussianVectors.of(means, cov)
+
+    def log_densities(
+        self, theta: FloatArray, rows: Observations, data: Reduced, prior: Prior
+    ) -> FloatArray:
+        assert data.classes is not None
+        columns = pd.Index(self.output_names(data, prior), tupleize_cols=False)
+        y = rows.y[:, positions(data.classes, columns)]
+        if self.cov is not None:
+            return log_gaussian_density(y - theta, np.array(self.cov))
+        mean, cov = wishart.unpack(theta, len(columns))
+        return log_gaussian_density(y - mean, cov)
 
     def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         if not isinstance(posterior, MultivariateNormal | wishart.NormalInverseWishart):

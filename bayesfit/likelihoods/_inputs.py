@@ -9,7 +9,7 @@ import numpy as np
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import dense
 from bayesfit._errors import ModelError, listing
-from bayesfit._numeric import FloatArray, Floats, IntArray
+from bayesfit._numeric import BoolArray, FloatArray, Floats, IntArray
 
 IF_LEFT_OUT = {"trials": 1.0, "exposure": 1.0, "censored": 0.0}
 """The inputs that a likelihood or a family can ask for, and each one's value by default."""
@@ -47,7 +47,7 @@ class NewData:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def __getitem__(self, rows: IntArray) -> "NewData":
+    def __getitem__(self, rows: IntArray | BoolArray | slice) -> "NewData":
         inputs = {role: values[rows] for role, values in self.inputs.items()}
         return NewData(self.codes[rows], inputs, self.X[rows])
 

@@ -20,6 +20,7 @@ from bayesfit._statistics.rows import Rows
 from bayesfit._usage import constructor_usage
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.likelihoods._noise import WithNoise
+from bayesfit.likelihoods._observations import Observations
 from bayesfit.likelihoods._regression import LinearPredictor
 from bayesfit.priors import Prior
 
@@ -100,6 +101,14 @@ class LinearRegression(GaussianNoise, LinearPredictor):
 
     def expected(self, theta: FloatArray, new: NewData, data: Reduced) -> FloatArray:
         return new.linear(theta, self.intercept)
+
+    def predictor_derivatives(
+        self, theta: FloatArray, rows: Observations, data: Reduced
+    ) -> tuple[FloatArray, FloatArray]:
+        point = theta[None, None]
+        residuals = rows.y[:, None] - self.expected(point, rows.new, data)[0]
+        precision = np.broadcast_to(self._sd_at(point[0], rows.new) ** -2, residuals.shape)
+        return residuals * precision, precision[..., None]
 
     def predictive(self, posterior: ArrayDistribution, new: NewData) -> ArrayDistribution | None:
         return linear_predictive(posterior, new, self.intercept, self._known_sd(new))

@@ -9,9 +9,11 @@ import numpy as np
 from bayesfit._data.batch import Batch
 from bayesfit._errors import ModelError, listing, real, show
 from bayesfit._functions.user_density import ByFunction, UsersDensity
+from bayesfit._numeric import FloatArray
 from bayesfit._statistics.reduced import Reduced
-from bayesfit._statistics.rows import Rows
+from bayesfit._statistics.rows import Block, Rows
 from bayesfit.likelihoods._base import Likelihood
+from bayesfit.likelihoods._observations import Observations
 from bayesfit.parameters import REAL, Interval, Parameter
 from bayesfit.priors import Prior
 
@@ -83,6 +85,14 @@ class FromLogDensity(Likelihood):
         assert isinstance(data.statistics, Rows)
         density = UsersDensity(self.function, data.features, self.start)
         return ByFunction(self.parameter_vector(), data.groups, data.n, data.statistics, density)
+
+    def log_densities(
+        self, theta: FloatArray, rows: Observations, data: Reduced, prior: Prior
+    ) -> FloatArray:
+        origin = np.zeros(len(data.features))
+        block = Block(rows.new.X, origin, rows.y, {}, rows.frequency, rows.codes)
+        curve = UsersDensity(self.function, data.features, self.start).curve(block)
+        return curve.at_many(theta[:, 0])
 
     @property
     def new_inputs(self) -> NoReturn:

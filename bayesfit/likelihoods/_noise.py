@@ -11,6 +11,7 @@ from bayesfit._numeric import FloatArray, Floats
 from bayesfit._statistics.reduced import Reduced
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._inputs import NewData
+from bayesfit.likelihoods._observations import Observations
 from bayesfit.parameters import Parameter
 from bayesfit.priors import Prior
 
@@ -76,6 +77,12 @@ class WithNoise(Likelihood):
         if self.noise_sd is not None:
             return ()
         return (self._noise_sd if self._form == "sd" else self._noise_variance,)
+
+    def log_densities(
+        self, theta: FloatArray, rows: Observations, data: Reduced, prior: Prior
+    ) -> FloatArray:
+        observation = self.observed(self.observation(theta, rows.new, data))
+        return observation.logpdf(rows.y[:, None])[..., 0]
 
     def _known_sd(self, new: NewData) -> Floats | None:
         """The noise sd of new rows, or None if it is a parameter."""

@@ -91,9 +91,11 @@ class OrdinalRegression(OfFamily):
     def classes_of(self, batch: Batch) -> pd.Index | None:
         return self._ordered(batch.y).levels
 
+    def with_coded_response(self, batch: Batch) -> Batch:
+        return replace(batch, columns={**batch.columns, "y": self._ordered(batch.y)})
+
     def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
-        ordered = replace(batch, columns={**batch.columns, "y": self._ordered(batch.y)})
-        return super().reduce(ordered, keep_rows)
+        return super().reduce(self.with_coded_response(batch), keep_rows)
 
     def for_fit(self, data: Reduced, prior: Prior | None = None) -> Self:
         """A categorical's order becomes `categories`, since a later label would have no place."""

@@ -26,6 +26,7 @@ from bayesfit.families._loss import LossFamily
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._declared import check_keywords, check_rows
 from bayesfit.likelihoods._inputs import NewData, row_inputs
+from bayesfit.likelihoods._observations import Observations
 from bayesfit.losses import LOSS_VARIANCE, Loss, Misclassification, Squared
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
@@ -151,6 +152,34 @@ class OfFamily(LinearPredictor):
         family = self._family_for(data)
         eta, given = self._at(theta, new, family)
         return family.mean(eta, **given)
+
+    def _at_observed(
+        self, theta: FloatArray, rows: Observations, family: Family
+    ) -> tuple[FloatArray, dict[str, Any]]:
+        """As `_at`, but with the rows along the last axis, as `logpdf` takes them."""
+        eta = rows.new.linear(theta, self.intercept, family.outputs).mT
+        auxiliary = ParameterVector(tuple(family.auxiliary))
+        given = auxiliary.by_name(theta[..., theta.shape[-1] - auxiliary.size :])
+        return eta, given | rows.given(family.inputs)
+
+    def log_densities(
+        self, theta: FloatArray, rows: Observations, data: Reduced, prior: Prior
+    ) -> FloatArray:
+        family = self._family_for(data)
+        eta, given = self._at_observed(theta, rows, family)
+        return family.logpdf(rows.y, eta, **given)[:, 0]
+
+    def predictor_derivatives(
+        self, theta: FloatArray, rows: Observations, data: Reduced
+    ) -> tuple[FloatArray, FloatArray]:
+        family = self._family_for(data)
+        eta, given = self._at_observed(theta[None, None], rows, family)
+        first, second = (
+            np.broadcast_to(own, eta.shape)[0] for own in family.derivatives(rows.y, eta, **given)
+        )
+        outputs = range(family.outputs)
+        mixed = [[family.mixed_derivative(second, k, j) for j in outputs] for k in outputs]
+        return first.T, -np.array(mixed).T
 
 
 def _trials(groups: int, block: Block) -> FloatArray:

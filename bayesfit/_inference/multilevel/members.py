@@ -153,14 +153,20 @@ def _mean_plus_noise(stratum: Stratum, latent: Latent, new: NewData) -> ArrayDis
     members, errors = stratum.pooling.members, stratum.pooling.errors
     if members is None or errors is None or not latent.is_exact:
         return None
-    width = len(members) // len(errors)
+    noise = Noise(np.hypot(np.ravel(new.se), errors[new.codes]))
+    return latent.marginals(predictors_of(stratum, new).plus(noise), (len(new), 1))
+
+
+def predictors_of(stratum: Stratum, new: NewData) -> Combinations:
+    """Under a Gaussian population, each row's predictor, less any part that is unseen."""
+    members = stratum.pooling.members
+    assert members is not None
+    width = len(members) // len(stratum.groups)
     design = new.design(width > new.X.shape[1])
     columns = width * new.codes[:, None] + np.arange(width)
     parts = np.ravel(design), columns.ravel(), width * np.arange(len(new) + 1)
     rows = scipy.sparse.csr_array(parts, (len(new), len(members)))
-    noise = Noise(np.hypot(np.ravel(new.se), errors[new.codes]))
-    wanted = Combinations(rows @ members.offset, rows @ members.X, rows @ members.Z, [noise])
-    return latent.marginals(wanted, (len(new), 1))
+    return Combinations(rows @ members.offset, rows @ members.X, rows @ members.Z)
 
 
 def _joined(

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import scipy
 
 from bayesfit._errors import listing
 from bayesfit._functions.results import Diagnostic, Flag
@@ -15,7 +16,7 @@ from bayesfit._inference.multilevel.tails import one_sided_levels
 from bayesfit._inference.task import Task
 from bayesfit._multilevel.coordinates import Coordinates, Entries
 from bayesfit._multilevel.given import Given
-from bayesfit._numeric import BoolArray, FloatArray, norm
+from bayesfit._numeric import BoolArray, FloatArray, norm, triangle
 from bayesfit.optimize._ascent import ROUND_OFF, Peak, ascend
 
 MOST_STARTS = 3
@@ -133,10 +134,13 @@ def _estimate(
 
     solution = report(found.peak.point[None])[0]
     solution[: function.n_coefficients] = point.beta[0]
-    errors, is_unknown = peaks.standard_errors(found, report, coefficients.size)
+    steps, is_unknown = peaks.error_steps(found, report, coefficients.size)
     if problem.linear is not None:  # the expected information has no cross terms, as in lme4
         given = Given.of(problem.linear.elimination, coefficients, point.spread)
-        errors[: function.n_coefficients] = norm(coefficients.basis @ given.covariance_root[0])
+        of_coefficients = (coefficients.basis @ given.covariance_root[0]).T
+        of_others = triangle(steps[:, function.n_coefficients :])
+        steps = scipy.linalg.block_diag(of_coefficients, of_others)
+    errors = norm(steps, axis=0)
     is_on_edge = _put_on_edges(problem, found, solution)
     is_at_limit = _at_limits(problem, found)
     errors[is_on_edge | is_at_limit] = np.nan
@@ -156,6 +160,7 @@ def _estimate(
         solution=solution[None],
         spaces=(coefficients.space,),
         log_likelihood=problem.marginal(point.c, point.spread, False)[0],
+        steps=np.where(np.isnan(errors), np.nan, steps)[None],
         point=point,
     )
     return replace(estimate, se=np.where(np.isfinite(value), errors, np.nan)[None])

@@ -90,14 +90,17 @@ def _climb(
     return peak._replace(point=whole(peak.point[None])[0])
 
 
-def standard_errors(
+def error_steps(
     mode: Mode, report: Callable[[FloatArray], FloatArray], n_coefficients: int = 0
 ) -> tuple[FloatArray, BoolArray]:
-    """By the delta method, for what `report` makes of a point, and which are not identified."""
+    """By the delta method, for what `report` makes of a point, and which are not identified.
+
+    The steps are rows S, and S'S is the covariance.
+    """
     information = np.nan_to_num(mode.peak.information)
     if not mode.free.any():
         nothing = np.zeros(report(mode.peak.point[None]).shape[1])
-        return nothing, nothing > 0
+        return nothing[None], nothing > 0
     widths = np.maximum(abs(np.diagonal(information)), 1e-12) ** -0.5
     widths[n_coefficients:] = np.minimum(widths[n_coefficients:], WIDEST)
     steps = np.eye(len(mode.free))[mode.free] * (STEP * widths[:, None])
@@ -108,8 +111,8 @@ def standard_errors(
     curvatures, directions = np.linalg.eigh(information * np.outer(widths, widths))
     along = directions.T @ gradients
     is_level = curvatures < LEAST_INFORMATION
-    errors = norm(along[~is_level] / np.sqrt(curvatures[~is_level, None]), axis=0)
-    return errors, norm(along[is_level], axis=0) > INVOLVED * norm(along, axis=0)
+    steps = along[~is_level] / np.sqrt(curvatures[~is_level, None])
+    return steps, norm(along[is_level], axis=0) > INVOLVED * norm(along, axis=0)
 
 
 def diagnostic_and_flags(peak: Peak, method: str) -> tuple[Diagnostic, tuple[Flag, ...]]:

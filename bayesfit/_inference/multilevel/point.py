@@ -27,11 +27,15 @@ class Point:
     def at(cls, problem: Problem, beta: FloatArray, spread: Spread) -> "Point":
         """From coefficients that were found in an equivalent problem."""
         coefficients = problem.coefficients
-        is_used = coefficients.basis.any(1)
-        moves = (beta - coefficients.centre)[is_used]
-        gamma = np.asarray(np.linalg.solve(coefficients.basis[is_used], moves))[None]
+        gamma = coefficients.gamma(beta)[None]
         marginal = problem.marginal.refined(coefficients.c(gamma), spread)
         return cls(replace(problem, marginal=marginal), gamma, spread)
+
+    def moved_to(self, theta: FloatArray) -> "Point":
+        """The point at other values of the parameters, as they are reported, that lie nearby."""
+        beta, rest = np.split(theta, [self.problem.function.n_coefficients])
+        gamma = self.problem.coefficients.gamma(beta)[None]
+        return Point(self.problem, gamma, self.problem.function.spread_at(rest))
 
     @property
     def beta(self) -> FloatArray:

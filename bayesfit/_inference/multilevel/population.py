@@ -1,7 +1,7 @@
 """The MLE, the MAP and the posterior of a conjugate population's mean and spread."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -17,7 +17,7 @@ from bayesfit._inference.posterior.existence import no_posterior
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._multilevel.populations import Population
-from bayesfit._numeric import BoolArray, FloatArray
+from bayesfit._numeric import BoolArray, FloatArray, norm
 from bayesfit.optimize._ascent import Surface, ascend
 
 SCAN = np.geomspace(1e-7, 1e2, 19)
@@ -76,7 +76,8 @@ def mode(task: Task) -> Estimate:
     shares = Shares(model)
     estimate = _mode(model, shares.profile, shares.best, _scan(model)[:, -1:])
     given_spread = np.append(shares.standard_errors(estimate.best), 0)
-    return replace(estimate, se=np.hypot(estimate.se, given_spread))
+    assert estimate.steps is not None
+    return estimate.with_steps(np.vstack([estimate.steps[0], np.diag(given_spread)]))
 
 
 def _mode(
@@ -91,7 +92,8 @@ def _mode(
     surface = nodes.as_surface(log_density)
     found = _highest(surface, scan, is_known[-scan.shape[1] :], function.magnitude)
     solution = function.with_known(constrain(found.peak.point[None])[0])
-    errors, is_unknown = peaks.standard_errors(found, constrain)
+    steps, is_unknown = peaks.error_steps(found, constrain)
+    errors = norm(steps, axis=0)
 
     value = solution.copy()
     lower, upper = model.bounds()
@@ -108,7 +110,8 @@ def _mode(
     errors[is_unknown | is_on_edge | is_known] = np.nan
     diagnostic, flags = peaks.diagnostic_and_flags(found.peak, "Newton")
     flags += _flags(model, value, is_on_edge)
-    return Estimate(value[None], errors[None], flags, diagnostic, solution[None])
+    steps = np.where(np.isnan(errors), np.nan, steps)
+    return Estimate(value[None], errors[None], flags, diagnostic, solution[None], steps=steps[None])
 
 
 def _highest(
