@@ -12,7 +12,7 @@ model = likelihoods.LinearRegression(sd=1), priors.Flat()
 
 X = rng.normal(size=(60, 2)) @ [[1, 0.5], [0, 0.6]]
 y = X @ [3, -2] + rng.normal(size=60)
-solvers = {"GD": GD(0.9), "SGD": SGD(0.05, batch_size=4, schedule="inverse", tol=0.01)}
+solvers = {"GD": GD(0.9), "SGD": SGD(0.3, batch_size=4, schedule="inverse", decay=1, tol=0.01)}
 fits = {name: bf.fit(*model, y, X=X, solver=solver) for name, solver in solvers.items()}
 print(bf.compare(fits).round(3), end="\n\n")
 

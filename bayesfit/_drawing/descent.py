@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from bayesfit._drawing.canvas import (
     POSTERIOR,
     axes_or_new,
     finish,
+    legend_entry,
     legend_entry_for,
     line_style,
 )
@@ -26,6 +27,7 @@ from bayesfit.optimize import GD, Solver, minimize
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 LOW_RATE = 0.02
 """Over the curvature: a rate at which 50 steps cover about two thirds of the steepest way."""
@@ -41,6 +43,8 @@ GRID_POINTS = 81
 """Along each axis of the contours. Each point costs a pass over the rows."""
 CONTOUR_SHARES = np.linspace(0.08, 0.95, 10) ** 2
 """The share of the window inside each contour. Squares give evenly spaced rings in a bowl."""
+EPOCH_DOT: dict[str, Any] = {"marker": "o", "markersize": 3.5, "markerfacecolor": "white"}
+"""Hollow, so that it shows among the strokes of the mini-batches."""
 LOSS_POINTS = 601
 """Steps of 0.01 from -3 to 3, so that a kink at a whole number is one of the points."""
 
@@ -135,12 +139,18 @@ def draw_descent(
     ax = axes_or_new(ax)
     entries = []
     to_show = [best[pair]]
+    has_batches = False
     for name, estimation in estimations.items():
-        path = _iterates(estimation, best)[:, pair]
-        (line,) = ax.plot(*path.T, ".-", linewidth=1, markersize=4)
-        entries.append(legend_entry_for(line, name))
+        steps, batches = (own[:, pair] for own in _iterates(estimation, best))
+        has_batches = has_batches or len(batches) > 0
+        path = np.vstack([steps, batches])
+        entries.append(legend_entry_for(_draw_path(ax, steps, batches), name))
         distances = np.linalg.norm(path - best[pair], axis=1)
         to_show.extend(path[distances <= MAX_STRAY * distances[0]])
+    if has_batches:
+        entries.append(
+            legend_entry("end of an epoch", color=NEUTRAL, linestyle="none", **EPOCH_DOT)
+        )
 
     x, y = _grid_around(np.array(to_show))
     _draw_cost(ax, objective, best, pair, x, y)
@@ -150,13 +160,30 @@ def draw_descent(
     return finish(ax, names[pair[0]], names[pair[1]], entries)
 
 
-def _iterates(estimation: Estimation, best: FloatArray) -> FloatArray:
-    """The coefficients at each step of a fresh run, or `best` alone if no solver had to run."""
-    solver = replace(solver_of(estimation), keep_iterates=True, callback=None)
+def _iterates(estimation: Estimation, best: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The coefficients at each step of a fresh run, and after each mini-batch if it has any.
+
+    The run has the fit's seed, so it is the fit's own. If no solver had to run, `best` is the path.
+    """
+    solver = solver_of(estimation).with_whole_path()
     runs = replace(estimation, solver=solver).inference.map.diagnostic.runs
     if not runs or runs[0] is None:
-        return best[None]
-    return np.array([step.x for step in runs[0].steps])
+        return best[None], np.zeros((0, len(best)))
+    iterates = np.array([step.x for step in runs[0].steps])
+    is_batch = np.isnan([step.cost for step in runs[0].steps]) & solver.needs_rows
+    return iterates[~is_batch], iterates[is_batch]
+
+
+def _draw_path(ax: "Axes", steps: FloatArray, batches: FloatArray) -> "Line2D":
+    """A line through every update, with a dot at each step.
+
+    Where epochs are averaged or undone, their dots lie off the line that the mini-batches took.
+    """
+    if not len(batches):
+        return ax.plot(*steps.T, ".-", linewidth=1, markersize=4)[0]
+    (line,) = ax.plot(*np.vstack([steps[:1], batches]).T, linewidth=0.7)
+    ax.plot(*steps.T, color=line.get_color(), linestyle="none", **EPOCH_DOT)
+    return line
 
 
 def _grid_around(points: FloatArray) -> tuple[FloatArray, FloatArray]:

@@ -1,7 +1,7 @@
 """The one driver: it owns stopping, status and history for every solver."""
 
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -18,6 +18,7 @@ from bayesfit.optimize._objective import Objective, PlainFunctions, VectorFuncti
 from bayesfit.optimize._penalty import L1
 from bayesfit.optimize._problem import Problem, Step
 from bayesfit.optimize._solver import Solver
+from bayesfit.optimize._trail import Trail
 
 ROUND_OFF = 1e-6
 """A solver that can make no more progress has converged if its optimality is below this.
@@ -178,10 +179,14 @@ class _Descent:
     def run(self, problem: Problem, rng: np.random.Generator) -> Result:
         """Take steps until a rule stops them, or the solver has no more."""
         best = None
+        trail = Trail(problem.size)
+        if self.solver.keeps_batches:
+            problem = replace(problem, on_batch=trail.add)
         with progress_bar(self.method, self.max_iter, self.solver.progress) as progress:
             for iteration, step in enumerate(self.solver.steps(problem, rng)):
                 step = step._replace(iteration=iteration)
-                self._record(step)
+                for own in (*trail.take(iteration), step):
+                    self._record(own)
                 if best is None or _replaces(step, best):
                     best = step
                 status = self._reason_to_stop(step, best)
@@ -222,7 +227,7 @@ class _Descent:
     def _result(self, best: Step, status: str) -> Result:
         if status == "diverged":
             best = Step(np.full(len(best.x), np.nan), np.nan, np.nan, np.nan)
-        n_iter = len(self.history) - 1
+        n_iter = self.history[-1].iteration
         return Result(best.x, best.cost, status, n_iter, best.optimality, self.method, self.history)
 
 

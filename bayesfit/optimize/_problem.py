@@ -82,6 +82,8 @@ class Problem:
     objective: Objective
     penalty: L1 | None
     start: FloatArray
+    on_batch: Callable[[FloatArray], None] | None = None
+    """If given, a solver that takes mini-batches calls it with the iterate after each."""
 
     @cached_property
     def _abilities(self) -> Abilities:

@@ -199,6 +199,7 @@ class _Epochs:
         if solver.momentum > 0 and full_gradient is not None:
             self.mean_gradient = full_gradient
 
+        on_batch = self.problem.on_batch
         x = start
         for part in slices(self.n_rows, self.batch_size):
             rows = order[part]
@@ -209,6 +210,8 @@ class _Epochs:
                 change = gradient - batch_gradient(start)
                 gradient = full_gradient + change * len(rows) / self.batch_size
             x = self._update(x, gradient, rates)
+            if on_batch is not None:
+                on_batch(x)
             if solver.average or (average_second_half and 2 * part.stop > self.n_rows):
                 self._add_to_average(x)
         self.n_epochs += 1

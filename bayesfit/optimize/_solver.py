@@ -1,8 +1,8 @@
 """What all solvers share: their options, and the steps that they yield."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import KW_ONLY, dataclass
-from typing import ClassVar
+from dataclasses import KW_ONLY, dataclass, replace
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -47,6 +47,8 @@ class Solver:
 
     needs_rows: ClassVar[bool] = False
     """Whether the solver reads single rows, so that a fit must keep them."""
+    keeps_batches: ClassVar[bool] = False
+    """Only the copy that `with_whole_path` makes has this. It is no option, and is never saved."""
 
     def __post_init__(self) -> None:
         self.require("max_iter", self.max_iter is None or is_whole(self.max_iter, 0), "0 or more")
@@ -57,6 +59,15 @@ class Solver:
         if not holds:
             given = show(getattr(self, name))
             raise ModelError(f"{type(self).__name__}'s {name} must be {wanted}, not {given}.")
+
+    def with_whole_path(self) -> Self:
+        """The same solver for a picture: it keeps its iterates, and those of its mini-batches.
+
+        Each of the latter is a step before that of its epoch, with a cost of NaN.
+        """
+        solver = replace(self, keep_iterates=True, callback=None)
+        object.__setattr__(solver, "keeps_batches", True)
+        return solver
 
     @property
     def scales(self) -> bool:

@@ -59,7 +59,8 @@ def descent(
     ----------
     fits
         One fit or, by name, several fits of one model, each with its own `solver=`. A fit without
-        a solver is shown with `GD()`. SGD shows a point for each epoch.
+        a solver is shown with `GD()`. SGD's line goes through every mini-batch, with a ring at
+        each epoch's estimate. After 2,000 mini-batches it is thinned, to at most as many again.
     first, second
         The coefficients on the x and the y axis. By default they are the first two slopes.
     ax
