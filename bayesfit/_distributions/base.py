@@ -9,6 +9,12 @@ from typing import Any, ClassVar, Self, TypeAlias
 import numpy as np
 
 from bayesfit._differences import bounded_derivatives
+from bayesfit._distributions.modes import (
+    LANDMARK_LEVELS,
+    likeliest_category,
+    no_joint_mode,
+    search_mode,
+)
 from bayesfit._distributions.searches import continuous_hdi, discrete_hdi, search_quantile
 from bayesfit._distributions.shortest import shortest_interval, shortest_run
 from bayesfit._errors import ModelError
@@ -42,8 +48,8 @@ class ArrayDistribution:
     as a Beta's `a` and `b`, which broadcast to the table's shape. A cell whose fields are NaN
     stands for a distribution that does not exist.
 
-    A subclass defines `mean`, `sd`, `cdf`, `sf` and `logpdf`. Quantiles, intervals, draws and
-    derivatives follow from those, and it overrides the ones that have a closed form.
+    A subclass defines `mean`, `sd`, `cdf`, `sf` and `logpdf`. Quantiles, modes, intervals, draws
+    and derivatives follow from those, and it overrides the ones that have a closed form.
     """
 
     bounds: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
@@ -135,8 +141,21 @@ class ArrayDistribution:
         raise NotImplementedError
 
     def mode(self) -> FloatArray:
-        """The joint mode; NaN where there is no single one."""
-        raise NotImplementedError
+        """The joint mode; NaN where a density has no single one, and the least of tied counts.
+
+        That of independent cells is each one's own, which by default is searched for.
+        """
+        return search_mode(self)
+
+    def landmarks(self) -> FloatArray:
+        """Where that search starts: `N_LANDMARKS` points for each cell, along a new first axis."""
+        return self.quantile(LANDMARK_LEVELS[:, None, None])
+
+    def _mode_of_dependent_cells(self) -> FloatArray:
+        """Several cells without a formula have one only if they are one observed category."""
+        if self.discrete:
+            return likeliest_category(self)
+        raise no_joint_mode()
 
     def log_mgf(self, t: float) -> FloatArray:
         """log E[exp(t x)], for a distribution whose tails are light enough to have one."""
@@ -348,6 +367,14 @@ class Joint(ArrayDistribution):
 
     def sd(self) -> FloatArray:
         return self._ask_marginals(lambda part: part.sd())
+
+    def mode(self) -> FloatArray:
+        if self.shape[1] > 1:
+            return self._mode_of_dependent_cells()
+        return self._ask_marginals(lambda part: part.mode())
+
+    def landmarks(self) -> FloatArray:
+        return self._ask_marginals(lambda part: part.landmarks())
 
     def log_mgf(self, t: float) -> FloatArray:
         return self._ask_marginals(lambda part: part.log_mgf(t))

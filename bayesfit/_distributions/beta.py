@@ -219,10 +219,10 @@ class Dirichlet(Joint):
     def marginals(self) -> Beta:
         """Share k is Beta(alpha_k, the sum of the other alphas)."""
         # Sum the others from both sides: total - alpha would cancel beside one huge alpha.
-        zero = np.zeros_like(self.alpha[:, :1])
-        from_left = np.cumsum(self.alpha[:, :-1], axis=1)
-        from_right = np.cumsum(self.alpha[:, :0:-1], axis=1)[:, ::-1]
-        others = np.hstack([zero, from_left]) + np.hstack([from_right, zero])
+        zero = np.zeros_like(self.alpha[..., :1])
+        from_left = np.cumsum(self.alpha[..., :-1], axis=-1)
+        from_right = np.cumsum(self.alpha[..., :0:-1], axis=-1)[..., ::-1]
+        others = np.concatenate([zero, from_left], -1) + np.concatenate([from_right, zero], -1)
         # A lone category has no others, but a Beta's shapes must be positive.
         return Beta(self.alpha, np.maximum(others, np.finfo(float).tiny))
 

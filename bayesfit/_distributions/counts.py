@@ -8,6 +8,7 @@ from scipy import special
 
 from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
 from bayesfit._distributions.beta import Beta, Dirichlet
+from bayesfit._distributions.modes import count_below, first_of_largest
 from bayesfit._distributions.tails import mend
 from bayesfit._numeric import FloatArray, Floats, log_dirichlet_multinomial, pair, slices
 
@@ -93,6 +94,13 @@ class BetaBinomial(Count):
     def sd(self) -> FloatArray:
         return Beta(self.a, self.b).sd() * np.sqrt(self.trials * (self.a + self.b + self.trials))
 
+    def mode(self) -> FloatArray:
+        """Unless a + b > 2 the mass has no inner peak, and the heavier end is the mode."""
+        excess = self.a + self.b - 2
+        peak = count_below((self.trials + 1) * np.divide(self.a - 1, excess), most=self.trials)
+        heavier_end = np.where(self.a > self.b, self.trials, 0.0)
+        return np.where(excess <= 0, heavier_end, peak)
+
     def _log_mass(self, k: FloatArray) -> FloatArray:
         return log_dirichlet_multinomial(pair(k, self.trials - k), pair(self.a, self.b))
 
@@ -139,6 +147,9 @@ class BetaNegativeBinomial(Count):
         sd = np.sqrt(r * b * (r + a - 1) * (a + b - 1) / (a - 2)) / (a - 1)
         return np.where(a <= 2, np.inf, sd)
 
+    def mode(self) -> FloatArray:
+        return self.start + count_below((self.successes - 1) * (self.b - 1) / (self.a + 1))
+
     def _log_mass(self, k: FloatArray) -> FloatArray:
         """The chance of these counts in any order, times that of a success coming last."""
         failures = k - self.start
@@ -180,14 +191,34 @@ class DirichletMultinomial(Joint):
         rates = Dirichlet(self.alpha).marginals
         return BetaBinomial(self.trials, rates.a, rates.b)
 
+    def mode(self) -> FloatArray:
+        """Hand out the trials one by one, each to the category whose count then gains most.
+
+        Raising a count to k multiplies the mass by 1 + (alpha - 1) / k. Where alpha > 1 that gain
+        falls with k, so the greedy choice is the best. It gives each category at least the whole
+        part of its share of the alpha - 1, which leaves fewer trials than categories to hand out.
+        With no alpha above 1 the gains do not fall, and the largest alpha takes every trial.
+        """
+        alpha = np.broadcast_to(self.alpha, self.shape)
+        excess = np.maximum(alpha - 1, 0)
+        total = excess.sum(-1, keepdims=True)
+        in_one_category = self.trials * first_of_largest(alpha)
+        counts = np.where(total > 0, np.floor(self.trials * excess / total), in_one_category)
+        for _ in range(self.shape[1]):
+            has_trials_left = counts.sum(-1, keepdims=True) < self.trials
+            if not has_trials_left.any():
+                break
+            counts += has_trials_left * first_of_largest(excess / (counts + 1))
+        return counts
+
     def joint_logpdf(self, x: FloatArray) -> FloatArray:
         are_counts = ((x >= 0) & (x == np.floor(x))).all(-1)
-        add_up = x.sum(-1) == self.trials[:, 0]
+        add_up = x.sum(-1) == self.trials[..., 0]
         return np.where(are_counts & add_up, log_dirichlet_multinomial(x, self.alpha), -np.inf)
 
     def sample(self, rng: Generator, size: int) -> FloatArray:
         rates = Dirichlet(np.broadcast_to(self.alpha, self.shape))
-        return multinomial_draws(rng, self.trials[:, 0], rates.sample(rng, size))
+        return multinomial_draws(rng, self.trials[..., 0], rates.sample(rng, size))
 
     def to_scipy(self, stats: Any) -> Any:
         return stats.dirichlet_multinomial(self.alpha, int(self.trials))

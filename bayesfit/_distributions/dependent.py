@@ -14,6 +14,7 @@ from bayesfit._distributions.base import (
     Index,
     Joint,
 )
+from bayesfit._distributions.modes import no_joint_mode
 from bayesfit._errors import ModelError
 from bayesfit._numeric import FloatArray
 
@@ -49,6 +50,12 @@ class Dependent(Joint):
     def columns(self, index: Index) -> ArrayDistribution:
         sampler = partial(_part, self.sampler, index, PARAMETER_AXIS)
         return replace(self, inner=self.inner.columns(index), sampler=sampler)
+
+    def mode(self) -> FloatArray:
+        """Each row's own, where a row has a joint density."""
+        if self.shape[1] == 1 or self.discrete:
+            return self.inner.mode()
+        raise no_joint_mode()
 
     def joint_logpdf(self, x: FloatArray) -> FloatArray:
         if self.shape[1] == 1 or self.discrete:

@@ -93,6 +93,12 @@ class Draws(ArrayDistribution):
     def sd(self) -> FloatArray:
         return np.where(self.has_moment(2), self._sd, np.inf)[None]
 
+    def mode(self) -> FloatArray:
+        raise ModelError(
+            "This posterior is known through draws, so it has no density and no mode. Use fit.map. "
+            "For the shape of one parameter, marginal(name).plot() smooths its draws."
+        )
+
     def log_mgf(self, t: float) -> FloatArray:
         """Infinite under a tail that falls only as a power."""
         found = special.logsumexp(t * self._pooled, axis=0, b=self._weights[:, None])

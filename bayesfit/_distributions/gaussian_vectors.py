@@ -48,6 +48,9 @@ class GaussianVectors(Joint):
     def marginals(self) -> Normal:
         return Normal(self.loc, norm(self._factor))
 
+    def mode(self) -> FloatArray:
+        return self.marginals.mode()
+
     def joint_logpdf(self, x: FloatArray) -> FloatArray:
         factor = self._factor
         return log_gaussian_density(x - self.loc, factor @ factor.mT)

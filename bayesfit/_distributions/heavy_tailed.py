@@ -25,6 +25,10 @@ class HeavyTailed(Joint):
     def marginals(self) -> ArrayDistribution:
         return self.inner
 
+    @property
+    def discrete(self) -> bool:
+        return self.inner.discrete
+
     def rows(self, index: Index) -> ArrayDistribution:
         orders = np.broadcast_to(self.orders, self.shape)
         return HeavyTailed(self.inner.rows(index), orders[index])
@@ -40,6 +44,9 @@ class HeavyTailed(Joint):
 
     def sd(self) -> FloatArray:
         return np.where(self.orders > 2, self.inner.sd(), np.inf)
+
+    def mode(self) -> FloatArray:
+        return self.inner.mode()
 
     def joint_logpdf(self, x: FloatArray) -> FloatArray:
         return self.inner.joint_logpdf(x)

@@ -16,6 +16,7 @@ from bayesfit._distributions.base import (
     Joint,
     Question,
 )
+from bayesfit._distributions.modes import N_LANDMARKS, SLIVER
 from bayesfit._distributions.searches import TAIL_TOLERANCE, search_quantile
 from bayesfit._numeric import FloatArray, Floats, IntArray
 
@@ -26,6 +27,8 @@ FEW_LEVELS = 4
 
 One level needs only the cdf or only the sf at each step, where a mixed batch needs both.
 """
+TALLEST_COMPONENTS = 6
+"""So many get a landmark of their own, since a spike may hold too little mass to get a draw."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +87,27 @@ class Mixture(ArrayDistribution):
         variance = self._average(within + between)
         is_endless = np.isinf(mean) | np.isinf(within).any(COMPONENT_AXIS)  # even without a mean
         return np.where(is_endless, np.inf, np.sqrt(variance))
+
+    def mode(self) -> FloatArray:
+        """The cells of a row share their component, so they depend on each other."""
+        return self._mode_of_dependent_cells() if self.shape[1] > 1 else super().mode()
+
+    def landmarks(self) -> FloatArray:
+        """Its quantiles are dear, so draws from a fixed seed stand in for all but the outer two."""
+        ends = self.quantile(np.array([SLIVER, 1 - SLIVER])[:, None, None])
+        spikes = self._spikes()
+        draws = self.sample(np.random.default_rng(0), N_LANDMARKS - len(ends) - len(spikes))
+        inner = np.concatenate([draws, spikes])
+        return np.concatenate([ends, np.fmin(np.fmax(inner, ends[0]), ends[1])])
+
+    def _spikes(self) -> FloatArray:
+        """The means of the components that stand tallest, and of the narrowest."""
+        shape = self.component.shape
+        means = np.broadcast_to(self.component.mean(), shape)
+        sds = np.broadcast_to(self.component.sd(), shape)
+        tallest = np.argsort(sds / self.weights[:, None, None], axis=0)[:TALLEST_COMPONENTS]
+        narrowest = sds.argmin(axis=0, keepdims=True)
+        return np.take_along_axis(means, np.concatenate([tallest, narrowest]), axis=0)
 
     def log_mgf(self, t: float) -> FloatArray:
         return self._log_average(self.component.log_mgf(t))
@@ -156,6 +180,9 @@ class Piecewise(Joint):
             answers.append(question(self.build(rows), *shares))
         return self._assemble(answers)
 
+    def mode(self) -> FloatArray:
+        return self._assemble([self.build(rows).mode() for rows in self.pieces])
+
     def support(self) -> tuple[Floats, Floats]:
         return self._first_row.support()
 
@@ -192,6 +219,18 @@ class Moments(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
+class _MomentsOfRows:
+    whole: Moments
+    index: Index
+
+    def mean(self) -> FloatArray:
+        return self.whole.mean()[self.index]
+
+    def sd(self) -> FloatArray:
+        return self.whole.sd()[self.index]
+
+
+@dataclass(frozen=True, eq=False)
 class WithMoments(Joint):
     """A table of one column whose mean and sd are known better than its own nodes give them."""
 
@@ -205,6 +244,9 @@ class WithMoments(Joint):
     @property
     def discrete(self) -> bool:
         return self.inner.discrete
+
+    def rows(self, index: Index) -> ArrayDistribution:
+        return WithMoments(self.inner.rows(index), _MomentsOfRows(self.moments, index))
 
     def columns(self, index: Index) -> ArrayDistribution:
         return self

@@ -10,6 +10,7 @@ from bayesfit._distributions.base import ArrayDistribution, Generator, Index, Jo
 from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.counts import Count, binomial_draws, multinomial_draws, poisson_draws
 from bayesfit._distributions.gamma import Gamma
+from bayesfit._distributions.modes import count_below
 from bayesfit._numeric import FloatArray, Floats, log_multinomial, log_poisson, pair
 
 
@@ -28,6 +29,9 @@ class Binomial(Count):
 
     def sd(self) -> FloatArray:
         return np.sqrt(self.mean() * (1 - self.p))
+
+    def mode(self) -> FloatArray:
+        return count_below((self.trials + 1) * self.p, most=self.trials)
 
     def _log_mass(self, k: FloatArray) -> FloatArray:
         return log_multinomial(pair(k, self.trials - k), pair(self.p, 1 - self.p))
@@ -77,6 +81,9 @@ class Poisson(Count):
     def sd(self) -> FloatArray:
         return np.sqrt(self.expected)
 
+    def mode(self) -> FloatArray:
+        return count_below(self.expected)
+
     def _log_mass(self, k: FloatArray) -> FloatArray:
         return log_poisson(k, self.expected)
 
@@ -111,6 +118,9 @@ class NegativeBinomial(Count):
 
     def sd(self) -> FloatArray:
         return np.sqrt(self.successes * self.odds * (1 + self.odds))
+
+    def mode(self) -> FloatArray:
+        return self.start + count_below((self.successes - 1) * self.odds)
 
     def _log_mass(self, k: FloatArray) -> FloatArray:
         """The chance of these counts in any order, times that of a success coming last."""
@@ -161,6 +171,9 @@ class Lomax(ArrayDistribution):
     def sd(self) -> FloatArray:
         return self.mean() * np.sqrt(self.a / np.maximum(self.a - 2, 0))
 
+    def mode(self) -> FloatArray:
+        return np.where(np.isnan(self.a + self.scale), np.nan, 0.0)
+
     def logsf(self, x: Floats) -> FloatArray:
         return -self.a * np.log1p(np.maximum(x, 0) / self.scale)
 
@@ -197,6 +210,9 @@ class Weibull(ArrayDistribution):
         """(sd / mean)^2 is Gamma(1 + 2 / a) / Gamma(1 + 1 / a)^2 - 1."""
         log_ratio = special.gammaln(1 + 2 / self.a) - 2 * special.gammaln(1 + 1 / self.a)
         return self.mean() * np.sqrt(np.expm1(log_ratio))
+
+    def mode(self) -> FloatArray:
+        return self.scale * np.maximum(1 - 1 / self.a, 0) ** (1 / self.a)
 
     def logsf(self, x: Floats) -> FloatArray:
         return -((np.maximum(x, 0) / self.scale) ** self.a)
@@ -259,6 +275,14 @@ class Exponentiated(ArrayDistribution):
         """Inf in each cell whose distribution exists, and NaN in the others."""
         exists = np.isfinite(self.log.quantile(0.5))
         return np.where(exists, np.inf, np.nan)
+
+    def mode(self) -> FloatArray:
+        if self.log.is_gaussian:
+            return np.exp(self.log.mean() - self.log.sd() ** 2)
+        return super().mode()
+
+    def landmarks(self) -> FloatArray:
+        return np.exp(self.log.landmarks())
 
     def cdf(self, x: Floats) -> FloatArray:
         return self.log.cdf(np.log(np.maximum(x, 0)))

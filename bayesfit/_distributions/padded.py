@@ -53,6 +53,9 @@ class Padded(Joint):
     def support(self) -> tuple[Floats, Floats]:
         return self.bounds
 
+    def mode(self) -> FloatArray:
+        return self._pad(self.inner.mode(), np.nan)
+
     def joint_logpdf(self, x: FloatArray) -> FloatArray:
         """NaN, since some of the parameters have no density."""
         return np.full(self._for_every_cell(x).shape[:-1], np.nan)

@@ -7,12 +7,17 @@ from functools import cached_property
 import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution, Index
+from bayesfit._distributions.modes import SLIVER
 from bayesfit._numeric import FloatArray, Floats
 
 UNSETTLED = 0.015
 """A moment is infinite if the last unit of the coordinate still adds this share of it. The points
 reach to where the density has fallen by e^20. A tail that just has the moment, with an index
 greater by 1, adds a tenth as much there, and one that just lacks it adds six times as much."""
+LEVEL = 1e-3
+"""In log density. The table is no more exact, so a bound within this of the top is the top."""
+SLOPE_STEP = 1e-3
+"""In z, of a central difference. The slope of e^z or of a logistic then has six digits."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +72,24 @@ class Tabulated(ArrayDistribution):
             return mean
         variance = self._expected((self.constrain(self.z) - mean.item()) ** 2)
         return np.full(self.shape, np.sqrt(variance))
+
+    def mode(self) -> FloatArray:
+        """A bound that the density rises to, or else the top of a parabola through three points."""
+        # The table is rough in the sliver of mass at each end, which is left out.
+        is_inside = (self._below >= SLIVER) & (self._below <= 1 - SLIVER)
+        z = self.z[is_inside]
+        slopes = (self.constrain(z + SLOPE_STEP) - self.constrain(z - SLOPE_STEP)) / (
+            2 * SLOPE_STEP
+        )
+        logs = self.log_density[is_inside] - np.log(slopes)
+
+        bounds = np.array(self.support())[logs[[0, -1]] >= logs.max() - LEVEL]
+        if len(bounds):
+            return np.full(self.shape, bounds[0] if len(bounds) == 1 else np.nan)
+        highest = logs.argmax()
+        around = slice(highest - 1, highest + 2)
+        curvature, slope, _ = np.polyfit(z[around] - z[highest], logs[around], deg=2)
+        return self.constrain(np.full(self.shape, z[highest] - slope / (2 * curvature)))
 
     def _coordinate(self, x: Floats) -> FloatArray:
         return self.unconstrain(np.clip(self._for_every_cell(x), *self.support()))

@@ -291,6 +291,9 @@ class MultivariateT(Joint):
     def marginals(self) -> StudentT:
         return StudentT(self.loc, np.linalg.norm(self.factor, axis=-1), self.df)
 
+    def mode(self) -> FloatArray:
+        return self.marginals.mode()
+
     def joint_logpdf(self, x: FloatArray) -> FloatArray:
         d = self.loc.shape[1]
         df = self.df[:, 0]
@@ -329,6 +332,9 @@ class SharedCovariance(Joint):
         """The distribution of a vector less its mean."""
         zero = np.zeros((1, len(self.cov)))
         return MultivariateNormal(zero, cholesky(np.array([self.cov])))
+
+    def mode(self) -> FloatArray:
+        return self.marginals.mode()
 
     def joint_logpdf(self, x: FloatArray) -> FloatArray:
         return self._noise.joint_logpdf(x - self.loc)

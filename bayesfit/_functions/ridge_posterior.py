@@ -1,6 +1,6 @@
 """The posterior distribution of a linear regression with a Gaussian prior, from its SVD."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -17,11 +17,18 @@ from bayesfit._distributions.base import (
 from bayesfit._distributions.grid import Grid
 from bayesfit._distributions.heavy_tailed import HeavyTailed
 from bayesfit._distributions.mixture import Mixture
+from bayesfit._distributions.modes import no_joint_mode
+from bayesfit._distributions.panels import LOG_FLOOR, LOWER, UPPER
+from bayesfit._distributions.peak import find_peak
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.ridge import RidgeSVD
 from bayesfit._numeric import FloatArray, Floats
 
 STANDARD_NORMAL = Normal(0, 1)
+PEAK_POINTS = 100
+"""Around the highest node. Far in the noise's tail, the nodes are wider apart than the peak."""
+VANISHED = 1e-20
+"""Of the median noise variance. A peak below this is made by round-off in an exact fit."""
 
 
 class NoisePosterior(NamedTuple):
@@ -69,6 +76,45 @@ class RidgePosterior(Joint):
         coefficients = HeavyTailed.of(Mixture(components, self.weights), self.noise.orders[:-1])
         noise = HeavyTailed.of(self.noise.grid, self.noise.orders[-1:])
         return Stack([coefficients, noise], PARAMETER_AXIS)
+
+    def mode(self) -> FloatArray:
+        """At any noise the coefficients peak at their mean, so only the noise is searched for."""
+        if self.noise is None:
+            return self.mean()
+        noise = np.array([self._noise_at_mode(self.noise)])
+        coefficients = self.svd.given(self.noise.variance(noise)).mean()
+        return np.hstack([coefficients, noise[None]])
+
+    def _noise_at_mode(self, noise: NoisePosterior) -> float:
+        """The peak of the noise's own density times the height of the coefficients' Gaussian.
+
+        It is NaN if that is at 0, where the density is infinite at every exact fit of the rows.
+        """
+        grid = noise.grid
+        nodes, _ = grid.points
+        variance = noise.variance(nodes)
+        _, rotated_variance = self.svd.rotated_moments(variance[..., None])
+        log_determinant = np.log(rotated_variance).sum(-1) + len(self.svd.flat) * np.log(variance)
+        profile = replace(grid, logs=grid.logs - log_determinant / 2)
+
+        def log_profile(x: FloatArray) -> FloatArray:
+            return profile.logpdf(np.clip(x, *known_range))
+
+        is_known = grid.logs.min(axis=1) > LOG_FLOOR
+        known_range = grid.edges[:-1][is_known][LOWER], grid.edges[1:][is_known][UPPER]
+        logs = profile.logs[is_known].ravel()
+        reaches_bound = is_known[LOWER] and grid.caps[LOWER, 0] > 0
+        highest = logs.argmax()
+        if highest > 0:
+            beside = nodes[is_known].ravel()[highest - 1 : highest + 2]
+            x = np.union1d(nodes[is_known], np.linspace(beside[0], beside[-1], PEAK_POINTS)[1:-1])
+            peak = find_peak(log_profile, x, log_profile(x), grid.limits, landmarks=())
+        elif reaches_bound:
+            peak = grid.limits[LOWER]
+        else:  # the peak lies beyond the quadrature's range
+            raise no_joint_mode()
+        is_zero = noise.variance(peak / grid.quantile(0.5)).item() < VANISHED
+        return np.nan if is_zero else peak
 
     def observe(self, design: FloatArray, se: Floats = 1.0) -> ArrayDistribution:
         """The predictive distribution of new rows."""
