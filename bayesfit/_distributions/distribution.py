@@ -2,19 +2,21 @@
 
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
+from bayesfit._distributions.arguments import are_equal, brief
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import TABLE_COPIES, ModelError, check_size, listing, show
 from bayesfit._numeric import FloatArray, Floats, quietly
 from bayesfit._usage import no_attribute
 
-MAX_SHOWN_VALUES = 6
-"""A repr lists up to this many values of an argument, which fit on a line, and counts more."""
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 _PUBLIC_CLASSES: dict[type[ArrayDistribution], type["Distribution"]] = {}
 """The prior class that presents each family, so that a Beta posterior is a `priors.Beta`."""
@@ -25,10 +27,7 @@ _INSTEAD = {
     "rvs": "sample(size, seed)",
     "std": "sd()",
     "var": "sd() ** 2",
-    "pdf": "np.exp of logpdf(x)",
-    "pmf": "np.exp of logpmf(x)",
     "hdi": "interval(level, 'hdi')",
-    "mode": "the fit's map",
     "dist": "to_scipy()",
 }
 """What to suggest to someone who tries a method of SciPy or a similar library."""
@@ -40,8 +39,8 @@ class Distribution:
     It is not built directly: take one from `bayesfit.priors`, `Fit.posterior` or `Fit.predictive`.
 
     Results are floats for one ungrouped parameter, and otherwise Series with one entry for each
-    group and parameter. `quantile`, `cdf`, `sf` and `interval` are marginal; `logpdf` and
-    `sample` are joint.
+    group and parameter. `quantile`, `cdf`, `sf` and `interval` are marginal; `pdf`, `logpdf`,
+    `mode` and `sample` are joint.
 
     Examples
     --------
@@ -55,6 +54,10 @@ class Distribution:
     labels: Labels
     _holds: ClassVar[tuple[type[ArrayDistribution], ...]] = ()
     """The families that this class presents."""
+    _is_prior = False
+    """Whether it was stated as a prior. A posterior may have a prior's class, but is blue."""
+    stated_for = "value"
+    """What it is the distribution of, as the label of an axis."""
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
@@ -95,6 +98,37 @@ class Distribution:
         1.5
         """
         return self.labels.present(self.unlabelled.sd())
+
+    @quietly
+    def mode(self) -> Any:
+        """Where `pdf` or `pmf` is highest: for several parameters, the point where they are so.
+
+        A density that rises all the way to a bound has its mode there. Of equally probable counts
+        it is the least, and of equally probable categories the first. A predictive that averages
+        over parameters may also have a pole at a bound that holds under 0.1% of its mass, as a
+        log-normal's has at 0. That is passed over.
+
+        A posterior's mode need not be `Fit.map`: a noise variance that is left flat is flat in its
+        log, and the posterior has that factor where the MAP leaves it out.
+
+        Returns
+        -------
+        float or Series
+            It is NaN where a density is level or has several highest points. For categories it is
+            a count of each, so one observation is a 1 among zeros.
+
+        Raises
+        ------
+        ModelError
+            If the distribution is known through draws, or one parameter at a time.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> priors.Beta(2, 4).mode(), priors.Beta(0.5, 4).mode(), priors.Beta(1, 1).mode()
+        (0.25, 0.0, nan)
+        """
+        return self.labels.present(np.broadcast_to(self.unlabelled.mode(), self.unlabelled.shape))
 
     def quantile(self, q: Any) -> Any:
         """The least value with probability `q` at or below it.
@@ -208,6 +242,33 @@ class Distribution:
         return self._at(self.unlabelled.logsf, x)
 
     @quietly
+    def pdf(self, x: Any) -> Any:
+        """The joint density of each group's parameters. For counts or categories it is the mass.
+
+        Parameters
+        ----------
+        x : float, array-like, mapping, Series or DataFrame
+            As for `logpdf`.
+
+        Returns
+        -------
+        float, ndarray, Series or DataFrame
+            As for `logpdf`.
+
+        Raises
+        ------
+        ModelError
+            If the distribution is known through draws, and so has no density.
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> priors.Beta(2, 2).pdf([0.25, 0.5]).round(3)
+        array([1.125, 1.5  ])
+        """
+        return _exp(self.logpdf(x))
+
+    @quietly
     def logpdf(self, x: Any) -> Any:
         """The joint log density of each group's parameters.
 
@@ -240,6 +301,34 @@ class Distribution:
             return values.reshape(-1)
         return values
 
+    @quietly
+    def pmf(self, x: Any) -> Any:
+        """The probability of an outcome of a discrete distribution.
+
+        Parameters
+        ----------
+        x : int, label, array-like, mapping, Series or DataFrame
+            As for `logpmf`.
+
+        Returns
+        -------
+        float, ndarray, Series or DataFrame
+            As for `logpmf`.
+
+        Raises
+        ------
+        ModelError
+            If the distribution is continuous.
+
+        Examples
+        --------
+        >>> import bayesfit as bf
+        >>> fit = bf.fit(bf.likelihoods.Bernoulli(), bf.priors.Beta(1, 1), [1, 1])
+        >>> round(fit.predictive().pmf(1), 4)
+        0.75
+        """
+        return _exp(self.logpmf(x))
+
     def logpmf(self, x: Any) -> Any:
         """The log probability of an outcome of a discrete distribution.
 
@@ -261,7 +350,7 @@ class Distribution:
         -0.2877
         """
         if not self.unlabelled.discrete:
-            raise ModelError("This distribution is continuous: use logpdf.")
+            raise ModelError("This distribution is continuous: use logpdf or pdf.")
         count = self.unlabelled.shape[1]
         is_one_label = isinstance(x, Hashable) and not isinstance(x, tuple)
         if is_one_label and count > 1:
@@ -351,7 +440,38 @@ class Distribution:
         Beta(a=1, b=5)
         """
         column = self.unlabelled.columns([self._position(name)])
-        return labelled(column, Labels(self.labels.groups))
+        return labelled(column, Labels(self.labels.groups), is_prior=self._is_prior)
+
+    def plot(self, ax: "Axes | None" = None, *, parameter: Hashable | None = None) -> "Axes":
+        """Draw it: a density as a curve, counts as stems, and categories as bars.
+
+        Up to ten parameters, groups or rows get a curve each, and more get an interval each. With
+        several groups, one parameter is shown. Draws are smoothed. Call it again with the same
+        `ax` to lay the distribution of one number over another.
+
+        Parameters
+        ----------
+        ax : matplotlib.axes.Axes, optional
+            Where to draw. By default a new figure is made.
+        parameter : hashable, optional
+            The one parameter to show. With groups, the default is the first but the intercept.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Examples
+        --------
+        >>> from bayesfit import priors
+        >>> ax = priors.Beta(2, 5).plot()
+        >>> ax = priors.Beta(0.5, 0.5).plot(ax)
+        >>> [text.get_text() for text in ax.get_legend().get_texts()]
+        ['Beta(a=2, b=5)', 'Beta(a=0.5, b=0.5)']
+        """
+        # Drawing is a higher layer, so it is found by name, and loaded on first use.
+        draw = resolve_name("bayesfit._drawing.distribution:draw_distribution")
+        title = None if type(self) is Distribution else repr(self)
+        return draw(self, parameter, ax, self.stated_for, title, is_prior=self._is_prior)
 
     def to_scipy(self) -> Any:
         """The same distribution from `scipy.stats`.
@@ -454,7 +574,7 @@ class Distribution:
     def __repr__(self) -> str:
         # A distribution with no public class of its own goes by the name of its family.
         kind = type(self.unlabelled) if type(self) is Distribution else type(self)
-        shown = ", ".join(f"{name}={_brief(value)}" for name, value in self._arguments().items())
+        shown = ", ".join(f"{name}={brief(value)}" for name, value in self._arguments().items())
         return f"{kind.__name__}({shown})"
 
     def __eq__(self, other: object) -> bool:
@@ -469,26 +589,29 @@ class Distribution:
         theirs = other._arguments()
         if ours.keys() != theirs.keys():
             return False
-        return all(_are_equal(ours[name], theirs[name]) for name in ours)
+        return all(are_equal(ours[name], theirs[name]) for name in ours)
 
     def __hash__(self) -> int:
         return hash(type(self))
 
 
-def labelled(distribution: ArrayDistribution, labels: Labels) -> Distribution:
+def labelled(
+    distribution: ArrayDistribution, labels: Labels, *, is_prior: bool = False
+) -> Distribution:
     """A distribution with labels: an instance of its family's prior class, if there is one."""
     kind = _PUBLIC_CLASSES.get(type(distribution), Distribution)
     result = object.__new__(kind)  # the constructor would refuse a posterior that is NaN
     result.unlabelled = distribution
     result.labels = labels
+    result._is_prior = is_prior
     return result
 
 
 def labelled_rows(rows: Sequence[ArrayDistribution], labels: Labels) -> Distribution:
-    """The same for members of one family, one below the other."""
+    """The same for priors of one family, one below the other."""
     first = rows[0]
     fields = [np.vstack([row.parameters[name] for row in rows]) for name in first.parameters]
-    return labelled(type(first)(*fields), labels)
+    return labelled(type(first)(*fields), labels, is_prior=True)
 
 
 def interval_of(
@@ -504,6 +627,12 @@ def interval_of(
     raise ValueError(f"An interval is 'equal-tailed' or 'hdi', not {show(kind)}.")
 
 
+def _exp(logs: Any) -> Any:
+    """With the same labels, and a plain float for a plain float."""
+    values = np.exp(logs)
+    return float(values) if isinstance(logs, float) else values
+
+
 def _by_label(x: Any, index: pd.Index) -> FloatArray:
     """A mapping's or Series' values in the order of `index`.
 
@@ -517,25 +646,3 @@ def _by_label(x: Any, index: pd.Index) -> FloatArray:
     if len(absent):
         raise ValueError(f"x has no value for {listing(absent)}.")
     return given.reindex(wanted).to_numpy()
-
-
-def _are_equal(first: Any, second: Any) -> bool:
-    """Whether two arguments have the same values, and the same labels if they have any."""
-    if isinstance(first, pd.Series | pd.DataFrame):
-        return first.equals(second)
-    return np.array_equal(first, second)
-
-
-def _brief(value: Any) -> str:
-    """A number, a Series or a matrix, short enough for a repr."""
-    if np.ndim(value) == 0:
-        return f"{value:.6g}"
-    if np.ndim(value) > 1:
-        rows, columns = value.shape[:2]
-        return f"<{rows} x {columns} matrix>"
-    if len(value) > MAX_SHOWN_VALUES:
-        return f"<{len(value):,} values>"
-    if isinstance(value.index, pd.RangeIndex):
-        return "[" + ", ".join(map(_brief, value)) + "]"
-    entries = [f"{show(label)}: {_brief(number)}" for label, number in value.items()]
-    return "{" + ", ".join(entries) + "}"

@@ -18,6 +18,8 @@ PRIOR = "#E69F00"
 LIKELIHOOD = "#009E73"
 POSTERIOR = "#0072B2"
 NEUTRAL = "#888888"
+CURVE_COLOURS = (POSTERIOR, "#D55E00", "#CC79A7", "#56B4E9", PRIOR, "#555555")
+"""For curves of one kind in one picture: that palette without the likelihood's green."""
 
 PLAIN_TEXT: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Text properties that keep a $ in a user's label from starting a formula."""

@@ -1,6 +1,6 @@
 """The parts of a picture of one parameter: its likelihood, its posterior and its estimates."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -16,10 +16,29 @@ MAX_PRIOR_HEIGHT = 3
 """A prior may make the picture this many times the posterior's height, and no taller."""
 IMPROPER_PRIOR_HEIGHT = 1 / 12
 """An improper prior has no scale of its own. It is drawn low, at this share of the height."""
+ARROW: dict[str, Any] = {
+    "marker": [(-1, -1.6), (0, 0), (1, -1.6)],
+    "markersize": 11,
+    "markerfacecolor": "none",
+    "linestyle": "none",
+}
+"""An open arrowhead, for a curve that is cut off. A filled one would be taken for a MAP."""
 MIN_DIGITS = 3
 """The significant digits of an estimate in the legend, in a window that lies near zero."""
 MAX_DIGITS = 15
 """The significant digits that a float holds."""
+
+
+def draw_below(
+    ax: "Axes", x: FloatArray, y: FloatArray, top: float, has_arrows: bool = True, **style: Any
+) -> None:
+    """A curve that stops at the `top`, short of the legend, with an arrow where it goes higher."""
+    is_over = y > top
+    is_beside_lower = ~np.append(is_over[1:], True) | ~np.append(True, is_over[:-1])
+    is_cut = is_over & is_beside_lower
+    ax.plot(x, np.where(is_over & ~is_cut, np.nan, np.minimum(y, top)), **style)
+    if has_arrows and is_cut.any():
+        ax.plot(x[is_cut], np.full(is_cut.sum(), top), color=style["color"], **ARROW)
 
 
 def draw_likelihood(
@@ -55,11 +74,18 @@ def draw_posterior(
 
 
 def mark_estimate(
-    ax: "Axes", window: FloatArray, name: str, value: float, *, colour: str, marker: str, y: float
+    ax: "Axes",
+    window: FloatArray,
+    name: str | None,
+    value: float,
+    *,
+    colour: str,
+    marker: str,
+    y: float,
 ) -> None:
     """A line and a marker at an estimate, or an arrow at the edge if it lies beyond the window.
 
-    `y` is the marker's height as a share of the axes'.
+    `y` is the marker's height as a share of the axes'. Without a `name` it stays out of the legend.
     """
     if np.isnan(value):
         return
@@ -70,18 +96,20 @@ def mark_estimate(
         marker = ">"
     else:
         ax.axvline(value, color=colour, linewidth=0.8, alpha=0.7)
-    x = float(np.clip(value, low, high))
-
-    # A narrow window far from zero needs more digits, since its values share the first few.
-    shared_digits = np.log10(abs(x) / (high - low) + 1)
-    digits = min(MIN_DIGITS + int(shared_digits + 0.5), MAX_DIGITS)
     ax.plot(
-        x,
+        np.clip(value, low, high),
         y,
         marker,
         color=colour,
         clip_on=False,
         zorder=4,
         transform=ax.get_xaxis_transform(),
-        label=f"{name} = {value:.{digits}g}",
+        label=None if name is None else f"{name} = {in_digits(value, window)}",
     )
+
+
+def in_digits(value: float, window: FloatArray) -> str:
+    """A narrow window far from zero needs more digits, since its values share the first few."""
+    shared_digits = np.log10(abs(np.clip(value, *window)) / np.ptp(window) + 1)
+    digits = min(MIN_DIGITS + int(shared_digits + 0.5), MAX_DIGITS)
+    return f"{value:.{digits}g}"

@@ -69,6 +69,11 @@ def density(distribution: ArrayDistribution, x: FloatArray) -> FloatArray:
     return _kernel_density(quantiles(distribution, *KDE_LEVELS), x) if exact is None else exact
 
 
+def is_estimated(distribution: ArrayDistribution) -> bool:
+    """Whether `density` has only draws to go by."""
+    return _exact_density(distribution, np.zeros(1)) is None
+
+
 def _exact_density(distribution: ArrayDistribution, x: FloatArray) -> FloatArray | None:
     """None if it is known through draws, which refuse this even from inside a larger table."""
     try:
@@ -135,6 +140,10 @@ def _kernel_density(draws: FloatArray, x: FloatArray) -> FloatArray:
 def height(distribution: ArrayDistribution, x: FloatArray) -> float:
     """How tall the picture must be. An unbounded density, as of Beta(0.5, 6), runs off the top."""
     peak = np.nanmax(density(distribution, x), initial=0)
+    return float(min(peak, MAX_HEIGHT * typical_height(distribution)))
+
+
+def typical_height(distribution: ArrayDistribution) -> float:
+    """The mean of the density between the quartiles."""
     q1, q3 = quantiles(distribution, 0.25, 0.75)
-    mean_between_quartiles = 0.5 / (q3 - q1)
-    return float(min(peak, MAX_HEIGHT * mean_between_quartiles))
+    return float(0.5 / (q3 - q1))

@@ -78,12 +78,17 @@ def draw_ranked(
     level: float,
     ax: "Axes | None",
     most_labelled: int = MAX_LABELLED_ROWS,
+    dot: str = "MAP",
+    colour: str = POSTERIOR,
 ) -> "Axes":
-    """The `kept` rows of a table of `estimates`, from the top down, under its index's labels."""
+    """The `kept` rows of a table of `estimates`, from the top down, under its index's labels.
+
+    `dot` is the legend's name for what the column `map` holds.
+    """
     labels = table.index
     is_labelled = len(kept) <= most_labelled
     ax = axes_or_new(ax, rows=len(kept) if is_labelled else 0)
-    window = _draw_rows(ax, table.iloc[kept], level, is_labelled)
+    window = _draw_rows(ax, table.iloc[kept], level, is_labelled, dot, colour)
     if marks_zero and window[0] < 0 < window[1]:
         ax.axvline(0, color=NEUTRAL, linewidth=0.8, zorder=0)
 
@@ -128,19 +133,21 @@ def ranked(table: pd.DataFrame, top: int | None, best: str, by_size: bool) -> In
     return kept[np.argsort(badness[kept], kind="stable")]
 
 
-def _draw_rows(ax: "Axes", table: pd.DataFrame, level: float, is_labelled: bool) -> FloatArray:
+def _draw_rows(
+    ax: "Axes", table: pd.DataFrame, level: float, is_labelled: bool, dot: str, colour: str
+) -> FloatArray:
     """Draw each row's interval, MAP and MLE. Gives the x limits."""
     mle, map_estimate, _, lower, upper = table.to_numpy().T
     y = np.arange(len(table))
     if np.isfinite(lower).any():
         label = f"{percent(level)} interval"
-        style: dict[str, Any] = {"color": POSTERIOR, "alpha": 0.4, "label": label}
+        style: dict[str, Any] = {"color": colour, "alpha": 0.4, "label": label}
         if is_labelled:
             ax.hlines(y, lower, upper, **style)
         else:
             ax.fill_betweenx(y, lower, upper, linewidth=0, **style)
     size = 5 if is_labelled else float(np.clip(BAND_POINTS / len(table), 0.7, 3))
-    ax.plot(map_estimate, y, "o", color=POSTERIOR, markersize=size, label="MAP", zorder=3)
+    ax.plot(map_estimate, y, "o", color=colour, markersize=size, label=dot, zorder=3)
 
     # An MLE outside the window becomes an arrow at the edge.
     window = _window(np.concatenate([map_estimate, lower, upper]), mle)

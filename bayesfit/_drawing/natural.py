@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from bayesfit._drawing.curve import draw_curve, kept_column
 from bayesfit._drawing.forest import draw_forest
 from bayesfit._drawing.group_effects import draw_group_effects
-from bayesfit._drawing.posteriors import draw_overlay
+from bayesfit._drawing.posteriors import MAX_OVERLAID, draw_overlay
 from bayesfit._drawing.subject import has_several_outputs, is_of_shares
 from bayesfit._drawing.update import draw_update
 from bayesfit._estimation.estimation import Estimation
@@ -17,9 +17,6 @@ if TYPE_CHECKING:
 
 Picture = Callable[..., "Axes"]
 """A function of an `Estimation` and of `ax=`."""
-
-MAX_OVERLAID = 6
-"""Up to this many densities are easy to compare on one axis. More are clearer as a forest plot."""
 
 
 def draw_natural(estimation: Estimation, *, ax: "Axes | None") -> "Axes":

@@ -31,6 +31,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
+MAX_OVERLAID = 6
+"""Up to this many densities are easy to compare on one axis. More are clearer in rows."""
 MAX_CURVES = 12
 """More densities than this cannot be told apart by their colours and dashes."""
 STAGES_IN_LEGEND = 7

@@ -2,12 +2,15 @@
 
 from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.distribution import Distribution, labelled
+from bayesfit._distributions.labels import Labels
 from bayesfit._errors import ModelError, show
 from bayesfit._numeric import BoolArray, FloatArray, IntArray
 from bayesfit._values import Value
@@ -16,6 +19,9 @@ from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._density import Density, FromDensity
 from bayesfit.priors._joint_prior import JointPrior, Term, terms_for
 from bayesfit.priors._units import Units
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Prior(Value):
@@ -107,6 +113,50 @@ class Prior(Value):
 
     def _scaled(self, k: float) -> "Prior":
         return self if k == 1 else Tempered(self, k)
+
+    def plot(self, ax: "Axes | None" = None, *, parameter: Hashable | None = None) -> "Axes":
+        """Draw its density, or for `ByName` that of each parameter. An improper one is dotted.
+
+        Parameters
+        ----------
+        ax
+            Where to draw. By default a new figure is made.
+        parameter
+            The one parameter to show, of a prior that names several.
+
+        Returns
+        -------
+        matplotlib.axes.Axes
+
+        Raises
+        ------
+        ModelError
+            For `Flat`, `Jeffreys`, `Weak` and `Hierarchical`, which have a density only in a fit.
+            `bayesfit.plots.update` draws that.
+
+        Examples
+        --------
+        >>> from bayesfit.priors import ByName, Gaussian, HalfCauchy
+        >>> prior = ByName({"noise_sd": HalfCauchy(scale=2)}, default=Gaussian(sd=1))
+        >>> [label.get_text() for label in prior.plot().get_yticklabels()]
+        ['noise_sd', '(default)']
+        """
+        # Drawing is a higher layer, so it is found by name, and loaded on first use.
+        return resolve_name("bayesfit._drawing.distribution:draw_prior")(self, parameter, ax)
+
+    # What a picture asks of a prior.
+
+    stated_for = "value"
+    """What it is the distribution of, as the label of an axis."""
+
+    def as_distribution(self) -> Distribution:
+        """The distribution that it states, before it has met a model or any data."""
+        return labelled(self.for_groups(None), Labels(), is_prior=True)
+
+    @property
+    def priors_by_name(self) -> Mapping[Hashable, "Prior"]:
+        """The priors that it is made of, if it gives each parameter its own."""
+        return {}
 
     # What a fit asks of a prior. The defaults are those of a prior for one number at a time.
 

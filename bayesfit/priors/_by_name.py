@@ -7,6 +7,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from bayesfit._distributions.distribution import Distribution
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._numeric import BoolArray
 from bayesfit.parameters._parameter import ParameterVector
@@ -81,6 +82,13 @@ class ByName(BuiltIn):
         if not self.takes_units_from_data:
             return self
         return self._map(lambda prior: prior.in_units(units))
+
+    def as_distribution(self) -> Distribution:
+        raise ModelError(f"{self!r} names no prior and has no default, so it has no density.")
+
+    @property
+    def priors_by_name(self) -> Mapping[Hashable, Prior]:
+        return self.priors if self.default is None else {**self.priors, "(default)": self.default}
 
     @property
     def _rest(self) -> Prior:

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from bayesfit._distributions.distribution import Distribution
 from bayesfit._errors import ModelError, real, show
 from bayesfit._usage import constructor_usage
 from bayesfit.parameters import POSITIVE, REAL, UNIT, Support
@@ -105,6 +106,13 @@ class Hierarchical(BuiltIn):
                 f"{show(value)}."
             )
         object.__setattr__(self, name, number)
+
+    def as_distribution(self) -> Distribution:
+        raise ModelError(
+            f"{self!r} has no density of its own, since its population is learnt from the data. "
+            "Fit a model with it. Then plots.update(fit, group=...) draws the population, and "
+            "plots.group_sd(fit) the prior of its spread."
+        )
 
     @property
     def known(self) -> dict[str, float]:

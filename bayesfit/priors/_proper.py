@@ -35,6 +35,7 @@ class ProperPrior(Distribution, BuiltIn):
     """
     _penalty: Penalty | None = None
     """What `from_penalty` assumed, if that made this prior."""
+    _is_prior = True
 
     # Taking the constructor's arguments.
 
@@ -120,6 +121,9 @@ class ProperPrior(Distribution, BuiltIn):
         # The MAP stays put if the log prior is divided by the variance, as the log likelihood is.
         scaled = self._scaled(penalty.variance / variance)
         return scaled._as_penalty(penalty._replace(variance=variance))
+
+    def as_distribution(self) -> Distribution:
+        return self
 
     # Lining up with a model.
 

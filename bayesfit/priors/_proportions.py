@@ -1,7 +1,7 @@
 """Priors for a proportion, and for shares that sum to one."""
 
 from collections.abc import Hashable
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
@@ -18,6 +18,9 @@ from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._elicit import positive_root, tail_of
 from bayesfit.priors._joint_prior import JointPrior, Term
 from bayesfit.priors._proper import ByGroup, ProperPrior, is_named
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
 class Beta(ByGroup):
@@ -150,6 +153,15 @@ class Dirichlet(ProperPrior):
     def alpha(self) -> Any:
         """The pseudo-counts: one float for all the categories, or a Series."""
         return self._shown(self.unlabelled.alpha)
+
+    def plot(self, ax: "Axes | None" = None, *, parameter: Hashable | None = None) -> "Axes":
+        """Draw each share's density, as `Distribution.plot` does. The categories must be known."""
+        if not self.labels.names:
+            raise ModelError(
+                f"{self!r} serves any number of categories, and its picture depends on how many. "
+                f"Give a value for each, as in Dirichlet([{self.alpha:g}] * 3)."
+            )
+        return super().plot(ax, parameter=parameter)
 
     def categories(self, seen: pd.Index, fixed: bool) -> pd.Index:
         if not self.labels.names:  # one value serves for any number of categories

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import pandas as pd
 
+from bayesfit._distributions.distribution import Distribution
+from bayesfit._errors import ModelError
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._base import BuiltIn
 from bayesfit.priors._joint_prior import JointPrior
@@ -12,6 +14,12 @@ from bayesfit.priors._joint_prior import JointPrior
 class _Reference(BuiltIn):
     def supports(self, parameters: ParameterVector) -> bool:
         return True
+
+    def as_distribution(self) -> Distribution:
+        raise ModelError(
+            f"{self!r} has no density of its own, since that depends on the likelihood. Fit a "
+            "model with it, and plots.update(fit) draws it beside the posterior."
+        )
 
     @property
     def is_scalar(self) -> bool:

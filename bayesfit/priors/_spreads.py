@@ -34,6 +34,7 @@ class BoundaryAvoiding(ProperPrior):
     """
 
     support = POSITIVE
+    stated_for = "sd / noise sd"
     _holds = (spreads.BoundaryAvoiding,)
 
     @usage("BoundaryAvoiding(), without arguments. For a scale of your own, use HalfCauchy.")
@@ -80,6 +81,7 @@ class LKJ(ProperPrior):
     """
 
     support = Interval(-1.0, 1.0)
+    stated_for = "correlation"
     _holds = (spreads.LKJ,)
     _powers = {"eta": 1}  # noqa: RUF012
     _keeps_to_its_kind = True

@@ -1,6 +1,6 @@
 """A prior on each coefficient times its column's sd."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from typing import Self
@@ -8,6 +8,7 @@ from typing import Self
 import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._distributions.distribution import Distribution
 from bayesfit._errors import ModelError, show
 from bayesfit._numeric import IntArray
 from bayesfit._usage import constructor_usage
@@ -85,6 +86,7 @@ class Standardized(_WithColumns):
     # Its own part
 
     takes_units_from_data = True
+    stated_for = "effect of one sd of the column"
 
     def in_units(self, units: Units) -> Self:
         known = copy(self)
@@ -115,6 +117,13 @@ class Standardized(_WithColumns):
 
     def for_noise(self, variance: float | None, conventions: Collection[str]) -> Self:
         return self._holding(self._inner.for_noise(variance, conventions))
+
+    def as_distribution(self) -> Distribution:
+        return self._inner.as_distribution()
+
+    @property
+    def priors_by_name(self) -> Mapping[Hashable, Prior]:
+        return self._inner.priors_by_name
 
     def of_group(self, groups: pd.Index | None, g: int) -> Self:
         return self._holding(self._inner.of_group(groups, g))

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayesfit._distributions.distribution import Distribution
 from bayesfit._distributions.gamma import Gamma
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._distributions.weak import CentredNormal, CutPoints
@@ -87,6 +88,12 @@ class Weak(_WithUnits):
     def supports(self, parameters: ParameterVector) -> bool:
         """A model that has no units for it has refused it already."""
         return True
+
+    def as_distribution(self) -> Distribution:
+        raise ModelError(
+            f"{self!r} has no density of its own, since it takes its units from the data. Fit a "
+            "model with it, and plots.update(fit, parameter) draws it beside the posterior."
+        )
 
     def in_units(self, units: Units) -> Self:
         known = copy(self)
