@@ -21,6 +21,28 @@ coin = bf.fit(likelihoods.Binomial(), priors.Beta(8, 8), [15], trials=20)
 coin.plot(plt.subplots(figsize=(7.5, 3.4), layout="constrained")[1]).figure.savefig("update.png")
 
 figure, (left, right) = pair()
+for prior in [priors.Beta(0.5, 0.5), priors.Beta(2, 5), priors.Beta(8, 8)]:
+    prior.plot(left)
+noise = {"intercept": priors.Gaussian(100, sd=20), "noise_sd": priors.HalfCauchy(scale=2.5)}
+priors.ByName(noise, default=priors.Laplace(scale=0.1)).plot(right)
+figure.savefig("priors.png")
+
+figure, (left, right) = pair()
+coin.predictive(trials=20).plot(left)
+line = bf.fit(likelihoods.LinearRegression(), priors.Weak(), formula="party ~ age", data=voters)
+line.posterior.plot(right)
+figure.savefig("distributions.png")
+
+figure, (left, right) = pair()
+beliefs = {"flat": priors.Flat(), "fair": priors.Beta(20, 20), "tails": priors.Beta(2, 8)}
+plots.compare_priors(coin, beliefs, ax=left)
+trial = {"dose": [0, 1, 2, 3, 4, 5], "gain": [0.8, 2.9, 3.1, 5.6, 5.2, 7.9]}
+slope = bf.fit(likelihoods.LinearRegression(sd=1), priors.Flat(), formula="gain ~ dose", data=trial)
+sceptics = {"Gaussian": priors.Gaussian(sd=0.25), "Cauchy": priors.Cauchy(scale=0.25)}
+plots.compare_priors(slope, sceptics, "dose", ax=right)
+figure.savefig("compare_priors.png")
+
+figure, (left, right) = pair()
 camp = pd.cut(voters["party"], [-1, 1, 4, 6], labels=["Democrat", "Independent", "Republican"])
 shares = bf.fit(likelihoods.Categorical(), priors.Dirichlet(4), camp[:40])
 plots.overlay(shares, ax=left)

@@ -1,11 +1,13 @@
 """The likelihood, prior and posterior of a group sd, or of a population's spread."""
 
 from collections.abc import Hashable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
+from bayesfit._drawing.belief import Belief
 from bayesfit._drawing.canvas import (
     LIKELIHOOD,
     POSTERIOR,
@@ -41,7 +43,7 @@ from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.levels import mixed_function
 from bayesfit._inference.inference import Inference
 from bayesfit._inference.multilevel.strata import hierarchical_prior, split_into_strata
-from bayesfit._numeric import quietly
+from bayesfit._numeric import FloatArray, quietly
 from bayesfit.priors import ByName, Flat
 
 if TYPE_CHECKING:
@@ -82,21 +84,15 @@ def draw_group_sd(
     ax: "Axes | None" = None,
 ) -> "Axes":
     """The three curves on an axis from 0, with the MLE, the MAP and the credible interval."""
-    name = _chosen_sd(estimation, parameter)
+    belief = belief_of_sd(estimation, parameter, stratum)
+    name, prior, posterior = belief.name, belief.prior, belief.posterior
     inference = _inference_of(estimation, stratum)
-    estimation.warn(posterior=True, mle=not estimation.prior.is_hierarchical)
     j = inference.model.function.names.index(name)
-    mle, map_estimate = inference.mle.value[0, j], inference.map.value[0, j]
-    prior = prior_in_own_units(inference, j)
-    marginal = inference.posterior.distribution.columns([j])
-    posterior = marginal if has_density(marginal) else None
 
     window = np.array([0, _upper_limit(inference, j, posterior, prior)])
     x = grid(window, [] if posterior is None else [posterior])
     x = np.maximum(x, JUST_ABOVE_ZERO * window[1])
-    profile = relative_profile(inference, j, x)
-    stated = marginal_prior(inference.model, j)
-    vanishes = stated is not None and density(stated, np.zeros(1)).item() == 0
+    vanishes = belief.vanishes_at_zero
 
     ax = axes_or_new(ax)
     top = 1 / window[1] if posterior is None else height(posterior, x)
@@ -108,21 +104,53 @@ def draw_group_sd(
         y = density_within(prior, beyond, 0, np.inf, vanishes_at_zero=vanishes)[: len(x)]
         ax.plot(x, y, color=PRIOR, label="prior")
         top = max(top, min(height(prior, x), MAX_PRIOR_HEIGHT * top))
-    if profile is not None:
-        draw_likelihood(ax, x, np.log(profile), top, "profile likelihood")
+    draw_likelihood(ax, x, _log_profile(inference, j, x), top, "profile likelihood")
     if posterior is not None:
-        lower, upper = (ends[j] for ends in inference.model.bounds())
-        y = density_within(posterior, x, lower, upper, vanishes_at_zero=vanishes and lower == 0)
+        y = density_within(posterior, x, *belief.bounds, vanishes_at_zero=vanishes)
         top = max(top, min(y.max(), MAX_PRIOR_HEIGHT * top))
         draw_posterior(ax, x, y, posterior, level, top)
 
-    mark_estimate(ax, window, "MLE", mle, colour=LIKELIHOOD, marker="v", y=0.07)
-    mark_estimate(ax, window, "MAP", map_estimate, colour=POSTERIOR, marker="^", y=0.02)
+    mark_estimate(ax, window, "MLE", belief.mle, colour=LIKELIHOOD, marker="v", y=0.07)
+    mark_estimate(ax, window, "MAP", belief.map, colour=POSTERIOR, marker="^", y=0.02)
     ax.set(xlim=window, ylim=(0, HEADROOM * top))
     ax.locator_params("x", nbins=X_TICK_BINS)
     remarks = [legend_entry("no posterior", linestyle="none")] if posterior is None else []
     xlabel = name if stratum is None else f"{name} in {shortened(stratum)}"
     return finish(ax, xlabel, "density", remarks)
+
+
+def belief_of_sd(
+    estimation: Estimation, parameter: Hashable | None, stratum: Hashable | None = None
+) -> Belief:
+    """Its likelihood is the profile, since an MLE of 0 has no normal approximation."""
+    name = _chosen_sd(estimation, parameter)
+    inference = _inference_of(estimation, stratum)
+    estimation.warn(posterior=True, mle=not estimation.prior.is_hierarchical)
+    j = inference.model.function.names.index(name)
+    marginal = inference.posterior.distribution.columns([j])
+    lower, upper = (ends[j] for ends in inference.model.bounds())
+    stated = marginal_prior(inference.model, j)
+    is_zero_at_zero = stated is not None and density(stated, np.zeros(1)).item() == 0
+    mle = inference.mle
+    return Belief(
+        name=name,
+        prior=prior_in_own_units(inference, j),
+        posterior=marginal if has_density(marginal) else None,
+        mle=mle.value[0, j],
+        se=np.broadcast_to(mle.se, mle.value.shape)[0, j],
+        map=inference.map.value[0, j],
+        support=(0, np.inf),
+        bounds=(lower, upper),
+        log_likelihood=partial(_log_profile, inference, j),
+        improper_shape=np.ones_like,
+        vanishes_at_zero=is_zero_at_zero and lower == 0,
+    )
+
+
+def _log_profile(inference: Inference, j: int, x: FloatArray) -> FloatArray:
+    """NaN, which draws nothing, if there is no profile."""
+    profile = relative_profile(inference, j, x)
+    return np.full(len(x), np.nan) if profile is None else np.log(profile)
 
 
 def _chosen_sd(estimation: Estimation, parameter: Hashable | None) -> Hashable:

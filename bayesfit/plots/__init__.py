@@ -8,10 +8,12 @@ from bayesfit.plots._descent import descent, learning_rates, losses
 from bayesfit.plots._intervals import forest, shrinkage
 from bayesfit.plots._multilevel import group_effects, group_sd
 from bayesfit.plots._natural import natural
+from bayesfit.plots._priors import compare_priors
 from bayesfit.plots._regression import contours, curve, predictive
 from bayesfit.plots._sweeps import path, sensitivity, tuning
 
 __all__ = [
+    "compare_priors",
     "contours",
     "convergence",
     "curve",
