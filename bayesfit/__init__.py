@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from bayesfit._comparison.groups import contrast, rank_groups
     from bayesfit._comparison.models import bayes_factors, compare
     from bayesfit._loo.call import loo
+    from bayesfit._risk.call import risk
     from bayesfit._tuning.sweeps import path, sensitivity
     from bayesfit._tuning.tune import tune
     from bayesfit._tuning.tuning import Tuning
@@ -29,6 +30,7 @@ else:
         "bayes_factors": "_comparison.models",
         "compare": "_comparison.models",
         "loo": "_loo.call",
+        "risk": "_risk.call",
         "path": "_tuning.sweeps",
         "sensitivity": "_tuning.sweeps",
         "tune": "_tuning.tune",
@@ -73,6 +75,7 @@ __all__ = [
     "plots",
     "priors",
     "rank_groups",
+    "risk",
     "sensitivity",
     "to_arviz",
     "tune",

@@ -71,7 +71,7 @@ def read_new(
         codes = _group_codes(batch, estimation)
     else:
         batch, codes, index = _one_for_each_group(estimation, inputs)
-    return NewRows(estimation, batch, _as_new_data(batch, codes), index, new_groups)
+    return NewRows(estimation, batch, as_new_data(batch, codes), index, new_groups)
 
 
 def _with_groups_of(batch: Batch, estimation: Estimation) -> Estimation:
@@ -182,7 +182,7 @@ def _by_group(role: str, size: Any, groups: pd.Index) -> Any:
     return series.to_numpy()[found]
 
 
-def _as_new_data(batch: Batch, codes: IntArray) -> NewData:
+def as_new_data(batch: Batch, codes: IntArray) -> NewData:
     """Checked, and copied, since a predictive distribution may use them much later."""
     if "trials" in batch.columns:
         batch.columns["trials"].counts("a number of trials")

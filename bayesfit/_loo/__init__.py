@@ -10,6 +10,8 @@ closed_forms    Exact scores from sufficient statistics
 least_squares   Exact scores of a linear regression, from its leverages
 parts           A group that is fitted by itself, as the approximations see it
 multilevel      The same for a formula with group terms, and for a population
+cavity          A row's density given the others, under Gaussian effects
+small_levels    The error of that, in levels of a few rows
 newton          An estimate without a row, by one step from the full fit
 importance      The posterior without a row, by reweighting draws from the full one
 refits          Which rows are refitted, and their scores then

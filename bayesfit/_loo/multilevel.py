@@ -9,10 +9,8 @@ from functools import cache, cached_property, partial
 from typing import Self
 
 import numpy as np
-from scipy import special
 
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._distributions.symmetric import Normal
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.mixed_rows import MixedRows
 from bayesfit._estimation.new_rows import NewRows
@@ -22,25 +20,21 @@ from bayesfit._inference.multilevel.latent import latent_of
 from bayesfit._inference.multilevel.members import predictors_of
 from bayesfit._inference.multilevel.population import population_of
 from bayesfit._inference.multilevel.strata import Stratum
+from bayesfit._loo.cavity import Cavities, FamilyRows, GaussianRows
 from bayesfit._loo.closed_forms import log_predictive
 from bayesfit._loo.parts import Part, Parts, Some
 from bayesfit._loo.rows import Sample
+from bayesfit._loo.small_levels import SmallLevels
 from bayesfit._model.model import Model
 from bayesfit._multilevel.combinations import Combinations
-from bayesfit._multilevel.function import Marginal, Mixed
+from bayesfit._multilevel.function import Mixed
 from bayesfit._multilevel.generalised import GeneralisedMixed
-from bayesfit._multilevel.given import residual_vectors
 from bayesfit._numeric import FloatArray, Floats, totals
 from bayesfit._progress import with_progress
 from bayesfit._statistics.reduced import Reduced
-from bayesfit._statistics.rows import Block
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.priors import Prior
 
-HERMITE_NODES = 15
-"""For a row's density averaged over its predictor, about the peak of their product."""
-LEAST_REST = 1e-10
-"""Of 1 - leverage. With less, nothing but the row itself is known of its predictor."""
 MOST_DRAWS = 1000
 """Each takes a pass over all the rows. With the effects integrated out, their weights are even."""
 
@@ -90,11 +84,7 @@ class _Multilevel(Part):
 
 @dataclass(frozen=True, eq=False)
 class _WithEffects(_Multilevel):
-    """Given the parameters, a row's predictor is normal, exactly or by Laplace's method.
-
-    Dividing that by the row's own Gaussian term leaves the predictor's distribution given the other
-    rows (Vehtari, Mononen, Tolvanen, Sivula and Winther, 2016).
-    """
+    """Its densities are those of `cavity.py`."""
 
     takes_all_rows = True
     draw_cells = 1e7
@@ -115,18 +105,20 @@ class _WithEffects(_Multilevel):
         return 0.0
 
     @cached_property
-    def _marginal(self) -> Marginal:
-        return self.function.marginal()
+    def family_rows(self) -> FamilyRows | None:
+        function = self.function
+        return (
+            FamilyRows.of(function, self.rows) if isinstance(function, GeneralisedMixed) else None
+        )
 
     @cached_property
-    def _each_once(self) -> GeneralisedMixed | None:
-        """For a family, the function that takes these rows in place of its own."""
-        if not isinstance(self.function, GeneralisedMixed):
-            return None
-        rows, once = self.rows, np.ones(len(self.rows))
-        inputs = rows.given(self.function.family.inputs)
-        block = Block(rows.new.X, np.zeros(0), rows.y, inputs, once, rows.codes)
-        return replace(self.function, rows=block)
+    def cavities(self) -> Cavities:
+        y, se = self.rows.y, np.ravel(self.rows.new.se)
+        is_logged = self.sample.estimation.schema.response == "positive"
+        rows = self.family_rows or (
+            GaussianRows(np.log(y), se, -np.log(y)) if is_logged else GaussianRows(y, se, 0.0)
+        )
+        return Cavities(self.function, self.predictors, rows, self.unit_variances)
 
     def draws(self, n_rows: int) -> FloatArray:
         size = min(self._number_of_draws(n_rows), MOST_DRAWS)
@@ -138,56 +130,8 @@ class _WithEffects(_Multilevel):
         return np.hstack([sample.beta, sample.others])
 
     def log_densities(self, theta: FloatArray, some: Some) -> FloatArray:
-        return np.array([self._integrated(own)[some] for own in with_progress("points", theta)])
-
-    def _given_others(self, theta: FloatArray) -> tuple[FloatArray, ...]:
-        """The predictors' modes and variances given all the rows, 1 - leverage, and the scores."""
-        function = self.function
-        c, spread = function.inner(theta)
-        step = self._marginal.linearised(c, spread).at(spread.lambdas)
-        beta = theta[None, : function.n_coefficients]
-        mode = self.predictors.at(beta, step.effects(residual_vectors(c)))[0]
-        variance = spread.sigma**2 * (step.variances(self.predictors.Z)[0] + self.unit_variances)
-        if self._each_once is None:
-            weight = (spread.sigma * np.ravel(self.rows.new.se)) ** -2
-            score = (self._gaussian_y - mode) * weight
-        else:
-            (score,), (weight,) = self._each_once.score_and_weight(mode[None], spread.auxiliary)
-        rest = 1 - weight * variance
-        return mode, np.maximum(variance, 0), np.where(rest > LEAST_REST, rest, np.nan), score
-
-    @cached_property
-    def _gaussian_y(self) -> FloatArray:
-        is_logged = self.sample.estimation.schema.response == "positive"
-        return np.log(self.rows.y) if is_logged else self.rows.y
-
-    def _at_predictors(self, eta: FloatArray, theta: FloatArray) -> FloatArray:
-        """The rows' log densities, at predictors of shape (nodes, rows)."""
-        function, once = self.function, self._each_once
-        auxiliary = theta[None, function.n_coefficients + function.n_covariance :]
-        if once is not None:
-            constant = once.family.log_constant(once.rows.y, **once.rows.inputs)
-            return once.kernel(eta, auxiliary) + constant
-        sd = function.sigma(auxiliary) * np.ravel(self.rows.new.se)
-        is_logged = self._gaussian_y is not self.rows.y
-        return Normal(eta, sd).logpdf(self._gaussian_y) - (self._gaussian_y if is_logged else 0)
-
-    def _integrated(self, theta: FloatArray) -> FloatArray:
-        """By Gauss-Hermite quadrature, of which one node is exact under Gaussian noise."""
-        mode, variance, rest, score = self._given_others(theta)
-        nodes, log_weights = _hermite_rule(1 if self._each_once is None else HERMITE_NODES)
-        sd = np.sqrt(variance)
-        # Given the other rows, a node is normal about -sd score / rest, with the variance 1 / rest.
-        log_ratio = (np.log(rest) - rest * (nodes + sd * score / rest) ** 2 + nodes**2) / 2
-        terms = log_weights + log_ratio + self._at_predictors(mode + sd * nodes, theta)
-        return np.logaddexp.reduce(terms, axis=0)
-
-
-@cache
-def _hermite_rule(count: int) -> tuple[FloatArray, FloatArray]:
-    """Nodes and log weights for a standard normal, as columns."""
-    nodes, weights = special.roots_hermitenorm(count)
-    return nodes[:, None], np.log(weights / weights.sum())[:, None]
+        points = map(self.function.split_point, with_progress("points", theta))
+        return np.array([self.cavities.averaged(*point)[some] for point in points])
 
 
 @dataclass(frozen=True, eq=False)
@@ -200,10 +144,19 @@ class WithGroupTerms(_WithEffects):
         rows = NewRows(sample.estimation, self.rows.batch(sample.data), self.rows.new, None, False)
         return MixedRows.of(rows).predictors
 
+    def log_densities(self, theta: FloatArray, some: Some) -> FloatArray:
+        """The error of the normal cavities changes little from one point to the next."""
+        found = super().log_densities(theta, some)
+        if self.family_rows is None:
+            return found
+        small_levels = SmallLevels(self.cavities, self.family_rows, self.rows.frequency)
+        beta, spread = self.function.split_point(np.median(theta, axis=0))
+        return found + small_levels.corrections(beta, spread, np.arange(len(self.rows))[some])
+
     def regression(self) -> tuple[Generalised, NewData] | None:
-        if self._each_once is None:
+        if self.family_rows is None:
             return None
-        plain = self._each_once.plain
+        plain = self.family_rows.function.plain
         return plain, replace(self.rows.new, X=self.predictors.X[:, int(plain.intercept) :])
 
     def _variant(self, estimation: Estimation, stored: Reduced, prior: Prior) -> Estimation:
@@ -264,13 +217,8 @@ class GaussianGroups(_OfPopulation, _WithEffects):
         return 1 / totals(self.new.codes, weights)[self.new.codes]
 
     def scores(self, theta: FloatArray, some: Some) -> FloatArray:
-        found = []
-        for point in theta:
-            mode, variance, rest, score = self._given_others(point)
-            found.append(
-                self._at_predictors((mode - variance * score / rest)[None], point)[0, some]
-            )
-        return np.array(found)
+        points = map(self.function.split_point, theta)
+        return np.array([self.cavities.at_modes(*point)[some] for point in points])
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,6 +29,8 @@ MOST_DENSE = 2000
 """Of the coefficients that move. With more, a refit is quicker than their information matrix."""
 MOST_DROP = 0.6
 """In a row's score, under flat coefficients. A row that alone keeps one finite loses about 1."""
+DOUBT = 3.0
+"""A score's error is a multiple of the square of its drop. The multiple is seldom above this."""
 MOST_LEVERAGE = 0.9
 """Beyond it, the row nearly decides some coefficient, and the step is no guide."""
 
@@ -119,7 +121,7 @@ def _stepped(part: Part, theta: FloatArray, steps: FloatArray) -> Scores:
     # A parameter that is held still might move too, by as much as each of the others.
     influence = abs(drop) * max(1, len(theta) / len(steps))
     influence = np.where(np.isfinite(values - drop), influence, np.inf)
-    return Scores(values - drop, influence, influence**2)
+    return Scores(values - drop, influence, DOUBT * influence**2)
 
 
 def _slopes(values: FloatArray) -> FloatArray:

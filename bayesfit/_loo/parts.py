@@ -12,6 +12,7 @@ from bayesfit._estimation import predicting
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.results import Estimate
+from bayesfit._inference.cut_points import FAR
 from bayesfit._inference.inference import Inference
 from bayesfit._loo.rows import Sample
 from bayesfit._model.model import Model
@@ -162,6 +163,8 @@ class Part:
         """The row's log density at the refit's estimate, as an array of one."""
         theta = refit.theta(estimator)[None]
         values = self.log_densities(theta, np.array([row]))[0]
+        if np.any(abs(theta) == FAR):  # an infinite cut point, beyond which nothing is possible
+            values = np.where(values < -FAR / 2, -np.inf, values)
         return at_limit(values, theta, self.sample, self.rows.codes[[row]])
 
 

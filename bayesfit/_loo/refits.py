@@ -85,26 +85,24 @@ def _too_many(count: int, estimator: str) -> ModelError:
 def _influential(scores: Scores, frequency: FloatArray) -> Iterator[int]:
     if np.isinf(scores.influence).any() or not np.isfinite(total(scores.values, frequency)):
         return
-    tolerance = max(TOLERANCE * np.nan_to_num(standard_error(scores.values, frequency)), 0)
-    tolerance = max(tolerance, LEAST_TOLERANCE)
+    tolerance = np.fmax(TOLERANCE * standard_error(scores.values, frequency), LEAST_TOLERANCE)
     power = 2 if scores.errors_are_random else 1
     if np.sum((frequency * scores.doubt) ** power) <= tolerance**power:
         return
 
     rows = np.flatnonzero(scores.influence)
     rows = rows[np.argsort(-(frequency * scores.influence)[rows], kind="stable")]
-    influence, approximate = scores.influence[rows], scores.values[rows]
+    approximate, doubt, influence = scores.values[rows], scores.doubt[rows], scores.influence[rows]
     doubt_left, influence_left = (
         np.cumsum(((frequency[rows] * own) ** power)[::-1])[::-1] ** (1 / power)
-        for own in (scores.doubt[rows], influence)
+        for own in (doubt, influence)
     )
     for count, row in enumerate(rows.tolist()):
-        error_left = doubt_left[count]
+        latest = slice(max(count - WINDOW, 0), count)
+        seen = abs(scores.values[rows[latest]] - approximate[latest]).sum()
+        error_left = doubt_left[count] * np.fmax(seen / doubt[latest].sum(), 1)
         if count >= WINDOW:
-            latest = slice(count - WINDOW, count)
-            errors = abs(scores.values[rows[latest]] - approximate[latest])
-            rate = errors.sum() / influence[latest].sum()
-            error_left = min(error_left, rate * influence_left[count])
+            error_left = min(error_left, influence_left[count] * seen / influence[latest].sum())
         if error_left <= tolerance:
             return
         if count == MOST_REFITS:
@@ -188,7 +186,7 @@ def _average(part: Part, draws: FloatArray, row: int) -> tuple[float, float]:
     log_densities = part.log_densities(draws, np.array([row]))[:, 0]
     log_densities = np.where(np.isnan(log_densities), -np.inf, log_densities)
     value = special.logsumexp(log_densities) - np.log(len(draws))
-    shares = np.exp(log_densities - value) / len(draws)
+    shares = special.softmax(log_densities)
     error = np.sqrt(max(shares @ shares - 1 / len(draws), 0))
     return float(value), float(np.nan_to_num(error / (1 - shares.max()), nan=np.inf))
 

@@ -192,14 +192,19 @@ class Mixed(LikelihoodFunction):
         """Its mean."""
         raise NotImplementedError
 
-    def inner(self, theta: FloatArray) -> tuple[FloatArray, Spread]:
-        """One vector of the parameters as they are reported, as the c and the spread of a node."""
+    def whitened(self, beta: FloatArray) -> FloatArray:
+        """The c of one vector of coefficients, as a row."""
+        return (self.to_whitened @ (beta - self.origin))[None]
+
+    def split_point(self, theta: FloatArray) -> tuple[FloatArray, Spread]:
+        """The coefficients and the spread, from one vector of parameters as they are reported."""
         beta, rest = np.split(theta, [self.n_coefficients])
-        return (self.to_whitened @ (beta - self.origin))[None], self.spread_at(rest)
+        return beta, self.spread_at(rest)
 
     def log_likelihood(self, theta: FloatArray) -> FloatArray:
         values = []
         for point in theta.reshape(-1, self.parameters.size):
-            c, spread = self.inner(point)
+            beta, spread = self.split_point(point)
+            c = self.whitened(beta)
             values.append(self.marginal().refined(c, spread)(c, spread, False)[0])
         return np.reshape(values, theta.shape[:-1])

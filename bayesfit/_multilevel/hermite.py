@@ -205,7 +205,19 @@ class Hermite:
     def integrals(
         self, modes: Modes, auxiliary: FloatArray, with_gradient: bool
     ) -> tuple[FloatArray, FloatArray]:
-        """The log likelihood. By Fisher's identity its gradient is the mean score given y."""
+        """The log likelihood, and if asked its gradient in c."""
+        by_level, gradient = self._integrals_by_level(modes, auxiliary, with_gradient)
+        return by_level.sum(-1) + self.function.log_constant, gradient
+
+    def by_level(self, c: FloatArray, spread: Spread) -> FloatArray:
+        """Each level's log likelihood at one node, less its share of the function's constant."""
+        modes = self._modes_near_last(c, spread)
+        return self._integrals_by_level(modes, spread.auxiliary, False)[0][0]
+
+    def _integrals_by_level(
+        self, modes: Modes, auxiliary: FloatArray, with_gradient: bool
+    ) -> tuple[FloatArray, FloatArray]:
+        """By Fisher's identity the gradient is the mean score given y."""
         function = self.function
         points, log_weights = _rule(self.order, self._n_terms)
         directions = small.solve(self._by_row(modes.lower), modes.columns)
@@ -228,10 +240,9 @@ class Hermite:
                 shares = self._by_row(terms)
                 scores += np.where(shares > 0, shares * score, 0).sum(0)
         by_level = peak + np.log(total) - small.log_determinant(modes.lower)
-        values = by_level.sum(-1) + function.log_constant
         if not with_gradient:
-            return values, np.zeros((len(values), function.whitened_X.shape[1]))
-        return values, (scores / self._by_row(total)) @ function.whitened_X
+            return by_level, np.zeros((len(by_level), function.whitened_X.shape[1]))
+        return by_level, (scores / self._by_row(total)) @ function.whitened_X
 
     def batches(self, n_nodes: int) -> list[slice]:
         return list(slices(n_nodes, CACHE_CELLS / len(self._codes)))

@@ -143,7 +143,9 @@ class PriorRecord(Form):
 
     def put_together(self, parts: Sequence[Any]) -> Any:
         *arrays, groups, parameters = parts
-        prior = labelled(self.arrays.put_together(arrays), Labels(groups, parameters))
+        prior = labelled(
+            self.arrays.put_together(arrays), Labels(groups, parameters), is_prior=True
+        )
         assert isinstance(prior, self.kind)
         prior.check_values()
         return prior

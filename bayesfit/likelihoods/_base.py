@@ -1,6 +1,6 @@
 """What a likelihood declares, and the general defaults that follow from its log density."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, ClassVar, Self
@@ -24,6 +24,7 @@ from bayesfit._values import Value, keep_one_density
 from bayesfit.likelihoods._declared import check_keywords, check_rows
 from bayesfit.likelihoods._inputs import NewData, row_inputs
 from bayesfit.likelihoods._observations import Observations
+from bayesfit.likelihoods._totals import Total
 from bayesfit.parameters import Parameter
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
@@ -273,6 +274,16 @@ class Likelihood(Value):
     def with_coded_response(self, batch: Batch) -> Batch:
         """The batch whose y is numbered as `classes_of` numbers the classes."""
         return batch
+
+    # Repeated samples, which have each of some `new` rows `frequency` times.
+
+    def total(self, theta: FloatArray, new: NewData, frequency: FloatArray) -> Total | None:
+        """The distribution at one vector theta of what is kept of a sample, if that is known."""
+        return None
+
+    def classes_in(self, names: Sequence[Hashable]) -> pd.Index | None:
+        """The classes or columns of y, going by the names of the parameters."""
+        return None
 
     def _set_number(self, name: str, positive: bool = True) -> None:
         """Check an argument that is a number or None, and keep it as a float."""

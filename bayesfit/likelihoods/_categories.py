@@ -25,6 +25,7 @@ from bayesfit._statistics.reduced import Reduced, check_categories
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.likelihoods._observations import Observations
+from bayesfit.likelihoods._totals import CategoryTotals, Total
 from bayesfit.parameters import SIMPLEX, Parameter
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
@@ -102,6 +103,17 @@ class _Categories(Likelihood):
 
     def observation(self, theta: FloatArray, new: NewData, data: Reduced) -> ArrayDistribution:
         return observations.Categorical(theta)
+
+    def classes_in(self, names: Sequence[Hashable]) -> pd.Index:
+        return declared(self.categories or names, "truth")
+
+    def total(self, theta: FloatArray, new: NewData, frequency: FloatArray) -> Total:
+        n = frequency.sum()
+
+        def statistics(counts: FloatArray) -> Counts:
+            return Counts.of_totals(counts, np.full(len(counts), n))
+
+        return CategoryTotals(statistics, int(n), theta)
 
     def log_densities(
         self, theta: FloatArray, rows: Observations, data: Reduced, prior: Prior

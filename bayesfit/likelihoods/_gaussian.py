@@ -1,6 +1,6 @@
 """Gaussian measurements: of one variable, of its log, and of several."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from bayesfit._data.labels import declared, positions
 from bayesfit._data.schema import Response
 from bayesfit._distributions import wishart
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._distributions.gamma import InverseGamma
+from bayesfit._distributions.gamma import Gamma, InverseGamma
 from bayesfit._distributions.gaussian import MultivariateNormal
 from bayesfit._distributions.gaussian_vectors import GaussianVectors, log_gaussian_density
 from bayesfit._distributions.observations import Exponentiated
@@ -33,6 +33,7 @@ from bayesfit.likelihoods._inputs import NewData
 from bayesfit.likelihoods._linear import linear_predictive
 from bayesfit.likelihoods._noise import NoiseForm, WithNoise
 from bayesfit.likelihoods._observations import Observations
+from bayesfit.likelihoods._totals import OneTotal, Total
 from bayesfit.parameters import COVARIANCE, REAL, SCALE, VARIANCE, Parameter
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Prior
@@ -114,6 +115,22 @@ class _Univariate(WithNoise):
             return Normal(mean, np.hypot(sd_of_mean, sd))
         # Otherwise it is a regression on an intercept alone.
         return linear_predictive(posterior, new, True, sd)
+
+    def total(self, theta: FloatArray, new: NewData, frequency: FloatArray) -> Total | None:
+        """The mean or else the sum of squares, if the other parameter is known."""
+        weight = float(np.sum(frequency / np.ravel(new.se) ** 2))
+
+        def moments(mean: Floats, squares: Floats) -> Moments:
+            return Moments(*np.broadcast_arrays(weight, mean, 0.0, squares, 0.0))
+
+        if self.noise_sd is not None:
+            of_mean = Normal(theta[None], self.noise_sd / np.sqrt(weight))
+            return OneTotal(lambda means: moments(means[:, 0], 0.0), of_mean)
+        known_mean = self.mean
+        if known_mean is None:
+            return None
+        of_squares = Gamma(weight / 2, 1 / (2 * self._sd_at(theta[None], new) ** 2))
+        return OneTotal(lambda squares: moments(known_mean, squares[:, 0]), of_squares)
 
 
 @constructor_usage(
@@ -289,6 +306,10 @@ class MultivariateGaussian(Likelihood):
                 f"{expected}."
             )
         return declared(names, "y")
+
+    def classes_in(self, names: Sequence[Hashable]) -> pd.Index:
+        means = [name for name in names if not str(name).startswith(("var[", "cov["))]
+        return declared(self.columns or means, "truth")
 
     def reduce(self, batch: Batch, keep_rows: bool) -> TriangularFactor:
         """The statistic of a regression serves, with the last column in the place of its y."""

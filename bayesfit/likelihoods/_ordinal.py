@@ -91,6 +91,11 @@ class OrdinalRegression(OfFamily):
     def classes_of(self, batch: Batch) -> pd.Index | None:
         return self._ordered(batch.y).levels
 
+    def classes_in(self, names: Sequence[Hashable]) -> pd.Index:
+        if self.categories is None:
+            raise ModelError("List the categories, as in OrdinalRegression(categories=[...]).")
+        return declared(self.categories, "categories=")
+
     def with_coded_response(self, batch: Batch) -> Batch:
         return replace(batch, columns={**batch.columns, "y": self._ordered(batch.y)})
 

@@ -18,6 +18,7 @@ from bayesfit.families._poisson import check_exposure
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._declared import check_rows
 from bayesfit.likelihoods._inputs import NewData, row_input
+from bayesfit.likelihoods._totals import OneTotal, Total
 from bayesfit.parameters import POSITIVE, Parameter
 from bayesfit.priors import Prior
 
@@ -80,6 +81,14 @@ class Poisson(_Events):
         exposure = row_input(batch, "exposure")
         return ScatteredCounts.of_rows(batch, [batch.y.values], exposure, self.logpdf)
 
+    def total(self, theta: FloatArray, new: NewData, frequency: FloatArray) -> Total:
+        exposure = frequency @ new.column("exposure")
+
+        def statistics(events: FloatArray) -> Counts:
+            return Counts.of_totals(events, np.repeat(exposure, len(events)))
+
+        return OneTotal(statistics, observations.Poisson(theta[None] * exposure))
+
     def _gamma_predictive(
         self, shape: FloatArray, rate: FloatArray, new: NewData
     ) -> ArrayDistribution:
@@ -112,6 +121,14 @@ class Exponential(_Events):
         events = batch.total(1 - row_input(batch, "censored"))
         # At the MLE, rate times the total time is the number of events.
         return Counts.of_totals(events[:, None], batch.total(batch.y.values), constant=-events)
+
+    def total(self, theta: FloatArray, new: NewData, frequency: FloatArray) -> Total:
+        events = frequency.sum()
+
+        def statistics(times: FloatArray) -> Counts:
+            return Counts.of_totals(np.full(times.shape, events), times[:, 0], constant=-events)
+
+        return OneTotal(statistics, Gamma(events, theta[None]))
 
     def _gamma_predictive(
         self, shape: FloatArray, rate: FloatArray, new: NewData

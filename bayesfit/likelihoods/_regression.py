@@ -1,6 +1,6 @@
 """Regressions whose predictor is linear, and whose response comes from a family."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayesfit import families
 from bayesfit._data.batch import Batch
+from bayesfit._data.labels import declared
 from bayesfit._data.schema import Response
 from bayesfit._data.text import spelling
 from bayesfit._distributions.base import ArrayDistribution
@@ -103,6 +104,13 @@ class OfFamily(LinearPredictor):
 
     def classes_of(self, batch: Batch) -> pd.Index | None:
         return batch.y.levels if self.response_family().response == "label" else None
+
+    def classes_in(self, names: Sequence[Hashable]) -> pd.Index | None:
+        if self.response_family().response != "label":
+            return None
+        raise ModelError(
+            f"{self!r} takes its classes from the data. Give formula= and data=, in place of X."
+        )
 
     def reduce(self, batch: Batch, keep_rows: bool) -> Rows:
         family = self.response_family()
@@ -322,6 +330,12 @@ class SoftmaxRegression(OfFamily):
 
     def response_family(self) -> Family:
         return families.Softmax(self.reference)
+
+    def classes_in(self, names: Sequence[Hashable]) -> pd.Index:
+        """Each name ends with its class in brackets."""
+        labels = dict.fromkeys(str(name).rpartition("[")[2].removesuffix("]") for name in names)
+        reference = [] if self.reference is None else [self.reference]
+        return declared([*reference, *labels], "truth")
 
 
 @dataclass(frozen=True, repr=False)

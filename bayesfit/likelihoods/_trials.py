@@ -23,6 +23,7 @@ from bayesfit.families._binomial import check_trials
 from bayesfit.likelihoods._base import Likelihood
 from bayesfit.likelihoods._declared import check_rows
 from bayesfit.likelihoods._inputs import NewData, row_input
+from bayesfit.likelihoods._totals import OneTotal, Total
 from bayesfit.parameters import UNIT, Parameter
 from bayesfit.priors import Prior
 
@@ -80,6 +81,15 @@ class _FixedTrials(_Trials):
 
     def _beta_predictive(self, a: FloatArray, b: FloatArray, new: NewData) -> ArrayDistribution:
         return counts.BetaBinomial(new.column("trials"), a, b)
+
+    def total(self, theta: FloatArray, new: NewData, frequency: FloatArray) -> Total:
+        trials = frequency @ new.column("trials")
+
+        def statistics(totals: FloatArray) -> Counts:
+            successes = totals[:, 0]
+            return _counts(successes, trials - successes, np.repeat(trials, len(totals)))
+
+        return OneTotal(statistics, observations.Binomial(trials, theta[None]))
 
 
 @dataclass(frozen=True, repr=False)
@@ -157,6 +167,20 @@ class _Waiting(_Trials):
         failures = statistics.counts[:, 1]
         return (failures == np.floor(failures)) & statistics.counts_fill_exposure
 
+    @property
+    def _successes_in_a_row(self) -> float:
+        return 1.0
+
+    def total(self, theta: FloatArray, new: NewData, frequency: FloatArray) -> Total:
+        successes = self._successes_in_a_row * frequency.sum()
+
+        def statistics(totals: FloatArray) -> Counts:
+            failures = totals[:, 0]
+            return _counts(np.full(len(totals), successes), failures, successes + failures)
+
+        odds = (1 - theta[None]) / theta
+        return OneTotal(statistics, observations.NegativeBinomial(successes, odds, 0.0))
+
 
 @dataclass(frozen=True, repr=False)
 class Geometric(_Waiting):
@@ -225,6 +249,10 @@ class NegativeBinomial(_Waiting):
 
     def __post_init__(self) -> None:
         self._set_number("successes")
+
+    @property
+    def _successes_in_a_row(self) -> float:
+        return self.successes
 
     def distribution(self, p: FloatArray) -> observations.NegativeBinomial:
         return observations.NegativeBinomial(self.successes, (1 - p) / p, 0.0)

@@ -10,6 +10,7 @@ from bayesfit.plots._multilevel import group_effects, group_sd
 from bayesfit.plots._natural import natural
 from bayesfit.plots._priors import compare_priors
 from bayesfit.plots._regression import contours, curve, predictive
+from bayesfit.plots._risk import risk
 from bayesfit.plots._sweeps import path, sensitivity, tuning
 
 __all__ = [
@@ -28,6 +29,7 @@ __all__ = [
     "overlay",
     "path",
     "predictive",
+    "risk",
     "sensitivity",
     "shrinkage",
     "simplex",

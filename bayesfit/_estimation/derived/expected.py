@@ -74,7 +74,7 @@ def _posterior(responses: Responses, sums: Matrix, wanted: Wanted) -> Columns:
     if len(columns) == len(OF_POSTERIOR):
         return columns
     values = _summed(sums, responses.values, responses)
-    return points.columns_of(values.reshape(len(values), -1), responses.weights, wanted) | columns
+    return points.columns_of(values.reshape(len(values), -1), responses.rule, wanted) | columns
 
 
 def _summed(

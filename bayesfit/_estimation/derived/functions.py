@@ -1,6 +1,5 @@
 """A user's functions of the parameters."""
 
-import math
 from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -164,8 +163,7 @@ class _Shared:
     @cached_property
     def draws(self) -> points.Points:
         posterior = self.estimation.posterior.for_prediction
-        size = points.number_of_draws(math.prod(posterior.shape))
-        return points.Points(posterior.sample(np.random.default_rng(self.estimation.seed), size))
+        return points.Points.drawn(posterior, self.estimation.seed)
 
 
 @dataclass(frozen=True, eq=False)
@@ -234,11 +232,11 @@ class _Quantity:
     def _from_points(self, wanted: Wanted) -> Columns:
         used = self.function.used
         posterior = self.shared.estimation.posterior.for_prediction
-        at = points.rule_for(posterior, used) or self.shared.draws
+        at = points.Points.by_rule(posterior, used) or self.shared.draws
         size, groups, _ = at.theta.shape
         parts = []
         for part in slices(groups, points.CELLS_AT_ONCE / size):
             theta = at.theta[:, part]
             values = np.where(np.isnan(theta[..., used]).any(-1), np.nan, self.function(theta))
-            parts.append(points.columns_of(values, at.weights, wanted))
+            parts.append(points.columns_of(values, at.rule, wanted))
         return {name: np.concatenate([own[name] for own in parts]) for name in OF_POSTERIOR}

@@ -27,7 +27,7 @@ class MixedResponses:
     function: Mixed
 
     cells_per_row = 1
-    weights = None
+    rule = None
 
     def _expected(self, eta: FloatArray, auxiliary: FloatArray, rows: IntArray) -> FloatArray:
         return self.function.expected(eta[..., None], auxiliary, self.rows.new[rows])

@@ -1,6 +1,5 @@
 """The expected responses of some new rows, as functions of a fit's parameters."""
 
-import math
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Protocol
@@ -13,6 +12,7 @@ from bayesfit._estimation.derived.columns import Columns, Wanted
 from bayesfit._estimation.derived.linear import Linear, as_linear, exact_columns
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._numeric import FloatArray, Floats, IntArray
+from bayesfit._sampling.scores_rule import ScoresRule
 from bayesfit._statistics.base import Matrix
 from bayesfit.likelihoods._inputs import NewData
 
@@ -37,8 +37,8 @@ class Responses(Protocol):
         """At points that stand for the posterior, as (points, rows, outputs)."""
 
     @property
-    def weights(self) -> FloatArray | None:
-        """Of those points, unless they are draws."""
+    def rule(self) -> ScoresRule | None:
+        """That whose nodes those points are, unless they are draws."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,11 +118,8 @@ class PlainResponses:
     @cached_property
     def _points(self) -> points.Points:
         posterior = self.estimation.posterior.for_prediction
-        rule = points.rule_for(posterior, np.arange(posterior.shape[1]))
-        if rule is not None:
-            return rule
-        size = points.number_of_draws(max(math.prod(posterior.shape), len(self.new)))
-        return points.Points(posterior.sample(np.random.default_rng(self.estimation.seed), size))
+        by_rule = points.Points.by_rule(posterior, np.arange(posterior.shape[1]))
+        return by_rule or points.Points.drawn(posterior, self.estimation.seed, len(self.new))
 
     def values(self, rows: IntArray) -> FloatArray:
         estimation, new = self.estimation, self.new[rows]
@@ -131,8 +128,8 @@ class PlainResponses:
         return np.where(is_unknown[:, None], np.nan, values) if is_unknown.any() else values
 
     @property
-    def weights(self) -> FloatArray | None:
-        return self._points.weights
+    def rule(self) -> ScoresRule | None:
+        return self._points.rule
 
 
 def weighted(sums: Matrix, values: FloatArray) -> FloatArray:

@@ -33,9 +33,8 @@ class Point:
 
     def moved_to(self, theta: FloatArray) -> "Point":
         """The point at other values of the parameters, as they are reported, that lie nearby."""
-        beta, rest = np.split(theta, [self.problem.function.n_coefficients])
-        gamma = self.problem.coefficients.gamma(beta)[None]
-        return Point(self.problem, gamma, self.problem.function.spread_at(rest))
+        beta, spread = self.problem.function.split_point(theta)
+        return Point(self.problem, self.problem.coefficients.gamma(beta)[None], spread)
 
     @property
     def beta(self) -> FloatArray:
