@@ -2,7 +2,7 @@ site_name: bayesfit
 nav:
   - Tutorial: index.md
   - Formulas and columns: formulas.md
-  - Guide: [estimates.md, families.md, models.md, priors.md, choosing.md, multilevel.md, solvers.md, curves.md, scale.md, gallery.md, extending.md, moving.md]
+  - Guide: [estimates.md, asking.md, families.md, models.md, priors.md, choosing.md, multilevel.md, solvers.md, curves.md, scale.md, gallery.md, extending.md, moving.md]
   - Reference: [api.md, notes.md, limits.md, files.md, performance.md, changelog.md]
   - Development: [architecture.md, contributing.md]
 theme:

@@ -33,6 +33,8 @@ LETTERS_PER_INCH = 145
 """At a font size of one point. An average letter is about half as wide as the font size."""
 LEGEND_HANDLE_LETTERS = 6
 """The width of a legend entry's line sample and the gaps around it, in letters."""
+POWER_LETTERS = 6
+"""The width of a tick label such as 2 x 10 to some power."""
 LEGEND_ROW_HEIGHT = 1.3
 """The height of one row of a legend, in font sizes."""
 LEGEND_PADDING = 0.8
@@ -135,6 +137,8 @@ def _add_legend(ax: "Axes", entries: Sequence[Any]) -> None:
 
     # Long tick labels will take their room from the axes once the figure is laid out.
     tick_letters = max((len(tick.get_text()) for tick in ax.get_yticklabels()), default=0)
+    if ax.get_yscale() == "log":  # whose labels are formulas, and far shorter than their source
+        tick_letters = POWER_LETTERS
     columns = _columns_that_fit(labels, LETTERS_PER_INCH * width / font_size - tick_letters)
     legend = ax.legend(
         entries,
@@ -154,8 +158,9 @@ def _add_legend(ax: "Axes", entries: Sequence[Any]) -> None:
     rows = math.ceil(len(labels) / columns)
     legend_points = (LEGEND_ROW_HEIGHT * rows + LEGEND_PADDING) * font_size
     share = min(MAX_LEGEND_SHARE, legend_points / (POINTS_PER_INCH * height))
-    bottom, top = ax.get_ylim()
-    ax.set_ylim(bottom, top + (top - bottom) * share / (1 - share))
+    scale = ax.yaxis.get_transform()  # which may be a log
+    bottom, top = scale.transform(ax.get_ylim())
+    ax.set_ylim(*scale.inverted().transform([bottom, top + (top - bottom) * share / (1 - share)]))
 
 
 def _columns_that_fit(labels: Sequence[str], room: float) -> int:

@@ -21,18 +21,19 @@ from bayesfit._numeric import FloatArray, quietly
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-HURTS = "#D55E00"
+HURTS = "#C1272D"
+"""A red that stays apart from the prior's orange when it is pale."""
 MEASURES = {
     "mse": "mean squared error",
     "bias": "bias",
     "variance": "variance",
     "coverage": "coverage",
-    "undefined": "share without an estimate",
+    "undefined": "undefined share",
 }
 STYLES: dict[str, dict[str, Any]] = {
-    "mle": {"label": "MLE", "color": LIKELIHOOD},
-    "map": {"label": "MAP", "color": POSTERIOR},
-    "mean": {"label": "posterior mean", "color": POSTERIOR, "linestyle": "--"},
+    "mle": {"label": "MLE", "color": LIKELIHOOD, "marker": "o"},
+    "map": {"label": "MAP", "color": POSTERIOR, "marker": "o"},
+    "mean": {"label": "posterior mean", "color": POSTERIOR, "linestyle": "--", "marker": "x"},
 }
 MOST_MARKED = 15
 """With more points, the line alone shows where they are."""
@@ -101,9 +102,11 @@ def _draw_estimator(
 ) -> FloatArray:
     """A simulation's values have bars of two Monte Carlo standard errors."""
     y = finite_or_nan(rows[measure])
-    style = style | {"marker": "o" if len(x) <= MOST_MARKED else "", "markersize": 4}
+    style = style | {"markersize": 4 if len(x) <= MOST_MARKED else 0}
     if measure != "undefined" and "undefined" in rows and rows["undefined"].max() > OFTEN_UNDEFINED:
         style["label"] += f" (missing in up to {rows['undefined'].max():.0%})"
+    elif np.isinf(rows[measure]).any():
+        style["label"] += " (infinite where not drawn)"
     ax.plot(x, y, **style)
     if f"{measure}_se" in rows:
         error = 2 * rows[f"{measure}_se"].to_numpy()

@@ -8,6 +8,7 @@ import pandas as pd
 
 from bayesfit._data.frames import is_stream
 from bayesfit._data.inputs import ROLES
+from bayesfit._distributions.labels import Labels
 from bayesfit._errors import ModelError, Note, listing, show
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.noted import with_notes
@@ -147,6 +148,6 @@ def _table(scores: Mapping[tuple[Hashable, str], FloatArray], sample: Sample) ->
         "diff": elpd - (elpd[best] if is_finite.any() else np.nan),
         "diff_se": [standard_error(own - of_best, frequency) for own in scores.values()],
     }
-    models, estimators = zip(*scores)
-    levels = [pd.Index(models, tupleize_cols=False), estimators]
-    return pd.DataFrame(columns, pd.MultiIndex.from_arrays(levels, names=["model", "estimator"]))
+    models, estimators = (tuple(dict.fromkeys(names)) for names in zip(*scores))
+    index = Labels(pd.Index(models, tupleize_cols=False), estimators).index
+    return pd.DataFrame(columns, index.set_names(["model", "estimator"]))

@@ -30,7 +30,8 @@ MOST_DENSE = 2000
 MOST_DROP = 0.6
 """In a row's score, under flat coefficients. A row that alone keeps one finite loses about 1."""
 DOUBT = 3.0
-"""A score's error is a multiple of the square of its drop. The multiple is seldom above this."""
+"""As a share of its drop, a score's error is seldom more than this many times the drop itself plus
+the leverage."""
 MOST_LEVERAGE = 0.9
 """Beyond it, the row nearly decides some coefficient, and the step is no guide."""
 
@@ -121,7 +122,8 @@ def _stepped(part: Part, theta: FloatArray, steps: FloatArray) -> Scores:
     # A parameter that is held still might move too, by as much as each of the others.
     influence = abs(drop) * max(1, len(theta) / len(steps))
     influence = np.where(np.isfinite(values - drop), influence, np.inf)
-    return Scores(values - drop, influence, DOUBT * influence**2)
+    typical_leverage = len(theta) / part.rows.frequency.sum()
+    return Scores(values - drop, influence, DOUBT * influence * (influence + typical_leverage))
 
 
 def _slopes(values: FloatArray) -> FloatArray:

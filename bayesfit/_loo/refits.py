@@ -24,6 +24,8 @@ LEAST_TOLERANCE = 0.01
 """If all the rows score alike, the standard error is 0."""
 WINDOW = 8
 """The latest refits, from which the error of a row is judged against its influence."""
+SAFETY = 2.0
+"""For its influence, a later row's error may be this many times theirs."""
 MOST_REFITS = 5000
 """Of one estimator. At a tenth of a second each, they take several minutes."""
 SEARCH_FOR_WORSE = 20
@@ -102,7 +104,8 @@ def _influential(scores: Scores, frequency: FloatArray) -> Iterator[int]:
         seen = abs(scores.values[rows[latest]] - approximate[latest]).sum()
         error_left = doubt_left[count] * np.fmax(seen / doubt[latest].sum(), 1)
         if count >= WINDOW:
-            error_left = min(error_left, influence_left[count] * seen / influence[latest].sum())
+            rate = SAFETY * seen / influence[latest].sum()
+            error_left = min(error_left, rate * influence_left[count])
         if error_left <= tolerance:
             return
         if count == MOST_REFITS:

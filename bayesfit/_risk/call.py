@@ -105,10 +105,17 @@ def risk(
         levels.append(pd.Index([plan.size for plan in plans], name="n"))
     levels.append(pd.Index(plans[0].parameters.names, name="parameter", tupleize_cols=False))
     levels.append(pd.Index(["mle", "map", "mean"][: cells.shape[3]], name="estimator"))
-    index = pd.MultiIndex.from_product(levels)
+    index = _every_combination(levels)
     table = pd.DataFrame(cells.reshape(len(index), -1), index, [*MEASURES, *ERRORS])
     is_exact = not table[list(ERRORS)].any(axis=None)
     return table[list(MEASURES)].copy() if is_exact else table
+
+
+def _every_combination(levels: list[pd.Index]) -> pd.MultiIndex:
+    """`from_product` would sort the levels, and `unstack` would then put the MLE last."""
+    codes, distinct = zip(*(level.factorize() for level in levels))
+    grid = [own.ravel() for own in np.meshgrid(*codes, indexing="ij")]
+    return pd.MultiIndex(distinct, grid, names=[level.name for level in levels])
 
 
 def _check_options(level: Any, samples: Any) -> None:

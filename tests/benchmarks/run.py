@@ -12,10 +12,11 @@ import closed_forms
 import curves
 import descents
 import families
+import leaving_out
 import multilevel
 import scaling
 
-MODULES = (closed_forms, descents, families, curves, multilevel, scaling, accuracy)
+MODULES = (closed_forms, descents, families, curves, multilevel, leaving_out, scaling, accuracy)
 WORKLOADS = {name: run for module in MODULES for name, run in module.WORKLOADS.items()}
 
 if __name__ == "__main__":
