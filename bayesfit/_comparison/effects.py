@@ -12,6 +12,7 @@ from bayesfit._data.converting import convert_inputs
 from bayesfit._data.frames import Frame, Headers, as_frame, is_frame
 from bayesfit._data.inputs import resolve
 from bayesfit._data.missing import complete_rows
+from bayesfit._data.schema import Schema
 from bayesfit._distributions.labels import Labels
 from bayesfit._errors import DataError, ModelError, listing, real, show
 from bayesfit._estimation import predicting
@@ -20,7 +21,7 @@ from bayesfit._estimation.derived.columns import as_table
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.new_rows import NewRows, read_new
 from bayesfit._fit.fit import Fit, estimation_of
-from bayesfit._numeric import FloatArray, quietly
+from bayesfit._numeric import BoolArray, FloatArray, quietly
 from bayesfit._usage import usage
 
 HOW = "average_effect(fit, {'dose': (0, 1)}, data=frame)"
@@ -56,7 +57,8 @@ def average_effect(
         A pair (before, after) for each column, by name. Each column is changed alone. Under a
         formula they are the data's own columns, so `log(dose)` and `dose:age` follow `dose`.
     data, X, trials, exposure, by, new_groups
-        The rows to average over, as for `Fit.predict`.
+        The rows to average over, as for `Fit.predict`. Blank rows of `data` are skipped, and so are
+        incomplete ones if the fit had `missing="drop"`.
     frequency
         How many times each row counts. By default it comes from the column of `data` that the fit
         used, or else is 1.
@@ -89,12 +91,15 @@ def average_effect(
     frame = None if data is None else as_frame(data)
     given = {"X": X, "trials": trials, "exposure": exposure, "by": by}
     wanted = Wanted(level, interval, posterior)
+    is_counted: BoolArray | bool = True
+    if frame is not None:
+        frame, is_counted = _with_gaps_filled(estimation, frame, [*given.values(), frequency])
 
     by_change = []
     for name, ends in changes.items():
         rows = _before_and_after(estimation, name, tuple(ends), given, frame, new_groups)
         weights = _frequencies(estimation, frequency, frame, len(rows.new) // 2)
-        sums, groups = _differences_of_means(rows, weights)
+        sums, groups = _differences_of_means(rows, weights * is_counted)
         by_change.append(weighted_sums(rows, sums, wanted))
     columns = {name: np.stack([own[name] for own in by_change], axis=1) for name in by_change[0]}
 
@@ -116,6 +121,33 @@ def _check_changes(estimation: Estimation, changes: Any) -> None:
             raise ModelError(f"{show(name)} takes a pair (before, after), not {show(ends)}.")
 
 
+def _with_gaps_filled(
+    estimation: Estimation, frame: Frame, arguments: list[Any]
+) -> tuple[Frame, BoolArray | bool]:
+    """With a copy of a complete row in place of each that is skipped, and which rows are not.
+
+    So the rows keep their numbers in a message, and their places beside an input that is an array.
+    """
+    schema = estimation.schema
+    inputs = [own for role, own in schema.roles.items() if role != "y"]
+    headers = _headers_among([*_variables(schema), *inputs, *arguments], frame)
+    is_skipped = frame.incomplete_rows(headers)
+    if schema.missing != "drop":
+        is_skipped = frame.blank_rows(is_skipped)
+    if not is_skipped.any():
+        return frame, True
+    source = np.where(is_skipped, np.argmin(is_skipped), np.arange(len(frame)))
+    columns = {own: pd.Series(frame.column(own)).array[source] for own in headers}
+    return as_frame(pd.DataFrame(columns, frame.index)), ~is_skipped
+
+
+def _variables(schema: Schema) -> list[Hashable]:
+    """The columns of the data that X is made from."""
+    if schema.design is None:
+        return list(schema.features or ())
+    return list(dict.fromkeys([*schema.design.variables(False), *schema.design.keys]))
+
+
 def _position(name: Hashable, columns: Sequence[Hashable]) -> int:
     headers = Headers(columns)
     if not headers.has(name):
@@ -135,8 +167,9 @@ def _before_and_after(
 ) -> NewRows:
     """All the rows with the column at its first value, and then all with it at its second."""
     schema = estimation.schema
+    variables = _variables(schema)
+    j = _position(name, variables)
     if schema.design is None:
-        j = _position(name, list(schema.features or ()))
         values = real(ends, f"Each value of {show(name)}", positive=False)
         rows = read_new(estimation, given, _table(frame), new_groups=new_groups)
         twice = rows.new[np.tile(np.arange(len(rows.new)), 2)]
@@ -145,14 +178,21 @@ def _before_and_after(
 
     if frame is None:
         raise ModelError("A formula reads its columns from data=, in place of X.")
-    variables = list(dict.fromkeys([*schema.design.variables(False), *schema.design.keys]))
-    changed = variables[_position(name, variables)]
     names = [*variables, *(schema.roles.get(role) for role in given), *given.values()]
-    columns = {own: _twice(frame.column(own)) for own in _headers_among(names, frame)}
-    header = frame.headers.find(changed) if frame.headers.has(changed) else changed
+    once = {own: frame.column(own) for own in _headers_among(names, frame)}
+    header = frame.headers.find(variables[j]) if frame.headers.has(variables[j]) else variables[j]
+    columns = {own: _twice(values) for own, values in once.items()}
     columns[header] = pd.Series(ends).repeat(len(frame)).to_numpy()
     inputs = {role: _twice(own) if _is_by_row(own, frame) else own for role, own in given.items()}
-    return read_new(estimation, inputs, columns, new_groups=new_groups)
+    try:
+        return read_new(estimation, inputs, columns, new_groups=new_groups)
+    except DataError:  # which would number the rows as if the data had them twice
+        for end in ends:
+            try:
+                read_new(estimation, given, once | {header: [end] * len(frame)}, False, new_groups)
+            except DataError as error:
+                raise DataError(f"With {show(name)} set to {show(end)}: {error}") from None
+        raise
 
 
 def _table(frame: Frame | None) -> Any:

@@ -112,6 +112,16 @@ class Frame:
         blank[rows] = True
         return blank
 
+    def incomplete_rows(self, names: Iterable[Hashable]) -> BoolArray:
+        """Which rows lack a value in any of these columns."""
+        rows = np.arange(len(self))
+        is_incomplete = np.zeros(len(rows), bool)
+        for name in names:
+            column = pd.Series(self.column(name))
+            is_number = pd.api.types.is_numeric_dtype(column)
+            is_incomplete |= column.isna().to_numpy() if is_number else _are_blank(column, rows)
+        return is_incomplete
+
     def _unconverted_columns(self) -> Iterable[Any]:
         if isinstance(self.table, pd.DataFrame | Mapping):
             return (column for _, column in self.table.items())

@@ -82,10 +82,11 @@ class MixedRows:
         point = point_of(estimate)
         if point is None:
             return self.unknown
-        predictors = self.predictors
+        eta = point.values(self.predictors)
         if not estimate.has_flag("separation"):  # under which a far predictor is the right one
-            predictors = point.problem.coefficients.identified(predictors)
-        eta = point.values(predictors)
+            codes = np.zeros(len(eta), np.intp)
+            for space in estimate.spaces:
+                eta = np.where(space.misses_rows(self.predictors.X, codes), np.nan, eta)
         return self._function.expected(eta[None, :, None], point.spread.auxiliary, self.new)[0]
 
     def predictive(self) -> ArrayDistribution:

@@ -212,7 +212,7 @@ def undetermined_rows(
         contrasts = contrasts - contrasts[0]
     for space in spaces:
         for contrast in contrasts:
-            missed |= space.misses(np.kron(contrast, design), new.codes)
+            missed |= space.misses_rows(np.kron(contrast, design), new.codes)
     return missed
 
 

@@ -135,6 +135,14 @@ class RowSpace:
             missed[rows] = ~self._contains(vectors[:, None], members)[:, 0]
         return missed
 
+    def misses_rows(self, design: NDArray[np.floating], codes: IntArray) -> BoolArray:
+        """The same if the space may end with cut points. A row then asks of its distance to one."""
+        n_cuts = self.columns.max(initial=0) + 1 - design.shape[1]
+        if n_cuts > 0:
+            design = np.pad(design, [(0, 0), (0, n_cuts)])
+            design[:, -1] = -1
+        return self.misses(design, codes)
+
     @cached_property
     def _is_identified(self) -> BoolArray:
         """By group and column, whether that coefficient's own axis lies in the space."""

@@ -116,6 +116,8 @@ def padded(model: Model, estimate: Found, seen: IntArray) -> Found:
         return np.concatenate([rows[..., :count], cuts[..., place]], axis=-1)
 
     value = spread_out(estimate.value, (-np.inf, np.inf))
+    among_all = np.append(np.arange(count), count + seen[:-1])
+    spaces = tuple(replace(own, columns=among_all[own.columns]) for own in estimate.spaces)
     classes = _classes(model)
     empty = listing(label for k, label in enumerate(classes) if k not in seen)
     message = (
@@ -131,6 +133,7 @@ def padded(model: Model, estimate: Found, seen: IntArray) -> Found:
         solution=spread_out(estimate.best, (-FAR, FAR)),
         flags=(*estimate.flags, Flag("boundary", message, warn=bool(is_at_end))),
         local_modes=None,
+        spaces=spaces,
     )
 
 
@@ -156,6 +159,7 @@ def _of_full_categories(task: Task) -> Estimate | None:
         flags=limits.flags,
         diagnostic=limits.diagnostic,
         solution=solution,
+        spaces=limits.spaces,
     )
     return estimate.with_steps(far.error_steps(far.n_level)) if model.joint.is_flat else estimate
 

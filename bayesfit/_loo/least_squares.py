@@ -126,10 +126,8 @@ def of_ridge(part: Part) -> Scores | None:
     if not likelihood.is_linear or not isinstance(posterior, RidgePosterior):
         return None
     variances = posterior.variances
-    found, places = (
-        [],
-        list(slices(len(part.rows), CELLS / max(len(variances), posterior.shape[1]))),
-    )
+    places = list(slices(len(part.rows), CELLS / max(len(variances), posterior.shape[1])))
+    found = []
     for place in places:
         rows = part.rows[place]
         design = rows.new.design(bool(likelihood.has_intercept))

@@ -170,7 +170,7 @@ class WithGroupTerms(_WithEffects):
         if refit.has_flag(name, "separation"):
             return False
         design, codes = self.predictors.X[[row]], np.zeros(1, np.intp)
-        return any(space.misses(design, codes)[0] for space in refit.estimate(name).spaces)
+        return any(space.misses_rows(design, codes)[0] for space in refit.estimate(name).spaces)
 
 
 # Under `priors.Hierarchical`
@@ -215,6 +215,11 @@ class GaussianGroups(_OfPopulation, _WithEffects):
             return 0.0
         weights = self.rows.frequency / np.ravel(self.new.se) ** 2
         return 1 / totals(self.new.codes, weights)[self.new.codes]
+
+    def is_undetermined(self, refit: Self, estimator: str, row: int) -> bool:
+        """A regression pools its slopes alone, so a group's only row is all its intercept has."""
+        has_intercept = bool(self.sample.estimation.likelihood.has_intercept)
+        return has_intercept and not refit.sample.data.n[self.new.codes[row]]
 
     def scores(self, theta: FloatArray, some: Some) -> FloatArray:
         points = map(self.function.split_point, theta)

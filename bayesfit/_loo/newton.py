@@ -34,6 +34,9 @@ DOUBT = 3.0
 the leverage."""
 MOST_LEVERAGE = 0.9
 """Beyond it, the row nearly decides some coefficient, and the step is no guide."""
+MOST_IGNORED_LEVERAGE = 0.5
+"""The same, where the step leaves W out. A row that alone decides a parameter has no gradient, so
+only its leverage shows it."""
 
 
 def scores(part: Part, estimator: str) -> Scores:
@@ -107,7 +110,7 @@ def _stepped(part: Part, theta: FloatArray, steps: FloatArray) -> Scores:
     moves = SHARE_OF_STEP * steps[:n_differenced]
     points = theta + np.vstack([0 * theta, moves, -moves])
 
-    values, drop = np.empty((2, n_rows))
+    values, drop, ignored_leverage = np.zeros((3, n_rows))
     for some in slices(n_rows, n_rows if part.takes_all_rows else 4 * cached_rows(len(steps))):
         log_densities = part.log_densities(points, some)
         own_scores = part.scores(points, some)
@@ -118,18 +121,28 @@ def _stepped(part: Part, theta: FloatArray, steps: FloatArray) -> Scores:
         else:
             of_scores = gradient if own_scores is None else _slopes(own_scores)
             drop[some] = (of_scores * gradient).sum(1)
+            ignored_leverage[some] = _leverages(log_densities)
 
     # A parameter that is held still might move too, by as much as each of the others.
     influence = abs(drop) * max(1, len(theta) / len(steps))
-    influence = np.where(np.isfinite(values - drop), influence, np.inf)
+    is_sound = np.isfinite(values - drop) & (ignored_leverage < MOST_IGNORED_LEVERAGE)
+    influence = np.where(is_sound, influence, np.inf)
     typical_leverage = len(theta) / part.rows.frequency.sum()
-    return Scores(values - drop, influence, DOUBT * influence * (influence + typical_leverage))
+    leverage = np.maximum(typical_leverage, ignored_leverage)
+    return Scores(values - drop, influence, DOUBT * influence * (influence + leverage))
 
 
 def _slopes(values: FloatArray) -> FloatArray:
     """From values at theta, ahead along some steps and then behind, as (rows, steps)."""
     ahead, behind = np.split(values[1:], 2)
     return (ahead - behind).T / (2 * SHARE_OF_STEP)
+
+
+def _leverages(values: FloatArray) -> FloatArray:
+    """The trace of each row's W, from the same values. Negative curvature counts as none."""
+    ahead, behind = np.split(values[1:], 2)
+    curvatures = (2 * values[0] - ahead - behind) / SHARE_OF_STEP**2
+    return np.maximum(curvatures, 0).sum(0)
 
 
 def _auxiliary_first(steps: FloatArray, n_coefficients: int) -> tuple[FloatArray, int]:

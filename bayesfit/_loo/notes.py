@@ -30,15 +30,15 @@ def _reasons(scores: Scores, sample: Sample) -> list[tuple[str, str]]:
     values = scores.values
     if np.isneginf(values).any():
         message = (
-            f"of the other rows can give {_row(sample, values)} no probability, so "
-            "its score is -inf. That happens if they lack its outcome, are separated or are "
-            "fitted exactly."
+            f"of the other rows can give {_row(sample, values)} no probability, so its score is "
+            "-inf. That happens if they lack its outcome, are separated or are fitted exactly."
         )
         return [("no_probability", message)]
     if np.isnan(values).any():
         message = (
-            f"of the other rows does not exist, or says nothing of {_row(sample, values)}, "
-            "so its score is NaN. That happens if a row is the only one of its group or level."
+            f"of the other rows does not exist, or says nothing of {_row(sample, values)}, so its "
+            "score is NaN. That happens if they are too few or separated, or if a row is the only "
+            "one of its group or level."
         )
         return [("undefined_score", message)]
     if np.isposinf(values).any():
@@ -57,5 +57,8 @@ def _row(sample: Sample, values: FloatArray) -> str:
         y = tuple(y)
     elif data.classes is not None:
         y = data.classes[y]
-    where = "" if data.groups is None else f" in {show(data.groups[sample.rows.codes[row]])}"
+    elif y != round(y):
+        y = float(f"{y:.6g}")
+    group = None if data.groups is None else data.groups[sample.rows.codes[row]]
+    where = "" if group is None else f" in the group {show(group)}"
     return f"the row with y = {show(y)}{where}"

@@ -11,6 +11,7 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._estimation import predicting
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._functions.generalised import Generalised
+from bayesfit._functions.rank import RowSpace
 from bayesfit._functions.results import Estimate
 from bayesfit._inference.cut_points import FAR
 from bayesfit._inference.inference import Inference
@@ -132,11 +133,20 @@ class Part:
         """The same part of a new fit, which lacks one observation of a row."""
         frequency = self.rows.frequency.copy()
         frequency[row] -= 1
-        estimation = self.sample.estimation
-        # Among several parts, the prior keeps any units that it took from them all.
-        is_alone = len(self.groups) == len(self.sample.data.n)
-        prior = estimation.prior if is_alone else estimation.model.prior
-        return self.refitted(replace(self.rows, frequency=frequency), prior)
+        return self.refitted(replace(self.rows, frequency=frequency), self._prior_without(row))
+
+    def _prior_without(self, row: int) -> Prior:
+        """One that takes its units from the data takes them from the rows of all the parts."""
+        sample, estimation = self.sample, self.sample.estimation
+        if len(self.groups) == len(sample.data.n):
+            return estimation.prior
+        if not estimation.prior.takes_units_from_data:
+            return estimation.model.prior
+        frequency = sample.rows.frequency.copy()
+        frequency[self.places[row]] -= 1
+        others = replace(sample.rows, frequency=frequency)
+        stored = others.reduced(estimation.likelihood, sample.data)
+        return estimation.variant(stored=stored).model.prior
 
     def refitted(self, rows: Observations, prior: Prior) -> Self:
         """It serves only for its results."""
@@ -153,11 +163,22 @@ class Part:
 
     def is_undetermined(self, refit: Self, estimator: str, row: int) -> bool:
         """Whether the other rows say nothing of some coefficient that this row involves."""
-        result = (
-            refit.inference.posterior if estimator == "posterior" else refit.estimate(estimator)
-        )
+        if self.model.curve is not None:  # whose rows have no columns to tell by
+            return refit._n_unidentified(estimator) > self._n_unidentified(estimator)
         new = self.rows.one(row).in_groups(np.zeros(1, np.intp)).new
-        return bool(predicting.undetermined_rows(refit.sample.estimation, result.spaces, new)[0])
+        spaces = refit._spaces(estimator)
+        return bool(predicting.undetermined_rows(refit.sample.estimation, spaces, new)[0])
+
+    def _spaces(self, estimator: str) -> tuple[RowSpace, ...]:
+        is_estimate = estimator != "posterior"
+        return (self.estimate(estimator) if is_estimate else self.inference.posterior).spaces
+
+    def _n_unidentified(self, estimator: str) -> int:
+        """How many directions among its coefficients the rows say nothing of."""
+        return sum(
+            np.sum(len(space.columns) - space.rank[space.groups == self.position])
+            for space in self._spaces(estimator)
+        )
 
     def score_after(self, refit: Self, estimator: str, row: int) -> FloatArray:
         """The row's log density at the refit's estimate, as an array of one."""

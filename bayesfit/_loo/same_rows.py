@@ -23,6 +23,8 @@ MIXTURES = 2
 """Random combinations of the columns of X, in which a change to any of them shows."""
 SIZED_ROWS = 200
 """From which the size of each column is judged."""
+SAME_SHARE = 1e-12
+"""Of a column's largest value. Rows are kept about an origin, which costs a few digits."""
 
 
 def other_rows(reason: str) -> DataError:
@@ -76,6 +78,30 @@ def require_same_responses(samples: Mapping[Hashable, "Sample"]) -> None:
                 "of y, so it changes with a transform such as log(y). Fit both to the same "
                 "response, and give its rows with data=."
             )
+        if _are_reordered(first, other):
+            raise DataError(
+                f"{pair} have their rows in different orders, so their scores cannot be paired. "
+                "Give the rows with data=."
+            )
+
+
+def _are_reordered(first: "Sample", other: "Sample") -> bool:
+    """Whether a column that both have by name holds the same values in another order."""
+    if not all(
+        own.estimation.schema.design or own.estimation.schema.named for own in (first, other)
+    ):
+        return False
+    for name in set(first.data.features) & set(other.data.features):
+        own, theirs = _column(first, name), _column(other, name)
+        round_off = SAME_SHARE * abs(own).max()
+        is_same_set = abs(np.sort(own) - np.sort(theirs)).max() <= round_off
+        if is_same_set and abs(own - theirs).max() > round_off:
+            return True
+    return False
+
+
+def _column(sample: "Sample", name: Hashable) -> FloatArray:
+    return np.ravel(dense(sample.rows.new.X[:, [sample.data.features.index(name)]]))
 
 
 def _responses(sample: "Sample") -> list[NDArray[Any]]:

@@ -13,6 +13,9 @@ from bayesfit._loo.parts import Part, Parts
 from bayesfit._loo.rows import Sample
 from bayesfit._progress import with_progress
 
+ROWS_OF_TIGHT_PRIOR = 100
+"""A group of so many rows outweighs even a prior that is a tenth as wide as `Weak()`."""
+
 
 def scores_of(whole: Sample, with_posterior: bool) -> dict[str, Scores]:
     """By estimator."""
@@ -28,6 +31,8 @@ def scores_of(whole: Sample, with_posterior: bool) -> dict[str, Scores]:
         {"mle": unpooled} if estimation.prior.is_flat else {"mle": unpooled, "map": parts}
     )
     scores = {name: _of_estimate(own, name) for name, own in by_estimator.items()}
+    if "map" in scores:
+        _allow_for_units(scores["map"], sample)
     for name, own in by_estimator.items():
         refits.refine(scores[name], own, name)
     # The two are often far closer than the errors that are left, so they must share those errors.
@@ -38,6 +43,8 @@ def scores_of(whole: Sample, with_posterior: bool) -> dict[str, Scores]:
 
     if with_posterior:
         scores["posterior"] = _of_posterior(parts)
+        if not scores["posterior"].errors_are_random:
+            _allow_for_units(scores["posterior"], sample)
         # Draws from the full posterior need not show that a row alone holds the fit in place.
         is_vital = ~np.isfinite(scores["map"].values) & scores["posterior"].errors_are_random
         scores["posterior"].influence[is_vital] = np.inf
@@ -72,6 +79,20 @@ def _of_posterior(parts: Parts) -> Scores:
     return _part_by_part(
         parts, lambda part: least_squares.of_ridge(part) or importance.scores(part)
     )
+
+
+def _allow_for_units(scores: Scores, sample: Sample) -> None:
+    """A prior that is centred on the data has seen each row, which only a refit undoes.
+
+    That flatters the total as one more parameter would, times the prior's share in the fit.
+    """
+    if not sample.estimation.prior.takes_units_from_data:
+        return
+    n = sample.data.n
+    sizes = n.sum() if sample.estimation.schema.has_group_terms else n[sample.rows.codes]
+    share_of_prior = ROWS_OF_TIGHT_PRIOR / (ROWS_OF_TIGHT_PRIOR + sizes)
+    scores.influence += share_of_prior / n.sum()
+    scores.doubt += share_of_prior / n.sum()
 
 
 def _part_by_part(parts: Parts, method: Callable[[Part], Scores]) -> Scores:

@@ -54,8 +54,8 @@ def risk(
         A value for each parameter, by name, such as `fit.map`. Give an array of values to get the
         risk at each. Several arrays give every combination.
     n
-        The rows in a sample, or an array of such sizes. Rows that are given below are thinned or
-        repeated evenly to make that many.
+        The rows in a sample, or an array of such sizes. Rows that are given below are repeated
+        to make that many, or thinned by a stratified sample that is the same every time.
     X, formula, data, trials, exposure, se
         The rows, as for `bayesfit.fit`. They are the same in every sample, and only y is drawn.
     level

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayesfit._data.column import dense
 from bayesfit._data.inputs import ROLES
 from bayesfit._data.labels import declared
 from bayesfit._data.schema import Schema
@@ -102,7 +103,7 @@ def plans_of(
 
     schema = replace(schema, design=None)
     sizes = [len(new)] if n is None else _sizes(n)
-    frequencies = (_evenly(size, len(new)) for size in sizes)
+    frequencies = (_evenly(size, new) for size in sizes)
     return [Plan(likelihood, prior, schema, empty, function, new, own) for own in frequencies]
 
 
@@ -145,6 +146,17 @@ def _sizes(n: Any) -> list[int]:
     return [int(size) for size in sizes]
 
 
-def _evenly(size: int, n_rows: int) -> FloatArray:
-    """Frequencies that sum to `size`, and are as even along the rows as can be."""
-    return np.diff(np.floor(np.linspace(0, size, n_rows + 1) + 0.5))
+def _evenly(size: int, new: NewData) -> FloatArray:
+    """Frequencies that sum to `size`: whole copies of the rows, and a stratified sample of them.
+
+    The strata are runs of the sorted rows. Each gives a row at random, since a fixed stride can
+    keep step with a factorial design and miss one of its arms.
+    """
+    copies, rest = divmod(size, len(new))
+    frequency = np.full(len(new), float(copies))
+    if rest:
+        columns = [*dense(new.X).T, *new.inputs.values()]
+        in_order = np.lexsort(columns[::-1])
+        edges = np.arange(rest + 1) * len(new) // rest
+        frequency[in_order[np.random.default_rng(0).integers(edges[:-1], edges[1:])]] += 1
+    return frequency

@@ -304,7 +304,8 @@ def _refeature(index: IntArray, block: Block) -> Block:
 
 
 def _recoded(matrix: Matrix, block: Block) -> Block:
-    return replace(block, X=np.ascontiguousarray(block.X @ matrix), origin=block.origin @ matrix)
+    X = np.ascontiguousarray(dense(block.X @ matrix))
+    return replace(block, X=X, origin=block.origin @ matrix)
 
 
 def _weighted(weight: float, block: Block) -> Block:

@@ -214,3 +214,47 @@ def test_by_group_and_by_class():
 def test_refusals(changes, rows, message):
     with pytest.raises(bf.ModelError, match=message):
         bf.average_effect(LINE.fit(), changes, **rows)
+
+
+@pytest.mark.filterwarnings("ignore::bayesfit.FitWarning")
+@pytest.mark.parametrize("empty", [[], [-1], [0.5], [-1, 3]], ids=str)
+@pytest.mark.parametrize("groups", ["", " + (1 | g)"])
+def test_an_ordinal_fit_answers_only_what_collinear_columns_identify(empty, groups):
+    grades = pd.Categorical([0, 1, 0, 2, 1, 0, 1, 2, 0, 2, 1, 2], sorted([0, 1, 2, *empty]), True)
+    data = pd.DataFrame({"x": np.arange(12.0), "grade": grades, "g": np.arange(12) % 3})
+    data["other"] = 2 * data["x"] + 1
+    alone, both = (
+        bf.fit(L.OrdinalRegression(), P.Flat(), formula=f"grade ~ {terms}{groups}", data=data)
+        for terms in ("x", "x + other")
+    )
+    found, expected = (fit.expected(data=data[:3], posterior=False) for fit in (both, alone))
+    np.testing.assert_allclose(found["mle"], expected["mle"], atol=1e-4)
+    for strange in (data.assign(other=9.5), data.assign(other=2 * data["x"])):
+        assert both.predict(data=strange, using="mle").isna().all(axis=None)
+    assert bf.average_effect(both, {"x": (0, 1)}, data=data, posterior=False)["mle"].isna().all()
+    slope = both.derive(slope=lambda p: p["x"] + 2 * p["other"], posterior=False)
+    assert slope["mle"].item() == pytest.approx(alone.mle["x"], abs=1e-4)
+
+
+@pytest.mark.parametrize("model", [{"formula": "y ~ x + z"}, {"y": "y", "X": ["x", "z"]}], ids=str)
+def test_an_average_skips_the_rows_that_the_fit_did(model):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=30), "z": rng.normal(size=30), "y": [0, 1] * 15})
+    with_blank = data.reindex([-1, *data.index, 30])
+    with_gap = pd.concat([pd.DataFrame({"x": [1.0], "y": [1]}), with_blank])
+
+    def effect(rows, **options):
+        fit = bf.fit(L.LogisticRegression(), P.Flat(), data=data, **model, **options)
+        return bf.average_effect(fit, {"x": (0, 1)}, data=rows, posterior=False)
+
+    np.testing.assert_allclose(effect(with_blank), effect(data))
+    np.testing.assert_allclose(effect(with_gap, missing="drop"), effect(data))
+    with pytest.raises(bf.DataError, match="missing"):
+        effect(with_gap)
+
+
+def test_a_change_to_an_unknown_level_is_blamed_on_the_change():
+    data = pd.DataFrame({"arm": list("abab"), "y": [1.0, 2, 2, 4]})
+    fit = bf.fit(L.LinearRegression(), P.Flat(), formula="y ~ arm", data=data)
+    with pytest.raises(bf.DataError, match=r"With 'arm' set to 'c': .* row 0"):
+        bf.average_effect(fit, {"arm": ("a", "c")}, data=data)

@@ -275,3 +275,27 @@ def test_kidiq_scores_as_in_rstanarm(reference):
     posterior = bf.loo(fit, data=kidiq).loc["posterior"]
     assert posterior["elpd"] == pytest.approx(-1872.5, abs=0.1)
     assert posterior["se"] == pytest.approx(14.4, abs=0.1)
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+@pytest.mark.parametrize("name", ["logistic", "LinearRegression"])
+def test_a_tight_prior_takes_its_units_from_the_other_rows(name, by):
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=24), "g": ["u", "v"] * 12})
+    is_linear = name == "LinearRegression"
+    data["y"] = rng.normal(size=24) if is_linear else rng.integers(0, 2, 24)
+    likelihood = L.LinearRegression(sd=1) if is_linear else L.LogisticRegression()
+
+    def fit_to(rows):
+        return bf.fit(likelihood, P.Weak(0.2), formula="y ~ x", by=by, data=rows)
+
+    def score(refit, estimate, row):
+        mean = refit.predict(data=row, using="map").iloc[0]
+        return (
+            stats.norm.logpdf(row["y"], mean)
+            if is_linear
+            else stats.bernoulli.logpmf(row["y"], mean)
+        )
+
+    scores = by_refits(fit_to, data, score, posterior=False)[["map"]]
+    assert_close(bf.loo(fit_to(data), data=data, posterior=False), scores)

@@ -1,5 +1,7 @@
 """Scores that are not numbers, and rows that say nothing."""
 
+import warnings
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -169,3 +171,57 @@ def test_too_many_refits_are_refused(monkeypatch):
     fit = bf.fit(L.LinearRegression(sd=0.01), P.Weak(), y, X=X)
     with pytest.raises(bf.ModelError, match="over the limit of 25"):
         bf.loo(fit, y, X=X)
+
+
+def with_a_rare_level(seed=0):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": rng.normal(size=40), "g": np.arange(40) % 5, "w": "common"})
+    data.loc[0, "w"] = "rare"
+    data["y"] = data["x"] + rng.normal(size=5)[data["g"]] + rng.normal(size=40)
+    data["count"] = 1 + rng.poisson(np.exp(data["y"] / 3))
+    data["grade"] = [1, *np.digitize(data["y"][1:], np.quantile(data["y"], [0.3, 0.7]))]
+    return data
+
+
+@pytest.mark.parametrize(
+    ("likelihood", "formula"),
+    [
+        (L.LinearRegression(), "y ~ x + w + (1 | g)"),
+        (L.PoissonRegression(), "count ~ x + w + (1 | g)"),
+        (L.OrdinalRegression(), "grade ~ x + w"),
+        (L.GammaRegression(), "count ~ x + w"),
+    ],
+    ids=str,
+)
+def test_a_row_that_alone_decides_a_coefficient_has_no_mle(likelihood, formula):
+    data = with_a_rare_level()
+    table = bf.loo(
+        bf.fit(likelihood, P.Weak(), formula=formula, data=data), data=data, posterior=False
+    )
+    assert np.isnan(table["elpd"]["mle"])
+    assert np.isfinite(table["elpd"]["map"])
+    assert codes(table) == ["undefined_score"]
+
+
+def test_a_row_that_alone_decides_a_parameter_of_a_curve_has_no_mle():
+    data = with_a_rare_level()
+    data.loc[0, "x"] = 9.0
+
+    def bent(x, slope, jump):
+        return slope * x + jump * (x > 5)
+
+    fit = bf.fit(
+        L.NonlinearRegression(bent, {"slope": 1, "jump": 0}), P.Flat(), data["y"], X=data["x"]
+    )
+    with pytest.warns(bf.FitWarning, match="says nothing of"):
+        assert bf.loo(fit, posterior=False)["elpd"].isna().all()
+
+
+def test_the_only_row_of_a_group_with_its_own_flat_intercept_has_no_score():
+    y = [0, 1.2, 1.9, 3.3, 1, 1.4, 2.9, 3.1, 5]
+    data = pd.DataFrame({"g": list("aaaabbbbc"), "x": [0, 1, 2, 3, 0, 1, 2, 3, 1], "y": y})
+    with warnings.catch_warnings(action="ignore", category=bf.FitWarning):
+        prior = P.Hierarchical(P.Gaussian)
+        fit = bf.fit(L.LinearRegression(), prior, formula="y ~ x", by="g", data=data)
+        table = bf.loo(fit, data=data)
+    assert table["elpd"][["map", "posterior"]].isna().all()

@@ -201,3 +201,30 @@ def test_long_work_shows_progress(monkeypatch):
     bf.loo(bf.fit(L.PoissonRegression(), P.Gaussian(sd=1), [1, 0, 9, 2], X=[0, 1, 2, 3]))
     bf.risk(L.Gaussian(), P.Gaussian(sd=1), {"mean": 0, "variance": 1}, n=5, samples=3)
     assert "refits of the map" in terminal.getvalue() and "samples" in terminal.getvalue()
+
+
+@pytest.mark.parametrize("likelihood", [L.LinearRegression(), L.LogisticRegression()], ids=repr)
+def test_a_fit_of_mostly_zeros_knows_its_own_rows(likelihood):
+    X = sparse.csr_array(np.eye(10)[np.arange(60) % 10])
+    y = np.random.default_rng(0).integers(0, 2, 60)
+    fit = bf.fit(likelihood, P.Gaussian(sd=1), y, X=X)
+    kept = bf.loo(fit, posterior=False)
+    same(bf.loo(fit, y, X=X, posterior=False), kept)
+    same(bf.loo(fit, y, X=X.toarray(), posterior=False), kept, 1e-6)
+    with pytest.raises(bf.DataError, match="not the rows of the fit"):
+        bf.loo(fit, y[::-1], X=X)
+
+
+def test_fits_whose_equal_responses_belong_to_other_rows_are_not_paired():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=30), "z": rng.normal(size=30), "y": [0, 1] * 15})
+    fits = {
+        key: bf.fit(
+            L.LogisticRegression(), P.Weak(), formula="y ~ x", data=data.sort_values(["y", key])
+        )
+        for key in "xz"
+    }
+    with pytest.raises(bf.DataError, match="different orders"):
+        bf.loo(fits, posterior=False)
+    by_model = bf.loo(fits, data=data, posterior=False)["diff_se"]
+    same(by_model["x"], by_model["z"], 1e-6)

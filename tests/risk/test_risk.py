@@ -273,3 +273,19 @@ GROUPED = {"formula": "y ~ (1 | g)", "data": {"y": [1, 2, 3, 5], "g": [0, 0, 1, 
 def test_refusals(arguments, options, message):
     with pytest.raises(bf.ModelError, match=message):
         bf.risk(*arguments, **options)
+
+
+@pytest.mark.parametrize("n", [10, 30])
+def test_thinning_keeps_both_arms_of_alternating_rows(n):
+    X = pd.DataFrame({"x": [0, 1] * 10})
+    table = bf.risk(L.LinearRegression(sd=1), P.Flat(), {"intercept": 0, "x": 1}, X=X, n=n)
+    slope = table.loc["x", "mle"]
+    assert slope["undefined"] == 0
+    assert slope["mse"] == pytest.approx(4 / n, abs=4 * slope["mse_se"])
+
+
+def test_thinning_keeps_every_factor_of_a_factorial_design():
+    X = pd.DataFrame(itertools.product([0, 1], repeat=5), columns=list("abcde"))
+    truth = dict.fromkeys(["intercept", *X], 1)
+    table = bf.risk(L.LinearRegression(sd=1), P.Flat(), truth, X=X, n=16, samples=100)
+    assert not table["undefined"].any()

@@ -51,16 +51,19 @@ def _notes(table: pd.DataFrame) -> list[Note]:
     notes = []
     if lacks_moment.any():
         message = (
-            f"The mean or the sd of {listing(table.index[lacks_moment], ROWS_NAMED)} is infinite, "
-            "or is NaN because it rests on the posterior's far tail, as that of a ratio does. The "
-            "interval holds."
+            f"In {_rows(table.index[lacks_moment])} the mean or the sd is infinite, or is NaN "
+            "because it rests on the posterior's far tail, as that of a ratio does. The interval "
+            "holds."
         )
         notes.append(Note("no_moment", message))
     if is_undefined.any():
         message = (
-            f"There is no posterior of {listing(table.index[is_undefined], ROWS_NAMED)}. Either a "
-            "parameter has none, or the function has no value at some likely ones, as a log has "
-            "none below 0."
+            f"In {_rows(table.index[is_undefined])} there is no posterior. Either a parameter has "
+            "none, or the function has no value at some likely ones, as a log has none below 0."
         )
         notes.append(Note("undefined_quantity", message))
     return notes
+
+
+def _rows(labels: pd.Index) -> str:
+    return f"{'row' if len(labels) == 1 else 'rows'} {listing(labels, ROWS_NAMED)}"

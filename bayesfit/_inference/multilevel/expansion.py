@@ -112,7 +112,7 @@ def estimate_of(problem: Problem, found: MixedEstimate) -> MixedEstimate:
         se=np.asarray(found.se)[:, 1:],
         steps=None if found.steps is None else found.steps[..., 1:],
         solution=found.best[:, 1:],
-        spaces=(problem.coefficients.space,),
+        spaces=problem.spaces,
         point=Point.at(problem, slopes[0], spread),
     )
 

@@ -158,7 +158,7 @@ def _estimate(
         flags=flags,
         diagnostic=diagnostic,
         solution=solution[None],
-        spaces=(coefficients.space,),
+        spaces=problem.spaces,
         log_likelihood=problem.marginal(point.c, point.spread, False)[0],
         steps=np.where(np.isnan(errors), np.nan, steps)[None],
         point=point,

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from bayesfit._functions.rank import RowSpace
 from bayesfit._functions.results import Estimate
 from bayesfit._inference import coefficients as plain_coefficients
 from bayesfit._inference import cut_points, joint_newton, nested_search
@@ -88,6 +89,13 @@ class Problem:
     @property
     def has_cut_points(self) -> bool:
         return self.generalised is not None and self.generalised.family.has_cut_points
+
+    @property
+    def spaces(self) -> tuple[RowSpace, ...]:
+        """Only the fit without effects shows columns that are collinear with the cut points."""
+        if self.has_cut_points and self.plain is not None and self.plain.spaces:
+            return self.plain.spaces
+        return (self.coefficients.space,)
 
     @property
     def has_flat_covariance(self) -> bool:
