@@ -111,7 +111,7 @@ def _stepped(part: Part, theta: FloatArray, steps: FloatArray) -> Scores:
     points = theta + np.vstack([0 * theta, moves, -moves])
 
     values, drop, ignored_leverage = np.zeros((3, n_rows))
-    for some in slices(n_rows, n_rows if part.takes_all_rows else 4 * cached_rows(len(steps))):
+    for some in slices(n_rows, n_rows if part.takes_all_rows else cached_rows(len(steps))):
         log_densities = part.log_densities(points, some)
         own_scores = part.scores(points, some)
         values[some] = log_densities[0] if own_scores is None else own_scores[0]

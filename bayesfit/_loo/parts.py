@@ -30,8 +30,8 @@ MOST_DRAWS = 4000
 """Of a posterior. They leave an error of about sqrt(parameters / 8000) in the total score."""
 LEAST_DRAWS = 400
 """With so many rows that there are no more, each row hardly moves the posterior."""
-CACHE_CELLS = 2**16
-"""The numbers in an array that stays in the processor's cache."""
+CACHE_CELLS = 2**18
+"""The numbers in an array that stays in the processor's cache: 2 MB."""
 LEAST_CACHED_ROWS = 256
 """However wide X is, so that its matrix products stay efficient."""
 

@@ -79,4 +79,6 @@ class NewData:
             eta = product.reshape(len(self), len(theta), outputs).swapaxes(0, 1)
         else:
             eta = np.einsum("rj,srkj->srk", dense(self.X), slopes)
-        return eta + table[..., 0] if intercept else eta
+        if intercept:
+            eta += table[..., 0]
+        return eta

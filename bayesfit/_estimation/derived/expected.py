@@ -41,7 +41,7 @@ def weighted_sums(rows: NewRows, sums: Matrix, wanted: Wanted) -> Columns:
     mle, map_ = (sums @ predicting.expected_of(rows, using) for using in ("mle", "map"))
 
     errors, parts = [], []
-    for part in with_progress("rows", list(slices(sums.shape[0], SUMS_AT_ONCE))):
+    for part in with_progress("answers", list(slices(sums.shape[0], SUMS_AT_ONCE))):
         own = sums[part]
         of_parameters = norm(_summed(own, responses.derivatives, responses), axis=0)
         errors.append(np.hypot(of_parameters, responses.errors_of_effects(own)))
@@ -86,7 +86,8 @@ def _summed(
     n_points, _, n_outputs = of_rows(rows[:1]).shape
     total = np.zeros((n_points, sums.shape[0], n_outputs))
     cells_per_row = n_points * max(n_outputs, responses.cells_per_row)
-    for part in slices(len(rows), points.CELLS_AT_ONCE / cells_per_row):
+    parts = list(slices(len(rows), points.CELLS_AT_ONCE / cells_per_row))
+    for part in with_progress("rows", parts):
         own = by_column[:, rows[part]].tocsr()
         touched = np.flatnonzero(np.diff(own.indptr))
         total[:, touched] += weighted(own[touched], of_rows(rows[part]))
