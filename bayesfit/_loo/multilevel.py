@@ -145,13 +145,11 @@ class WithGroupTerms(_WithEffects):
         return MixedRows.of(rows).predictors
 
     def log_densities(self, theta: FloatArray, some: Some) -> FloatArray:
-        """The error of the normal cavities changes little from one point to the next."""
         found = super().log_densities(theta, some)
         if self.family_rows is None:
             return found
         small_levels = SmallLevels(self.cavities, self.family_rows, self.rows.frequency)
-        beta, spread = self.function.split_point(np.median(theta, axis=0))
-        return found + small_levels.corrections(beta, spread, np.arange(len(self.rows))[some])
+        return found + small_levels.corrections(theta, np.arange(len(self.rows))[some])
 
     def regression(self) -> tuple[Generalised, NewData] | None:
         if self.family_rows is None:

@@ -24,6 +24,8 @@ MOST_ROWS = 30
 mending it grows as its square."""
 ROWS_AT_ONCE = 5000
 """Each brings a copy of its level."""
+QUANTILES = (0, 0.1, 0.5, 0.8, 0.95, 0.99, 1)
+"""Of the size of the effects. Most are high, where the error and the left-out weights are large."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,8 +46,26 @@ class SmallLevels:
         codes = (columns[is_own].reshape(shape)[:, 0] - place.start) // len(factor.terms)
         return replace(factor, codes=codes.astype(np.intp), Z=entries[is_own].reshape(shape))
 
-    def corrections(self, beta: FloatArray, spread: Spread, wanted: IntArray) -> FloatArray:
-        """What to add to the log densities of the `wanted` rows."""
+    def corrections(self, theta: FloatArray, wanted: IntArray) -> FloatArray:
+        """What to add to the log densities of the `wanted` rows, as (points, rows).
+
+        It depends mostly on the size of the effects. So it is found at the median point with a few
+        multiples of its effects' sd, and interpolated between those.
+        """
+        function = self.cavities.function
+        main = function.factors.largest
+        beta, spread = function.split_point(np.median(theta, axis=0))
+        sizes = [np.linalg.norm(function.split_point(point)[1].lambdas[main]) for point in theta]
+        multiples = np.array(sizes) / (np.linalg.norm(spread.lambdas[main]) or 1.0)
+        nodes = np.unique(np.quantile(multiples, QUANTILES).round(1))
+        at_nodes = []
+        for node in nodes:
+            lambdas = [node * own if k == main else own for k, own in enumerate(spread.lambdas)]
+            at_nodes.append(self._at(beta, spread._replace(lambdas=lambdas), wanted))
+        shares = np.array([np.interp(multiples, nodes, own) for own in np.eye(len(nodes))])
+        return shares.T @ np.array(at_nodes)
+
+    def _at(self, beta: FloatArray, spread: Spread, wanted: IntArray) -> FloatArray:
         main, factors = self._main, self.cavities.function.factors
         found = np.zeros(len(wanted))
         is_small = np.bincount(main.codes)[main.codes[wanted]] <= MOST_ROWS

@@ -68,7 +68,7 @@ def regression(likelihood, prior):
 
 def one_sample(family, prior, *arguments):
     def make(seed):
-        data = pd.DataFrame({"y": family(*arguments).rvs(25, np.random.default_rng(seed))})
+        data = pd.DataFrame({"y": family(*arguments).rvs(26, np.random.default_rng(seed))})
         likelihood = L.from_scipy(family)
         score = by_density(lambda theta, rows: family.logpdf(rows.y, *theta))
         return lambda rows: bf.fit(likelihood, prior, "y", data=rows), data, score
