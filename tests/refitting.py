@@ -49,9 +49,13 @@ def by_density(log_rows):
 
 def by_likelihood(whole):
     """A `score` for group terms: what the row adds to the log likelihood, at the estimate."""
-    return lambda refit, estimate, row: (
-        whole.log_likelihood(estimate) - refit.log_likelihood(estimate)
-    )
+
+    def score(refit, estimate, row):
+        # A correlation is NaN if one of its sds is 0, and any value then gives the same likelihood.
+        estimate = estimate.fillna(estimate.filter(like="cor").fillna(0))
+        return whole.log_likelihood(estimate) - refit.log_likelihood(estimate)
+
+    return score
 
 
 def standard_errors(scores):

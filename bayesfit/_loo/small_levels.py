@@ -26,6 +26,8 @@ ROWS_AT_ONCE = 5000
 """Each brings a copy of its level."""
 QUANTILES = (0, 0.1, 0.5, 0.8, 0.95, 0.99, 1)
 """Of the size of the effects. Most are high, where the error and the left-out weights are large."""
+STRAIGHT_RANGE = 0.1
+"""As a share of that size. Over no more, as in a Newton step, the error is a straight line."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +59,8 @@ class SmallLevels:
         beta, spread = function.split_point(np.median(theta, axis=0))
         sizes = [np.linalg.norm(function.split_point(point)[1].lambdas[main]) for point in theta]
         multiples = np.array(sizes) / (np.linalg.norm(spread.lambdas[main]) or 1.0)
-        nodes = np.unique(np.quantile(multiples, QUANTILES).round(1))
+        levels = QUANTILES if np.ptp(multiples) > STRAIGHT_RANGE else (0, 1)
+        nodes = np.unique(np.quantile(multiples, levels))
         at_nodes = []
         for node in nodes:
             lambdas = [node * own if k == main else own for k, own in enumerate(spread.lambdas)]

@@ -218,6 +218,26 @@ def test_group_terms(likelihood, draw):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("levels", "size", "sd", "posterior"), [(50, 3, 2.5, False), (10, 4, 1.5, True)]
+)
+def test_small_levels_of_binary_rows(levels, size, sd, posterior):
+    """Their effects are far from normal, and the more so as the sd grows."""
+    rng = np.random.default_rng(2)
+    g, x = np.arange(levels * size) % levels, rng.normal(size=levels * size)
+    y = rng.binomial(1, special.expit(x / 2 + sd * rng.normal(size=levels)[g]))
+    data = pd.DataFrame({"g": g, "x": x, "y": y})
+
+    def fit_to(rows):
+        prior = P.Gaussian(sd=2)
+        return bf.fit(L.LogisticRegression(), prior, formula="y ~ x + (1 | g)", data=rows)
+
+    scores = by_refits(fit_to, data, by_likelihood(fit_to(data)), posterior)
+    errors = errors_in_se(bf.loo(fit_to(data), posterior=posterior), scores)
+    assert (abs(errors) < PROMISED / 2).all(), errors
+
+
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:.*times the variance that the likelihood allows")
 @pytest.mark.parametrize(
     ("likelihood", "family", "draw", "log_density"),
