@@ -144,6 +144,14 @@ class WithGroupTerms(_WithEffects):
         rows = NewRows(sample.estimation, self.rows.batch(sample.data), self.rows.new, None, False)
         return MixedRows.of(rows).predictors
 
+    def theta(self, estimator: str) -> FloatArray:
+        """A correlation has no value if one of its sds is 0, and any then gives the same scores."""
+        theta, function = super().theta(estimator).copy(), self.function
+        first = function.n_coefficients
+        correlations = slice(first + function.n_sds, first + function.n_covariance)
+        theta[correlations] = np.nan_to_num(theta[correlations])
+        return theta
+
     def log_densities(self, theta: FloatArray, some: Some) -> FloatArray:
         found = super().log_densities(theta, some)
         if self.family_rows is None:

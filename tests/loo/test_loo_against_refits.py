@@ -217,6 +217,20 @@ def test_group_terms(likelihood, draw):
     assert_close(bf.loo(fit_to(data), data=data), scores)
 
 
+def test_a_correlation_without_a_value_does_not_spoil_the_scores():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=4)
+    y = x + rng.normal(size=4)
+    data = pd.DataFrame({"g": np.repeat(range(4), 4), "x": np.tile(x, 4), "y": np.tile(y, 4)})
+
+    def fit_to(rows):
+        return bf.fit(L.LinearRegression(), P.Flat(), formula="y ~ x + (x | g)", data=rows)
+
+    assert fit_to(data).mle.isna().any()  # the groups are alike, so both sds are 0
+    scores = by_refits(fit_to, data, by_likelihood(fit_to(data)), posterior=False)
+    assert_close(bf.loo(fit_to(data), data=data, posterior=False), scores)
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("levels", "size", "sd", "posterior"), [(50, 3, 2.5, False), (10, 4, 1.5, True)]
