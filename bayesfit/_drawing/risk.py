@@ -73,7 +73,7 @@ def _axis(table: pd.DataFrame, measure: str) -> Hashable:
     """The name of the one level that varies."""
     names = list(table.index.names)
     if names[-2:] != ["parameter", "estimator"] or measure not in table:
-        raise ModelError("plots.risk takes the table that bayesfit.risk made.")
+        raise ModelError("The first argument must be the table that bayesfit.risk made.")
     if len(names) == 2:
         raise ModelError(
             "There is nothing to draw the risk against. Give bayesfit.risk an array for n, or for "

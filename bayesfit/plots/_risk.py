@@ -50,5 +50,5 @@ def risk(
     ['MLE', 'MAP', 'posterior mean', 'prior helps', 'prior hurts']
     """
     if not isinstance(table, pd.DataFrame):
-        raise ModelError("plots.risk takes the table that bayesfit.risk made.")
+        raise ModelError("The first argument must be the table that bayesfit.risk made.")
     return draw_risk(table, parameter, measure, ax=ax)
