@@ -18,6 +18,7 @@ from bayesfit._loo.approximation import Scores
 from bayesfit._loo.parts import Part, along_steps, cached_rows
 from bayesfit._loo.rows import Sample
 from bayesfit._numeric import BoolArray, FloatArray, slices
+from bayesfit._statistics.stacks import BLOCK_CELLS
 from bayesfit.likelihoods._inputs import NewData
 
 LEAST_SHARE = 1e-6
@@ -27,8 +28,6 @@ LEVERAGE_ON_UNITS = 0.5
 END_NODES = 3
 MOST_AT_ENDS = 1e-4
 """Of a posterior of the noise without a row. With more on those nodes, it lies beyond them."""
-CELLS = 2**18
-"""Rows times nodes or coefficients that are worked on at once."""
 
 
 def applies(sample: Sample, estimator: str) -> bool:
@@ -98,7 +97,7 @@ def _fitted_and_variances(
     width = steps.shape[-1]
     both = np.concatenate([theta[:, None, :width], steps], axis=1)
     fitted, variances = np.empty((2, len(new)))
-    step = cached_rows(width) if len(both) == 1 else CELLS / both[0].size
+    step = cached_rows(width) if len(both) == 1 else BLOCK_CELLS / both[0].size
     for part in slices(len(new), step):
         own = new[part]
         if len(both) == 1:
@@ -126,7 +125,7 @@ def of_ridge(part: Part) -> Scores | None:
     if not likelihood.is_linear or not isinstance(posterior, RidgePosterior):
         return None
     variances = posterior.variances
-    places = list(slices(len(part.rows), CELLS / max(len(variances), posterior.shape[1])))
+    places = list(slices(len(part.rows), BLOCK_CELLS / max(len(variances), posterior.shape[1])))
     found = []
     for place in places:
         rows = part.rows[place]

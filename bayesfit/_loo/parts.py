@@ -19,6 +19,7 @@ from bayesfit._loo.rows import Sample
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.stacks import BLOCK_CELLS
 from bayesfit.likelihoods._inputs import NewData
 from bayesfit.likelihoods._observations import Observations
 from bayesfit.priors import Prior
@@ -30,8 +31,6 @@ MOST_DRAWS = 4000
 """Of a posterior. They leave an error of about sqrt(parameters / 8000) in the total score."""
 LEAST_DRAWS = 400
 """With so many rows that there are no more, each row hardly moves the posterior."""
-CACHE_CELLS = 2**18
-"""The numbers in an array that stays in the processor's cache: 2 MB."""
 LEAST_CACHED_ROWS = 256
 """However wide X is, so that its matrix products stay efficient."""
 
@@ -227,7 +226,7 @@ def at_limit(values: FloatArray, theta: FloatArray, sample: Sample, codes: IntAr
 
 def cached_rows(width: int) -> int:
     """How many rows of this width to work on at once."""
-    return max(LEAST_CACHED_ROWS, CACHE_CELLS // (width + 1))
+    return max(LEAST_CACHED_ROWS, BLOCK_CELLS // (width + 1))
 
 
 def along_steps(new: NewData, intercept: bool, steps: FloatArray, outputs: int = 1) -> FloatArray:

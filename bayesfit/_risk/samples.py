@@ -196,14 +196,16 @@ class Sampling:
         """
         mle = inference.mle
         errors = abs(mle.value - theta)
+        from_mle = np.where(errors == 0, 0, errors / mle.se)
         values = [mle.value, inference.map.value]
-        distances = [np.where(errors == 0, 0, errors / mle.se), np.full(errors.shape, np.nan)]
         if self.posterior:
             distribution = inference.posterior.distribution
             values.append(np.broadcast_to(distribution.mean(), errors.shape))
-            distances[1:] = 2 * [
-                abs(special.ndtri(distribution.cdf(np.tile(theta, (len(errors), 1)))))
-            ]
+            below_truth = distribution.cdf(np.tile(theta, (len(errors), 1)))
+            from_posterior = abs(special.ndtri(below_truth))
+            distances = [from_mle, from_posterior, from_posterior]  # the MAP shares its interval
+        else:
+            distances = [from_mle, np.full(errors.shape, np.nan)]
         return np.array([values, distances]).transpose(2, 0, 1, 3)
 
 
