@@ -268,6 +268,15 @@ class ArrayDistribution:
         return False
 
     @property
+    def measured_at(self) -> FloatArray | None:
+        """For cut points, the columns' values x if it is the prior of the cuts less slopes @ x."""
+        return None
+
+    def slopes_given(self, cuts: FloatArray) -> "ArrayDistribution":
+        """If it is `measured_at` some columns' values, the slopes' prior at each row of cuts."""
+        raise NotImplementedError
+
+    @property
     def is_point(self) -> bool:
         """Whether a parameter has all its mass on one value."""
         return False

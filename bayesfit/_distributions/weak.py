@@ -1,4 +1,4 @@
-"""The two parts of the weak prior in which parameters depend on each other."""
+"""The parts of the weak prior in which parameters depend on each other."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -134,3 +134,77 @@ class CutPoints(Joint):
     def sample(self, rng: Generator, size: int) -> FloatArray:
         mean = Normal(self.typical.mean(), self.spread).sample(rng, size)
         return self._from_parts(mean, self._gaps.sample(rng, size))
+
+
+@dataclass(frozen=True, eq=False)
+class CentredCutPoints(CutPoints):
+    """Cut points less the predictor at the columns' `means`, so that no origin matters.
+
+    `joint_logpdf` takes those differences. The marginals and the draws are of the cut points
+    themselves, which also vary with the slopes. Those are independent normals about 0.
+    """
+
+    means: FloatArray
+    slope_sds: FloatArray
+
+    @property
+    def measured_at(self) -> FloatArray:
+        return self.means[0]
+
+    @cached_property
+    def _uncentred(self) -> CutPoints:
+        of_predictor = np.linalg.norm(self.slope_sds * self.means)
+        return CutPoints(self.typical, np.hypot(self.spread, of_predictor))
+
+    @cached_property
+    def marginals(self) -> Normal:
+        return self._uncentred.marginals
+
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        return self._uncentred.sample(rng, size)
+
+    def slopes_given(self, cuts: FloatArray) -> "SlopesGivenCuts":
+        shift = cuts.mean(-1, keepdims=True) - self.typical.mean()
+        return SlopesGivenCuts(self.slope_sds, self.means, shift, self.spread)
+
+
+@dataclass(frozen=True, eq=False)
+class SlopesGivenCuts(Joint):
+    """Independent normals about 0, given that slopes @ means was seen as `shift` +- `spread`."""
+
+    sds: FloatArray
+    means: FloatArray
+    shift: FloatArray
+    spread: FloatArray
+
+    @property
+    def is_log_concave(self) -> bool:
+        return True
+
+    @cached_property
+    def _of_shift(self) -> Normal:
+        return Normal(0.0, np.hypot(self.spread, np.linalg.norm(self.sds * self.means)))
+
+    @cached_property
+    def marginals(self) -> Normal:
+        """By the regression of each slope on the shift."""
+        covariances = self.sds**2 * self.means
+        gains = covariances / self._of_shift.sd() ** 2
+        return Normal(gains * self.shift, np.sqrt(self.sds**2 - gains * covariances))
+
+    def centre(self) -> FloatArray:
+        return self.marginals.mean()
+
+    def joint_logpdf(self, x: FloatArray) -> FloatArray:
+        of_slopes = Normal(0.0, self.sds).joint_logpdf(x)
+        of_shift = Normal(self.shift, self.spread).joint_logpdf(x @ self.means.T)
+        return of_slopes + of_shift - self._of_shift.joint_logpdf(self.shift)
+
+    def smooth(self, x: FloatArray) -> tuple[FloatArray, FloatArray, Floats]:
+        """The curvature is that of the slopes alone. The rest is in `coupling_rows`."""
+        misfit = (x @ self.means.T - self.shift) / self.spread
+        value = ((x / self.sds) ** 2 + misfit**2 / x.shape[-1]) / 2
+        return value, x / self.sds**2 + misfit * self.coupling_rows(), self.sds**-2.0
+
+    def coupling_rows(self) -> FloatArray:
+        return self.means / self.spread

@@ -115,7 +115,12 @@ class Generalised(RegressionFunction):
         """Without an intercept, that of the columns less their means."""
         cost = self.cost()
         means = column_means(self.statistics, self.n[0]) if self.n[0] else cost.predictor.centre
-        return replace(cost, predictor=replace(cost.predictor, centre=means))
+        return self.cost_about(means)
+
+    def cost_about(self, centre: FloatArray) -> RowCost:
+        """Without an intercept, that of the columns less these values."""
+        cost = self.cost()
+        return replace(cost, predictor=replace(cost.predictor, centre=centre))
 
     def check_derivatives(self) -> None:
         """Those that a family states must be its density's, on some rows around the start."""

@@ -24,7 +24,7 @@ from bayesfit._numeric import BoolArray, FloatArray, IntArray
 from bayesfit.likelihoods import Likelihood
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors import Flat, Prior
-from bayesfit.priors._joint_prior import JointPrior
+from bayesfit.priors._joint_prior import JointPrior, Term
 
 
 @dataclass(frozen=True, eq=False)
@@ -196,7 +196,11 @@ class Model:
         points, auxiliary = z[:, : self.n_coefficients], theta[:, self.n_coefficients :]
         of_cost = self._cost(centred=True).given(auxiliary).many(points, with_gradient=True)[1]
         of_data = of_cost / np.reshape(regression.dispersion(auxiliary), (-1, 1))
-        of_prior = self._at_start.prior_gradients(points)
+        if self.joint.centred_cuts is None:
+            of_prior = self._at_start.prior_gradients(points)
+        else:
+            slopes = self.joint.centred_cuts.distribution.slopes_given(auxiliary)
+            _, of_prior, _ = slopes.smooth(points)
         if self.joint.scaled_by is not None:
             of_prior = of_prior / theta[:, [self.joint.scaled_by]]
         rows = self._at_start.constraint_rows
@@ -305,12 +309,19 @@ class Model:
             prior_weight /= auxiliary[self.joint.scaled_by - self.n_coefficients]
         return Conditional(
             self._cost(centred).given(auxiliary),
-            self.coefficient_prior,
+            self._coefficient_prior_given(auxiliary),
             self._constraint,
             weight,
             data_weight=weight / dispersion,
             prior_weight=prior_weight,
         )
+
+    def _coefficient_prior_given(self, auxiliary: FloatArray) -> JointPrior:
+        if self.joint.centred_cuts is None:
+            return self.coefficient_prior
+        slopes = self.joint.centred_cuts.distribution.slopes_given(auxiliary[None])
+        term = Term(np.arange(self.n_coefficients), slopes)
+        return replace(self.coefficient_prior, terms=(term,))
 
     @property
     def has_joint_objective(self) -> bool:
@@ -329,7 +340,11 @@ class Model:
         conditional, means = self.conditional(), None
         auxiliary = Auxiliary.of(self.parameters.declared[1:], self.joint)
         is_free_to_shift = all(own.is_flat_in_shift for own in auxiliary.prior.distributions)
-        if self.generalised.family.has_cut_points and is_free_to_shift:
+        if self.joint.centred_cuts is not None:  # measured there, they are free of the slopes
+            means = np.asarray(self.joint.centred_cuts.distribution.measured_at)
+            cost = self.generalised.cost_about(means)
+            conditional = replace(conditional, cost=cost, prior=self.coefficient_prior)
+        elif self.generalised.family.has_cut_points and is_free_to_shift:
             cost = self.generalised.cost_about_means
             conditional, means = replace(conditional, cost=cost), cost.predictor.centre
         every = np.arange(self.n_auxiliary)

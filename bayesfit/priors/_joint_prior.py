@@ -60,7 +60,8 @@ class JointPrior:
     def restricted(self, kept: BoolArray) -> "JointPrior | None":
         """The prior of the kept parameters, or None if it ties them to the others.
 
-        If the variance in `scaled_by` is left out, the terms are those at a variance of 1.
+        If the variance in `scaled_by` is left out, the terms are those at a variance of 1. If the
+        slopes are, a term of `centred_cuts` is that at slopes of 0.
         """
         if kept.all():
             return self
@@ -96,6 +97,23 @@ class JointPrior:
                     return distribution
                 return distribution.columns(np.flatnonzero(positions == position))
         return None
+
+    @cached_property
+    def centred_cuts(self) -> Term | None:
+        """The term of cut points that are measured at some columns' values. Slopes come first."""
+        for term in self.terms:
+            if term.distribution.measured_at is not None and term.positions[0] > 0:
+                return term
+        return None
+
+    def _with_cuts_centred(self, theta: FloatArray) -> FloatArray:
+        if self.centred_cuts is None:
+            return theta
+        positions, distribution = self.centred_cuts
+        means = np.asarray(distribution.measured_at)
+        centred = np.array(theta)
+        centred[..., positions] -= theta[..., : len(means)] @ means[:, None]
+        return centred
 
     @property
     def is_flat(self) -> bool:
@@ -219,6 +237,7 @@ class JointPrior:
     def logpdf(self, theta: FloatArray) -> FloatArray:
         """The terms' log density, for `theta` of shape (..., groups, parameters)."""
         total = np.zeros(theta.shape[:-1])
+        theta = self._with_cuts_centred(theta)
         for positions, distribution in self.terms:
             values = theta[..., positions]
             if self.scaled_by is not None and positions[0] < self.scaled_by:

@@ -12,9 +12,9 @@ from scipy import special
 from bayesfit._distributions.distribution import Distribution
 from bayesfit._distributions.gamma import Gamma
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._distributions.weak import CentredNormal, CutPoints
+from bayesfit._distributions.weak import CentredCutPoints, CentredNormal, CutPoints
 from bayesfit._errors import ModelError, listing, real, show
-from bayesfit._numeric import BoolArray, FloatArray, norm
+from bayesfit._numeric import BoolArray, FloatArray
 from bayesfit._usage import constructor_usage
 from bayesfit.parameters._parameter import ParameterVector
 from bayesfit.priors._base import BuiltIn, Prior
@@ -130,7 +130,7 @@ class Weak(_WithUnits):
         return JointPrior(parameters.size, self.terms_beside(parameters, nothing))
 
     def terms_beside(self, parameters: ParameterVector, is_named: BoolArray) -> tuple[Term, ...]:
-        terms = [*self._of_coefficients(is_named), *self._of_auxiliary(parameters)]
+        terms = [*self._of_coefficients(is_named), *self._of_auxiliary(parameters, is_named)]
         return tuple(term for term in terms if not is_named[term.positions].any())
 
     @property
@@ -158,7 +158,7 @@ class Weak(_WithUnits):
                 own = sds[None, ~is_named[slopes]]
                 yield Term(slopes[~is_named[slopes]], Normal(np.zeros(own.shape), own))
 
-    def _of_auxiliary(self, parameters: ParameterVector) -> Iterator[Term]:
+    def _of_auxiliary(self, parameters: ParameterVector, is_named: BoolArray) -> Iterator[Term]:
         response = self._response
         for parameter, place in parameters:
             positions = np.arange(place.start, place.stop)
@@ -166,15 +166,15 @@ class Weak(_WithUnits):
                 yield Term(positions, Gamma(np.ones((1, 1)), np.full((1, 1), 1 / response.sd)))
             elif parameter.name in self.named_parameters:
                 yield Term(positions, response.needed_priors[parameter.name].for_groups(None))
-        cut_points = self._cut_points
+        cut_points = self._cut_points(is_named)
         if cut_points is not None:
             yield Term(np.arange(parameters.size)[-cut_points.shape[1] :], cut_points)
 
-    @property
-    def _cut_points(self) -> CutPoints | None:
+    def _cut_points(self, is_named: BoolArray) -> CutPoints | None:
         """They stay flat if every group has every category. Otherwise their gaps get a prior.
 
-        Their mean needs one too if a group has only the lowest category, or only the highest.
+        Their mean needs one too if a group has only the lowest category, or only the highest. Like
+        an intercept's, that is at the columns' means, and they all stay flat if a slope is named.
         """
         counts = self._response.class_counts
         if counts is None or counts.all():
@@ -182,11 +182,15 @@ class Weak(_WithUnits):
         padded = counts.sum(0) + PADDING
         typical = special.logit(np.cumsum(padded)[:-1] / padded.sum())
         is_bounded = counts[:, 1:].any(1) & counts[:, :-1].any(1)
-        of_slopes = self._slope_sds * self._columns.means
-        spread = float(np.hypot(self.scale, norm(of_slopes)))
-        if is_bounded.all() and len(of_slopes):
-            spread = np.inf
-        return CutPoints(typical[None], np.full((1, 1), spread))
+        columns = self._columns
+        spread = np.full((1, 1), self.scale)
+        if not len(columns.means):
+            return CutPoints(typical[None], spread)
+        if is_bounded.all():
+            return CutPoints(typical[None], np.full((1, 1), np.inf))
+        if is_named[columns.slopes].any():
+            return None
+        return CentredCutPoints(typical[None], spread, columns.means[None], self._slope_sds[None])
 
     def explained(self, parameters: ParameterVector, is_named: BoolArray) -> list[str]:
         columns, response = self._columns, self._response
@@ -214,7 +218,7 @@ class Weak(_WithUnits):
         for name, prior in response.needed_priors.items():
             if not is_named[parameters.names.index(name)]:
                 lines.append(f"Too few rows bound {show(name)}{where}, so it has {prior!r}.")
-        if self._cut_points is not None and parameters.names[-1] in names:
+        if self._cut_points(is_named) is not None and parameters.names[-1] in names:
             cuts = listing(parameters.declared[-1].names)
             lines.append(f"A category is empty, so the gaps between {cuts} have Gamma priors.")
         return lines

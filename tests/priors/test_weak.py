@@ -250,3 +250,52 @@ def test_a_thin_group_gets_a_proper_prior_and_leaves_the_others_theirs(likelihoo
     assert_allclose(both.map["a"], alone.map["a"], rtol=1e-4)
     assert np.isfinite(both.summary().loc["z", ["map", "mean", "sd"]]).all(axis=None)
     assert "in 'z', so it has" in str(both)
+
+
+# Ratings of which a group has only the lowest
+
+AGES = np.array([-1.3, -0.9, -0.4, 0.1, 0.3, 0.8, 1.6, -0.7, 0.9, 1.4])
+RATINGS = np.array([0, 0, 1, 0, 1, 1, 1, 0, 0, 0])
+SITES = np.array(list("aaaaaaabbb"))
+
+
+def lowest_only(origin, **options):
+    rows = {"y": RATINGS, "x": AGES + origin, "site": SITES}
+    likelihood = L.OrdinalRegression([0, 1])
+    return bf.fit(likelihood, P.Weak(), formula="y ~ x", by="site", data=rows, **options)
+
+
+def log_posterior_of_lowest_only(slope, cut):
+    """That of the site b, with the cut point measured at the mean of x."""
+    centred = AGES[SITES == "b"] - AGES.mean()
+    rows = sum(special.log_expit(cut - slope * x) for x in centred)
+    of_cut = stats.norm.logpdf(cut, special.logit(6.5 / 11), 2.5)
+    return rows + of_cut + stats.norm.logpdf(slope, 0, 2.5 / AGES.std())
+
+
+@pytest.mark.parametrize("origin", [0, 3, 2000])
+@pytest.mark.parametrize("solver", [None, bf.optimize.Newton()], ids=["default", "given"])
+def test_the_map_of_one_rating_does_not_depend_on_the_origin(origin, solver):
+    slope, cut = lowest_only(origin, solver=solver).map["b"]
+    expected = optimize.minimize(lambda p: -log_posterior_of_lowest_only(*p), [0, 0]).x
+    assert_allclose([slope, cut - slope * (origin + AGES.mean())], expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("origin", [3, 2000])
+def test_the_posterior_of_one_rating_does_not_depend_on_the_origin(origin):
+    grid = np.linspace(-15, 15, 301)
+    weights = special.softmax(log_posterior_of_lowest_only(grid[:, None], grid)).sum(1)
+    mean = weights @ grid
+    sd = np.sqrt(weights @ (grid - mean) ** 2)
+    found = lowest_only(origin).summary().loc[("b", "x"), ["mean", "sd"]]
+    assert_allclose(found, [mean, sd], atol=0.03 * sd)
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "y ~ x + (1 | site)"])
+def test_one_rating_in_every_row_is_predicted_alike_from_any_origin(formula):
+    def predicted(origin):
+        rows = {"y": 0 * RATINGS, "x": AGES + origin, "site": SITES}
+        fit = bf.fit(L.OrdinalRegression([0, 1, 2]), P.Weak(), formula=formula, data=rows)
+        return fit.predict(data=rows, using="map")
+
+    assert_allclose(predicted(2000), predicted(0), atol=1e-6)

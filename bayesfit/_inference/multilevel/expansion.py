@@ -16,7 +16,7 @@ import numpy as np
 
 from bayesfit._distributions.draws import Draws
 from bayesfit._distributions.symmetric import Normal
-from bayesfit._distributions.weak import CutPoints
+from bayesfit._distributions.weak import CentredCutPoints, CentredNormal, CutPoints
 from bayesfit._functions.base import regression_parameters
 from bayesfit._functions.generalised import Generalised
 from bayesfit._functions.results import Estimate, Posterior
@@ -44,19 +44,23 @@ class _Pinned(CutPoints):
 
 
 def with_intercept(model: Model) -> Model | None:
-    """None unless the model has cut points, and their prior lets them all move together."""
+    """None unless the model has cut points, and their prior lets an intercept move them."""
     function = model.function
     if not isinstance(function, GeneralisedMixed) or not function.family.has_cut_points:
         return None
     plain, size = function.plain, model.joint.size
     first_cut = size - len(function.auxiliary[0].names)
     of_cuts = [term for term in model.joint.terms if term.positions[0] >= first_cut]
-    if not all(term.distribution.is_flat_in_shift for term in of_cuts):
+    others = [term for term in model.joint.terms if term.positions[0] < first_cut]
+    if model.joint.centred_cuts is not None:
+        of_spreads = [term for term in others if term.positions[0] >= function.n_coefficients]
+        unmoved = [*_shared_with_intercept(function, model.joint.centred_cuts), *of_spreads]
+    elif all(term.distribution.is_flat_in_shift for term in of_cuts):
+        unmoved = [*others, _pin(function, first_cut, of_cuts)]
+    else:
         return None
 
-    others = [term for term in model.joint.terms if term.positions[0] < first_cut]
-    pin = _pin(function, first_cut, of_cuts)
-    terms = tuple(Term(positions + 1, own) for positions, own in (*others, pin))
+    terms = tuple(Term(positions + 1, own) for positions, own in unmoved)
     expanded = Generalised.of(None, plain.n, plain.statistics, plain.family, True, plain.features)
     names = expanded.coefficients
     function = replace(
@@ -78,6 +82,23 @@ def _pin(function: GeneralisedMixed, first_cut: int, stated: list[Term]) -> Term
         return Term(positions, _Pinned(gaps.typical, sd, middle))
     cuts = function.plain.auxiliary_start()
     return Term(np.array([first_cut + middle]), Normal(cuts[None, [middle]], sd))
+
+
+def _shared_with_intercept(function: GeneralisedMixed, stated: Term) -> tuple[Term, Term]:
+    """The priors of the coefficients, with the intercept at position -1, and of the cut points.
+
+    The stated prior is normal in the cut points' mean less the predictor at the columns' means. So
+    those two get independent normals whose variances add up to its own.
+    """
+    positions, cuts = stated
+    assert isinstance(cuts, CentredCutPoints)
+    pin_sd = np.minimum(function.n[0] ** -0.5, cuts.spread / 2)
+    sds = np.hstack([np.sqrt(cuts.spread**2 - pin_sd**2), cuts.slope_sds])
+    of_coefficients = CentredNormal(np.zeros(sds.shape), sds, cuts.means)
+    return (
+        Term(np.arange(-1, function.n_coefficients), of_coefficients),
+        Term(positions, CutPoints(cuts.typical, pin_sd)),
+    )
 
 
 def for_search(problem: Problem, seed: int) -> Problem | None:
