@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.column import Column, Place
+from bayesfit._data.span import Span
 from bayesfit._numeric import FloatArray, IntArray
 
 _INT32_LIMIT = 2**31
@@ -40,6 +41,8 @@ class Batch:
     """Whether `groups` is a range of integers, of which only those that have rows are groups."""
     are_cells: bool = False
     """Whether the groups are those of a formula's group terms, and get no fit of their own."""
+    span: Span | None = None
+    """The range of a regression's only predictor, before any formula transformed it."""
 
     @property
     def y(self) -> Column:

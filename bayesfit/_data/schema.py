@@ -16,6 +16,7 @@ from bayesfit._data.groups import group_keys
 from bayesfit._data.inputs import Keys, formula_data
 from bayesfit._data.levels import with_used_levels
 from bayesfit._data.missing import complete_rows
+from bayesfit._data.span import Span, span_of
 from bayesfit._errors import DataError, ModelError, listing
 
 if TYPE_CHECKING:  # only a fit with a formula loads that package
@@ -102,7 +103,8 @@ class Schema:
         rows = convert_inputs(schema, found.inputs, frame, start)
         rows = complete_rows(schema, rows, frame, predicting=purpose == "predict")
         schema, columns = schema._model_columns(rows, purpose, with_response="y" in inputs)
-        batch = _grouped(rows, columns, self.has_group_terms)
+        span = None if purpose == "predict" else self._span(rows, columns)
+        batch = _grouped(rows, columns, self.has_group_terms, span)
 
         if purpose == "fit" and not self.is_learnt:
             self._require_sizes(batch)
@@ -155,6 +157,14 @@ class Schema:
         elif "X" in columns:
             schema, columns["X"] = self._named_X(columns["X"])
         return schema, columns
+
+    def _span(self, rows: Converted, columns: Mapping[str, Column]) -> Span | None:
+        if self.design is None:
+            predictors = [columns["X"]] if "X" in columns else []
+        else:
+            variables = rows.variables()
+            predictors = [variables[name] for name in self.design.variables(with_response=False)]
+        return span_of(predictors, columns.get("frequency"))
 
     def _check_frequency(self, frequency: Column) -> None:
         if self.whole_frequency:
@@ -247,7 +257,9 @@ def _learn(design: "Design", rows: Converted, purpose: Purpose) -> "Design":
     return design
 
 
-def _grouped(rows: Converted, columns: dict[str, Column], has_group_terms: bool) -> Batch:
+def _grouped(
+    rows: Converted, columns: dict[str, Column], has_group_terms: bool, span: Span | None
+) -> Batch:
     """The batch of these columns, with the rows in the groups that the keys of by= make.
 
     A group term has no effect for a level without rows, even if a categorical declares it.
@@ -266,4 +278,5 @@ def _grouped(rows: Converted, columns: dict[str, Column], has_group_terms: bool)
         blank=rows.blank,
         has_slots=len(keys) == 1 and keys[0].has_slots,
         are_cells=has_group_terms,
+        span=span,
     )

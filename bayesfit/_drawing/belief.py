@@ -13,6 +13,7 @@ from bayesfit._drawing.marginals import (
     marginal_posterior,
     prior_of,
 )
+from bayesfit._drawing.peaks import why_map_differs_in
 from bayesfit._drawing.subject import declared_at, group_number, one_group, position_of, unpooled
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._model.model import Model
@@ -49,6 +50,8 @@ class Belief:
     """Up to a constant. None if the data says nothing of the parameter by itself."""
     improper_shape: Curve
     """An improper prior's density, over its value in the middle of the points."""
+    why_map_differs: str | None
+    """From the peak of `posterior`, in words. None if the two must agree."""
     vanishes_at_zero: bool = False
     """Whether the prior of an sd is zero at zero, which smoothed draws must be told."""
 
@@ -86,6 +89,7 @@ def belief_of(estimation: Estimation, parameter: Hashable | None, group: Hashabl
         bounds=(lower, upper),
         log_likelihood=partial(marginal_log_likelihood, alone, j) if has_likelihood else None,
         improper_shape=partial(_improper_shape, alone.model, j),
+        why_map_differs=why_map_differs_in(estimation, j),
     )
 
 

@@ -5,16 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from bayesfit._drawing.canvas import (
-    N_COLOURS,
-    NEUTRAL,
-    PLAIN_TEXT,
-    POSTERIOR,
-    axes_or_new,
-    finish,
-    legend_entry,
-    shortened,
-)
+from bayesfit._drawing.canvas import NEUTRAL, POSTERIOR, SERIES_COLOURS, axes_or_new, finish
+from bayesfit._drawing.labels import PLAIN_TEXT, shortened, shortened_apart
+from bayesfit._drawing.legend import MAX_ENTRY_LENGTH, legend_entry
 from bayesfit._numeric import FloatArray, IntArray
 
 if TYPE_CHECKING:
@@ -22,8 +15,8 @@ if TYPE_CHECKING:
 
 MAX_BARS = 30
 """More bars with labels make a figure taller than a page."""
-MAX_STACKED = N_COLOURS - 3
-"""The default colours before the grey one, which is kept for all the other categories."""
+MAX_STACKED = len(SERIES_COLOURS)
+"""Each has a colour, and all the other categories are grey."""
 OTHERS = "all others"
 
 
@@ -44,7 +37,7 @@ def _with_others(
 ) -> tuple[FloatArray, list[str]]:
     """The columns of the `most` frequent categories, in order, and then one for all the rest."""
     kept: IntArray = np.sort(np.argsort(-np.nansum(expected, axis=0), kind="stable")[:most])
-    names = [shortened(label, max_length=24) for label in categories[kept]]
+    names = shortened_apart(categories[kept], MAX_ENTRY_LENGTH)
     if len(kept) == len(categories):
         return expected, names
     rest = np.delete(expected, kept, axis=1).sum(axis=1)
@@ -66,7 +59,7 @@ def _draw_stacks(
     is_labelled = len(rows) <= MAX_BARS
     ax = axes_or_new(ax, rows=len(rows) if is_labelled else 0)
     if is_labelled:
-        ax.set_yticks(range(len(rows)), [shortened(label) for label in rows], **PLAIN_TEXT)
+        ax.set_yticks(range(len(rows)), shortened_apart(rows), **PLAIN_TEXT)
     else:
         mean_position = expected @ np.arange(len(names)) / expected.sum(axis=1)
         expected = expected[np.argsort(mean_position)]
@@ -75,7 +68,7 @@ def _draw_stacks(
     ends = np.cumsum(expected, axis=1)
     entries = []
     for j, name in enumerate(names):
-        colour = f"C{j}" if j < MAX_STACKED else NEUTRAL
+        colour = SERIES_COLOURS[j] if j < MAX_STACKED else NEUTRAL
         starts = ends[:, j] - expected[:, j]
         if is_labelled:
             ax.barh(y, expected[:, j], left=starts, height=0.7, color=colour)

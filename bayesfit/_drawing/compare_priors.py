@@ -7,15 +7,13 @@ import numpy as np
 
 from bayesfit._drawing.belief import Belief, belief_of, widened
 from bayesfit._drawing.canvas import (
-    CURVE_COLOURS,
     LIKELIHOOD,
     NEUTRAL,
+    SERIES_COLOURS,
     X_TICK_BINS,
     axes_or_new,
     finish,
-    legend_entry,
     padded,
-    shortened,
 )
 from bayesfit._drawing.curves import (
     IMPROPER_PRIOR_HEIGHT,
@@ -26,6 +24,9 @@ from bayesfit._drawing.curves import (
 )
 from bayesfit._drawing.density import HEADROOM, bulk, density_within, grid, height
 from bayesfit._drawing.group_sd import JUST_ABOVE_ZERO, belief_of_sd, sd_names
+from bayesfit._drawing.labels import shortened_apart
+from bayesfit._drawing.legend import legend_entry
+from bayesfit._drawing.peaks import misses_peak
 from bayesfit._errors import ModelError, show
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._numeric import FloatArray, quietly
@@ -34,7 +35,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-MAX_PRIORS = len(CURVE_COLOURS)
+MAX_PRIORS = 6
 """Each has two curves, and more than a dozen cannot be told apart."""
 MAX_HEIGHT_RATIO = 5
 """A posterior that is taller than this many times the lowest is cut off, to keep that in view."""
@@ -80,13 +81,21 @@ def draw_compare_priors(
         draw_likelihood(ax, x, shared.log_likelihood(x), top, "likelihood (scaled)")
     mark_estimate(ax, window, "MLE", shared.mle, colour=LIKELIHOOD, marker="v", y=0.07)
     entries = [legend_entry("each prior", color=NEUTRAL, **PRIOR_STYLE)]
-    for (label, _), belief, colour in zip(estimations, beliefs, CURVE_COLOURS):
-        _draw_curves(ax, x, belief, top, colour)
+    labels = shortened_apart((label for label, _ in estimations), MAX_LABEL_LENGTH)
+    remark = None
+    for label, belief, colour in zip(labels, beliefs, SERIES_COLOURS):
+        _draw_prior(ax, x, belief, top, colour)
+        if belief.posterior is not None:
+            y = density_within(belief.posterior, x, *belief.bounds, belief.vanishes_at_zero)
+            draw_below(ax, x, y, top, color=colour)
+            ax.fill_between(x, np.minimum(y, top), color=colour, alpha=0.08, linewidth=0)
+            if misses_peak(x, y, belief.map):
+                remark = remark or belief.why_map_differs
         mark_estimate(ax, window, None, belief.map, colour=colour, marker="^", y=0.02)
         entries.append(_entry(label, belief, window, colour))
     ax.set(xlim=window, ylim=(0, HEADROOM * top))
     ax.locator_params("x", nbins=X_TICK_BINS)
-    return finish(ax, shared.name, "density", entries)
+    return finish(ax, shared.name, "density", entries, remark)
 
 
 def _beliefs(
@@ -111,22 +120,15 @@ def _beliefs(
     return beliefs
 
 
-def _draw_curves(ax: "Axes", x: FloatArray, belief: Belief, top: float, colour: str) -> None:
-    """The prior dotted, and the posterior solid."""
-    lower, upper = belief.bounds
+def _draw_prior(ax: "Axes", x: FloatArray, belief: Belief, top: float, colour: str) -> None:
     if belief.prior is None:
-        of_prior = IMPROPER_PRIOR_HEIGHT * top * belief.improper_shape(x)
+        y = IMPROPER_PRIOR_HEIGHT * top * belief.improper_shape(x)
     else:
-        of_prior = density_within(belief.prior, x, lower, upper, belief.vanishes_at_zero)
-    draw_below(ax, x, of_prior, top, has_arrows=False, color=colour, **PRIOR_STYLE)
-    if belief.posterior is not None:
-        y = density_within(belief.posterior, x, lower, upper, belief.vanishes_at_zero)
-        draw_below(ax, x, y, top, color=colour)
-        ax.fill_between(x, np.minimum(y, top), color=colour, alpha=0.08, linewidth=0)
+        y = density_within(belief.prior, x, *belief.bounds, belief.vanishes_at_zero)
+    draw_below(ax, x, y, top, has_arrows=False, color=colour, **PRIOR_STYLE)
 
 
-def _entry(label: Hashable, belief: Belief, window: FloatArray, colour: str) -> "Line2D":
+def _entry(label: str, belief: Belief, window: FloatArray, colour: str) -> "Line2D":
     estimate = "no MAP" if np.isnan(belief.map) else f"MAP = {in_digits(belief.map, window)}"
     remark = ", no posterior density" if belief.posterior is None else ""
-    text = f"{shortened(label, MAX_LABEL_LENGTH)}: {estimate}{remark}"
-    return legend_entry(text, color=colour, marker="^")
+    return legend_entry(f"{label}: {estimate}{remark}", color=colour, marker="^")

@@ -1,58 +1,59 @@
 """A regression's expected response along one column, with the other columns held still."""
 
-from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from bayesfit._data.column import Place, dense, numbers
+from bayesfit._data.converting import convert
 from bayesfit._data.frames import Frame, as_frame
+from bayesfit._data.span import Span
 from bayesfit._drawing.canvas import (
     LIKELIHOOD,
     NEUTRAL,
     POSTERIOR,
+    SERIES_COLOURS,
     axes_or_new,
     finish,
-    percent,
-    shortened,
 )
-from bayesfit._drawing.observed import read_observed, response_name
+from bayesfit._drawing.labels import percent, shortened
+from bayesfit._drawing.legend import legend_entries, legend_entry
+from bayesfit._drawing.observed import response_name
 from bayesfit._drawing.responses import Responses, responses_for
-from bayesfit._drawing.subject import has_several_outputs
-from bayesfit._errors import ModelError, listing
+from bayesfit._drawing.scatter import Scatter, draw_scatter, given_scatter, kept_scatter, responses
+from bayesfit._errors import DataError, ModelError, listing
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.new_rows import SIZES
 from bayesfit._numeric import FloatArray, quietly
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.lines import Line2D
 
 CURVE_POINTS = 120
 """Enough for a smooth curve. Each point costs a search for the predictive band's two ends."""
 BAND_DRAWS = 4000
 """The posterior draws behind the credible band. A 95% band's ends are off by about 4% of an sd."""
-MAX_VECTOR_POINTS = 2000
-"""More data points than this are saved as a bitmap, which keeps a PDF or an SVG small."""
+MAX_CLASSES = len(SERIES_COLOURS)
+"""Each class's curves have a colour of their own."""
 
 
-class _Scatter(NamedTuple):
-    """The data to draw, and the values at which the other columns are held."""
-
-    x: Any
-    y: Any
-    held: dict[Hashable, Any]
-
-
-def kept_column(estimation: Estimation) -> FloatArray | None:
-    """The values of a regression's only column, if the fit kept them and did not transform them."""
-    rows = estimation.data.rows
-    if rows is None or not rows.is_local or estimation.n < 2:
-        return None
-    features = estimation.data.features
-    if len(features) != 1 or tuple(_variables(estimation)) != features:
-        return None
-    return dense(rows.whole.unshifted)[:, 0]
+def has_own_curve(estimation: Estimation) -> bool:
+    """Whether the fit can be drawn along its only column, with nothing more from the user."""
+    span = _fitted_span(estimation)
+    predicts = estimation.model.regression is not None or estimation.schema.has_group_terms
+    if span is None or span.least == span.greatest or not predicts:
+        return False
+    if len(_classes(estimation) or ()) > MAX_CLASSES:
+        return False
+    (name,) = _variables(estimation)
+    try:
+        responses_for(estimation, pd.DataFrame({name: np.linspace(*span, CURVE_POINTS)}))
+    except DataError:  # the formula has no value between some rows, as C(round(x)) may not
+        return False
+    return True
 
 
 @quietly
@@ -67,31 +68,39 @@ def draw_curve(
 ) -> "Axes":
     """One group's MAP and MLE curves, with their bands and the data."""
     frame = None if data is None else as_frame(data)
-    if x is None and frame is None:
-        x = kept_column(estimation)
-    name = _column_to_follow(estimation, x, has_frame=frame is not None)
-    scatter = _Scatter(x, y, {}) if frame is None else _scatter_of(estimation, frame, name)
-    observed_x = numbers(scatter.x, name, Place()).values
-    along = np.linspace(np.nanmin(observed_x), np.nanmax(observed_x), CURVE_POINTS)
-    columns = pd.DataFrame({name: along, **scatter.held})
-    is_mixed = estimation.schema.has_group_terms
-    curves = responses_for(estimation, columns[_variables(estimation)])
+    name = _column_to_follow(estimation, x)
+    classes = _classes(estimation)
+    if classes is not None and len(classes) > MAX_CLASSES:
+        raise ModelError(f"Over {MAX_CLASSES} classes cannot be told apart. Use plots.forest.")
+    given_x = _given_x(name, x, frame)
+    span = _fitted_span(estimation) if given_x is None else (np.nanmin(given_x), np.nanmax(given_x))
+    if span is None or (frame is None and len(_variables(estimation)) > 1):
+        raise _needs_data(estimation)
+    along = np.linspace(span[0], span[1], CURVE_POINTS)
+    held = {} if frame is None else _held_columns(estimation, frame, name)
+    curves = responses_for(estimation, pd.DataFrame({name: along, **held})[_variables(estimation)])
+
+    if given_x is None:
+        scatter = kept_scatter(estimation, along, dense(curves.new.X))
+    elif frame is not None:
+        scatter = given_scatter(estimation, frame, given_x)
+    else:
+        scatter = None if y is None else _scatter_of_values(estimation, given_x, y)
 
     ax = axes_or_new(ax)
     if _has_proper_posterior(estimation):
         _draw_bands(ax, estimation, along, curves, level)
-    if scatter.y is not None:
-        is_many = len(observed_x) > MAX_VECTOR_POINTS
-        ax.plot(
-            observed_x, scatter.y, ".", color=NEUTRAL, label="data", rasterized=is_many, zorder=1.5
-        )
-    ax.plot(along, curves.at("map"), color=POSTERIOR, label="MAP")
-    ax.set_ylim(ax.get_ylim())  # fixed now, so that a wild MLE runs out of the picture
-    if curves.has_mle:
-        ax.plot(along, curves.at("mle"), "--", color=LIKELIHOOD, label="MLE")
-    ax.set_xlim(ax.get_xlim())
-    response = response_name(estimation)
-    return finish(ax, name, f"{shortened(response)} in a typical group" if is_mixed else response)
+    if scatter is not None:
+        draw_scatter(ax, scatter, classes)
+    mle = curves.at("mle")
+    if classes is None:
+        entries = _draw_estimates(ax, along, curves.at("map"), mle)
+    else:
+        entries = _draw_classes(ax, along, curves.at("map"), mle, classes)
+    return finish(ax, name, _y_label(estimation), entries, _remark_on_mle(estimation, mle))
+
+
+# What the curve runs along
 
 
 def _variables(estimation: Estimation) -> list[Hashable]:
@@ -102,50 +111,79 @@ def _variables(estimation: Estimation) -> list[Hashable]:
     return list(design.variables(with_response=False))
 
 
+def _classes(estimation: Estimation) -> tuple[Hashable, ...] | None:
+    return estimation.likelihood.output_names(estimation.data, estimation.prior)
+
+
 def _holds_labels(estimation: Estimation, name: Hashable) -> bool:
     design = estimation.schema.design
     return design is not None and design.holds_labels(str(name))
 
 
-def _column_to_follow(estimation: Estimation, x: Any, has_frame: bool) -> Hashable:
+def _fitted_span(estimation: Estimation) -> Span | None:
+    """The range of a regression's only column. A saved file may hold the rows without it."""
+    data = estimation.data
+    is_plain = len(data.features) == 1 and list(data.features) == _variables(estimation)
+    if data.span is None and is_plain and data.rows is not None and data.n.any():
+        x = dense(data.rows.whole.unshifted)
+        return Span(x.min(), x.max())
+    return data.span
+
+
+def _column_to_follow(estimation: Estimation, x: Any) -> Hashable:
     """The column that `x` names, or else the only one, if a curve can be drawn along it."""
     variables = _variables(estimation)
     if not variables:
         raise ModelError("A curve needs a regression on a column. Use plots.update.")
-    name: Hashable = None
-    if isinstance(x, str):
-        name = x
-    elif len(variables) == 1:
-        name = variables[0]
-    x_is_values = x is not None and not isinstance(x, str)
-    if name not in variables or not (has_frame or x_is_values):
-        raise ModelError(
-            f"A curve runs along one of the columns {listing(variables)}: give x and data=."
-        )
+    is_named = isinstance(x, str)
+    name = x if is_named else variables[0]
+    if name not in variables or not (is_named or len(variables) == 1):
+        raise _needs_data(estimation)
     if _holds_labels(estimation, name):
         raise ModelError(
             f"A curve runs along a number, and {name!r} is a category. Use plots.forest."
         )
-    if has_several_outputs(estimation):
-        raise ModelError("A curve shows one response, and softmax has several. Use plots.forest.")
     return name
 
 
-def _scatter_of(estimation: Estimation, frame: Frame, name: Hashable) -> _Scatter:
-    """The frame's complete rows, with a count shown per trial or per unit of exposure."""
-    columns = {other: pd.Series(frame.column(other)) for other in _variables(estimation)}
-    x = columns.pop(name)
+def _needs_data(estimation: Estimation) -> ModelError:
+    columns = listing(_variables(estimation))
+    return ModelError(f"A curve runs along one of the columns {columns}: give x and data=.")
+
+
+def _given_x(name: Hashable, x: Any, frame: Frame | None) -> FloatArray | None:
+    if frame is not None:
+        x = frame.column(name)
+    elif x is None or isinstance(x, str):
+        return None
+    return np.asarray(numbers(x, name, Place()).values)
+
+
+def _held_columns(estimation: Estimation, frame: Frame, name: Hashable) -> dict[Hashable, Any]:
+    """Each other column's mean, or its commonest label."""
     held = {}
-    for other, values in columns.items():
-        if _holds_labels(estimation, other):
-            held[other] = values.mode()[0]
-        else:
-            held[other] = values.astype(float).mean()
-    batch = read_observed(estimation, frame, with_se=False)
-    if batch.place.kept is not None:
-        x = x.iloc[batch.place.kept]
-    size = batch.get("trials", batch.get("exposure", 1))
-    return _Scatter(x, batch.y.values / size, held)
+    for other in _variables(estimation):
+        if other == name:
+            continue
+        values = pd.Series(frame.column(other))
+        is_label = _holds_labels(estimation, other)
+        held[other] = values.mode()[0] if is_label else values.astype(float).mean()
+    return held
+
+
+def _scatter_of_values(estimation: Estimation, x: FloatArray, y: Any) -> Scatter:
+    """Words such as "yes" are read as the fit read them. Numbers are drawn as they are."""
+    are_numbers = pd.api.types.is_numeric_dtype(pd.Series(np.ravel(y)).infer_objects())
+    if are_numbers and _classes(estimation) is None:
+        values = numbers(y, "y", Place()).values
+    else:
+        values = responses(estimation, convert(estimation.schema, "y", "y", y, Place()))
+    if len(values) != len(x):
+        raise DataError(f"x has {len(x)} values, but y has {len(values)}.")
+    return Scatter(x, values)
+
+
+# What is drawn
 
 
 def _has_proper_posterior(estimation: Estimation) -> bool:
@@ -162,13 +200,66 @@ def _draw_bands(
 
     The first is left out for a class, and where the range depends on a row's size or its se.
     """
-    style: dict[str, Any] = {"color": POSTERIOR, "linewidth": 0}
     has_sizes = any(role in estimation.schema.roles for role in (*SIZES, "se"))
-    if estimation.schema.response == "number" and not has_sizes:
-        lower, upper = curves.predictive().equal_tailed(level)
+    if estimation.schema.response in ("number", "positive") and not has_sizes:
+        lower, upper = (np.ravel(end) for end in curves.predictive().equal_tailed(level))
         label = f"{percent(level)} predictive"
-        ax.fill_between(along, lower.ravel(), upper.ravel(), alpha=0.12, label=label, **style)
+        ax.fill_between(along, lower, upper, color=POSTERIOR, alpha=0.12, linewidth=0, label=label)
 
     expected = curves.draws(np.random.default_rng(0), BAND_DRAWS)
     lower, upper = np.quantile(expected, [(1 - level) / 2, (1 + level) / 2], axis=0)
-    ax.fill_between(along, lower, upper, alpha=0.3, label=f"{percent(level)} credible", **style)
+    n_outputs = expected.shape[-1]
+    style: dict[str, Any] = {"alpha": 0.3 if n_outputs == 1 else 0.15, "linewidth": 0}
+    for k, colour in enumerate(SERIES_COLOURS[:n_outputs]):
+        label = f"{percent(level)} credible" if k == 0 else ""
+        ax.fill_between(along, lower[:, k], upper[:, k], color=colour, label=label, **style)
+
+
+def _draw_estimates(
+    ax: "Axes", along: FloatArray, map_curve: FloatArray, mle_curve: FloatArray
+) -> list["Line2D"]:
+    """The limits are fixed before the MLE is drawn, so that a wild one runs out of the picture."""
+    ax.plot(along, map_curve[:, 0], color=POSTERIOR, label="MAP")
+    ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
+    if np.isfinite(mle_curve).all():
+        ax.plot(along, mle_curve[:, 0], "--", color=LIKELIHOOD, label="MLE")
+    return []
+
+
+def _draw_classes(
+    ax: "Axes",
+    along: FloatArray,
+    map_curves: FloatArray,
+    mle_curves: FloatArray,
+    classes: Sequence[Hashable],
+) -> list["Line2D"]:
+    """Each class's probability in its own colour. Gives the legend's entries."""
+    lines = []
+    for of_map, of_mle, colour in zip(map_curves.T, mle_curves.T, SERIES_COLOURS):
+        lines += ax.plot(along, of_map, color=colour)
+        ax.plot(along, of_mle, "--", color=colour, linewidth=1)
+    ax.set_yticks(np.linspace(0, 1, 5))  # and none among the rows' ticks, which stand above 1
+    of_estimates = [
+        legend_entry("MAP", color=NEUTRAL),
+        legend_entry("MLE", color=NEUTRAL, linestyle="--", linewidth=1),
+    ]
+    return [*of_estimates, *legend_entries(lines, classes)]
+
+
+def _remark_on_mle(estimation: Estimation, curve: FloatArray) -> str | None:
+    if not np.isfinite(curve).all():
+        return "The MLE gives no curve: see the fit's notes."
+    if "separation" in [note.code for note in estimation.notes(posterior=False, evidence=False)]:
+        return "The MLE is infinite. Its curve shows where the coefficients are heading."
+    return None
+
+
+def _y_label(estimation: Estimation) -> str:
+    label = shortened(response_name(estimation), max_length=21)
+    if _classes(estimation) is not None:
+        label = f"P({label})"
+    elif "trials" in estimation.schema.roles:
+        label += " per trial"
+    elif "exposure" in estimation.schema.roles:
+        label += " per unit"
+    return f"{label} in a typical group" if estimation.schema.has_group_terms else label

@@ -6,7 +6,8 @@ import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.distribution import interval_of
-from bayesfit._drawing.canvas import LIKELIHOOD, POSTERIOR, percent
+from bayesfit._drawing.canvas import LIKELIHOOD, POSTERIOR
+from bayesfit._drawing.labels import percent
 from bayesfit._numeric import FloatArray
 
 if TYPE_CHECKING:
@@ -32,7 +33,7 @@ MAX_DIGITS = 15
 def draw_below(
     ax: "Axes", x: FloatArray, y: FloatArray, top: float, has_arrows: bool = True, **style: Any
 ) -> None:
-    """A curve that stops at the `top`, short of the legend, with an arrow where it goes higher."""
+    """A curve that stops at the `top`, with an arrow where it goes higher."""
     is_over = y > top
     is_beside_lower = ~np.append(is_over[1:], True) | ~np.append(True, is_over[:-1])
     is_cut = is_over & is_beside_lower
@@ -83,29 +84,36 @@ def mark_estimate(
     marker: str,
     y: float,
 ) -> None:
-    """A line and a marker at an estimate, or an arrow at the edge if it lies beyond the window.
+    """A line and a marker at an estimate. Without a `name` it stays out of the legend."""
+    if window[0] <= value <= window[1]:
+        ax.axvline(value, color=colour, linewidth=0.8, alpha=0.7)
+    if not np.isnan(value):
+        label = None if name is None else f"{name} = {in_digits(value, window)}"
+        mark_at_foot(ax, window, value, marker, y, color=colour, label=label)
 
-    `y` is the marker's height as a share of the axes'. Without a `name` it stays out of the legend.
+
+def mark_at_foot(
+    ax: "Axes", window: FloatArray, value: float, marker: str, y: float, **style: Any
+) -> None:
+    """A marker at a value, or an arrow at the edge if that lies beyond the window.
+
+    `y` is the marker's height as a share of the axes'.
     """
-    if np.isnan(value):
-        return
     low, high = window
     if value < low:
         marker = "<"
     elif value > high:
         marker = ">"
-    else:
-        ax.axvline(value, color=colour, linewidth=0.8, alpha=0.7)
-    ax.plot(
-        np.clip(value, low, high),
-        y,
-        marker,
-        color=colour,
-        clip_on=False,
-        zorder=4,
-        transform=ax.get_xaxis_transform(),
-        label=None if name is None else f"{name} = {in_digits(value, window)}",
-    )
+    x = np.clip(value, low, high)
+    ax.plot(x, y, marker, clip_on=False, zorder=4, transform=ax.get_xaxis_transform(), **style)
+
+
+def mark_points(ax: "Axes", mle: FloatArray, map_estimate: FloatArray) -> None:
+    """The two estimates in a plane, with a white rim that lifts them off the contours."""
+    style: dict[str, Any] = {"markersize": 9, "markeredgecolor": "white", "zorder": 4}
+    if np.isfinite(mle).all():
+        ax.plot(*mle, "v", color=LIKELIHOOD, label="MLE", **style)
+    ax.plot(*map_estimate, "^", color=POSTERIOR, label="MAP", **style)
 
 
 def in_digits(value: float, window: FloatArray) -> str:

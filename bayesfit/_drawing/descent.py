@@ -6,16 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayesfit._drawing.canvas import (
-    NEUTRAL,
-    POSTERIOR,
-    axes_or_new,
-    finish,
-    legend_entry,
-    legend_entry_for,
-    line_style,
-)
+from bayesfit._drawing.canvas import NEUTRAL, POSTERIOR, axes_or_new, finish, series_style
 from bayesfit._drawing.contours import coefficient_pair, plane_through, refuse_group_terms
+from bayesfit._drawing.legend import legend_entries, legend_entry
 from bayesfit._drawing.subject import ungrouped
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
@@ -86,10 +79,10 @@ def draw_learning_rates(
         labelled_rates = [(f"{rate:.3g}", rate) for rate in rates]
 
     ax = axes_or_new(ax)
-    for label, rate in labelled_rates:
+    for number, (label, rate) in enumerate(labelled_rates):
         solver = GD(rate, max_iter=steps, tol=0, progress=False)
         run = minimize(objective, start, penalty=objective.penalty, solver=solver)
-        ax.plot(run.history["cost"].to_numpy(), label=label)
+        ax.plot(run.history["cost"].to_numpy(), label=label, **series_style(number))
     minimum = objective.total(best)
     ax.axhline(minimum, color=NEUTRAL, linestyle=":", label="minimum")
     fall = objective.total(start) - minimum
@@ -137,16 +130,17 @@ def draw_descent(
     best = reference.map.value[0, : reference.model.n_coefficients]
 
     ax = axes_or_new(ax)
-    entries = []
+    lines = []
     to_show = [best[pair]]
     has_batches = False
-    for name, estimation in estimations.items():
+    for number, estimation in enumerate(estimations.values()):
         steps, batches = (own[:, pair] for own in _iterates(estimation, best))
         has_batches = has_batches or len(batches) > 0
         path = np.vstack([steps, batches])
-        entries.append(legend_entry_for(_draw_path(ax, steps, batches), name))
+        lines.append(_draw_path(ax, steps, batches, series_style(number)))
         distances = np.linalg.norm(path - best[pair], axis=1)
         to_show.extend(path[distances <= MAX_STRAY * distances[0]])
+    entries = legend_entries(lines, estimations)
     if has_batches:
         entries.append(
             legend_entry("end of an epoch", color=NEUTRAL, linestyle="none", **EPOCH_DOT)
@@ -174,14 +168,16 @@ def _iterates(estimation: Estimation, best: FloatArray) -> tuple[FloatArray, Flo
     return iterates[~is_batch], iterates[is_batch]
 
 
-def _draw_path(ax: "Axes", steps: FloatArray, batches: FloatArray) -> "Line2D":
+def _draw_path(
+    ax: "Axes", steps: FloatArray, batches: FloatArray, style: dict[str, Any]
+) -> "Line2D":
     """A line through every update, with a dot at each step.
 
     Where epochs are averaged or undone, their dots lie off the line that the mini-batches took.
     """
     if not len(batches):
-        return ax.plot(*steps.T, ".-", linewidth=1, markersize=4)[0]
-    (line,) = ax.plot(*np.vstack([steps[:1], batches]).T, linewidth=0.7)
+        return ax.plot(*steps.T, marker=".", linewidth=1, markersize=4, **style)[0]
+    (line,) = ax.plot(*np.vstack([steps[:1], batches]).T, linewidth=0.7, **style)
     ax.plot(*steps.T, color=line.get_color(), linestyle="none", **EPOCH_DOT)
     return line
 
@@ -240,6 +236,6 @@ def draw_losses(losses: Sequence[Loss], *, ax: "Axes | None") -> "Axes":
     for number, loss in enumerate(losses):
         label = repr(loss).replace("(cost=1.0)", "").removesuffix("()")
         values, _, _ = loss.terms(y, f)
-        ax.plot(f, values, line_style(number), label=label)
+        ax.plot(f, values, label=label, **series_style(number))
     ax.set(xlim=(-3, 3), ylim=(-0.1, top))
     return finish(ax, xlabel, "loss")

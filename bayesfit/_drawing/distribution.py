@@ -13,18 +13,18 @@ import pandas as pd
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.distribution import Distribution
 from bayesfit._drawing.canvas import (
-    CURVE_COLOURS,
-    PLAIN_TEXT,
     POSTERIOR,
     PRIOR,
+    PRIOR_COLOURS,
+    SERIES_COLOURS,
     axes_or_new,
     finish,
-    legend_entry,
-    shortened,
 )
 from bayesfit._drawing.categories import draw_categories, row_label
 from bayesfit._drawing.density import HEADROOM
-from bayesfit._drawing.forest import draw_ranked
+from bayesfit._drawing.intervals import draw_ranked
+from bayesfit._drawing.labels import PLAIN_TEXT, shortened, shortened_apart
+from bayesfit._drawing.legend import MAX_ENTRY_LENGTH, legend_entry
 from bayesfit._drawing.posteriors import MAX_OVERLAID
 from bayesfit._drawing.shapes import MISSING, Remark, Shape, shape_of
 from bayesfit._errors import ModelError, listing, show
@@ -182,7 +182,8 @@ def _draw_one(
         window = np.array([min(window[0], drawn.x0), max(window[1], drawn.x1)])
         top = drawn.y1
         taken = [line.get_color() for line in ax.lines]
-        colour = next((own for own in (colour, *CURVE_COLOURS) if own not in taken), colour)
+        choices = PRIOR_COLOURS if colour == PRIOR else SERIES_COLOURS
+        colour = next((own for own in choices if own not in taken), colour)
     label = None if label is None else shortened(label, MAX_LABEL_LENGTH)
     top = max(top, shape.draw(ax, window, colour, label))
     shape.frame(ax, window)
@@ -200,11 +201,12 @@ def _draw_overlaid(
     ax = axes_or_new(ax)
     narrowest = min(np.ptp(shape.quantiles(0.25, 0.75)) for shape in shapes)
     shapes = [shape.with_poles_below(POLE_HEIGHT / narrowest) for shape in shapes]
-    colours = [f"C{number}" for number in range(len(shapes))]
+    colours = SERIES_COLOURS[: len(shapes)]
     top = max(shape.draw(ax, window, colour) for shape, colour in zip(shapes, colours))
     shapes[0].frame(ax, window)
     ax.set_ylim(0, HEADROOM * top)
-    entries = [legend_entry(shortened(label, 24), color=own) for label, own in zip(labels, colours)]
+    texts = shortened_apart(labels, MAX_ENTRY_LENGTH)
+    entries = [legend_entry(text, color=colour) for text, colour in zip(texts, colours)]
     return finish(ax, xlabel, shapes[0].ylabel, entries)
 
 
@@ -232,7 +234,7 @@ def _draw_strips(
         strip.tick_params(labelsize="small", labelbottom=shared is None or number == count - 1)
 
     middles = np.arange(count) + (1 - gap) / 2
-    ax.set_yticks(middles, [shortened(label) for label in labels], **PLAIN_TEXT)
+    ax.set_yticks(middles, shortened_apart(labels), **PLAIN_TEXT)
     ax.set(ylim=(span, 0), xticks=[], frame_on=False)
     ax.tick_params(left=False)
     ax.grid(visible=False)
@@ -265,4 +267,5 @@ def _draw_intervals(
         most_labelled=MAX_LABELLED,
         dot="median",
         colour=colour,
+        is_one_quantity=ylabel != "parameter",
     )

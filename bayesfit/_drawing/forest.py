@@ -1,23 +1,13 @@
-"""A forest plot: a row for each of many estimates, with its credible interval."""
+"""A forest plot: which of a fit's estimates get a row, and in what order."""
 
 from collections.abc import Hashable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from bayesfit._drawing.canvas import (
-    LIKELIHOOD,
-    NEUTRAL,
-    PLAIN_TEXT,
-    POSTERIOR,
-    X_TICK_BINS,
-    axes_or_new,
-    finish,
-    padded,
-    percent,
-    shortened,
-)
+from bayesfit._drawing.intervals import draw_ranked, hides_rows
+from bayesfit._drawing.labels import shortened
 from bayesfit._drawing.subject import estimates, position_of
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.levels import mixed_function
@@ -26,13 +16,6 @@ from bayesfit._numeric import FloatArray, IntArray, quietly
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-MAX_LABELLED_ROWS = 100
-"""This many rows make a figure two feet tall. More are drawn as one band, against their rank."""
-BAND_POINTS = 200
-"""About the height of such a band, in points, which its rows' markers share."""
-MLE_REACH = 2
-"""How far an MLE may widen the window: this many times the intervals' range from their middle."""
 
 
 @quietly
@@ -61,46 +44,18 @@ def draw_forest(
         xlabel = shortened(names[j])
         ylabel = shortened(tuple(groups.names))
 
-    kept = ranked(table, top, best, by_size=groups is None)
-    marks_zero = bool(estimation.data.features)
+    has_own_scales = groups is None and hides_rows(table)
+    kept = _clearest(table, top) if has_own_scales else ranked(table, top, best, groups is None)
     return draw_ranked(
-        table.set_axis(labels), kept, xlabel, ylabel, marks_zero=marks_zero, level=level, ax=ax
+        table.set_axis(labels),
+        kept,
+        xlabel,
+        ylabel,
+        marks_zero=bool(estimation.data.features),
+        level=level,
+        ax=ax,
+        is_one_quantity=groups is not None,
     )
-
-
-def draw_ranked(
-    table: pd.DataFrame,
-    kept: IntArray,
-    xlabel: str,
-    ylabel: str,
-    *,
-    marks_zero: bool,
-    level: float,
-    ax: "Axes | None",
-    most_labelled: int = MAX_LABELLED_ROWS,
-    dot: str = "MAP",
-    colour: str = POSTERIOR,
-) -> "Axes":
-    """The `kept` rows of a table of `estimates`, from the top down, under its index's labels.
-
-    `dot` is the legend's name for what the column `map` holds.
-    """
-    labels = table.index
-    is_labelled = len(kept) <= most_labelled
-    ax = axes_or_new(ax, rows=len(kept) if is_labelled else 0)
-    window = _draw_rows(ax, table.iloc[kept], level, is_labelled, dot, colour)
-    if marks_zero and window[0] < 0 < window[1]:
-        ax.axvline(0, color=NEUTRAL, linewidth=0.8, zorder=0)
-
-    if is_labelled:
-        ax.set_yticks(range(len(kept)), [shortened(label) for label in labels[kept]], **PLAIN_TEXT)
-    else:
-        ylabel = "rank"
-    if len(kept) < len(table):
-        ylabel += f" ({len(kept):,} of {len(table):,})"
-    ax.set(xlim=window, ylim=(len(kept) - 0.4, -0.6))
-    ax.locator_params("x", nbins=X_TICK_BINS)
-    return finish(ax, xlabel, ylabel)
 
 
 def _parameters_to_show(estimation: Estimation, parameter: Hashable | None) -> IntArray:
@@ -127,49 +82,20 @@ def ranked(table: pd.DataFrame, top: int | None, best: str, by_size: bool) -> In
     Rows are ranked by the posterior mean, or by the MAP where there is no mean. The `top` that
     are kept are the best ones or, if `by_size`, those furthest from zero.
     """
-    value = np.where(np.isfinite(table["mean"]), table["mean"], table["map"])
+    value = _central(table)
     badness = value if best == "low" else -value
     kept = np.argsort(-abs(value) if by_size else badness, kind="stable")[:top]
     return kept[np.argsort(badness[kept], kind="stable")]
 
 
-def _draw_rows(
-    ax: "Axes", table: pd.DataFrame, level: float, is_labelled: bool, dot: str, colour: str
-) -> FloatArray:
-    """Draw each row's interval, MAP and MLE. Gives the x limits."""
-    mle, map_estimate, _, lower, upper = table.to_numpy().T
-    y = np.arange(len(table))
-    if np.isfinite(lower).any():
-        label = f"{percent(level)} interval"
-        style: dict[str, Any] = {"color": colour, "alpha": 0.4, "label": label}
-        if is_labelled:
-            ax.hlines(y, lower, upper, **style)
-        else:
-            ax.fill_betweenx(y, lower, upper, linewidth=0, **style)
-    size = 5 if is_labelled else float(np.clip(BAND_POINTS / len(table), 0.7, 3))
-    ax.plot(map_estimate, y, "o", color=colour, markersize=size, label=dot, zorder=3)
+def _clearest(table: pd.DataFrame, top: int | None) -> IntArray:
+    """The positions of the `top` rows that are furthest from zero, whatever their units.
 
-    # An MLE outside the window becomes an arrow at the edge.
-    window = _window(np.concatenate([map_estimate, lower, upper]), mle)
-    x = np.clip(mle, *window)
-    for rows, marker, label in (
-        (mle == x, "x", "MLE"),
-        (mle > x, ">", "MLE above"),
-        (mle < x, "<", "MLE below"),
-    ):
-        if rows.any():
-            style = {"color": LIKELIHOOD, "markersize": size, "label": label}
-            ax.plot(x[rows], y[rows], marker, clip_on=False, **style)
-    return window
+    Distances are counted in the intervals' widths. The rows keep the model's order.
+    """
+    distance = abs(_central(table)) / (table["upper"] - table["lower"]).to_numpy()
+    return np.sort(np.argsort(-distance, kind="stable")[:top])
 
 
-def _window(essential: FloatArray, mle: FloatArray) -> FloatArray:
-    """Limits that hold the `essential` values, and those MLEs that would not squash them."""
-    essential = essential[np.isfinite(essential)]
-    if not len(essential):
-        essential = np.zeros(1)
-    width = np.ptp(essential)
-    reach = MLE_REACH * width if width > 0 else np.inf
-    is_near = np.isfinite(mle) & (abs(mle - np.median(essential)) <= reach)
-    shown = np.append(essential, mle[is_near])
-    return padded(np.array([shown.min(), shown.max()]))
+def _central(table: pd.DataFrame) -> FloatArray:
+    return np.where(np.isfinite(table["mean"]), table["mean"], table["map"])

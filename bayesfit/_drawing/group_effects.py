@@ -4,8 +4,9 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
 from bayesfit._data.formula.grouping import INTERCEPT
-from bayesfit._drawing.canvas import shortened
-from bayesfit._drawing.forest import draw_ranked, ranked
+from bayesfit._drawing.forest import ranked
+from bayesfit._drawing.intervals import draw_ranked
+from bayesfit._drawing.labels import shortened
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._estimation import levels
 from bayesfit._estimation.estimation import Estimation

@@ -16,8 +16,6 @@ from bayesfit._drawing.canvas import (
     X_TICK_BINS,
     axes_or_new,
     finish,
-    legend_entry,
-    shortened,
 )
 from bayesfit._drawing.curves import (
     IMPROPER_PRIOR_HEIGHT,
@@ -36,7 +34,9 @@ from bayesfit._drawing.density import (
     height,
     quantiles,
 )
+from bayesfit._drawing.labels import shortened
 from bayesfit._drawing.marginals import marginal_prior, prior_in_own_units
+from bayesfit._drawing.peaks import misses_peak, why_map_differs
 from bayesfit._drawing.profile import relative_profile
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._estimation.estimation import Estimation
@@ -105,18 +105,19 @@ def draw_group_sd(
         ax.plot(x, y, color=PRIOR, label="prior")
         top = max(top, min(height(prior, x), MAX_PRIOR_HEIGHT * top))
     draw_likelihood(ax, x, _log_profile(inference, j, x), top, "profile likelihood")
+    remark: str | None = "There is no posterior: see the fit's notes."
     if posterior is not None:
         y = density_within(posterior, x, *belief.bounds, vanishes_at_zero=vanishes)
         top = max(top, min(y.max(), MAX_PRIOR_HEIGHT * top))
         draw_posterior(ax, x, y, posterior, level, top)
+        remark = belief.why_map_differs if misses_peak(x, y, belief.map) else None
 
     mark_estimate(ax, window, "MLE", belief.mle, colour=LIKELIHOOD, marker="v", y=0.07)
     mark_estimate(ax, window, "MAP", belief.map, colour=POSTERIOR, marker="^", y=0.02)
     ax.set(xlim=window, ylim=(0, HEADROOM * top))
     ax.locator_params("x", nbins=X_TICK_BINS)
-    remarks = [legend_entry("no posterior", linestyle="none")] if posterior is None else []
     xlabel = name if stratum is None else f"{name} in {shortened(stratum)}"
-    return finish(ax, xlabel, "density", remarks)
+    return finish(ax, xlabel, "density", remark=remark)
 
 
 def belief_of_sd(
@@ -143,6 +144,7 @@ def belief_of_sd(
         bounds=(lower, upper),
         log_likelihood=partial(_log_profile, inference, j),
         improper_shape=np.ones_like,
+        why_map_differs=why_map_differs(inference.model, j),
         vanishes_at_zero=is_zero_at_zero and lower == 0,
     )
 

@@ -1,6 +1,9 @@
 """What the prior, the likelihood and the posterior each say of one parameter, at position j."""
 
+import math
+
 import numpy as np
+from scipy.special import xlog1py, xlogy
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
@@ -16,7 +19,7 @@ from bayesfit._inference.inference import Inference
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
 from bayesfit.conjugacy._table import solve
-from bayesfit.parameters import SIMPLEX, UNIT
+from bayesfit.parameters import COVARIANCE, REAL, SIMPLEX, UNIT
 from bayesfit.priors import Flat
 
 
@@ -81,26 +84,42 @@ def _reference_prior(model: Model, j: int) -> ArrayDistribution:
 def marginal_log_likelihood(estimation: Estimation, j: int, x: FloatArray) -> FloatArray:
     """One group's log likelihood at the parameter's values x, up to a constant.
 
-    It is exact if there is no other parameter. Others are integrated out under a flat prior if
-    that has a closed form. A family's dispersion or shape has its profile likelihood. Otherwise
-    it is the normal approximation, from the MLE and its standard error.
+    It peaks at the MLE, and is exact if there is no other parameter. A variance, a share and a
+    family's dispersion or shape have their profile likelihood. For a mean or a coefficient, the
+    others are integrated out under a flat prior if that has a closed form. Anything else has the
+    normal approximation, from the MLE and its standard error.
     """
     model = estimation.model
     points = x[:, None, None]
-    is_mixed = model.function.has_group_effects
     if model.parameters.size == 1:
         return np.ravel(model.function.log_likelihood(points))
     mle = estimation.inference.mle
     if profile.applies(model, j) and np.isfinite(estimation.inference.map.value).all():
         return profile.log_likelihood(model, j, x, mle, near=estimation.inference.map.value[0])
+
+    best = mle.value[0, j]
+    support = declared_at(model, j)[0].support
+    is_built_in = estimation.data.rows is None or model.noise is not None
+    if support == SIMPLEX and is_built_in:
+        return estimation.n * (xlogy(best, x) + xlog1py(1 - best, -x))
+    if _is_gaussian_spread(model, j) and is_built_in:
+        ratio = (best / x) ** (2 if model.function.reports_sd else 1)  # of the variances
+        return estimation.n / 2 * (np.log(ratio) - ratio)
+
     under_flat_prior = None
-    if np.isfinite(mle.value[0, j]) and not is_mixed:
+    if np.isfinite(best) and support == REAL and not model.function.has_group_effects:
         under_flat_prior = solve(Model.of(model.likelihood, Flat(), model.function.in_variance()))
     if under_flat_prior is None:
         normal = Normal(mle.value, np.broadcast_to(mle.se, mle.value.shape))
         return np.ravel(normal.columns([j]).logpdf(points))
-    marginal = under_flat_prior.posterior.distribution.columns([j])
-    if model.function.reports_sd and j == model.parameters.size - 1:
-        # That is the density of the variance, whose flat prior 1 / variance is taken out again.
-        return np.ravel(marginal.logpdf(points**2) + np.log(points**2))
-    return np.ravel(marginal.logpdf(points))
+    return np.ravel(under_flat_prior.posterior.distribution.columns([j]).logpdf(points))
+
+
+def _is_gaussian_spread(model: Model, j: int) -> bool:
+    """Whether it is the variance or sd of Gaussian noise, or a variance in a covariance matrix."""
+    parameter, place = declared_at(model, j)
+    if parameter.support == COVARIANCE:
+        n_variances = math.isqrt(2 * len(parameter.names))
+        return j - place.start < n_variances
+    is_last = j == model.parameters.size - 1
+    return is_last and model.noise is not None and not model.function.has_group_effects

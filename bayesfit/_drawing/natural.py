@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from bayesfit._drawing.curve import draw_curve, kept_column
+from bayesfit._drawing.curve import draw_curve, has_own_curve
 from bayesfit._drawing.forest import draw_forest
 from bayesfit._drawing.group_effects import draw_group_effects
 from bayesfit._drawing.posteriors import MAX_OVERLAID, draw_overlay
@@ -21,7 +21,10 @@ Picture = Callable[..., "Axes"]
 
 def draw_natural(estimation: Estimation, *, ax: "Axes | None") -> "Axes":
     """The picture that says most about this kind of model, with its default options."""
-    if estimation.schema.has_group_terms:
+    draw: Picture
+    if len(estimation.data.n) == 1 and has_own_curve(estimation):
+        draw = draw_curve
+    elif estimation.schema.has_group_terms:
         draw = _for_group_terms(estimation)
     elif estimation.data.features:
         draw = _for_regression(estimation)
@@ -45,8 +48,6 @@ def _for_regression(estimation: Estimation) -> Picture:
     has_one_slope = len(estimation.data.features) == 1 and not has_several_outputs(estimation)
     if n_groups != 1 or not has_one_slope:
         return draw_forest
-    if kept_column(estimation) is not None:
-        return draw_curve
     return draw_update if estimation.inference.has_posterior else draw_forest
 
 

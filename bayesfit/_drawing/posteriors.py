@@ -1,7 +1,7 @@
 """Several posteriors in one picture: of groups, of parameters, or of more and more data."""
 
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,19 +9,21 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._drawing.canvas import (
     LIKELIHOOD,
     LOG_AXIS_RATIO,
+    NEUTRAL,
     POSTERIOR,
     PRIOR,
     X_TICK_BINS,
     axes_or_new,
     finish,
     finite_or_nan,
-    legend_entry,
-    legend_entry_for,
-    line_style,
-    percent,
+    series_style,
 )
+from bayesfit._drawing.curves import mark_at_foot
 from bayesfit._drawing.density import HEADROOM, bulk, density, grid, height, padded_within_support
+from bayesfit._drawing.labels import percent
+from bayesfit._drawing.legend import legend_entries, legend_entry
 from bayesfit._drawing.marginals import marginal_posterior, prior_label, prior_of
+from bayesfit._drawing.peaks import misses_peak, why_map_differs_in
 from bayesfit._drawing.subject import estimates, is_of_shares, position_of
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
@@ -35,6 +37,8 @@ MAX_OVERLAID = 6
 """Up to this many densities are easy to compare on one axis. More are clearer in rows."""
 MAX_CURVES = 12
 """More densities than this cannot be told apart by their colours and dashes."""
+ESTIMATE_REACH = 1
+"""An MLE widens the window by up to this many times its width. One further out is an arrow."""
 STAGES_IN_LEGEND = 7
 """How many of a narrowing's curves the legend lists. The others' shades lie between theirs."""
 
@@ -49,22 +53,28 @@ def draw_overlay(
     j = position_of(estimation, parameter)
     labels = estimation.data.groups.tolist()
     _check_curve_count(len(labels))
-    posteriors = [marginal_posterior(estimation, j, group) for group in range(len(labels))]
     ax = axes_or_new(ax)
-    entries = _draw_curves(ax, labels, posteriors, priors=[None] * len(labels))
-    return finish(ax, str(estimation.model.function.names[j]), "posterior density", entries)
+    cells = [(group, j) for group in range(len(labels))]
+    entries, remark = _draw_curves(ax, estimation, labels, cells)
+    xlabel = estimation.model.function.names[j]
+    return finish(ax, xlabel, "posterior density", entries, remark)
 
 
 def _overlay_parameters(estimation: Estimation, ax: "Axes | None") -> "Axes":
     names = estimation.model.function.names
     _check_curve_count(len(names))
-    posteriors = [marginal_posterior(estimation, j) for j in range(len(names))]
-    priors = [prior_of(estimation, j) for j in range(len(names))]
     ax = axes_or_new(ax)
-    entries = _draw_curves(ax, names, posteriors, priors)
-    entries.append(legend_entry(prior_label(estimation), color=PRIOR, linestyle=":"))
+    entries, remark = _draw_curves(ax, estimation, names, [(0, j) for j in range(len(names))])
+
+    priors = [prior_of(estimation, j) for j in range(len(names))]
+    proper = [prior for prior in priors if prior is not None]
+    x = grid(np.array(ax.get_xlim()), proper)
+    for prior in proper:
+        ax.plot(x, density(prior, x), ":", color=PRIOR)
+    if proper:
+        entries.append(legend_entry(prior_label(estimation), color=PRIOR, linestyle=":"))
     xlabel = "share" if is_of_shares(estimation) else "value"
-    return finish(ax, xlabel, "posterior density", entries)
+    return finish(ax, xlabel, "posterior density", entries, remark)
 
 
 def _check_curve_count(count: int) -> None:
@@ -73,34 +83,51 @@ def _check_curve_count(count: int) -> None:
 
 
 def _draw_curves(
-    ax: "Axes",
-    labels: Sequence[Hashable],
-    posteriors: Sequence[ArrayDistribution | None],
-    priors: Sequence[ArrayDistribution | None],
-) -> list["Line2D"]:
-    """Shade each posterior that has a density, and dot its prior. Gives the legend's entries."""
+    ax: "Axes", estimation: Estimation, labels: Sequence[Hashable], cells: Sequence[tuple[int, int]]
+) -> tuple[list["Line2D"], str | None]:
+    """Shade the posterior of each (group, parameter) that has a density, and mark its estimates.
+
+    Gives the legend's entries, and a remark if some MAP is not under its curve's peak.
+    """
+    posteriors = [marginal_posterior(estimation, j, group) for group, j in cells]
     drawable = [posterior for posterior in posteriors if posterior is not None]
     if not drawable:
-        return []
-    x = _frame_densities(ax, drawable)
+        return [], None
+    mle, map_estimate = estimation.mle.value, estimation.map.value
+    x = _frame_densities(ax, drawable, [mle[cell] for cell in cells])
+    window = np.array(ax.get_xlim())
     _, top = ax.get_ylim()
-    entries = []
-    for number, (label, posterior, prior) in enumerate(zip(labels, posteriors, priors)):
+
+    lines, shown, remark = [], [], None
+    for number, (label, posterior, cell) in enumerate(zip(labels, posteriors, cells)):
         if posterior is None:
             continue
         y = density(posterior, x)
-        (line,) = ax.plot(x, y, line_style(number))
-        ax.fill_between(x, np.minimum(y, top), color=line.get_color(), alpha=0.12)
-        entries.append(legend_entry_for(line, label))
-        if prior is not None:
-            ax.plot(x, density(prior, x), ":", color=PRIOR)
-    return entries
+        (line,) = ax.plot(x, y, **series_style(number))
+        colour = line.get_color()
+        ax.fill_between(x, np.minimum(y, top), color=colour, alpha=0.12, linewidth=0)
+        mark_at_foot(ax, window, mle[cell], "v", 0.07, color=colour, markerfacecolor="white")
+        mark_at_foot(ax, window, map_estimate[cell], "^", 0.02, color=colour)
+        if misses_peak(x, y, map_estimate[cell]):
+            remark = remark or why_map_differs_in(estimation, cell[1])
+        lines.append(line)
+        shown.append(label)
+    marker: dict[str, Any] = {"color": NEUTRAL, "linestyle": "none"}
+    of_mle = legend_entry("MLE", marker="v", markerfacecolor="white", **marker)
+    of_map = legend_entry("MAP", marker="^", **marker)
+    return [*legend_entries(lines, shown), of_mle, of_map], remark
 
 
-def _frame_densities(ax: "Axes", distributions: Sequence[ArrayDistribution]) -> FloatArray:
-    """Set the limits to hold all the densities, and give the points at which to draw them."""
+def _frame_densities(
+    ax: "Axes", distributions: Sequence[ArrayDistribution], estimates: Sequence[float] = ()
+) -> FloatArray:
+    """Set the limits to hold the densities and any near `estimates`. Gives the points to draw."""
     ends = np.array([bulk(distribution) for distribution in distributions])
-    window = padded_within_support(np.array([ends.min(), ends.max()]), distributions[0])
+    low, high = ends.min(), ends.max()
+    reach = ESTIMATE_REACH * (high - low)
+    near = [value for value in estimates if low - reach < value < high + reach]
+    window = np.array([min([low, *near]), max([high, *near])])
+    window = padded_within_support(window, distributions[0])
     x = grid(window, distributions)
     top = max(height(distribution, x) for distribution in distributions)
     ax.set(xlim=window, ylim=(0, HEADROOM * top))

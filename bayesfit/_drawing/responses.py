@@ -24,13 +24,14 @@ from bayesfit.likelihoods._inputs import NewData
 
 class Responses(Protocol):
     @property
-    def has_mle(self) -> bool: ...
+    def new(self) -> NewData:
+        """The rows, in the model's own columns."""
 
     def at(self, using: str) -> FloatArray:
-        """The expected responses at the "mle" or the "map"."""
+        """The expected responses at the "mle" or the "map", of shape (rows, outputs)."""
 
     def draws(self, rng: np.random.Generator, size: int) -> FloatArray:
-        """The same at draws from the posterior, as rows."""
+        """The same at draws from the posterior, along a new first axis."""
 
     def predictive(self) -> ArrayDistribution:
         """The distribution of new observations."""
@@ -53,17 +54,13 @@ class _Plain:
     estimation: Estimation
     new: NewData
 
-    @property
-    def has_mle(self) -> bool:
-        return bool(np.isfinite(self.estimation.mle.value).all())
-
     def at(self, using: str) -> FloatArray:
         return predicting.expected(self.estimation, self.new, using)
 
     def draws(self, rng: np.random.Generator, size: int) -> FloatArray:
         estimation = self.estimation
         theta = estimation.posterior.distribution.sample(rng, size)
-        return estimation.likelihood.expected(theta, self.new, estimation.data)[..., 0]
+        return estimation.likelihood.expected(theta, self.new, estimation.data)
 
     def predictive(self) -> ArrayDistribution:
         return predicting.predictive(self.estimation, self.new)
@@ -95,22 +92,20 @@ class _TypicalGroup:
         return cls(replace(known, predictors=replace(known.predictors, Z=None, unseen=unseen)))
 
     @property
-    def has_mle(self) -> bool:
-        estimation = self.rows.estimation
-        count = mixed_function(estimation).n_coefficients
-        return bool(np.isfinite(estimation.mle.value[0, :count]).all())
+    def new(self) -> NewData:
+        return self.rows.new
 
     def at(self, using: str) -> FloatArray:
         estimation = self.rows.estimation
         point = point_of(estimation.mle if using == "mle" else estimation.map)
         if point is None:
-            return np.full(len(self.rows.new), np.nan)
+            return np.full((len(self.new), 1), np.nan)
         eta = point.values(identified(Tails(point), self.rows.predictors))
         return self._expected(eta[None], point.spread)[0]
 
     def _expected(self, eta: FloatArray, spread: Spread) -> FloatArray:
         function = mixed_function(self.rows.estimation)
-        return function.expected(eta[..., None], spread.auxiliary, self.rows.new)[..., 0]
+        return function.expected(eta[..., None], spread.auxiliary, self.new)
 
     def draws(self, rng: np.random.Generator, size: int) -> FloatArray:
         rows = self.rows

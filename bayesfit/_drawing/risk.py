@@ -10,18 +10,19 @@ from bayesfit._drawing.canvas import (
     LIKELIHOOD,
     LOG_AXIS_RATIO,
     POSTERIOR,
+    SERIES_COLOURS,
     axes_or_new,
     finish,
     finite_or_nan,
-    shortened,
 )
+from bayesfit._drawing.labels import shortened
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._numeric import FloatArray, quietly
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-HURTS = "#C1272D"
+HURTS = SERIES_COLOURS[1]
 """A red that stays apart from the prior's orange when it is pale."""
 MEASURES = {
     "mse": "mean squared error",
@@ -66,7 +67,7 @@ def draw_risk(
         _shade_gains(ax, x, drawn["mle"], drawn["map"])
     _set_vertical_scale(ax, np.concatenate(list(drawn.values())), measure)
     xlabel = "n" if is_size else f"true {shortened(axis)}"
-    return finish(ax, xlabel, f"{MEASURES[measure]} of {shortened(parameter, 22)}")
+    return finish(ax, xlabel, f"{MEASURES[measure]} of {shortened(parameter, 18)}")
 
 
 def _axis(table: pd.DataFrame, measure: str) -> Hashable:

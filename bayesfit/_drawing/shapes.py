@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._drawing.canvas import NEUTRAL, PLAIN_TEXT, X_TICK_BINS, padded
+from bayesfit._drawing.canvas import NEUTRAL, X_TICK_BINS, padded
 from bayesfit._drawing.curves import draw_below
 from bayesfit._drawing.density import (
     GRID_POINTS,
@@ -22,6 +22,7 @@ from bayesfit._drawing.density import (
     quantiles,
     typical_height,
 )
+from bayesfit._drawing.labels import PLAIN_TEXT
 from bayesfit._numeric import FloatArray
 
 if TYPE_CHECKING:

@@ -13,11 +13,10 @@ from bayesfit._drawing.canvas import (
     PRIOR,
     axes_or_new,
     finish,
-    legend_entry,
     padded,
-    shortened,
 )
 from bayesfit._drawing.group_effects import term_position
+from bayesfit._drawing.labels import shortened
 from bayesfit._drawing.marginals import marginal_prior
 from bayesfit._drawing.subject import position_of
 from bayesfit._drawing.unpooled import unpooled_effects
@@ -97,8 +96,8 @@ def draw_shrinkage(
     for number, target in enumerate(targets):
         ax.axhline(target, color=PRIOR, label=of_targets if number == 0 else None)
     n_unknown = np.isnan(unpooled).sum()
-    remark = legend_entry(f"{n_unknown:,} not identified", linestyle="none")
-    return finish(ax, found.unit, found.name, [remark] if n_unknown else [])
+    remark = f"The {of_unpooled} is not identified in {n_unknown:,} of the groups."
+    return finish(ax, found.unit, found.name, remark=remark if n_unknown else None)
 
 
 def _window(unpooled: FloatArray, essential: FloatArray) -> FloatArray:
@@ -146,7 +145,7 @@ def _of_levels(estimation: Estimation, name: Hashable | None, term: Hashable | N
         )
     effects = point.values(Combinations.of_effects(function, position)).reshape(factor.shape)
     return _Estimates(
-        f"{shortened(term, 22)} by {shortened(factor.name, 22)}",
+        f"{shortened(term, 18)} by {shortened(factor.name, 18)}",
         factor.sizes,
         "trials" if "trials" in estimation.schema.roles else "observations",
         mean + unpooled_effects(point, position, k),

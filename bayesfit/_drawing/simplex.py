@@ -8,17 +8,10 @@ import numpy as np
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.mixture import Mixture
-from bayesfit._drawing.canvas import (
-    LIKELIHOOD,
-    NEUTRAL,
-    PLAIN_TEXT,
-    POSTERIOR,
-    PRIOR,
-    axes_or_new,
-    finish,
-    legend_entry,
-    shortened,
-)
+from bayesfit._drawing.canvas import NEUTRAL, POSTERIOR, PRIOR, axes_or_new, finish
+from bayesfit._drawing.curves import mark_points
+from bayesfit._drawing.labels import PLAIN_TEXT, shortened_apart
+from bayesfit._drawing.legend import legend_entry
 from bayesfit._drawing.subject import group_number, is_of_shares, one_group
 from bayesfit._errors import ModelError
 from bayesfit._estimation.estimation import Estimation
@@ -66,8 +59,7 @@ def draw_simplex(estimation: Estimation, group: Hashable | None, *, ax: "Axes | 
         entries.append(_draw_regions(ax, prior, PRIOR, name))
     entries.append(_draw_regions(ax, posterior, POSTERIOR, "posterior"))
     _draw_triangle(ax, estimation.model.function.names)
-    ax.plot(*estimation.mle.value[g] @ CORNERS, "v", color=LIKELIHOOD, label="MLE")
-    ax.plot(*estimation.map.value[g] @ CORNERS, "^", color=POSTERIOR, label="MAP")
+    mark_points(ax, estimation.mle.value[g] @ CORNERS, estimation.map.value[g] @ CORNERS)
     return finish(ax, "a share is 1 at its own corner", "", entries)
 
 
@@ -142,9 +134,8 @@ def _shares_at(x: FloatArray, y: FloatArray) -> FloatArray:
 def _draw_triangle(ax: "Axes", names: Sequence[Hashable]) -> None:
     """The outline with a name at each corner, in place of the usual frame and ticks."""
     ax.plot(*CORNERS[[0, 1, 2, 0]].T, color=NEUTRAL, linewidth=1)
-    for name, (x, y) in zip(names, CORNERS):
+    for label, (x, y) in zip(shortened_apart(names, max_length=20), CORNERS):
         offset = 0.04 if y > 0 else -0.05
-        label = shortened(name, max_length=18)
         ax.text(x, y + offset, label, ha="center", va="center", **PLAIN_TEXT)
     ax.set(xlim=(-0.18, 1.18), ylim=(-0.1, 0.96), aspect="equal", xticks=[], yticks=[])
     ax.spines[:].set_visible(False)

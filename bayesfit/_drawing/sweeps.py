@@ -14,10 +14,10 @@ from bayesfit._drawing.canvas import (
     axes_or_new,
     finish,
     finite_or_nan,
-    legend_entry_for,
-    line_style,
-    shortened,
+    series_style,
 )
+from bayesfit._drawing.labels import shortened
+from bayesfit._drawing.legend import legend_entries
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._numeric import quietly
 
@@ -55,10 +55,11 @@ def draw_path(table: pd.DataFrame, *, ax: "Axes | None") -> "Axes":
     ax = axes_or_new(ax)
     if len(unnamed):
         ax.plot(table.index, values[:, unnamed], color=NEUTRAL, linewidth=0.5, alpha=0.5)
-    entries = []
-    for number, j in enumerate(named):
-        (line,) = ax.plot(table.index, values[:, j], line_style(number))
-        entries.append(legend_entry_for(line, table.columns[j]))
+    lines = [
+        ax.plot(table.index, values[:, j], **series_style(number))[0]
+        for number, j in enumerate(named)
+    ]
+    entries = legend_entries(lines, table.columns[named])
     _set_strength_axis(ax, table.index)
     return finish(ax, RELATIVE_STRENGTH, "MAP", entries)
 
@@ -90,7 +91,7 @@ def draw_sensitivity(
     if rows["mle"].notna().any():
         ax.plot(strengths, rows["mle"], "--", color=LIKELIHOOD, label="MLE")
     _set_strength_axis(ax, strengths)
-    return finish(ax, RELATIVE_STRENGTH, shortened(cells[position], max_length=50))
+    return finish(ax, RELATIVE_STRENGTH, shortened(cells[position], max_length=40))
 
 
 def _find_cell(
@@ -128,12 +129,11 @@ def draw_tuning(scores: pd.DataFrame, method: str, *, ax: "Axes | None") -> "Axe
 
     entries = []
     if scores.index.nlevels == 1:
-        _draw_evidence(ax, scores, 0, colour=POSTERIOR)
+        _draw_evidence(ax, scores, 0)
     else:
-        for number, (label, stratum) in enumerate(_strata(scores)):
-            line = _draw_evidence(ax, stratum, number, colour=None)
-            if number < MAX_NAMED_LINES:
-                entries.append(legend_entry_for(line, label))
+        labels, strata = zip(*_strata(scores))
+        lines = [_draw_evidence(ax, stratum, number) for number, stratum in enumerate(strata)]
+        entries = legend_entries(lines, labels[:MAX_NAMED_LINES])
     return finish(ax, STRENGTH, "log evidence, less the chosen prior's", entries)
 
 
@@ -151,7 +151,7 @@ def _draw_held_out_scores(ax: "Axes", scores: pd.DataFrame) -> None:
         label="one standard error",
     )
     ax.plot(scores.index, mean, color=POSTERIOR, label="mean over the folds")
-    ax.plot(chosen.index, chosen["score"], "o", color=PRIOR, label="chosen")
+    ax.plot(chosen.index, chosen["score"], "o", color=PRIOR, label="chosen prior")
 
 
 def _strata(scores: pd.DataFrame) -> list[tuple[Hashable, pd.DataFrame]]:
@@ -162,7 +162,7 @@ def _strata(scores: pd.DataFrame) -> list[tuple[Hashable, pd.DataFrame]]:
     return list(scores.groupby(level=by, sort=False))
 
 
-def _draw_evidence(ax: "Axes", scores: pd.DataFrame, number: int, colour: str | None) -> "Line2D":
+def _draw_evidence(ax: "Axes", scores: pd.DataFrame, number: int) -> "Line2D":
     """The log evidence of the stratum with this number, relative to that of its chosen prior."""
     strengths = scores.index.get_level_values(-1)
     is_chosen = scores["chosen"].to_numpy()
@@ -175,6 +175,8 @@ def _draw_evidence(ax: "Axes", scores: pd.DataFrame, number: int, colour: str | 
     is_shown[1:] |= is_near[:-1]
     is_shown[:-1] |= is_near[1:]
 
-    (line,) = ax.plot(strengths[is_shown], relative[is_shown], line_style(number), color=colour)
-    ax.plot(strengths[is_chosen], 0, "o", color=PRIOR, label="chosen" if number == 0 else None)
+    (line,) = ax.plot(strengths[is_shown], relative[is_shown], **series_style(number))
+    ax.plot(
+        strengths[is_chosen], 0, "o", color=PRIOR, label="chosen prior" if number == 0 else None
+    )
     return line

@@ -6,14 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayesfit._drawing.belief import belief_of, widened
-from bayesfit._drawing.canvas import (
-    LIKELIHOOD,
-    POSTERIOR,
-    PRIOR,
-    X_TICK_BINS,
-    axes_or_new,
-    finish,
-)
+from bayesfit._drawing.canvas import LIKELIHOOD, POSTERIOR, PRIOR, X_TICK_BINS, axes_or_new, finish
 from bayesfit._drawing.curves import (
     IMPROPER_PRIOR_HEIGHT,
     MAX_PRIOR_HEIGHT,
@@ -34,6 +27,7 @@ from bayesfit._drawing.group_sd import draw_group_sd, sd_names
 from bayesfit._drawing.marginals import (
     prior_label,
 )
+from bayesfit._drawing.peaks import misses_peak
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._numeric import quietly
 
@@ -75,13 +69,16 @@ def draw_update(
         top = max(top, min(height(prior, x), MAX_PRIOR_HEIGHT * top))
     if belief.log_likelihood is not None:
         draw_likelihood(ax, x, belief.log_likelihood(x), top, "likelihood (scaled)")
+    remark = None
     if posterior is not None:
         y = density_within(posterior, x, *belief.bounds)
         draw_posterior(ax, x, y, posterior, level, top)
+        if misses_peak(x, y, belief.map):
+            remark = belief.why_map_differs
 
     # The two marks sit at different heights, so that both show when the estimates agree.
     mark_estimate(ax, window, "MLE", belief.mle, colour=LIKELIHOOD, marker="v", y=0.07)
     mark_estimate(ax, window, "MAP", belief.map, colour=POSTERIOR, marker="^", y=0.02)
     ax.set(xlim=window, ylim=(0, HEADROOM * top))
     ax.locator_params("x", nbins=X_TICK_BINS)
-    return finish(ax, belief.name, "density")
+    return finish(ax, belief.name, "density", remark=remark)

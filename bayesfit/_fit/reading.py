@@ -56,6 +56,7 @@ class Reader:
             blank=batch.blank,
             checksum=response_checksum,
             log_se=batch.total(np.log(batch.get("se"))) if "se" in batch.columns else None,
+            span=batch.span,
         )
         if batch.has_slots:
             reduced = _without_unused_slots(reduced, batch)

@@ -9,6 +9,7 @@ import pandas as pd
 
 from bayesfit._data.checksum import CHECKSUM_MODULUS
 from bayesfit._data.labels import are_unnamed_columns, positions, union
+from bayesfit._data.span import Span
 from bayesfit._errors import SOLVER_COPIES, TABLE_COPIES, DataError, check_size, listing
 from bayesfit._numeric import FloatArray, Floats, IntArray
 from bayesfit._statistics.base import Statistics, take
@@ -50,6 +51,8 @@ class Reduced:
     """Of the responses, whatever their order: it tells whether two fits saw the same data."""
     log_se: FloatArray | None = None
     """With se=, each group's sum of log se. The statistics then weigh each row by 1 / se^2."""
+    span: Span | None = None
+    """The range of a regression's only predictor, over all the groups, if it is known."""
 
     @property
     def log_jacobian(self) -> Floats:
@@ -153,7 +156,18 @@ class Reduced:
             blank=self.blank + other.blank,
             checksum=(self.checksum + other.checksum) % CHECKSUM_MODULUS,
             log_se=None if first.log_se is None else first.log_se - second.log_jacobian,
+            span=self._span_with(other),
         )
+
+    def _span_with(self, other: "Reduced") -> Span | None:
+        """A part without rows has no span, and leaves the other's as it is."""
+        if not other.n.any():
+            return self.span
+        if not self.n.any():
+            return other.span
+        if self.span is None or other.span is None:
+            return None
+        return self.span.joined(other.span)
 
     def _lined_up_with(self, other: "Reduced") -> tuple["Reduced", "Reduced"]:
         """Each of the two, with all the groups, classes and columns that either has."""

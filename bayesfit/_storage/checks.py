@@ -14,6 +14,7 @@ from bayesfit._data.column import Column, Place
 from bayesfit._data.formula.design import Design
 from bayesfit._data.inputs import ROLES
 from bayesfit._data.schema import Schema
+from bayesfit._data.span import Span
 from bayesfit._errors import DataError, show
 from bayesfit._numeric import FloatArray
 from bayesfit._statistics.counts import Counts
@@ -39,6 +40,8 @@ def check_loaded(likelihood: Likelihood, data: Reduced, schema: Schema, seed: in
     _check_count(seed, "seed")
     _check_sizes_and_labels(data, schema)
     _check_schema(likelihood, data, schema)
+    if data.span is not None:
+        _check_span(data.span)
     match data.statistics:
         case Rows() as rows:
             _check_rows(likelihood, rows, data, schema)
@@ -107,6 +110,13 @@ def _check_sizes_and_labels(data: Reduced, schema: Schema) -> None:
     _check_array(data.n, "data.n", (n_groups,), least=0)
     if schema.whole_frequency:
         _require((data.n % 1 == 0).all(), "data.n", "must be whole")
+
+
+def _check_span(span: object) -> None:
+    field = "data.predictor_range"
+    if not isinstance(span, Span) or not all(isinstance(end, int | float) for end in span):
+        raise ValueError(f"{field} must be a range of numbers.")
+    _require(-np.inf < span.least <= span.greatest < np.inf, field, "must be finite and in order")
 
 
 def _check_schema(likelihood: Likelihood, data: Reduced, schema: Schema) -> None:

@@ -83,7 +83,8 @@ def _data_to_store(data: Reduced, likelihood: Likelihood, include_rows: bool) ->
             )
         return replace(data, statistics=Rows(list(blocks)))
     if isinstance(statistics, TriangularFactor) and not include_rows:
-        return replace(data, statistics=_with_rows_hidden(statistics))
+        span = None if data.span is None else data.span.rounded()
+        return replace(data, statistics=_with_rows_hidden(statistics), span=span)
     return data
 
 

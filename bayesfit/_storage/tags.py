@@ -18,6 +18,7 @@ from scipy import sparse
 from bayesfit import families, likelihoods, losses, optimize, priors
 from bayesfit._data.formula.design import Design
 from bayesfit._data.schema import Schema
+from bayesfit._data.span import Span
 from bayesfit._distributions import (
     beta,
     gamma,
@@ -220,7 +221,9 @@ TAGS: Mapping[str, Form] = {
         blank_rows="blank",
         checksum="checksum",
         sum_of_log_se="log_se",
-    ).with_defaults(sum_of_log_se=None),
+        predictor_range="span",
+    ).with_defaults(sum_of_log_se=None, predictor_range=None),
+    "range": Record(Span, "least", "greatest"),
     "counts": Record(Counts, counts="counts", exposure="exposure", max_log_likelihood="peak"),
     "scattered_counts": Record(
         ScatteredCounts,

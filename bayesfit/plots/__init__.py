@@ -1,6 +1,7 @@
 """Pictures. Each function takes `ax=`, returns its Axes and follows your matplotlib style.
 
 The prior is always orange, the likelihood and the MLE green, and the posterior and the MAP blue.
+Groups, coefficients and solvers take other colours. The legend stands above the Axes.
 """
 
 from bayesfit.plots._densities import convergence, narrowing, overlay, simplex, update

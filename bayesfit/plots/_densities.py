@@ -25,6 +25,9 @@ def update(
 ) -> "Axes":
     """The prior, scaled likelihood and posterior of one parameter, zoomed to where the mass is.
 
+    The likelihood peaks at the MLE. With other parameters, the MAP is the peak of the joint
+    posterior, and a remark says so if that is visibly not the peak of the curve.
+
     Under `priors.Hierarchical` the prior that is drawn is the population at its MAP, and the
     likelihood is the group's own. A group sd is drawn as by `group_sd`.
 
@@ -57,7 +60,7 @@ def update(
 
 
 def overlay(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" = None) -> "Axes":
-    """Up to twelve posteriors on one axis.
+    """Up to twelve posteriors on one axis, each with its MLE and its MAP.
 
     With groups, they are one parameter's in each group. Without, they are those of all the
     parameters, such as the shares of some categories, with their priors dotted.
@@ -82,7 +85,7 @@ def overlay(fit: Fit, parameter: Hashable | None = None, *, ax: "Axes | None" = 
     ...                trials=[5, 10, 30], by=["east", "north", "west"])
     >>> ax = bf.plots.overlay(shops)
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
-    ['east', 'north', 'west']
+    ['east', 'north', 'west', 'MLE', 'MAP']
     """
     return draw_overlay(estimation_of(fit), parameter, ax=ax)
 
@@ -153,6 +156,8 @@ def convergence(
 
 def simplex(fit: Fit, *, group: Hashable | None = None, ax: "Axes | None" = None) -> "Axes":
     """Three shares on their triangle: the regions with 50% and 95% of the prior and posterior.
+
+    The MLE and the MAP are marked.
 
     Parameters
     ----------

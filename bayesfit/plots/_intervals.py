@@ -27,6 +27,10 @@ def forest(
     for a regression's intercept or noise. With group terms there is one for each slope or, if
     there is no slope, for each group sd.
 
+    Where one axis would hide the small rows, groups of a positive quantity get a log axis. Other
+    rows then each get a scale of their own, with their MAP and interval written beside them, and
+    parameters keep the model's order.
+
     Parameters
     ----------
     fit
@@ -34,8 +38,8 @@ def forest(
     parameter
         The one parameter to show. With groups, the default is the first that is not an intercept.
     top
-        How many rows to keep: the best groups, or the parameters that are furthest from zero.
-        None keeps them all.
+        How many rows to keep: the best groups, or the parameters that are furthest from zero. On
+        scales of their own, that distance is in widths of the interval. None keeps them all.
     best
         Whether "high" or "low" values come first.
     level
@@ -70,8 +74,8 @@ def shrinkage(
 ) -> "Axes":
     """Each group's MLE and MAP against its sample size. The prior moves small groups most.
 
-    The MLE is the group's own, unpooled. An infinite or wild one is an arrow at the edge, and the
-    legend counts those that are not identified. A line marks the mean of the prior, or the MAP of
+    The MLE is the group's own, unpooled. An infinite or wild one is an arrow at the edge, and a
+    remark counts those that are not identified. A line marks the mean of the prior, or the MAP of
     the population's mean.
 
     With group terms, a level's estimate is the coefficient plus its effect. The unpooled one fits

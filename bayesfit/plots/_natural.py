@@ -12,10 +12,13 @@ if TYPE_CHECKING:
 def natural(fit: Fit, *, ax: "Axes | None" = None) -> "Axes":
     """The picture that suits a fit, which `fit.plot()` draws.
 
-    That is `update` for one parameter, a mean or a lone slope, `overlay` for up to six groups or
-    shares, `curve` for a regression that kept its one column, and otherwise `forest`. A formula
-    with group terms but no slope gets `group_effects` if it has one factor, and else a forest of
-    its sds.
+    | The fit | Its picture |
+    |---|---|
+    | One parameter, a mean, or the slope of a two-level category | `update` |
+    | Up to six groups or shares | `overlay` |
+    | A regression on one column of numbers, such as a polynomial | `curve` |
+    | Group terms of one factor, and no slope | `group_effects` |
+    | Any other | `forest` |
 
     Parameters
     ----------

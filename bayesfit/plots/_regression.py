@@ -25,16 +25,20 @@ def curve(
 ) -> "Axes":
     """A regression along one column: the MLE and the MAP, with credible and predictive bands.
 
-    With group terms the curves and the credible band are those of a typical group, whose effects
-    are zero, and the predictive band is for an observation from a new group.
+    The credible band is for the expected response, and the predictive band for one new row. With
+    classes there is a curve for each one's probability. With group terms the curves and the
+    credible band are those of a typical group, whose effects are zero, and the predictive band is
+    for a row from a new group.
+
+    A `LinearRegression` keeps only sums of its rows, so give it `data` to see the points.
 
     Parameters
     ----------
     fit
-        A regression with one response.
+        A regression, with up to seven classes if its response is a class.
     x
         The column's values or, beside `data`, its name. It may be left out if there is only one
-        column, and `data` is given or the fit kept its rows.
+        column. Without `x` and `data`, the curve runs over the range that was fitted.
     y
         The responses to draw at the values `x`.
     data
@@ -105,7 +109,9 @@ def contours(
     """The likelihood, prior and posterior of two coefficients, with the others held at the MAP.
 
     The bold contours touch at the MAP. A Laplace prior's has corners, where a coefficient is zero.
-    Under `priors.Hierarchical` the population is held at its MAP too.
+    The two priors' widths are drawn equally long, so a Gaussian prior gives circles and a Laplace
+    prior diamonds. The posterior is shaded over about 50% and 95% of its mass in this plane. Under
+    `priors.Hierarchical` the population is held at its MAP too.
 
     Parameters
     ----------

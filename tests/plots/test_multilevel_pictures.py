@@ -229,7 +229,8 @@ def test_an_infinite_mle_has_a_likelihood_that_rises_to_the_edge():
     with pytest.warns(bf.FitWarning):
         ax = plots.group_sd(fit)
     assert (np.diff(lines(ax)["profile likelihood"].get_ydata()) > 0).all()
-    assert {"MLE = inf", "no posterior"} < set(legend(ax))
+    assert "MLE = inf" in legend(ax)
+    assert "no posterior" in ax.get_legend().get_title().get_text()
     assert ax.get_xlim()[1] > fit.map["sd(intercept|g)"]
 
 
@@ -292,7 +293,7 @@ def test_a_level_with_one_row_has_an_intercept_but_no_slope():
     fit = linear("y ~ x + (x | g)", rows[["g", "x", "y"]])
     ax = plots.shrinkage(fit, "x")
     assert np.isnan(lines(ax)["unpooled MLE"].get_ydata()).tolist() == [False] * 6 + [True]
-    assert "1 not identified" in legend(ax)
+    assert "not identified in 1 of" in ax.get_legend().get_title().get_text()
     intercepts = lines(plots.shrinkage(fit, "intercept"))["unpooled MLE"].get_ydata()
     assert intercepts[-1] == pytest.approx(1.25)
 
@@ -318,7 +319,7 @@ def test_a_separated_level_has_an_infinite_slope_and_one_of_failures_has_none():
     model = L.LogisticRegression(), P.Gaussian(sd=2)
     ax = plots.shrinkage(bf.fit(*model, formula="k ~ x + (x || g)", trials="n", data=rows))
     assert lines(ax)["unpooled MLE above"].get_xdata().tolist() == [60]
-    assert "1 not identified" in legend(ax)
+    assert "not identified in 1 of" in ax.get_legend().get_title().get_text()
     last = rows[rows.g == "f"]
 
     def cost(beta):

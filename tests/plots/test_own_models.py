@@ -56,7 +56,7 @@ def test_a_flat_prior_on_an_interval_is_uniform_on_it():
 def test_shares_without_a_closed_form_are_overlaid_and_have_no_triangle():
     fit = bf.fit(Shares(), P.Flat(), [0, 1, 2, 2, 2, 1])
     ax = fit.plot()
-    x, prior = ax.lines[1].get_data()
+    x, prior = next(line for line in ax.lines if line.get_linestyle() == ":").get_data()
     assert ax.get_xlabel() == "share"
     assert_allclose(prior, stats.beta.pdf(x, 1, 2), atol=1e-12)
     with pytest.raises(bf.ModelError, match="closed form"):
@@ -82,8 +82,10 @@ def test_the_likelihood_contours_of_a_family_hold_its_auxiliary_parameter_at_the
 
 
 @pytest.mark.parametrize("likelihood", [L.Regression(families.Softmax()), OwnSoftmax()])
-def test_any_softmax_gets_a_forest_and_no_curve(likelihood):
-    fit = bf.fit(likelihood, P.Gaussian(sd=1), list("aabbcc"), X=range(6))
-    assert fit.plot().get_xlabel() == "estimate"
-    with pytest.raises(bf.ModelError, match="softmax has several"):
-        plots.curve(fit)
+def test_any_softmax_has_a_curve_for_each_class(likelihood):
+    fit = bf.fit(likelihood, P.Gaussian(sd=1), list("ababcc"), X=range(6))
+    curves = [line for line in fit.plot().lines if line.get_linestyle() == "-"]
+    x = curves[0].get_xdata()
+    intercepts, slopes = fit.map.to_numpy().reshape(3, 2).T
+    expected = special.softmax(intercepts + np.outer(x, slopes), axis=1)
+    assert_allclose(np.transpose([curve.get_ydata() for curve in curves]), expected)

@@ -146,7 +146,7 @@ def test_contours_include_jeffreys_prior():
     fit = ITERATIVE["logistic"].fit(P.Jeffreys())
     ax = plots.contours(fit)
     assert "prior" in [entry.get_text() for entry in ax.get_legend().get_texts()]
-    through_map = ax.collections[-1].get_paths()[1].vertices
+    through_map = ax.collections[-1].get_paths()[-1].vertices
     assert np.linalg.norm(through_map - fit.map[["a", "b"]].to_numpy(), axis=1).min() < 0.02
 
 

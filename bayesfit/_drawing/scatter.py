@@ -1,0 +1,93 @@
+"""The observed rows beside a regression's curve: those that are given, or those that it kept."""
+
+from collections.abc import Hashable, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from bayesfit._data.column import Column, dense
+from bayesfit._data.frames import Frame
+from bayesfit._data.labels import positions
+from bayesfit._drawing.canvas import DATA, SERIES_COLOURS
+from bayesfit._drawing.observed import read_observed
+from bayesfit._estimation.estimation import Estimation
+from bayesfit._numeric import FloatArray
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+MAX_VECTOR_POINTS = 2000
+"""More data points than this are saved as a bitmap, which keeps a PDF or an SVG small."""
+MAX_LARGE_POINTS = 200
+"""More points than this are drawn small and faint, so that the curves show through them."""
+RUG_STEP = 0.035
+"""Each class's rows are ticks in a line of their own. The lines are this far apart, above 1."""
+
+
+class Scatter(NamedTuple):
+    x: FloatArray
+    y: FloatArray
+    """The responses, per trial or per unit of exposure, or else the numbers of their classes."""
+    censored: Any = False
+
+
+def given_scatter(estimation: Estimation, frame: Frame, x: FloatArray) -> Scatter:
+    """The complete rows of a frame, whose column along the curve is x."""
+    batch = read_observed(estimation, frame, with_se=False)
+    if batch.place.kept is not None:
+        x = x[batch.place.kept]
+    size = batch.get("trials", batch.get("exposure", 1))
+    return Scatter(x, responses(estimation, batch.y) / size, batch.get("censored", False))
+
+
+def responses(estimation: Estimation, y: Column) -> FloatArray:
+    """Classes are numbered as in the fit, of whose classes y may have only some."""
+    if y.levels is None:
+        return np.asarray(y.values)
+    return positions(estimation.data.classes, y.levels)[y.values].astype(float)
+
+
+def kept_scatter(estimation: Estimation, along: FloatArray, design: FloatArray) -> Scatter | None:
+    """The rows that the fit kept, if their place on the x axis can be told.
+
+    A formula's rows hold its columns, such as log(dose), and not the dose. `design` has those at
+    the points `along` the curve. Any column that only rises or only falls there gives x back.
+    """
+    rows = estimation.data.rows
+    if rows is None or not rows.is_local:
+        return None
+    steps = np.diff(design, axis=0)
+    (monotone,) = np.nonzero((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
+    if not len(monotone):
+        return None
+    j = monotone[0]
+    block = rows.whole
+    ascending = np.argsort(design[:, j])
+    x = np.interp(dense(block.unshifted)[:, j], design[ascending, j], along[ascending])
+    size = block.inputs.get("trials", block.inputs.get("exposure", 1))
+    return Scatter(x, block.y / size, block.inputs.get("censored", False))
+
+
+def draw_scatter(ax: "Axes", scatter: Scatter, classes: Sequence[Hashable] | None) -> None:
+    """Dots, with arrowheads for censored rows. Rows with a class are ticks in its colour."""
+    x, y, censored = scatter
+    is_few = len(x) <= MAX_LARGE_POINTS
+    style: dict[str, Any] = {
+        "linestyle": "none",
+        "markersize": 4.5 if is_few else 2.5,
+        "alpha": 0.9 if is_few else 0.4,
+        "rasterized": len(x) > MAX_VECTOR_POINTS,
+        "zorder": 1.5,
+    }
+    if classes is not None:
+        for k, colour in enumerate(SERIES_COLOURS[: len(classes)]):
+            own = x[y == k]
+            ax.plot(
+                own, np.full(len(own), 1 + RUG_STEP * (k + 1)), marker="|", color=colour, **style
+            )
+        return
+    is_censored = np.broadcast_to(censored, x.shape).astype(bool)
+    ax.plot(x[~is_censored], y[~is_censored], marker="o", color=DATA, label="data", **style)
+    if is_censored.any():
+        style |= {"marker": "^", "color": DATA, "markerfacecolor": "white", "label": "censored"}
+        ax.plot(x[is_censored], y[is_censored], **style)
