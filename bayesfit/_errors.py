@@ -105,10 +105,15 @@ class Note(NamedTuple):
     >>> fit = bf.fit(bf.likelihoods.Poisson(), bf.priors.Flat(), [3, None, 5], missing="drop")
     >>> fit.notes[0]
     Note(code='dropped_rows', message='Dropped 1 row with a missing value.')
+    >>> print(fit.notes[0])
+    Note (dropped_rows): Dropped 1 row with a missing value.
     """
 
     code: str
     message: str
+
+    def __str__(self) -> str:
+        return f"Note ({self.code}): {self.message}"
 
 
 def show(value: object) -> str:

@@ -75,14 +75,17 @@ def draw_predictive(
 
 
 def _bin_edges(values: FloatArray, distribution: ArrayDistribution) -> FloatArray:
-    """Even bins over the data and the prediction. For counts they end halfway between two."""
+    """Even bins over the data and the prediction.
+
+    For whole numbers they end halfway between two, so that no bin is empty for lack of one.
+    """
     lower, upper = distribution.equal_tailed(PREDICTED_MASS)
     low = np.fmin(values.min(), lower.mean())
     high = np.fmax(values.max(), upper.mean())
-    if distribution.discrete:
-        width = np.ceil((high - low + 1) / MAX_EDGES)
-        return np.arange(np.floor(low), high + width + 0.5, width) - 0.5
     count = np.clip(EDGES_PER_ROOT_N * np.sqrt(len(values)), MIN_EDGES, MAX_EDGES)
+    if distribution.discrete or np.all(values == np.round(values)):
+        width = np.ceil((high - low + 1) / (MAX_EDGES if distribution.discrete else count))
+        return np.arange(np.floor(low), high + width + 0.5, width) - 0.5
     return np.linspace(low, high, int(count))
 
 

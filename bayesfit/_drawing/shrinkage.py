@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from bayesfit._data.formula.grouping import INTERCEPT
 from bayesfit._drawing.canvas import (
     LIKELIHOOD,
     LOG_AXIS_RATIO,
@@ -145,7 +146,7 @@ def _of_levels(estimation: Estimation, name: Hashable | None, term: Hashable | N
         )
     effects = point.values(Combinations.of_effects(function, position)).reshape(factor.shape)
     return _Estimates(
-        f"{shortened(term, 18)} by {shortened(factor.name, 18)}",
+        f"{_name_of_term(term)}, by {shortened(factor.name, 14)}",
         factor.sizes,
         "trials" if "trials" in estimation.schema.roles else "observations",
         mean + unpooled_effects(point, position, k),
@@ -183,3 +184,7 @@ def _shared_prior_mean(model: Model, j: int) -> float:
     is_shared = all(distribution.shape[0] == 1 for distribution in model.joint.distributions)
     prior = marginal_prior(model, j) if has_groups and is_shared else None
     return np.nan if prior is None else prior.mean().item()
+
+
+def _name_of_term(term: Hashable) -> str:
+    return "intercept" if term == INTERCEPT else f"slope of {shortened(term, 12)}"

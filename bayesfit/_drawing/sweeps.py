@@ -19,7 +19,8 @@ from bayesfit._drawing.canvas import (
 from bayesfit._drawing.labels import shortened
 from bayesfit._drawing.legend import legend_entries
 from bayesfit._errors import ModelError, listing, show
-from bayesfit._numeric import quietly
+from bayesfit._estimation.estimation import Estimation
+from bayesfit._numeric import FloatArray, quietly
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -29,6 +30,8 @@ MAX_NAMED_LINES = 12
 """More lines than this cannot be told apart by their colours and dashes, so they get no name."""
 MAX_LINES = 500
 """The most paths that are drawn. Those left out move least, and would only slow the drawing."""
+UNLIKE_SDS = 10
+"""If the columns' sds differ by this factor, a wide column's raw slope would look like zero."""
 MAX_EVIDENCE_DROP = 30
 """Log evidence further than this below the best is left out, since it would flatten the peak."""
 
@@ -40,8 +43,11 @@ RELATIVE_STRENGTH = "strength of the prior (1 is the fit's own)"
 
 
 @quietly
-def draw_path(table: pd.DataFrame, *, ax: "Axes | None") -> "Axes":
-    """A line for each slope in a table with a row for each strength."""
+def draw_path(table: pd.DataFrame, estimation: Estimation | None, *, ax: "Axes | None") -> "Axes":
+    """A line for each slope in a table with a row for each strength, of the fit if that's known."""
+    sds = None if estimation is None else _sds_of_unlike_columns(estimation)
+    if sds is not None:
+        table = table * np.resize(sds, table.shape[1])  # for each group in turn
     names = table.columns.get_level_values(-1).astype(str)
     is_left_out = names.str.fullmatch(NOT_SLOPES)
     if not is_left_out.all():
@@ -61,7 +67,19 @@ def draw_path(table: pd.DataFrame, *, ax: "Axes | None") -> "Axes":
     ]
     entries = legend_entries(lines, table.columns[named])
     _set_strength_axis(ax, table.index)
-    return finish(ax, RELATIVE_STRENGTH, "MAP", entries)
+    ylabel = "MAP" if sds is None else "MAP, for one sd of the column"
+    return finish(ax, RELATIVE_STRENGTH, ylabel, entries)
+
+
+def _sds_of_unlike_columns(estimation: Estimation) -> FloatArray | None:
+    """The sd of each parameter's column, if the slopes are in units that do not compare."""
+    try:
+        columns = estimation.units.of_columns(estimation.prior)
+    except ModelError:  # it is no regression, or not linear in its columns
+        return None
+    if not len(columns.sds) or columns.sds.max() < UNLIKE_SDS * columns.sds.min():
+        return None
+    return columns.sds_at(np.arange(estimation.model.parameters.size))
 
 
 @quietly

@@ -49,15 +49,18 @@ def conflict_flags(inference: Inference) -> tuple[Flag, ...]:
     names = listing(inference.model.names(np.any(in_conflict, axis=0)))
     message = (
         f"The data puts {names} far outside what the prior expects, so the MAP and the posterior "
-        "can lie where the data does not. A prior is in the data's units: check its centre and "
-        "its spread."
+        f"can lie where the data does not. {_advice(inference.model)}"
     )
-    model = inference.model
-    has_units = model.linear is not None or (model.generalised and model.function.is_likelihood)
-    if has_units and not model.prior.takes_units_from_data:
-        message += " priors.Weak() takes those from the data."
     groups = np.flatnonzero(np.any(in_conflict, axis=1))
     return (Flag("prior_data_conflict", message, groups),)
+
+
+def _advice(model: Model) -> str:
+    if model.prior.takes_units_from_data:
+        return "Widen the prior, unless it is strong on purpose, as one from bf.tune may be."
+    advice = "A prior is in the data's units: check its centre and its spread."
+    has_units = model.linear is not None or (model.generalised and model.function.is_likelihood)
+    return f"{advice} priors.Weak() takes those from the data." if has_units else advice
 
 
 def _find_conflicts(inference: Inference) -> BoolArray:

@@ -55,8 +55,9 @@ class Estimation:
             function = mixed_function(self.likelihood, function, self.data, self.schema.design)
             self.data = as_one_group(self.data, self.schema.design)
         check_multilevel(self.prior, function, self.solver, self.start)
-        units = DataUnits(self.likelihood, by_group, function.parameters, function.groups is None)
-        prior = self.prior.in_units(units)
+        is_one_group = function.groups is None
+        self.units = DataUnits(self.likelihood, by_group, function.parameters, is_one_group)
+        prior = self.prior.in_units(self.units)
         check_pair(self.likelihood, prior, function)
         self.model = Model.of(self.likelihood, prior, function)
         if self.start:

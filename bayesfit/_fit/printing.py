@@ -27,8 +27,7 @@ class _Parts(NamedTuple):
 def as_text(estimation: Estimation) -> str:
     heading, table, captions, notes = _parts(estimation)
     text = table.to_string(float_format=_FOUR_DIGITS, max_rows=MOST_ROWS, min_rows=ROWS_IF_CUT)
-    lines = [f"Note ({code}): {message}" for code, message in notes]
-    return "\n".join([heading, text, *captions, *lines])
+    return "\n".join([heading, text, *captions, *map(str, notes)])
 
 
 def as_html(estimation: Estimation) -> str:

@@ -112,5 +112,4 @@ class Tuning:
 
     def __repr__(self) -> str:
         choice = f"{self.prior!r}, chosen by {self.method} for {self.likelihood!r}"
-        notes = [f"Note ({code}): {message}" for code, message in self.notes]
-        return "\n".join([choice, *notes])
+        return "\n".join([choice, *map(str, self.notes)])

@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesfit._drawing.sweeps import draw_path, draw_sensitivity, draw_tuning
 from bayesfit._fit.checks import check_kind
-from bayesfit._fit.fit import Fit
+from bayesfit._fit.fit import Fit, estimation_of
 from bayesfit._tuning import sweeps
 from bayesfit._tuning.tuning import Tuning
 
@@ -19,7 +19,8 @@ def path(source: Fit | pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     """The MAP against the prior's strength.
 
     The twelve coefficients that move most are named. Intercepts, the noise, and the sds and
-    correlations of group terms are left out.
+    correlations of group terms are left out. If the sds of a fit's columns differ tenfold, each
+    slope is drawn for one sd of its column. A table is drawn as it is.
 
     Parameters
     ----------
@@ -42,8 +43,9 @@ def path(source: Fit | pd.DataFrame, *, ax: "Axes | None" = None) -> "Axes":
     >>> [text.get_text() for text in ax.get_legend().get_texts()]
     ['this prior', 'dose', 'age']
     """
-    table = source if isinstance(source, pd.DataFrame) else sweeps.path(source)
-    return draw_path(table, ax=ax)
+    if isinstance(source, pd.DataFrame):
+        return draw_path(source, None, ax=ax)
+    return draw_path(sweeps.path(source), estimation_of(source), ax=ax)
 
 
 def sensitivity(

@@ -144,3 +144,19 @@ def test_rates_that_differ_a_thousandfold_get_a_log_axis():
     fit = bf.fit(L.Poisson(), P.Jeffreys(), [9, 9, 9], exposure=[1, 30, 1000], by=list("abc"))
     ax = plots.forest(fit)
     assert ax.get_xscale() == "log" and shares_of_width(ax).min() > 0.05
+
+
+@pytest.mark.parametrize("by", [None, ["a", "b"] * 30])
+def test_a_path_of_mixed_units_is_that_of_standardised_columns(by):
+    def slopes(X):
+        fit = bf.fit(L.LinearRegression(sd=1), P.Standardized(P.Laplace(scale=1)), Y, X=X, by=by)
+        return [line.get_ydata() for line in plots.path(fit).lines[:-1]]
+
+    assert_allclose(slopes(COLUMNS), slopes(COLUMNS / COLUMNS.std(ddof=0)), atol=1e-6)
+
+
+def test_whole_numbers_under_a_continuous_model_get_a_bar_each():
+    days = np.repeat(range(8), 100)
+    ax = plots.predictive(bf.fit(L.Gaussian(), P.Weak(), days), days)
+    bars = {bar.get_center()[0]: bar.get_height() for bar in ax.patches if bar.get_height()}
+    assert_allclose(list(bars.items()), [(day, 1 / 8) for day in range(8)], atol=1e-12)
