@@ -3,25 +3,16 @@
 import inspect
 import re
 import runpy
-import shutil
-import subprocess
-import sys
 import tomllib
 from importlib import import_module
-from pathlib import Path
 
+import manual
 import matplotlib.pyplot as plt
 import pytest
+from manual import PAGES, ROOT
 
 import bayesfit as bf
 from bayesfit._inference import routes
-
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.S | re.M)
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
@@ -32,15 +23,27 @@ def test_an_example_runs_and_leaves_its_result(script, tmp_path, monkeypatch):
     assert any(path.stat().st_size for path in tmp_path.iterdir())
 
 
+def words(text):
+    """Pandas pads its columns differently from one version to the next, and -0.0 is 0.0."""
+    return [re.sub(r"-(0\.0+)\b", r"\1", line).split() for line in text.splitlines()]
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "python")], ids=lambda p: p.name)
-def test_a_pages_code_runs_and_prints_what_the_page_shows(page, tmp_path):
-    shutil.copytree(ROOT / "examples" / "data", tmp_path / "examples" / "data")
-    command = [sys.executable, "-W", "error::UserWarning", "-W", "error::RuntimeWarning", "-c"]
-    code = "\n".join(blocks(page, "python"))
-    printed = subprocess.check_output([*command, code], cwd=tmp_path, text=True)
-    for shown in blocks(page, "text"):
-        assert " ".join(shown.split()) in " ".join(printed.split())
+@pytest.mark.parametrize("page", [p for p in PAGES if manual.code_of(p)], ids=lambda p: p.name)
+def test_each_block_of_a_page_is_followed_by_what_it_prints(page, tmp_path):
+    assert words(manual.text_of(page)) == words(manual.renewed(page, tmp_path))
+    assert all((tmp_path / name).exists() for name in manual.pictures_saved_by(page))
+
+
+def test_each_picture_is_shown_and_comes_from_the_code_of_one_page():
+    saved = [name for page in PAGES for name in manual.pictures_saved_by(page)]
+    shown = {name for page in PAGES for name in manual.pictures_shown_by(page)}
+    assert sorted(saved) == sorted(shown) == sorted(path.name for path in manual.IMAGES.iterdir())
+
+
+def test_the_gallery_has_every_kind_of_picture():
+    gallery = manual.text_of(ROOT / "docs" / "gallery.md")
+    assert [name for name in bf.plots.__all__ if not re.search(rf"[.`]{name}\b", gallery)] == []
 
 
 def test_the_manuals_conjugacy_table_is_the_codes():
@@ -76,13 +79,22 @@ def test_the_architecture_lists_the_layers_that_are_checked():
 
 
 def test_extending_uses_public_names_only():
-    code = "".join(blocks(ROOT / "docs" / "extending.md", "python"))
+    code = "".join(manual.code_of(ROOT / "docs" / "extending.md"))
     assert "class " in code and not re.search(r"(?<![\w])_[a-z]", code)
 
 
+MODULES = [bf, bf.conjugacy, bf.families, bf.likelihoods, bf.losses, bf.optimize, bf.parameters]
+MODULES += [bf.plots, bf.priors, import_module("bayesfit.sklearn")]
+
+
+@pytest.mark.parametrize("module", MODULES, ids=lambda module: module.__name__)
+def test_a_module_has_its_page_in_the_reference(module):
+    page = ROOT / "docs" / "reference" / f"{module.__name__.split('.')[-1]}.md"
+    assert f"::: {module.__name__}\n" in manual.text_of(page)
+
+
 def public_names():
-    modules = bf.conjugacy, bf.families, bf.likelihoods, bf.losses, bf.optimize, bf.parameters
-    for module in (bf, *modules, bf.plots, bf.priors, import_module("bayesfit.sklearn")):
+    for module in MODULES:
         for name in module.__all__:
             value = getattr(module, name)
             if inspect.isfunction(value) or inspect.isclass(value):
