@@ -43,7 +43,9 @@ plugins:
             docstring_options: { warnings: false }
             filters: ["!^_"]
             heading_level: 1
-            inherited_members: false
+            merge_init_into_class: true
+            show_bases: false
+            show_labels: false
             separate_signature: true
             show_root_heading: true
             show_source: false

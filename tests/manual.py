@@ -14,6 +14,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import textwrap
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -25,8 +26,8 @@ EXAMPLE = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n.*?^```\n)?", re.S |
 """A Python block, with the output that follows it."""
 STYLE = "figure.figsize: 7.5, 4\n"
 """About as wide as a page's text."""
-TERMINAL_WIDTH = "120"
-"""Pandas leaves out the columns of a table that is wider than this."""
+TERMINAL_WIDTH = 120
+"""Pandas leaves out the columns of a table that is wider than this, and a longer note wraps."""
 
 
 def text_of(page):
@@ -52,7 +53,7 @@ def renewed(page, folder):
     outputs = iter(_run_apart(code_of(page), folder))
 
     def with_output(example):
-        lines = [line.rstrip() for line in next(outputs).splitlines()]
+        lines = [textwrap.fill(line, TERMINAL_WIDTH) for line in next(outputs).splitlines()]
         output = "\n```text\n" + "\n".join(lines) + "\n```\n" if lines else ""
         return f"```python\n{example[1]}```\n{output}"
 
@@ -63,7 +64,11 @@ def _run_apart(blocks, folder):
     """In a new process, since a page may register a rule. A warning there is an error."""
     command = [sys.executable, "-W", "error::UserWarning", "-W", "error::RuntimeWarning"]
     command += ["-c", "import manual; manual.serve()"]
-    settings = {"PYTHONPATH": str(ROOT / "tests"), "MPLBACKEND": "Agg", "COLUMNS": TERMINAL_WIDTH}
+    settings = {
+        "PYTHONPATH": str(ROOT / "tests"),
+        "MPLBACKEND": "Agg",
+        "COLUMNS": f"{TERMINAL_WIDTH}",
+    }
     subprocess.run(
         command, input=pickle.dumps(blocks), cwd=folder, env=os.environ | settings, check=True
     )

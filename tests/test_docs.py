@@ -93,6 +93,12 @@ def test_a_module_has_its_page_in_the_reference(module):
     assert f"::: {module.__name__}\n" in manual.text_of(page)
 
 
+def test_the_reference_lists_every_top_level_function_and_class():
+    page = manual.text_of(ROOT / "docs" / "reference" / "bayesfit.md")
+    public = {name for name in bf.__all__ if not inspect.ismodule(getattr(bf, name))}
+    assert set(re.findall(r"^ +- (\w+)$", page, re.M)) == public
+
+
 def public_names():
     for module in MODULES:
         for name in module.__all__:

@@ -1,5 +1,6 @@
 """Priors. Spreads are keyword-only, so that nobody passes a variance for an sd.
 
+A prior such as `Beta(2, 2)` is also a `bayesfit.Distribution`, with `mean`, `interval` and `plot`.
 A closed-form posterior is an instance of one of these classes, and can be the next prior.
 """
 
