@@ -14,6 +14,7 @@ cavity          A row's density given the others, under Gaussian effects
 small_levels    The error of that, in levels of a few rows
 newton          An estimate without a row, by one step from the full fit
 importance      The posterior without a row, by reweighting draws from the full one
+units           The same, where the prior takes its units from the other rows
 refits          Which rows are refitted, and their scores then
 separation      Rows to which an infinite estimate gives no probability
 notes           Why a score is not a number

@@ -69,6 +69,9 @@ class _Multilevel(Part):
     def model(self) -> Model:
         return self.inference.model
 
+    def log_corrections(self, draws: FloatArray) -> FloatArray:
+        return np.zeros(len(draws))
+
     def predictor_derivatives(self, theta: FloatArray, some: Some) -> None:
         return None
 

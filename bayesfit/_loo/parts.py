@@ -31,6 +31,8 @@ MOST_DRAWS = 4000
 """Of a posterior. They leave an error of about sqrt(parameters / 8000) in the total score."""
 LEAST_DRAWS = 400
 """With so many rows that there are no more, each row hardly moves the posterior."""
+MOST_CORRECTED_ROWS = 2000
+"""With more, a normal approximation's error is small beside the standard error of the total."""
 LEAST_CACHED_ROWS = 256
 """However wide X is, so that its matrix products stay efficient."""
 
@@ -101,6 +103,13 @@ class Part:
         points, weights = posterior.nodes()
         return points[np.searchsorted(np.cumsum(weights), levels)]
 
+    def log_corrections(self, draws: FloatArray) -> FloatArray:
+        """The log weights that take draws from a normal approximation to the posterior itself."""
+        if len(self.rows) > MOST_CORRECTED_ROWS or not self.posterior.is_gaussian:
+            return np.zeros(len(draws))
+        theta = draws[:, None]
+        return (self.model.log_posterior(theta) - self.posterior.joint_logpdf(theta))[:, 0]
+
     def _number_of_draws(self, n_rows: int) -> int:
         """It is even, since some draws come in mirrored pairs."""
         return 2 * int(np.clip(self.draw_cells / n_rows, LEAST_DRAWS, MOST_DRAWS) / 2)
@@ -141,11 +150,16 @@ class Part:
             return estimation.prior
         if not estimation.prior.takes_units_from_data:
             return estimation.model.prior
+        return self.model_of_others(row).prior
+
+    def model_of_others(self, row: int) -> Model:
+        """That of all the parts, without one observation of a row of this one."""
+        sample, estimation = self.sample, self.sample.estimation
         frequency = sample.rows.frequency.copy()
         frequency[self.places[row]] -= 1
         others = replace(sample.rows, frequency=frequency)
         stored = others.reduced(estimation.likelihood, sample.data)
-        return estimation.variant(stored=stored).model.prior
+        return self._variant(estimation, stored, estimation.prior).model
 
     def refitted(self, rows: Observations, prior: Prior) -> Self:
         """It serves only for its results."""

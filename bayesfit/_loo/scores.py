@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 
 import numpy as np
 
 from bayesfit import priors
-from bayesfit._loo import closed_forms, importance, least_squares, newton, refits
+from bayesfit._loo import closed_forms, least_squares, newton, refits, units
 from bayesfit._loo.approximation import Scores
+from bayesfit._loo.importance import Reweighting
 from bayesfit._loo.parts import Part, Parts
 from bayesfit._loo.rows import Sample
 from bayesfit._progress import with_progress
@@ -76,9 +77,13 @@ def _of_posterior(parts: Parts) -> Scores:
         return closed_forms.scores(sample, "posterior")
     if least_squares.applies(sample, "posterior"):
         return least_squares.scores(sample, "posterior")
-    return _part_by_part(
-        parts, lambda part: least_squares.of_ridge(part) or importance.scores(part)
+    reweighting_of = lru_cache(maxsize=1)(Reweighting)
+    scores = _part_by_part(
+        parts, lambda part: least_squares.of_ridge(part) or reweighting_of(part).scores()
     )
+    if scores.errors_are_random and sample.estimation.prior.takes_units_from_data:
+        units.take_from_other_rows(scores, parts, reweighting_of)
+    return scores
 
 
 def _allow_for_units(scores: Scores, sample: Sample) -> None:
