@@ -16,6 +16,7 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.grid import Grid
 from bayesfit._errors import FitWarning
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.moments import MEAN, SQUARE, SQUARE_OF_EXPECTED, Moment
 from bayesfit._estimation.notes import callers_level
 from bayesfit._inference.posterior.infinite_mean import Divergence
 from bayesfit._inference.posterior.tilted import GOOD_ERROR, MOST_ERROR, Tilting
@@ -99,6 +100,17 @@ class CountMoments:
         return moment[:, None]
 
 
+def has_infinite_square_of_rate(estimation: Estimation, new: NewData) -> BoolArray:
+    """Marks the new rows of a Poisson regression whose expected count has no finite sd."""
+    is_infinite = np.zeros(len(new), bool)
+    medians = estimation.posterior.for_prediction.centre()
+    is_asked = (new.column("exposure")[:, 0] > 0) & ~np.isnan(medians.sum(1))[new.codes]
+    for group in np.unique(new.codes[is_asked]):
+        rows = np.flatnonzero(is_asked & (new.codes == group))
+        is_infinite[rows] = _Rates.of(estimation, group).is_infinite(new[rows], 2)
+    return is_infinite
+
+
 @dataclass(frozen=True, eq=False)
 class _Rates:
     """Moments of exp(x @ theta) under one group's posterior."""
@@ -157,17 +169,35 @@ class _Rates:
         sds = [np.linalg.norm(new[rows].linear(steps, intercept), axis=0) for rows in parts]
         return np.concatenate(sds)[:, 0]
 
+    def _far_rows(self, new: NewData, power: int) -> tuple[IntArray, FloatArray]:
+        """Those whose exponent is not narrow, and the sd of every row's."""
+        sd = reach = power * self._sd(self._spread, new)
+        if not self.model.coefficient_prior.is_log_concave:
+            reach = np.maximum(sd, power * self._sd(self._spread_without_heavy_priors, new))
+        return np.flatnonzero(~(reach <= NARROW)), sd
+
+    def _tilts(self, new: NewData, power: int) -> FloatArray:
+        return power * new.design(bool(self.model.likelihood.has_intercept))[:, self.kept]
+
+    def is_infinite(self, new: NewData, power: int) -> BoolArray:
+        is_infinite = np.zeros(len(new), bool)
+        far, _ = self._far_rows(new, power)
+        tilts, of_row = np.unique(self._tilts(new[far], power), axis=0, return_inverse=True)
+        found = np.zeros(len(tilts), bool)
+        for row in range(len(tilts)):
+            if not found[row]:
+                found |= self._infinite_with(row, tilts)
+        is_infinite[far] = found[of_row.ravel()]
+        return is_infinite
+
     def log_moments(
         self, new: NewData, power: int, usual: FloatArray
     ) -> tuple[IntArray, FloatArray]:
         """The rows whose `usual` moment cannot be trusted, and the log of the right one."""
-        sd = reach = power * self._sd(self._spread, new)
-        if not self.model.coefficient_prior.is_log_concave:
-            reach = np.maximum(sd, power * self._sd(self._spread_without_heavy_priors, new))
-        far = np.flatnonzero(~(reach <= NARROW))
+        far, sd = self._far_rows(new, power)
         if not len(far):
             return far, np.zeros(0)
-        tilts = power * new[far].design(bool(self.model.likelihood.has_intercept))[:, self.kept]
+        tilts = self._tilts(new[far], power)
         # In an order of their own, so that no row's answer depends on where it stands.
         tilts, of_row = np.unique(tilts, axis=0, return_inverse=True)
         logs, errors = (values[of_row.ravel()] for values in self._integrate(tilts))
@@ -235,22 +265,25 @@ class LogNormalMoments:
     new: NewData
 
     def mean(self) -> FloatArray:
-        return np.exp(self._log_moment(1))
+        return np.exp(self._log_moment(MEAN))
 
     def sd(self) -> FloatArray:
-        first, second = self._log_moment(1), self._log_moment(2)
+        first, second = self._log_moment(MEAN), self._log_moment(SQUARE)
         sd = np.exp(first) * np.sqrt(np.expm1(second - 2 * first))
         return np.where(np.isposinf(second), np.inf, sd)
 
-    def _log_moment(self, power: int) -> FloatArray:
+    def has_infinite_square_of_mean(self) -> BoolArray:
+        return np.isposinf(self._log_moment(SQUARE_OF_EXPECTED))[:, 0]
+
+    def _log_moment(self, moment: Moment) -> FloatArray:
         groups, first_rows, of_row = np.unique(self.new.codes, True, True)
         logs = [
-            self._of_group(g, self.new[np.array([row])], power)
+            self._of_group(g, self.new[np.array([row])], moment)
             for g, row in zip(groups, first_rows)
         ]
         return np.array(logs)[of_row, None]
 
-    def _of_group(self, group: int, row: NewData, power: int) -> float:
+    def _of_group(self, group: int, row: NewData, moment: Moment) -> float:
         estimation = self.estimation
         model = estimation.inference.groups[group].model
         last = model.parameters.size - 1
@@ -266,17 +299,18 @@ class LogNormalMoments:
         landmarks = [pair for own in places for pair in zip(own, np.gradient(own))]
         lower, upper = (bound[last] for bound in model.bounds())
 
-        def log_joint(k: int, theta: FloatArray) -> FloatArray:
+        def log_joint(own: Moment, theta: FloatArray) -> FloatArray:
             log_y = estimation.likelihood.observation(theta[:, None], row, estimation.data)
-            return model.log_posterior(theta[:, None])[:, 0] + log_y.log_mgf(k)[:, 0, 0]
+            log_moment = own.power * log_y.log_mgf(own.order)[:, 0, 0]
+            return model.log_posterior(theta[:, None])[:, 0] + log_moment
 
-        def log_integral(k: int) -> float:
+        def log_integral(own: Moment) -> float:
             if last:
-                return _over_noise_and_mean(model, partial(log_joint, k), places[0], k)
-            grid = Grid.of(lambda x: log_joint(k, x[:, None]), (lower, upper), landmarks)
+                return _over_noise_and_mean(model, partial(log_joint, own), places[0], own.tilt)
+            grid = Grid.of(lambda x: log_joint(own, x[:, None]), (lower, upper), landmarks)
             return grid.log_normaliser if has_finite_mass(grid) else np.inf
 
-        return log_integral(power) - log_integral(0)
+        return log_integral(moment) - log_integral(Moment(0, 1))
 
 
 def _over_noise_and_mean(model: Model, log_joint: LogDensity, bulk: FloatArray, k: int) -> float:

@@ -1,5 +1,6 @@
 """Expected responses and predictive distributions, for the new rows of a mixed model."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,9 +15,12 @@ from bayesfit._distributions.mixture import Mixture, Piecewise, WithMoments
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import DataError, listing, show
 from bayesfit._estimation.estimation import Estimation
+from bayesfit._estimation.infinite_rows import Marks, has_exposure, with_infinite_moments
 from bayesfit._estimation.levels import mixed_function
+from bayesfit._estimation.log_link import MixedLogLinkTails
+from bayesfit._estimation.moments import Moment
 from bayesfit._estimation.new_rows import NewRows, require_new_labels
-from bayesfit._estimation.unsettled import mixture_for
+from bayesfit._estimation.unsettled import MOST_SHARE, mixture_for, warn_of_far_tail
 from bayesfit._functions.results import Estimate
 from bayesfit._inference.multilevel.latent import Latent, latent_of
 from bayesfit._inference.multilevel.point import point_of
@@ -24,7 +28,7 @@ from bayesfit._multilevel.building import levels_of
 from bayesfit._multilevel.combinations import Combinations, NewLevels, Noise, Sample
 from bayesfit._multilevel.factors import Factor
 from bayesfit._multilevel.function import Mixed
-from bayesfit._numeric import FloatArray, IntArray, slices
+from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
 from bayesfit.likelihoods._inputs import NewData
 
 DRAWS = 4000
@@ -35,9 +39,6 @@ DRAW_CELLS = 5e7
 """Draws times effects, 400 MB."""
 ROWS_AT_ONCE = 200
 """In a mixture over those draws, which bounds its memory."""
-UNSETTLED = 0.05
-"""A mean over the draws is infinite if one draw has this share of it. For a new group's count it
-is so in theory at any size of data, but with many groups nothing of that shows in the posterior."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +47,8 @@ class MixedRows:
     new: NewData
     predictors: Combinations
     """Each row's eta."""
+    new_levels: Sequence[NewLevels]
+    """The parts of that which are the effects of new groups."""
 
     @classmethod
     def of(cls, rows: NewRows) -> "MixedRows":
@@ -64,7 +67,7 @@ class MixedRows:
                 unseen.append(NewLevels(k, number, Z * (known < 0)[:, None]))
         X = design[:, [position[name] for name in function.names[: function.n_coefficients]]]
         Z = function.factors.matrix(codes, values)
-        return cls(estimation, new, Combinations(np.zeros(len(new)), X, Z, unseen))
+        return cls(estimation, new, Combinations(np.zeros(len(new)), X, Z, unseen), unseen)
 
     @property
     def _function(self) -> Mixed:
@@ -88,6 +91,16 @@ class MixedRows:
             for space in estimate.spaces:
                 eta = np.where(space.misses_rows(self.predictors.X, codes), np.nan, eta)
         return self._function.expected(eta[None, :, None], point.spread.auxiliary, self.new)[0]
+
+    def is_infinite(self, moment: Moment) -> BoolArray:
+        """Marks the rows for which a log link makes this moment so."""
+        latent = latent_of(self.estimation.posterior)
+        function = None if latent is None else latent.tails.point.problem.generalised
+        if function is None or not function.family.has_known_tails:
+            return np.zeros(len(self.new), bool)
+        tails = MixedLogLinkTails(self.estimation.model, function)
+        X, Z = self.predictors.X, self.predictors.Z
+        return tails.is_infinite(X, Z, self.new_levels, moment) & has_exposure(self.new)
 
     def predictive(self) -> ArrayDistribution:
         latent = latent_of(self.estimation.posterior)
@@ -132,9 +145,10 @@ class MixedRows:
         averaged = Piecewise(pieces, of_rows)
         if problem.generalised is None:
             return HeavyTailed.of(averaged, latent.tails.of(predictors)[:, None])
-        if not problem.generalised.family.is_poisson:
-            return averaged
-        return WithMoments(averaged, _CountMoments(predictors, sample, self.new, pieces))
+        if problem.generalised.family.is_poisson:
+            moments = _CountMoments(predictors, sample, self.new, pieces, self.is_infinite)
+            return WithMoments(averaged, moments)
+        return with_infinite_moments(averaged, self.is_infinite)
 
 
 @dataclass(frozen=True, eq=False)
@@ -145,26 +159,32 @@ class _CountMoments:
     sample: Sample
     new: NewData
     pieces: list[IntArray]
+    marks: Marks
 
     def _rate_moment(self, power: int) -> FloatArray:
         """The mean of (exposure e^eta)^power. That of e^(k b) is e^(k^2 variance / 2)."""
         sample = self.sample
-        found = []
+        found, doubts = [], []
         for rows in self.pieces:
             own = self.predictors.rows(rows)
             variances = sum(part.variances(sample.spread) for part in own.unseen)
             terms = np.exp(power * own.at(sample.beta, sample.effects) + power**2 * variances / 2)
-            is_unsettled = terms.max(0) >= UNSETTLED * terms.sum(0)
-            found.append(np.where(is_unsettled & np.any(variances, axis=0), np.inf, terms.mean(0)))
+            found.append(terms.mean(0))
+            doubts.append(terms.max(0) >= MOST_SHARE * terms.sum(0))
+        is_infinite = self.marks(Moment(1, power)) & ~np.isnan(self.predictors.offset)
+        is_unsettled = np.concatenate(doubts) & ~is_infinite & has_exposure(self.new)
+        if is_unsettled.any():
+            warn_of_far_tail("mean" if power == 1 else "sd")
+        moment = np.select([is_infinite, is_unsettled], [np.inf, np.nan], np.concatenate(found))
         exposure = self.new.column("exposure")
-        return np.where(exposure > 0, exposure**power * np.concatenate(found)[:, None], 0)
+        return np.where(exposure > 0, exposure**power * moment[:, None], 0)
 
     def mean(self) -> FloatArray:
         return self._rate_moment(1)
 
     def sd(self) -> FloatArray:
-        mean = self.mean()
-        return np.where(np.isinf(mean), np.inf, np.sqrt(mean + self._rate_moment(2) - mean**2))
+        mean, square = self.mean(), self._rate_moment(2)
+        return np.where(np.isinf(square), np.inf, np.sqrt(mean + square - mean**2))
 
 
 def _levels(factor: Factor, rows: NewRows) -> tuple[IntArray, IntArray]:

@@ -11,9 +11,15 @@ from bayesfit._distributions.heavy_tailed import HeavyTailed
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.mixture import Mixture, Piecewise, WithMoments
 from bayesfit._distributions.observations import Exponentiated
+from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import DataError, show
 from bayesfit._estimation.estimation import Estimation
-from bayesfit._estimation.far_moments import CountMoments, LogNormalMoments
+from bayesfit._estimation.far_moments import (
+    CountMoments,
+    LogNormalMoments,
+    has_infinite_square_of_rate,
+)
+from bayesfit._estimation.moments import SQUARE_OF_EXPECTED
 from bayesfit._estimation.new_rows import NewRows
 from bayesfit._estimation.nodes import predictive_nodes
 from bayesfit._estimation.unsettled import mixture_for
@@ -52,6 +58,23 @@ def predictive_of(rows: NewRows) -> ArrayDistribution:
 
         return MixedRows.of(rows).predictive()
     return predictive(rows.estimation, rows.new)
+
+
+def has_infinite_variance(rows: NewRows) -> BoolArray:
+    """Marks the rows whose expected response has an infinite posterior mean square."""
+    estimation, new = rows.estimation, rows.new
+    if estimation.schema.has_group_terms:
+        from bayesfit._estimation.mixed_rows import MixedRows
+
+        return MixedRows.of(rows).is_infinite(SQUARE_OF_EXPECTED)
+    if not estimation.prior.is_hierarchical:
+        if _is_poisson(estimation):
+            return has_infinite_square_of_rate(estimation, new)
+        if _is_log_normal_without_closed_form(estimation):
+            return LogNormalMoments(estimation, new).has_infinite_square_of_mean()
+    from bayesfit._estimation.infinite_rows import infinite_rows
+
+    return infinite_rows(estimation, new, SQUARE_OF_EXPECTED)
 
 
 def expected(estimation: Estimation, new: NewData, using: str) -> FloatArray:
@@ -103,7 +126,7 @@ def predictive(estimation: Estimation, new: NewData) -> ArrayDistribution:
     if estimation.prior.is_hierarchical:
         from bayesfit._estimation.pooled_rows import pooled_predictive
 
-        return pooled_predictive(estimation, new)
+        return _with_infinite_moments(estimation, new, pooled_predictive(estimation, new))
     undetermined = undetermined_rows(estimation, posterior.spaces, new)
     if estimation.inference.closed_form is not None:
         closed = likelihood.predictive(posterior.for_prediction, new)
@@ -124,15 +147,37 @@ def _with_far_moments(
     estimation: Estimation, new: NewData, averaged: ArrayDistribution
 ) -> ArrayDistribution:
     """Mend the mean and sd of an average over nodes, if they may come from beyond the nodes."""
-    model = estimation.model
-    if model.generalised is not None and model.generalised.family.is_poisson:
+    if _is_poisson(estimation):
         return WithMoments(averaged, CountMoments(estimation, new, averaged))
-    has_unknown_variance = isinstance(averaged, Exponentiated) and not averaged.light
-    if not has_unknown_variance or estimation.inference.closed_form is not None:
-        return averaged
-    if model.noise is None or not model.noise.is_conjugate:
+    if _is_log_normal_without_closed_form(estimation):
         return WithMoments(averaged, LogNormalMoments(estimation, new))
-    return averaged
+    return _with_infinite_moments(estimation, new, averaged)
+
+
+def _with_infinite_moments(
+    estimation: Estimation, new: NewData, averaged: ArrayDistribution
+) -> ArrayDistribution:
+    is_pooled = estimation.prior.is_hierarchical and estimation.schema.response == "positive"
+    if _link(estimation) != "log" and not is_pooled:
+        return averaged
+    from bayesfit._estimation.infinite_rows import infinite_rows, with_infinite_moments
+
+    return with_infinite_moments(averaged, partial(infinite_rows, estimation, new))
+
+
+def _is_poisson(estimation: Estimation) -> bool:
+    function = estimation.model.generalised
+    return function is not None and function.family.is_poisson
+
+
+def _is_log_normal_without_closed_form(estimation: Estimation) -> bool:
+    """Whether it is one sample's, and its variance is unknown and has no inverse-gamma tail."""
+    observed = estimation.likelihood.observed(Normal(0.0, 1.0))
+    has_unknown_variance = isinstance(observed, Exponentiated) and not observed.light
+    if not has_unknown_variance or estimation.inference.closed_form is not None:
+        return False
+    noise = estimation.model.noise
+    return noise is None or not noise.is_conjugate
 
 
 @dataclass(frozen=True, eq=False)

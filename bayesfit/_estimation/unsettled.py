@@ -60,10 +60,14 @@ class CheckedMixture(Mixture):
         largest, total = terms.max(COMPONENT_AXIS), terms.sum(COMPONENT_AXIS)
         is_unsettled = (largest > (MOST_SHARE + self.weights.max()) * total) | np.isinf(total)
         if is_unsettled.any():
-            warnings.warn(
-                f"For some rows the predictive {name} comes from the posterior's far tail, and may "
-                "be infinite, so it is NaN. Use the median or an interval, or predict at the MAP.",
-                FitWarning,
-                callers_level(),
-            )
+            warn_of_far_tail(name)
         return np.where(is_unsettled, np.nan, moment)
+
+
+def warn_of_far_tail(name: str) -> None:
+    warnings.warn(
+        f"For some rows the predictive {name} comes from the posterior's far tail, and may "
+        "be infinite, so it is NaN. Use the median or an interval, or predict at the MAP.",
+        FitWarning,
+        callers_level(),
+    )

@@ -194,6 +194,10 @@ class Family(Value):
         "unseen",
         "has_skew",
         "is_poisson",
+        "is_log_normal",
+        "has_known_tails",
+        "tail_slopes",
+        "log_moment",
         "overdispersion_advice",
         "log_concave",
     )
@@ -302,6 +306,24 @@ class Family(Value):
 
     is_poisson: bool = False
     """Whether y is Poisson with a mean of exposure times e^eta, whose tails are then known."""
+
+    is_log_normal: bool = False
+    """Whether log y is Gaussian about eta, with the sd or the variance `noise`."""
+
+    has_known_tails: bool = False
+    """Whether y scales as e^eta, and the next two methods say when its moments are infinite."""
+
+    def tail_slopes(self, y: FloatArray, *args: Any, **given: Any) -> FloatArray:
+        """How fast each row's log density falls as eta goes far down, and far up, as two rows.
+
+        Each auxiliary parameter is given as its range (lower, upper), over which these are the
+        least slopes. A fall that steepens without end has the slope inf.
+        """
+        raise NotImplementedError
+
+    def log_moment(self, order: int, *args: Any, **auxiliary: Any) -> FloatArray:
+        """log E[y^order] at eta = 0, or 0 if that moment grows no faster than a power."""
+        return np.zeros(np.broadcast_shapes(*map(np.shape, auxiliary.values())))
 
     overdispersion_advice: str | None = None
     """For Poisson or binomial counts: what to use if they vary more than `distribution` allows."""

@@ -40,6 +40,7 @@ class Gamma(Family):
     auxiliary = (Parameter("shape", SCALE),)
     log_concave = True
     is_tested = True
+    has_known_tails = True
     power_of_predictor = "mean of y"
     weak_priors = {"shape": priors.Gamma(2, rate=1)}  # noqa: RUF012
     link = "log"
@@ -55,6 +56,11 @@ class Gamma(Family):
 
     def distribution(self, eta: FloatArray, shape: Floats) -> gamma.Gamma:
         return gamma.Gamma(shape, rate=shape * np.exp(-eta))
+
+    def tail_slopes(self, y: FloatArray, shape: tuple[float, float]) -> FloatArray:
+        """Far above y, the density falls as the mean to the power -shape."""
+        least, _ = shape
+        return np.outer([np.inf, least], np.ones(len(y)))
 
     def check(self, y: Column) -> None:
         y.require(

@@ -43,6 +43,8 @@ class LogNormal(Lifetime):
     in_sd: bool = field(default=False, kw_only=True)
     log_concave = True
     is_tested = True
+    is_log_normal = True
+    has_known_tails = True
     power_of_predictor = "median of y"
 
     @property
@@ -70,6 +72,14 @@ class LogNormal(Lifetime):
 
     def distribution(self, eta: FloatArray, **noise: Floats) -> log_normal.LogNormal:
         return log_normal.LogNormal(eta, _sd(**noise))
+
+    def tail_slopes(
+        self, y: FloatArray, censored: BoolArray, **noise: tuple[float, float]
+    ) -> FloatArray:
+        return np.array([np.where(y > 0, np.inf, 0), np.where(censored, 0, np.inf)])
+
+    def log_moment(self, order: int, **noise: Floats) -> FloatArray:
+        return np.asarray((order * _sd(**noise)) ** 2 / 2)
 
     def log_kernel(
         self, y: FloatArray, eta: FloatArray, censored: Censored, **noise: Floats

@@ -59,6 +59,7 @@ class NegativeBinomial(Family):
     discrete = True
     log_concave = True
     is_tested = True
+    has_known_tails = True
     power_of_predictor = "rate"
     weak_priors = {"dispersion": OnRoot(priors.Gamma(2, rate=2))}  # noqa: RUF012
     link = "log"
@@ -83,6 +84,13 @@ class NegativeBinomial(Family):
         dispersion = np.maximum(dispersion, AS_POISSON_IN_TAILS)
         odds = dispersion * exposure * np.exp(eta)
         return observations.NegativeBinomial(1 / dispersion, odds, 0.0)
+
+    def tail_slopes(
+        self, y: FloatArray, exposure: FloatArray, dispersion: tuple[float, float]
+    ) -> FloatArray:
+        """Far above y, the probability falls as the mean to the power -1 / dispersion."""
+        _, greatest = dispersion
+        return np.array([y, np.where(exposure > 0, 1 / greatest, 0)])
 
     def check(self, y: Column, exposure: Column | None = None) -> None:
         Poisson().check(y, exposure)

@@ -51,10 +51,14 @@ class Poisson(Family):
     link = "log"
     has_skew = True
     is_poisson = True
+    has_known_tails = True
     overdispersion_advice = "Use likelihoods.NegativeBinomialRegression()."
 
     def logpdf(self, y: FloatArray, eta: FloatArray, exposure: Floats = 1.0) -> FloatArray:
         return _log_peak(y) + _kernel_and_score(y, eta, exposure)[0]
+
+    def tail_slopes(self, y: FloatArray, exposure: FloatArray) -> FloatArray:
+        return np.array([y, np.where(exposure > 0, np.inf, 0)])
 
     def derivatives(
         self, y: FloatArray, eta: FloatArray, exposure: Floats = 1.0

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from bayesfit import priors
 from bayesfit._distributions import observations
@@ -33,6 +34,7 @@ class Weibull(Lifetime):
     auxiliary = (Parameter("shape", SCALE),)
     log_concave = True
     is_tested = True
+    has_known_tails = True
     power_of_predictor = "scale of y"
     weak_priors = {"shape": priors.Gamma(2, rate=1)}  # noqa: RUF012
 
@@ -44,6 +46,15 @@ class Weibull(Lifetime):
 
     def distribution(self, eta: FloatArray, shape: Floats) -> observations.Weibull:
         return observations.Weibull(shape, np.exp(eta))
+
+    def tail_slopes(
+        self, y: FloatArray, censored: BoolArray, shape: tuple[float, float]
+    ) -> FloatArray:
+        least, _ = shape
+        return np.array([np.where(y > 0, np.inf, 0), np.where(censored, 0, least)])
+
+    def log_moment(self, order: int, shape: Floats) -> FloatArray:
+        return np.asarray(special.gammaln(1 + order / shape))
 
     def log_kernel(
         self, y: FloatArray, eta: FloatArray, shape: Floats, censored: Censored

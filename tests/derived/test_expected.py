@@ -61,7 +61,11 @@ def test_a_logistic_curve():
 @each([name for name, case in CASES.items() if not case.has_classes and name != "student_t"])
 def test_every_family(case):
     data = case.simulate(200)
-    fit, rows = case.fit(P.Gaussian(sd=2), data), data[:3]
+    prior = P.Gaussian(sd=2)
+    if case.family.link == "log":  # whose moments are infinite unless the auxiliary is bounded
+        ranges = {name: P.Uniform(own / 5, own * 5) for name, own in case.auxiliary.items()}
+        prior = P.ByName(ranges, default=prior)
+    fit, rows = case.fit(prior, data), data[:3]
     theta = fit.posterior.sample(50_000, seed=1).to_numpy()
     assert_like_draws(fit.expected(data=rows), case.rows(theta.T[..., None], rows).mean(), 0.12)
 

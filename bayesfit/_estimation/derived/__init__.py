@@ -8,6 +8,8 @@ mixed        The same for a formula with group terms
 delta        The MLE's standard error, by the delta method
 linear       Whether a quantity is linear, and its exact posterior if so
 points       Its posterior otherwise, from draws or quadrature nodes
+far_tails    Its moments that diverge beyond those points
+growth       How fast a function grows there, or a density falls
 columns      The table
 """
 

@@ -18,6 +18,8 @@ from bayesfit._statistics.base import Matrix
 
 SUMS_AT_ONCE = 500
 """With some thousand draws of each, these take a few MB."""
+ROUND_OFF = 1e-12
+"""A difference that varies by a smaller share of its terms is between rows that are the same."""
 
 
 def expected(rows: NewRows, wanted: Wanted) -> pd.DataFrame:
@@ -54,9 +56,27 @@ def weighted_sums(rows: NewRows, sums: Matrix, wanted: Wanted) -> Columns:
     for name in OF_POSTERIOR:
         columns[name] = np.concatenate([np.ravel(own[name]) for own in parts]).reshape(mle.shape)
     if not rows.estimation.likelihood.is_linear:
-        columns["mean"] = sums @ predicting.expected_of(rows, "posterior")
+        columns |= _with_far_tails(rows, sums, columns)
     columns["sd"] = np.where(np.isinf(columns["mean"]), np.inf, columns["sd"])
     return columns
+
+
+def _with_far_tails(rows: NewRows, sums: Matrix, columns: Columns) -> Columns:
+    """The mean and the sd. A difference of two infinite means has none, and an infinite sd."""
+    means = predicting.expected_of(rows, "posterior")
+    lacks_sd = np.isinf(means)
+    if not lacks_sd.all():
+        lacks_sd = lacks_sd | predicting.has_infinite_variance(rows)[:, None]
+    if not lacks_sd.any():
+        return {"mean": sums @ means}
+    width = columns["upper"] - columns["lower"]
+    size_of_terms = abs(sums) @ abs(predicting.expected_of(rows, "map"))
+    cancels = (sums.sum(1) ** 2 < ROUND_OFF)[:, None] & (width <= ROUND_OFF * size_of_terms)
+    is_infinite = (abs(sums) @ lacks_sd > 0) & ~np.isnan(width) & ~cancels
+    return {
+        "mean": np.where(cancels, 0, sums @ means),
+        "sd": np.where(is_infinite, np.inf, np.where(cancels, 0, columns["sd"])),
+    }
 
 
 def _responses(rows: NewRows) -> Responses:

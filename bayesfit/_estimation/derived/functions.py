@@ -13,6 +13,7 @@ from bayesfit._distributions.labels import Labels
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._estimation.derived import delta, points
 from bayesfit._estimation.derived.columns import OF_POSTERIOR, Columns, Wanted, as_table
+from bayesfit._estimation.derived.far_tails import with_infinite_moments
 from bayesfit._estimation.derived.linear import Linear, as_linear, exact_columns
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._functions.rank import RowSpace
@@ -223,6 +224,9 @@ class _Quantity:
             columns = exact_columns(found.for_prediction, self.linear, wanted)
         if len(columns) < len(OF_POSTERIOR):
             columns = self._from_points(wanted) | columns
+        if self.linear is None and len(self.function.used):
+            estimation, used = self.shared.estimation, self.function.used
+            columns = with_infinite_moments(columns, estimation, self.function, used)
         if found.working is None or not len(self.function.used):
             return columns
         medians = found.distribution.columns(self.function.used).quantile(np.full((1, 1), 0.5))
