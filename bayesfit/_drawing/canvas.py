@@ -33,6 +33,8 @@ X_TICK_BINS = 6
 """Few enough that the long tick labels of a narrow window, such as 0.2999985, do not overlap."""
 LOG_AXIS_RATIO = 30
 """Sample sizes that differ by more than this factor get a log axis, to spread the small ones."""
+LETTERS_ALONG_AXIS = 45
+"""So many fit side by side in half a page."""
 WINDOW_PADDING = 0.05
 """The share of a window's width that is added on each side, as matplotlib's margins do."""
 
@@ -60,6 +62,13 @@ def padded(window: FloatArray) -> FloatArray:
 def finite_or_nan(values: ArrayLike) -> FloatArray:
     """The values with NaN for ±inf, which leaves a gap in a line or a band."""
     return np.where(np.isfinite(values), values, np.nan)
+
+
+def name_x_ticks(ax: "Axes", places: ArrayLike, names: list[str]) -> None:
+    """Users' labels along the x axis, turned upright if they would not fit side by side."""
+    ax.set_xticks(places, names, **PLAIN_TEXT)
+    if len(names) * max(map(len, names)) > LETTERS_ALONG_AXIS:
+        ax.tick_params("x", labelrotation=90, labelsize="small")
 
 
 def series_style(number: int) -> dict[str, Any]:

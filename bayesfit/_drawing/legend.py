@@ -12,7 +12,6 @@ from bayesfit._drawing.labels import PLAIN_TEXT, shortened_apart
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.legend import Legend
     from matplotlib.lines import Line2D
     from matplotlib.transforms import Bbox
 
@@ -27,6 +26,10 @@ MAX_ENTRY_LENGTH = 28
 """Letters of a user's label. Two such entries fit across a figure of the default width."""
 LEAST_ROOM = 36
 """Letters. A remark is not wrapped more narrowly, even above narrow Axes."""
+CELL_WIDTH = 1.3
+"""Without a layout engine, a legend may reach over the gaps beside its Axes, to this width."""
+MAX_SHARE = 0.6
+"""The most of its Axes' height that a legend may take."""
 SPACER = "room for the legend"
 
 
@@ -67,8 +70,12 @@ def add_legend(ax: "Axes", entries: Sequence[Any], remark: str | None) -> None:
     for text in (*legend.get_texts(), legend.get_title()):
         text.update(PLAIN_TEXT)
     _keep_title_above(ax)
-    if ax.get_figure(root=True).get_layout_engine() is None:  # type: ignore[union-attr]
-        _keep_on_page(ax, legend)
+    if not _is_laid_out(ax) and ax.get_axes_locator() is None:
+        ax.set_axes_locator(_BelowLegend(ax))
+
+
+def _is_laid_out(ax: "Axes") -> bool:
+    return ax.get_figure(root=True).get_layout_engine() is not None  # type: ignore[union-attr]
 
 
 def _width_in_letters(ax: "Axes") -> int:
@@ -76,6 +83,8 @@ def _width_in_letters(ax: "Axes") -> int:
     pixels = ax.get_position(original=True).width * ax.figure.bbox.width
     font_size = ax.xaxis.label.get_fontproperties().get_size_in_points()
     letters = LETTERS_PER_INCH * pixels / ax.figure.dpi / font_size
+    if not _is_laid_out(ax):
+        return int(CELL_WIDTH * letters)
     if ax.get_yscale() == "log":  # whose labels are formulas, and far shorter than their source
         return int(letters - POWER_LETTERS)
     return int(letters - max((len(tick.get_text()) for tick in ax.get_yticklabels()), default=0))
@@ -106,11 +115,20 @@ def _place_of_legend(ax: "Axes", spacer: "Axes", renderer: Any) -> "Bbox":
     return box.transformed(ax.figure.transSubfigure.inverted())
 
 
-def _keep_on_page(ax: "Axes", legend: "Legend") -> None:
-    """Without a layout engine, nothing else would lower the Axes' top for a tall legend."""
-    excess = legend.get_window_extent().y1 - ax.figure.bbox.y1
-    left, bottom, width, height = ax.get_position(original=True).bounds
-    lowered = height - excess / ax.figure.bbox.height
-    if 0 < lowered < height:
-        ax.set_position((left, bottom, width, lowered))
-        ax.set_in_layout(True)  # which set_position turns off
+class _BelowLegend:
+    """Places an Axes in a figure that has no layout engine: its legend takes the top of its cell.
+
+    Otherwise the legend would run off the page, or over the Axes above.
+    """
+
+    def __init__(self, ax: "Axes") -> None:
+        self.get_subplotspec = ax.get_subplotspec  # which tight_layout asks a locator for
+
+    def __call__(self, ax: Any, renderer: Any) -> "Bbox":
+        cell = ax.get_position(original=True)
+        legend = ax.get_legend()
+        if legend is None:  # the user may have removed it, or moved it inside
+            return cell
+        pixels_above = legend.get_window_extent(renderer).y1 - ax.bbox.y1
+        share = pixels_above / (cell.height * ax.figure.bbox.height)
+        return cell.shrunk(1, 1 - np.clip(share, 0, MAX_SHARE))

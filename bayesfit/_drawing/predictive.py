@@ -8,8 +8,8 @@ import pandas as pd
 
 from bayesfit._data.column import Column
 from bayesfit._distributions.base import ArrayDistribution
-from bayesfit._drawing.canvas import NEUTRAL, POSTERIOR, axes_or_new, finish
-from bayesfit._drawing.labels import PLAIN_TEXT, shortened_apart
+from bayesfit._drawing.canvas import NEUTRAL, POSTERIOR, axes_or_new, finish, name_x_ticks
+from bayesfit._drawing.labels import shortened_apart
 from bayesfit._drawing.legend import MAX_ENTRY_LENGTH
 from bayesfit._drawing.observed import read_observed, response_name
 from bayesfit._errors import ModelError
@@ -31,8 +31,6 @@ MAX_EDGES = 40
 """More bin edges would make the bars too thin to compare."""
 EDGES_PER_ROOT_N = 1.5
 """Between those limits, the number of edges grows as the square root of the number of rows."""
-LETTERS_ALONG_AXIS = 45
-"""So many fit side by side in half a page. Longer names of classes are turned upright."""
 
 
 @quietly
@@ -62,10 +60,7 @@ def draw_predictive(
         edges = np.arange(len(classes) + 1, dtype=np.float64) - 0.5
         observed = _class_shares(batch.y, classes)
         predicted = distribution.mean().mean(axis=0)
-        labels = shortened_apart(classes, MAX_ENTRY_LENGTH)
-        ax.set_xticks(range(len(classes)), labels, **PLAIN_TEXT)
-        if len(labels) * max(map(len, labels)) > LETTERS_ALONG_AXIS:
-            ax.tick_params("x", labelrotation=90, labelsize="small")
+        name_x_ticks(ax, np.arange(len(classes)), shortened_apart(classes, MAX_ENTRY_LENGTH))
 
     middles = (edges[1:] + edges[:-1]) / 2
     ax.bar(middles, observed, 0.9 * np.diff(edges), color=NEUTRAL, alpha=0.45, label="observed")

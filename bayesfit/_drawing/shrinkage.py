@@ -4,6 +4,7 @@ from collections.abc import Hashable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayesfit._data.formula.grouping import INTERCEPT
 from bayesfit._drawing.canvas import (
@@ -14,10 +15,11 @@ from bayesfit._drawing.canvas import (
     PRIOR,
     axes_or_new,
     finish,
+    name_x_ticks,
     padded,
 )
 from bayesfit._drawing.group_effects import term_position
-from bayesfit._drawing.labels import shortened
+from bayesfit._drawing.labels import shortened, shortened_apart
 from bayesfit._drawing.marginals import marginal_prior
 from bayesfit._drawing.subject import position_of
 from bayesfit._drawing.unpooled import unpooled_effects
@@ -42,14 +44,17 @@ USUAL = (0.1, 0.9)
 """The quantiles of the unpooled estimates between which they are usual."""
 WILD = 6
 """An estimate this many usual ranges from the median, 15 sds of a normal, would squash the rest."""
-JITTER = 0.02
-"""Groups that all have one size are spread over this share of it each way, so that each shows."""
+MAX_NAMED_GROUPS = 30
+"""The names of so many groups fit along the x axis, if they stand upright."""
+NAME_LENGTH = 20
+"""Letters. An upright name of this length takes about a third of a figure's height."""
 
 
 class _Estimates(NamedTuple):
     """One parameter's, with an entry for each group."""
 
     name: Hashable
+    groups: pd.Index
     sizes: FloatArray
     unit: str
     unpooled: FloatArray
@@ -79,7 +84,15 @@ def draw_shrinkage(
     targets = found.targets[np.isfinite(found.targets)]
 
     ax = axes_or_new(ax)
-    x = _place_on_axis(ax, found.sizes[has_data], unpooled)
+    sizes = found.sizes[has_data]
+    if len(sizes) > 1 and np.ptp(sizes) == 0:
+        x = _place_by_rank(ax, found.groups[has_data], unpooled)
+        xlabel = f"groups by rank ({found.unit}: {sizes[0]:g} each)"
+    else:
+        x = sizes
+        xlabel = found.unit
+        if len(sizes) and sizes.max() > LOG_AXIS_RATIO * sizes.min():
+            ax.set_xscale("log")
     # An estimate outside the window becomes an arrow at its edge.
     shown = np.clip(unpooled, *_window(unpooled, np.append(pooled, targets)))
     if len(found.sizes) > MAX_JOINED_GROUPS:
@@ -98,7 +111,7 @@ def draw_shrinkage(
         ax.axhline(target, color=PRIOR, label=of_targets if number == 0 else None)
     n_unknown = np.isnan(unpooled).sum()
     remark = f"The {of_unpooled} is not identified in {n_unknown:,} of the groups."
-    return finish(ax, found.unit, found.name, remark=remark if n_unknown else None)
+    return finish(ax, xlabel, found.name, remark=remark if n_unknown else None)
 
 
 def _window(unpooled: FloatArray, essential: FloatArray) -> FloatArray:
@@ -123,7 +136,9 @@ def _of_groups(estimation: Estimation, parameter: Hashable | None) -> _Estimates
         labels = "MLE", "MAP", "prior mean"
     sizes, unit = _sizes_and_unit(function)
     mle, map_estimate = estimation.mle.value[:, j], estimation.map.value[:, j]
-    return _Estimates(name, sizes, unit, mle, map_estimate, np.array(targets), labels)
+    return _Estimates(
+        name, estimation.data.groups, sizes, unit, mle, map_estimate, np.array(targets), labels
+    )
 
 
 def _of_levels(estimation: Estimation, name: Hashable | None, term: Hashable | None) -> _Estimates:
@@ -147,6 +162,7 @@ def _of_levels(estimation: Estimation, name: Hashable | None, term: Hashable | N
     effects = point.values(Combinations.of_effects(function, position)).reshape(factor.shape)
     return _Estimates(
         f"{_name_of_term(term)}, by {shortened(factor.name, 14)}",
+        factor.levels,
         factor.sizes,
         "trials" if "trials" in estimation.schema.roles else "observations",
         mean + unpooled_effects(point, position, k),
@@ -164,18 +180,12 @@ def _sizes_and_unit(function: LikelihoodFunction) -> tuple[FloatArray, str]:
     return function.statistics.exposure, "trials" if is_proportion else "exposure"
 
 
-def _place_on_axis(ax: "Axes", sizes: FloatArray, mle: FloatArray) -> FloatArray:
-    """Set the x axis up for these sizes, and give each group's place on it."""
-    if len(sizes) < 2:
-        return sizes
-    if np.ptp(sizes) == 0:
-        ranks = np.argsort(np.argsort(mle))
-        offsets = JITTER * np.linspace(-1, 1, len(sizes))
-        ax.set_xticks([sizes[0].round()])
-        return sizes * (1 + offsets[ranks])
-    if sizes.max() > LOG_AXIS_RATIO * sizes.min():
-        ax.set_xscale("log")
-    return sizes
+def _place_by_rank(ax: "Axes", groups: pd.Index, mle: FloatArray) -> FloatArray:
+    """Each group's place on the x axis, where their sizes would put them all in one."""
+    ranks = 1 + np.argsort(np.argsort(mle)).astype(float)
+    if len(groups) <= MAX_NAMED_GROUPS:
+        name_x_ticks(ax, ranks, shortened_apart(groups, NAME_LENGTH))
+    return ranks
 
 
 def _shared_prior_mean(model: Model, j: int) -> float:

@@ -76,7 +76,7 @@ def shrinkage(
 
     The MLE is the group's own, unpooled. An infinite or wild one is an arrow at the edge, and a
     remark counts those that are not identified. A line marks the mean of the prior, or the MAP of
-    the population's mean.
+    the population's mean. Groups that all have one size are ranked instead, and named.
 
     With group terms, a level's estimate is the coefficient plus its effect. The unpooled one fits
     all the level's effects to its own rows, with the other coefficients and the effects of crossed

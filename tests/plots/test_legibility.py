@@ -90,8 +90,35 @@ def test_a_legend_is_on_the_page_covers_nothing_and_repeats_no_entry(name, layou
     assert legend.y0 >= ax.bbox.y1
     assert all(figure.bbox.padded(1).contains(*corner) for corner in legend.corners())
     assert not legend.overlaps(title.get_window_extent())
+    assert title.get_window_extent().y1 <= figure.bbox.y1
     entries = texts(ax.get_legend().get_texts())
     assert len(set(entries)) == len(entries)
+
+
+@pytest.mark.parametrize("is_tightened", [False, True])
+def test_legends_in_a_plain_grid_cover_no_other_axes_or_legend(is_tightened):
+    figure, grid = pyplot.subplots(2, 2)
+    for ax in grid.flat:
+        plots.update(sites(1), ax=ax)
+    if is_tightened:
+        figure.tight_layout()
+    figure.canvas.draw()
+    boxes = [ax.bbox for ax in grid.flat] + [
+        ax.get_legend().get_window_extent() for ax in grid.flat
+    ]
+    assert [box.padded(-1).count_overlaps(boxes) for box in boxes] == [1] * 8
+
+
+def test_groups_of_one_size_are_ranked_and_named():
+    fit = bf.fit(L.Binomial(), P.Beta(2, 2), [9, 1, 5], trials=20, by=list("abc"))
+    ax = plots.shrinkage(fit)
+    mle = dict(ax.lines[0].get_xydata())
+    assert sorted(zip(ax.get_xticks(), texts(ax.get_xticklabels()))) == [
+        (1, "b"),
+        (2, "c"),
+        (3, "a"),
+    ]
+    assert mle == {1: 0.05, 2: 0.25, 3: 0.45}
 
 
 OF_SEVERAL_COLOURS = {
