@@ -241,6 +241,7 @@ def tabulate(
     """A table that holds all the mass accurately, or the best that `most_nodes` allow."""
     axes = [centre + sd * FIRST_NODES for centre, sd in zip(mode, sds)]
     values = _evaluate(log_density, axes)
+    rough_in_margin: dict[int, BoolArray] = {}
     for _ in range(MOST_ROUNDS):
         is_done = True
         for axis, nodes in enumerate(axes):
@@ -249,7 +250,8 @@ def tabulate(
             if np.any(abs(outer - mode[axis]) > LONGEST_AXIS):
                 return Table(axes, values, is_accurate=False, is_proper=False)
             middles = (nodes[:-1] + nodes[1:]) / 2
-            is_wide = _is_rough(axes, axis, lines, middles)
+            is_wide = _is_rough(axes, axis, lines, middles, TOLERANCE[len(axes)])
+            is_wide |= rough_in_margin.pop(axis, False)
             if not is_wide.any():
                 is_wide = _may_hide_a_ridge(nodes, lines) | _is_uneven(nodes, lines)
             new = np.append(outer, middles[is_wide])
@@ -263,8 +265,26 @@ def tabulate(
             values = np.concatenate([values, added], axis).take(order, axis)
             axes[axis] = np.append(nodes, new)[order]
         if is_done:
-            return Table(axes, values)
+            table = Table(axes, values)
+            rough_in_margin = _rough_in_margins(table)
+            if not rough_in_margin:
+                return table
     return Table(axes, values, is_accurate=False)
+
+
+def _rough_in_margins(table: Table) -> dict[int, BoolArray]:
+    """By axis, marks the intervals in which a marginal density cannot be interpolated, if any.
+
+    A sum of smooth lines has a corner in its log where a shoulder meets the peak.
+    """
+    found = {}
+    for axis, nodes in enumerate(table.axes):
+        line = table.of([axis]).values
+        middles = (nodes[:-1] + nodes[1:]) / 2
+        is_rough = _is_rough([nodes], 0, line - line.max(), middles, TOLERANCE[len(table.axes)])
+        if is_rough.any():
+            found[axis] = is_rough
+    return found
 
 
 def _evaluate(log_density: LogDensity, axes: Sequence[FloatArray]) -> FloatArray:
@@ -305,7 +325,7 @@ def _is_uneven(nodes: FloatArray, lines: FloatArray) -> BoolArray:
 
 
 def _is_rough(
-    axes: Sequence[FloatArray], axis: int, lines: FloatArray, middles: FloatArray
+    axes: Sequence[FloatArray], axis: int, lines: FloatArray, middles: FloatArray, tolerance: float
 ) -> BoolArray:
     """Marks the intervals of an axis in whose middle the two polynomials disagree."""
     nodes = axes[axis]
@@ -322,4 +342,4 @@ def _is_rough(
     top = max(fine.max(), coarse.max(), 0)
     errors = volumes @ abs(np.exp(fine - top) - np.exp(coarse - top)) * np.diff(nodes)
     total = volumes @ np.exp(fine - top) @ np.diff(nodes)
-    return np.asarray(errors > TOLERANCE[len(axes)] * total)
+    return np.asarray(errors > tolerance * total)
