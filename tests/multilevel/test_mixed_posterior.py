@@ -433,3 +433,27 @@ def test_a_thin_bent_ridge_is_followed_to_its_ends(design, seed):
     found = fit("y ~ (1 | g) + (1 | h)", data).summary()[["lower", "upper"]][1:]
     expected = nested_intervals(data)
     assert (abs(found - expected) < 0.03 * np.diff(expected)).all(axis=None)
+
+
+@pytest.mark.parametrize("seed", [1, 3])
+def test_an_end_that_lies_where_a_shoulder_meets_the_peak_is_as_accurate_as_any(seed):
+    rng = np.random.default_rng(seed)
+    h = np.repeat(np.arange(201), 5)
+    g = h % 200
+    y = rng.normal(size=200)[g] + rng.normal(size=300)[h] + rng.normal(0, 0.01, len(h))
+    data = pd.DataFrame({"g": g, "h": h, "y": y})
+    found = fit("y ~ (1 | g) + (1 | h)", data).summary()[1:]
+    errors = abs(found[["lower", "upper"]] - nested_intervals(data))
+    assert (errors.max(axis=1) < 0.02 * found["sd"]).all()
+
+
+@pytest.mark.parametrize(("groups", "rows"), [(150, 6), (8, 300)])
+def test_separation_within_every_level_is_seen_among_many_levels_or_rows(groups, rows):
+    """The likelihood stays level as the slope and the sd grow together, and the slope is flat."""
+    g = np.repeat(np.arange(groups), rows)
+    x = np.tile(np.linspace(-1, 1, rows), groups)
+    y = 1 * (x > np.random.default_rng(0).uniform(-0.8, 0.8, groups)[g])
+    found = fit("y ~ x + (1 | g)", pd.DataFrame({"y": y, "x": x, "g": g}), "binomial")
+    with pytest.warns(bf.FitWarning):
+        assert found.summary()["mean"].isna().all()
+    assert "improper_posterior" in [note.code for note in found.notes]

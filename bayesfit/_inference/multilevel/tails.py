@@ -10,10 +10,12 @@ With G groups and a flat intercept that is G under the default prior, and G - 2 
 The two counts are read off the slope of the working linear model's likelihood, far out.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._errors import listing
@@ -23,7 +25,7 @@ from bayesfit._inference.multilevel.point import Point
 from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._multilevel.columns import whitening
 from bayesfit._multilevel.combinations import Combinations
-from bayesfit._multilevel.factors import Spread
+from bayesfit._multilevel.factors import Factor, Spread
 from bayesfit._multilevel.given import Given
 from bayesfit._multilevel.moments import moments
 from bayesfit._numeric import FloatArray, IntArray, norm
@@ -34,10 +36,10 @@ FAR = 1e3 * np.array([1, np.e])
 """Two sds a factor of e apart, in noise sds or as multiples of the mode's."""
 FAR_IN_PRIOR = 1e9
 """Times its median, where a prior's tail has taken its final shape."""
-MOST_SEPARABLE_EFFECTS = 100
-MOST_SEPARABLE_ROWS = 2000
-"""With more of either, no column separates the outcomes in every level by chance, and that is not
-looked for. The search takes a dense matrix of them."""
+SCREENS = ((30, 20), (100, 40), (300, 80), (1000, 160))
+"""So many levels, with so many rows of each outcome, are searched in turn before all the rows."""
+MOST_SEPARABLE_WORK = 2e10
+"""Rows times the square of the columns. A search for separation then takes about half a minute."""
 GROWS = 4.0
 """A variance that follows an sd grows by e^2 = 7.4 between those two, and any other not at all."""
 
@@ -62,6 +64,20 @@ def one_sided_levels(problem: Problem) -> tuple[IntArray, IntArray]:
             levels[j] += np.count_nonzero(n_rows)
             one_sided[j] += np.count_nonzero((n_agreeing == n_rows) & (n_rows > 0))
     return one_sided, levels
+
+
+def _ever_more_rows(factor: Factor, signs: FloatArray) -> Iterator[IntArray]:
+    """Those of each of the `SCREENS`, and then all. Levels with mixed outcomes come first."""
+    n_informative = factor.totals(1.0 * ~np.isnan(signs))
+    n_mixed = n_informative - abs(factor.totals(np.nan_to_num(signs)))
+    level_ranks = np.argsort(np.argsort(-n_mixed, kind="stable"))[factor.codes]
+    by_outcome = pd.Series(signs).groupby([factor.codes, signs], dropna=False)
+    row_ranks = by_outcome.cumcount().to_numpy()
+    for n_levels, n_rows in SCREENS:
+        is_taken = (level_ranks < n_levels) & (row_ranks < n_rows)
+        if not is_taken.all():
+            yield np.flatnonzero(is_taken)
+    yield np.arange(len(signs))
 
 
 def _prior_index(prior: ArrayDistribution | None) -> float:
@@ -108,7 +124,7 @@ class Tails:
             given = Given.of(self.point.working_model, problem.coefficients, self._far_out(j))
             near, far = given.log_volume - given.log_determinant / 2
             indices[j] = known + np.round(near - far)
-        for position, factor in enumerate(problem.function.factors):
+        for position in range(len(problem.function.factors)):
             own = [
                 j
                 for block in problem.function.blocks
@@ -116,33 +132,47 @@ class Tails:
                 for j in block.sds
             ]
             of_priors = sum(_prior_index(problem.natural.priors[j]) for j in own)
-            if np.isfinite(of_priors) and np.prod(factor.shape) <= MOST_SEPARABLE_EFFECTS:
-                indices[own] = np.minimum(indices[own], of_priors + self._bounding_power(position))
+            if np.isfinite(of_priors):
+                power = self._bounding_power(position, enough=LIGHT - of_priors)
+                indices[own] = np.minimum(indices[own], of_priors + power)
         return indices
 
-    def _bounding_power(self, position: int) -> float:
+    def _bounding_power(self, position: int, enough: float) -> float:
         """The power of a factor's sds by which the likelihood falls as they all grow together.
 
         Each effect's density falls as their inverse. Each direction of the effects and the flat
         coefficients that lowers no row's likelihood gives one such factor back. If a column
         separates the outcomes within every level, there can be more of those than effects.
+
+        More rows can only raise the power. So it is given as infinite once some have over `enough`.
         """
         problem = self._problem
-        function = problem.generalised
         is_shared = problem.function.n_sds < len(problem.function.blocks)
-        if function is None or is_shared or len(function.rows) > MOST_SEPARABLE_ROWS:
+        if problem.generalised is None or is_shared:
             return np.inf
-        signs = problem.row_signs
-        flat = np.flatnonzero(problem.coefficients.prior.improper)
-        X = function.X[flat].times(whitening(function.root[:, flat])) * np.sqrt(len(signs))
-        Z = function.factors.Z[:, function.factors.places[position]].toarray()
-        rows = np.hstack([X, Z])
-        everything = Subspace.spanned_by(np.eye(rows.shape[1]))
-        has_sign = abs(signs) == 1
-        free, _ = span_of_cone(
-            everything.holding(rows[signs == 0]), (signs[:, None] * rows)[has_sign]
-        )
-        return Z.shape[1] - free.dimension
+        factor = problem.function.factors[position]
+        n_flat = np.count_nonzero(problem.coefficients.prior.improper)
+        for rows in _ever_more_rows(factor, problem.row_signs):
+            n_columns = n_flat + len(np.unique(factor.codes[rows])) * len(factor.terms)
+            if len(rows) * n_columns**2 > MOST_SEPARABLE_WORK:
+                return np.inf
+            power = self._power_of_rows(factor, rows)
+            if power > enough:
+                return np.inf
+        return power
+
+    def _power_of_rows(self, factor: Factor, rows: IntArray) -> int:
+        function, signs = self._problem.function, self._problem.row_signs[rows]
+        flat = np.flatnonzero(self._problem.coefficients.prior.improper)
+        X = function.X[flat].times(whitening(function.root[:, flat]))
+        levels, codes = np.unique(factor.codes[rows], return_inverse=True)
+        Z = np.zeros((len(rows), len(levels), len(factor.terms)))
+        Z[np.arange(len(rows)), codes] = factor.Z[rows]
+        design = np.hstack([X[rows] * np.sqrt(len(X)), Z.reshape(len(rows), -1)])
+        everything = Subspace.spanned_by(np.eye(design.shape[1]))
+        rising = (signs[:, None] * design)[abs(signs) == 1]
+        free, _ = span_of_cone(everything.holding(design[signs == 0]), rising)
+        return len(levels) * len(factor.terms) - free.dimension
 
     @cached_property
     def of_noise(self) -> float:
