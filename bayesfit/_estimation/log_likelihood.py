@@ -33,7 +33,7 @@ def log_likelihood(estimation: Estimation, at: Any) -> float:
 def _at_estimate(function: LikelihoodFunction, estimate: Estimate) -> FloatArray:
     """Where the estimate is infinite or not unique, this is the height that it approaches."""
     if estimate.log_likelihood is not None:
-        return estimate.log_likelihood
+        return estimate.log_likelihood()
     values = function.log_likelihood(estimate.best)
     # At a variance of zero, or at events without any exposure, the likelihood is unbounded.
     unbounded = np.any(np.isposinf(estimate.best), axis=1)

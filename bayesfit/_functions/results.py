@@ -190,7 +190,7 @@ class Estimate:
     """For one group, the other modes at which its search ended, as rows. Samplers weigh them."""
     posterior: "Posterior | None" = None
     """The whole posterior, if that was found on the way."""
-    log_likelihood: FloatArray | None = None
+    log_likelihood: Callable[[], FloatArray] | None = None
     """Its value there, if the parameters as they are reported would give it with fewer digits."""
     is_regular: bool = True
     """False at an edge or a kink of a user's density, where the curvature means nothing."""

@@ -31,6 +31,9 @@ class Marginal(Protocol):
     def work(self) -> float:
         """About how many arithmetic operations one value takes."""
 
+    def screen(self) -> "Marginal | None":
+        """If the `refined` way is costly, a rough form of it that shows whether it is needed."""
+
     def __call__(
         self, c: FloatArray, spread: Spread, with_gradient: bool
     ) -> tuple[FloatArray, FloatArray]:

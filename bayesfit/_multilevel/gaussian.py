@@ -128,6 +128,9 @@ class LinearMixed(Mixed):
     def work(self) -> float:
         return self.elimination.work
 
+    def screen(self) -> None:
+        return None
+
     def __call__(
         self, c: FloatArray, spread: Spread, with_gradient: bool
     ) -> tuple[FloatArray, FloatArray]:

@@ -108,13 +108,16 @@ class GeneralisedMixed(Mixed):
         return self._weighted(score), self._weighted(weight)
 
     def working_model(self, eta: FloatArray, auxiliary: FloatArray) -> Elimination:
-        """The linear model whose rows have the same scores and curvatures, on average over nodes.
-
-        Its responses are those of iteratively reweighted least squares: eta + score / weight.
-        """
+        """The linear model whose rows have these scores and curvatures, on average over nodes."""
         score, weight = (own.mean(0) for own in self.score_and_weight(eta, auxiliary))
+        return self.model_of_parabolas(eta.mean(0), score, weight)
+
+    def model_of_parabolas(
+        self, eta: FloatArray, score: FloatArray, weight: FloatArray
+    ) -> Elimination:
+        """Its responses are those of iteratively reweighted least squares: eta + score / weight."""
         weight = np.maximum(weight, LEAST_WEIGHT * np.minimum(score**2, abs(score)) + TINY)
-        columns = np.column_stack([self.whitened_X, eta.mean(0) + score / weight])
+        columns = np.column_stack([self.whitened_X, eta + score / weight])
         return Elimination.of(self.factors, self.crossing, columns, weight)
 
     def marginal(self) -> Marginal:

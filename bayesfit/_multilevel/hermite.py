@@ -267,6 +267,9 @@ class Hermite:
                 return replace(self, order=order) if is_affordable else None
         return None
 
+    def screen(self) -> None:
+        return None
+
     def refined(self, c: FloatArray, spread: Spread) -> "Hermite":
         modes = self._modes_near_last(c, spread)
         rule = self

@@ -5,16 +5,19 @@ mode u. That mode is found by penalised iteratively reweighted least squares, in
 the linear model's (Bates, 2011). The log likelihood is then
 
     log p(y | u) - |u|^2 / 2 - log |I + Lambda' Z' W Z Lambda| / 2.
+
+Where that is measurably wrong, as with a few binary rows to a level, `propagation` takes over.
 """
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from bayesfit._multilevel.elimination import Elimination, Factorisation
 from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.given import residual_vectors
+from bayesfit._multilevel.propagation import Propagation, order_for
 from bayesfit._numeric import FloatArray
 
 if TYPE_CHECKING:
@@ -28,6 +31,10 @@ ROUND_OFF = 1e-11
 """A relative fall in the integrand that is this small is no fall."""
 DIFFERENCE = 1e-4
 """In eta, for the derivative of a row's weight."""
+SCREEN_ORDER = 7
+"""The points of a rough propagation. They serve any predictor that is not too vague for Laplace."""
+SCREEN_ERROR = 0.2
+"""In standard errors, what its rows' last changes could add up to. A few in a hundred are left."""
 
 
 class Mode(NamedTuple):
@@ -51,7 +58,7 @@ class Laplace:
         """A few steps, each with about a hundred calls that cost as much as 1e5 operations."""
         return 1e7 + 1000.0 * len(self.function.rows)
 
-    def _mode(self, c: FloatArray, spread: Spread) -> Mode:
+    def mode(self, c: FloatArray, spread: Spread) -> Mode:
         function = self.function
         fixed = function.whitened_X @ c[0]
         d = residual_vectors(c)
@@ -104,14 +111,28 @@ class Laplace:
         gradients = np.zeros(c.shape)
         for k in range(len(c)):
             own = spread.at(slice(k, k + 1))
-            mode = self._mode(c[k : k + 1], own)
+            mode = self.mode(c[k : k + 1], own)
             values[k] = mode.height - mode.factorisation.log_determinant[0] / 2
             if with_gradient and np.isfinite(values[k]):
                 gradients[k] = self._gradient(mode, own.auxiliary)
         return values + self.function.log_constant, gradients
 
-    def refined(self, c: FloatArray, spread: Spread) -> Self:
-        return self
+    def variances(self, c: FloatArray, spread: Spread) -> FloatArray:
+        """Of the rows' predictors, given the parameters."""
+        return np.ravel(self.mode(c, spread).factorisation.variances(self.function.factors.Z))
+
+    def screen(self) -> Propagation | None:
+        if not self.function.family.log_concave:
+            return None
+        last_change = SCREEN_ERROR / np.sqrt(len(self.function.rows))
+        return Propagation(self, SCREEN_ORDER, last_change=last_change)
+
+    def refined(self, c: FloatArray, spread: Spread) -> "Laplace | Propagation":
+        if not self.function.family.log_concave:
+            return self
+        finer = Propagation(self, order_for(self.variances(c, spread)), (c, spread))
+        has_settled = np.isfinite(finer(c, spread, False)[0]).all()
+        return finer if has_settled else self
 
     def linearised(self, c: FloatArray, spread: Spread) -> Elimination:
-        return self._mode(c, spread).factorisation.elimination
+        return self.mode(c, spread).factorisation.elimination

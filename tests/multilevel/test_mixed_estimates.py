@@ -5,10 +5,10 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from mixed_oracles import Dense, boundary_avoiding, fit, integrated, is_peak, simulate
+from mixed_oracles import Dense, boundary_avoiding, fit, integrated, is_peak, log_density, simulate
 from models import codes
 from numpy.testing import assert_allclose
-from scipy import special, stats
+from scipy import optimize, special, stats
 
 import bayesfit as bf
 from bayesfit import likelihoods as L
@@ -171,11 +171,50 @@ def test_one_factor_is_integrated_out_of_a_family_exactly(family, formula):
 
 
 @pytest.mark.parametrize("family", ["binomial", "poisson"])
-def test_crossed_factors_of_a_family_maximise_laplaces_approximation(family):
+def test_crossed_factors_keep_laplaces_estimates_where_those_are_accurate(family):
     data = simulate(7, groups=8, rows=160, family=family, others=5)
     found = fit("y ~ x + (1 | g) + (1 | h)", data, family)
-    assert found.log_likelihood() == pytest.approx(Dense(data, found.mle).laplace(family), abs=1e-7)
     assert is_peak(lambda values: Dense(data, values).laplace(family), found.mle)
+    assert found.log_likelihood() == pytest.approx(Dense(data, found.mle).sampled(family), abs=0.01)
+    assert found.log_likelihood(found.mle) == pytest.approx(found.log_likelihood(), abs=1e-7)
+
+
+def nested_log_likelihood(values, data, family):
+    """Of equal groups g within equal groups h, by Gauss-Hermite quadrature within quadrature."""
+    intercept, slope, of_g, of_h = values
+    u, weights = special.roots_hermitenorm(41)
+    weights = weights / weights.sum()
+    x, y = data[["x", "y"]].to_numpy().T[..., None, None]
+    rows = log_density(family, y, intercept + slope * x + of_h * u[:, None] + of_g * u)
+    by_g = np.exp(rows.reshape(data["g"].nunique(), -1, len(u), len(u)).sum(1)) @ weights
+    return np.log(by_g.reshape(data["h"].nunique(), -1, len(u)).prod(1) @ weights).sum()
+
+
+def pairs_of_binary_rows():
+    rng = np.random.default_rng(1)
+    g = np.repeat(np.arange(200), 2)
+    x = rng.normal(size=len(g))
+    eta = -0.5 + x + 2 * rng.normal(size=200)[g] + 0.8 * rng.normal(size=50)[g // 4]
+    return pd.DataFrame({"y": rng.binomial(1, special.expit(eta)), "x": x, "g": g, "h": g // 4})
+
+
+def test_the_mle_of_small_binary_groups_is_that_of_the_exact_likelihood():
+    """Laplace's method has an sd of 1.03 for 1.46, and a log likelihood that is 3.4 too low."""
+    data = pairs_of_binary_rows()
+    found = fit("y ~ x + (1 | g) + (1 | h)", data, "binomial")
+    table = found.summary(posterior=False)
+    exact = optimize.minimize(
+        lambda values: -nested_log_likelihood(values, data, "binomial"), found.mle, tol=1e-2
+    )
+    assert (abs(table["mle"] - exact.x) < 0.1 * table["mle_se"]).all()
+    assert found.log_likelihood() == pytest.approx(-exact.fun, abs=0.1)
+
+
+def test_frequencies_count_as_rows_in_small_binary_groups():
+    data = pairs_of_binary_rows().drop(columns="x")
+    counted = data.value_counts().reset_index()
+    found = fit("y ~ (1 | g) + (1 | h)", counted, "binomial", frequency="count")
+    assert_allclose(found.mle, fit("y ~ (1 | g) + (1 | h)", data, "binomial").mle, atol=1e-4)
 
 
 class Noisy(bf.families.Family):

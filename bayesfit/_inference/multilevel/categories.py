@@ -85,5 +85,5 @@ def _of_one_category(problem: Problem) -> MixedEstimate:
     value = np.hstack([slopes, np.full((1, function.n_covariance), np.nan), cuts])
     diagnostic = Diagnostic("none", "undefined")
     return MixedEstimate(
-        value, flags=plain.flags, diagnostic=diagnostic, log_likelihood=np.zeros(1)
+        value, flags=plain.flags, diagnostic=diagnostic, log_likelihood=lambda: np.zeros(1)
     )

@@ -15,6 +15,7 @@ from bayesfit._inference.multilevel.problem import Problem
 from bayesfit._inference.multilevel.tails import one_sided_levels
 from bayesfit._inference.task import Task
 from bayesfit._multilevel.coordinates import Coordinates, Entries
+from bayesfit._multilevel.function import Marginal
 from bayesfit._multilevel.given import Given
 from bayesfit._numeric import BoolArray, FloatArray, norm, triangle
 from bayesfit.optimize._ascent import ROUND_OFF, Peak, ascend
@@ -23,6 +24,8 @@ MOST_STARTS = 3
 """Of the scan's peaks. A likelihood can have one at an sd of zero and another inside."""
 MOST_REFINEMENTS = 3
 """Times that a finer quadrature moves the mode so far that it calls for a finer one again."""
+NEGLIGIBLE_SHIFT = 0.1
+"""In standard errors. It adds 0.5% to an estimate's error, and takes several searches to remove."""
 NEARLY_ZERO = 0.03
 """In its own sds. An entry of Lambda that is this close to zero is tried at zero."""
 RUNAWAY = 30.0
@@ -54,21 +57,62 @@ def _search(problem: Problem) -> tuple[Problem, Coordinates, Mode]:
         coordinates = Entries(problem.function, problem.model.joint, scale=starts[0] / 2)
     gamma, spread = problem.trial(starts)
     points = np.hstack([gamma, coordinates.of(spread)])
-    first = _point(problem, coordinates, points[0])
-    problem = replace(problem, marginal=problem.marginal.refined(first.c, first.spread))
+    screen = problem.marginal.screen()
+    if screen is None:
+        problem = _refined(problem, coordinates, points[0])
     peak = peaks.highest([_climb(problem, coordinates, start) for start in points])
-    for _ in range(MOST_REFINEMENTS):
-        point = _point(problem, coordinates, peak.point)
-        finer = problem.marginal.refined(point.c, point.spread)
-        if finer is problem.marginal:
-            break
-        problem = replace(problem, marginal=finer)
-        peak = _climb(problem, coordinates, peak.point)
+    if screen is None:
+        problem, peak = _climb_while_refining(problem, coordinates, peak)
+    elif _shift(problem, screen, coordinates, peak) > NEGLIGIBLE_SHIFT:
+        is_level = np.diagonal(peak.information) < peaks.LEAST_INFORMATION  # as beside a bound
+        start = np.where(is_level, points[0], peak.point)
+        problem = _refined(problem, coordinates, start)
+        peak = _climb(problem, coordinates, start)
+        problem, peak = _climb_while_refining(problem, coordinates, peak)
 
     found = _onto_bounds(problem, coordinates, peak)
     if is_flat:
         found = _with_zeros(problem, coordinates, found)
     return problem, coordinates, found
+
+
+def _refined(problem: Problem, coordinates: Coordinates, at: FloatArray) -> Problem:
+    """The same object, if its likelihood is accurate at that point."""
+    point = _point(problem, coordinates, at)
+    finer = problem.marginal.refined(point.c, point.spread)
+    return problem if finer is problem.marginal else replace(problem, marginal=finer)
+
+
+def _climb_while_refining(
+    problem: Problem, coordinates: Coordinates, peak: Peak
+) -> tuple[Problem, Peak]:
+    for _ in range(MOST_REFINEMENTS):
+        finer = _refined(problem, coordinates, peak.point)
+        if finer is problem:
+            break
+        problem = finer
+        peak = _climb(problem, coordinates, peak.point)
+    return problem, peak
+
+
+def _shift(problem: Problem, screen: Marginal, coordinates: Coordinates, peak: Peak) -> float:
+    """In standard errors, the Newton step that the difference of the two likelihoods calls for.
+
+    Its slope in an sd is taken over a whole standard error, since at an sd of 0 every slope is 0.
+    """
+    count = problem.coefficients.size
+    information = np.nan_to_num(peak.information)
+    widths = np.maximum(np.diagonal(information)[count:], 1) ** -0.5
+    steps = np.hstack([np.zeros((len(widths), count)), np.diag(widths)])
+    points = np.vstack([peak.point, peak.point + steps])
+    rough = problem.surface(coordinates)
+    finer = replace(problem, marginal=screen).surface(coordinates)
+    (rough_gradient,) = rough(points[:1], True)[1]
+    values, gradients = finer(points, True)
+    errors = values - rough(points, False)[0]
+    slopes = np.append(gradients[0] - rough_gradient, (errors[1:] - errors[0]) / widths)
+    curvatures, directions = np.linalg.eigh(information)
+    return float(norm(slopes @ directions / np.maximum(curvatures, peaks.LEAST_INFORMATION) ** 0.5))
 
 
 def _point(problem: Problem, coordinates: Coordinates, point: FloatArray) -> Point:
@@ -159,7 +203,7 @@ def _estimate(
         diagnostic=diagnostic,
         solution=solution[None],
         spaces=problem.spaces,
-        log_likelihood=problem.marginal(point.c, point.spread, False)[0],
+        log_likelihood=lambda: point.log_likelihood,
         steps=np.where(np.isnan(errors), np.nan, steps)[None],
         point=point,
     )
@@ -322,4 +366,6 @@ def _infinite_sds(problem: Problem, runs_away: BoolArray) -> MixedEstimate:
 def _undefined(value: FloatArray, flags: tuple[Flag, ...]) -> MixedEstimate:
     diagnostic = Diagnostic("none", "undefined")
     unknown = np.full(1, np.nan)
-    return MixedEstimate(value[None], flags=flags, diagnostic=diagnostic, log_likelihood=unknown)
+    return MixedEstimate(
+        value[None], flags=flags, diagnostic=diagnostic, log_likelihood=lambda: unknown
+    )

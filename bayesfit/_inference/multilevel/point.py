@@ -45,6 +45,11 @@ class Point:
         return self.problem.coefficients.c(self.gamma)
 
     @cached_property
+    def log_likelihood(self) -> FloatArray:
+        marginal = self.problem.marginal.refined(self.c, self.spread)
+        return marginal(self.c, self.spread, False)[0]
+
+    @cached_property
     def working_model(self) -> Elimination:
         return self.problem.marginal.linearised(self.c, self.spread)
 
