@@ -55,10 +55,30 @@ class Slopes:
         is_infinite = np.zeros(len(is_open), bool)
         sizes = abs(tilts).sum(1)
         for row in with_progress("rows", np.flatnonzero(is_open).tolist()):
-            if not is_infinite[row]:
-                direction, fall = self._steepest(tilts[[row]].toarray()[0])
+            tilt = tilts[[row]].toarray()[0]
+            if not is_infinite[row] and not self._is_held_by_own_level(tilt):
+                direction, fall = self._steepest(tilt)
                 is_infinite |= tilts @ direction > fall + TOLERANCE * sizes
         return is_infinite
+
+    @cached_property
+    def _by_column(self) -> Matrix:
+        return self.X.tocsc()
+
+    def _is_held_by_own_level(self, tilt: FloatArray) -> bool:
+        """Whether the rows that have its rarest column are enough. That search is far smaller."""
+        used = np.flatnonzero(tilt)
+        rarest = used[np.diff(self._by_column.indptr)[used].argmin()]
+        rows = self._by_column[:, [rarest]].indices
+        if not 0 < len(rows) < self.X.shape[0] / 2:
+            return False
+        X = self.X[rows]
+        kept = np.union1d(used, X.indices)
+        few = Slopes(
+            X[:, kept], self.frequency[rows], self.of_rows[:, rows], self.of_priors[:, kept]
+        )
+        direction, fall = few._steepest(tilt[kept])
+        return bool(tilt[kept] @ direction <= fall + TOLERANCE * abs(tilt).sum())
 
     def _least_pulls(
         self, tilts: Matrix, weights: FloatArray

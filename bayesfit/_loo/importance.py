@@ -56,10 +56,10 @@ class Reweighting:
         if np.isnan(self._draws).any():
             return Scores.exact(np.full(n_rows, np.nan))
         places = list(slices(n_rows, CELLS / len(self._draws)))
-        found = [
-            _reweighted(self._log_densities(some), self._log_corrections)
-            for some in with_progress("rows", places)
-        ]
+        found = []
+        for some in with_progress("rows", places):
+            log_densities = self._log_densities(some)
+            found.append(_reweighted(log_densities, self._log_corrections))
         return Scores.joined(found, places)
 
     def score_under(self, model: Model, row: int) -> Scores:
@@ -81,18 +81,24 @@ def _reweighted(log_densities: FloatArray, log_factors: FloatArray) -> Scores:
     """From each row's at all the draws, and the log of any further factor in each draw's weight."""
     log_weights = log_factors - log_densities
     greatest = log_weights.max(1)
-    raw = np.exp(log_weights - greatest[:, None])
-    weights, k = raw.copy(), np.zeros(len(raw))
     has_tail = (greatest - log_weights.min(1) > NEGLIGIBLE_LOG_RANGE) & np.isfinite(greatest)
-    if has_tail.any():
-        weights[has_tail], k[has_tail] = smoothed(raw[has_tail])
+    log_weights -= greatest[:, None]
+    weights = np.exp(log_weights, out=log_weights)  # a new array would cost as much as the exp
 
     # Before the smoothing, each weight times its density is its factor over e^greatest.
     shares = special.softmax(log_factors)
-    terms = shares * np.where(raw > 0, weights / raw, 1)
+    numerator, k = np.ones(len(weights)), np.zeros(len(weights))
+    if has_tail.any():
+        raw = weights[has_tail]
+        weights[has_tail], k[has_tail] = smoothed(raw)
+        numerator[has_tail] = np.where(raw > 0, weights[has_tail] / raw, 1) @ shares
+
     total = weights.sum(1)
-    values = special.logsumexp(log_factors) - greatest + np.log(terms.sum(1) / total)
-    error = np.linalg.norm(weights / total[:, None] - shares, axis=1)  # by the delta method
+    values = special.logsumexp(log_factors) - greatest + np.log(numerator / total)
+    # By the delta method, the variance is the sum of (weights / total - shares)^2.
+    squares = np.einsum("rs,rs->r", weights, weights) / total**2
+    variance = squares - 2 * (weights @ shares) / total + shares @ shares
+    error = np.sqrt(np.maximum(variance, 0))
     is_reliable = (k <= MOST_PARETO_K) & (error <= MOST_ERROR) & np.isfinite(values)
     error = np.where(is_reliable, np.where(error > REFIT_ERROR, error, 0), np.inf)
     return Scores(values, error, error.copy(), errors_are_random=True)

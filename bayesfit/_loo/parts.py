@@ -107,6 +107,9 @@ class Part:
         """The log weights that take draws from a normal approximation to the posterior itself."""
         if len(self.rows) > MOST_CORRECTED_ROWS or not self.posterior.is_gaussian:
             return np.zeros(len(draws))
+        regression = self.model.regression
+        if regression is not None and regression.outputs_shift_together:
+            return np.zeros(len(draws))  # a normal whose classes sum to zero has no density
         theta = draws[:, None]
         return (self.model.log_posterior(theta) - self.posterior.joint_logpdf(theta))[:, 0]
 

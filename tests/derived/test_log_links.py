@@ -178,3 +178,14 @@ def test_what_is_unknown_or_certain_is_not_infinite():
     assert_allclose(table[["mean", "sd"]], np.outer([np.inf, np.nan, 0], [1, 1]))
     same = bf.average_effect(fit, {"x": (1, 1)}, data=data)
     assert same[["mean", "sd"]].eq(0).all(axis=None)
+
+
+@pytest.mark.filterwarnings("ignore:For some rows the predictive")
+def test_a_groups_own_slope_is_held_by_its_own_rows_alone():
+    """Under the default prior of the sds, each group's line is as free as under a flat prior."""
+    fit = bf.fit(L.PoissonRegression(), P.Weak(), formula="count ~ x + (x | g)", data=DATA)
+    highest = DATA.groupby("g").x.max()
+    reach = (DATA["count"] * (DATA.g.map(highest) - DATA.x)).groupby(DATA.g).sum()
+    for share in (0.98, 1.02):
+        rows = {"x": (highest + share * reach).to_numpy(), "g": highest.index}
+        assert (np.isinf(fit.predict(data=rows, using="posterior")) == (share > 1)).all()

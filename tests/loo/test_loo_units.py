@@ -9,7 +9,7 @@ from scipy import special, stats
 import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
-from bayesfit._loo import parts
+from bayesfit._loo import parts, refits
 
 PROMISED = 0.1
 """Of a standard error."""
@@ -99,3 +99,11 @@ def test_many_rows_take_few_passes_over_the_data(monkeypatch):
     monkeypatch.setattr(parts.Part, "model_of_others", counted)
     bf.loo(bf.fit(L.LogisticRegression(), P.Weak(), formula="y ~ x", data=binary_rows(3000, 0)))
     assert 0 < len(calls) < 100
+
+
+def test_classes_that_sum_to_zero_need_no_refit_under_a_normal_approximation(monkeypatch):
+    rng = np.random.default_rng(0)
+    y, X = rng.integers(0, 3, 1500), rng.normal(size=1500)
+    fit = bf.fit(L.SoftmaxRegression(), P.Gaussian(sd=1), y, X=X)
+    monkeypatch.delattr(refits, "_of_posterior")
+    assert np.isfinite(bf.loo(fit)["elpd"]).all()

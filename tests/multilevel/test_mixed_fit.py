@@ -145,7 +145,9 @@ def test_a_key_of_another_type_is_not_taken_for_a_new_group():
 
 def test_counts_are_predicted_with_their_exposure_and_their_groups_uncertainty():
     data = simulate(1, groups=40, rows=400, family="poisson", sd=0.5)
-    found = fit("y ~ x + (1 | g)", data, "poisson")
+    # Under a heavier tail than this, a new group's count has no mean or no sd.
+    prior = P.ByName({"sd(intercept|g)": P.HalfNormal(sd=0.3)}, default=P.Weak())
+    found = bf.fit(L.PoissonRegression(), prior, formula="y ~ x + (1 | g)", data=data)
     new = {"x": [1.0, 1.0], "g": [3, 99]}
     predictive = found.predictive(data=new, exposure=10, new_groups=True)
     draws = predictive.sample(20_000, seed=0)
