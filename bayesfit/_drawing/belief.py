@@ -1,6 +1,6 @@
 """What a fit's prior, likelihood and posterior say of one parameter, ready to be drawn."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -8,8 +8,8 @@ import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._drawing.density import bulk, has_density
+from bayesfit._drawing.likelihood import Curve, LikelihoodCurve, likelihood_of
 from bayesfit._drawing.marginals import (
-    marginal_log_likelihood,
     marginal_posterior,
     prior_of,
 )
@@ -30,8 +30,6 @@ MAX_WIDENING_FOR_NARROW = 25
 MAX_WIDENING_FOR_WIDE = 6
 """The same for a wide curve, which would add little but a flat line."""
 
-Curve = Callable[[FloatArray], FloatArray]
-
 
 @dataclass(frozen=True, eq=False)
 class Belief:
@@ -46,8 +44,8 @@ class Belief:
     """The values that the parameter can take under any prior."""
     bounds: tuple[float, float]
     """Those that it can take under this one."""
-    log_likelihood: Curve | None
-    """Up to a constant. None if the data says nothing of the parameter by itself."""
+    likelihood: LikelihoodCurve | None
+    """None if the data says nothing of the parameter by itself."""
     improper_shape: Curve
     """An improper prior's density, over its value in the middle of the points."""
     why_map_differs: str | None
@@ -87,7 +85,7 @@ def belief_of(estimation: Estimation, parameter: Hashable | None, group: Hashabl
         map=map_estimate,
         support=(declared.support.lower, declared.support.upper),
         bounds=(lower, upper),
-        log_likelihood=partial(marginal_log_likelihood, alone, j) if has_likelihood else None,
+        likelihood=likelihood_of(alone, j) if has_likelihood else None,
         improper_shape=partial(_improper_shape, alone.model, j),
         why_map_differs=why_map_differs_in(estimation, j),
     )

@@ -20,7 +20,7 @@ LIKELIHOOD = "#009E73"
 POSTERIOR = "#0072B2"
 NEUTRAL = "#888888"
 DATA = "#555555"
-SERIES_COLOURS = (POSTERIOR, "#B2182B", "#56B4E9", "#332288", "#E8A0BF", "#AA4499", "#333333")
+SERIES_COLOURS = (POSTERIOR, "#B2182B", "#333333", "#56B4E9", "#AA4499", "#E8A0BF", "#332288")
 """For groups, coefficients and solvers. None is like the prior's orange or the MLE's green."""
 PRIOR_COLOURS = (PRIOR, "#D55E00", "#7F4F00", "#F2CE7E")
 """Shades of orange, for several priors in one picture."""

@@ -62,7 +62,7 @@ def draw_compare_priors(
     if not posteriors:
         raise ModelError("None of these priors gives a posterior that has a density to draw.")
     # Some priors leave out the likelihood of a noise that groups share.
-    shared = next((own for own in beliefs if own.log_likelihood is not None), beliefs[0])
+    shared = next((own for own in beliefs if own.likelihood is not None), beliefs[0])
 
     ends = np.array([bulk(posterior) for posterior in posteriors])
     proper = [belief.prior for belief in beliefs if belief.prior is not None]
@@ -77,8 +77,8 @@ def draw_compare_priors(
     top = float(np.clip(of_priors, top, MAX_PRIOR_HEIGHT * top))
 
     ax = axes_or_new(ax)
-    if shared.log_likelihood is not None:
-        draw_likelihood(ax, x, shared.log_likelihood(x), top, "likelihood (scaled)")
+    if shared.likelihood is not None:
+        draw_likelihood(ax, x, shared.likelihood.log(x), top, shared.likelihood.label)
     mark_estimate(ax, window, "MLE", shared.mle, colour=LIKELIHOOD, marker="v", y=0.07)
     entries = [legend_entry("each prior", color=NEUTRAL, **PRIOR_STYLE)]
     labels = shortened_apart((label for label, _ in estimations), MAX_LABEL_LENGTH)

@@ -83,7 +83,7 @@ def draw_curve(
     if given_x is None:
         scatter = kept_scatter(estimation, along, dense(curves.new.X))
     elif frame is not None:
-        scatter = given_scatter(estimation, frame, given_x)
+        scatter = given_scatter(estimation, frame, given_x) if _has_y(estimation, frame) else None
     else:
         scatter = None if y is None else _scatter_of_values(estimation, given_x, y)
 
@@ -169,6 +169,15 @@ def _held_columns(estimation: Estimation, frame: Frame, name: Hashable) -> dict[
         is_label = _holds_labels(estimation, other)
         held[other] = values.mode()[0] if is_label else values.astype(float).mean()
     return held
+
+
+def _has_y(estimation: Estimation, frame: Frame) -> bool:
+    """Rows without any column of the response only say where to draw."""
+    design = estimation.schema.design
+    if design is None:
+        return frame.headers.has(estimation.schema.response_name)
+    of_response = set(design.variables(with_response=True)) - set(_variables(estimation))
+    return any(map(frame.headers.has, of_response - set(design.keys)))
 
 
 def _scatter_of_values(estimation: Estimation, x: FloatArray, y: Any) -> Scatter:

@@ -29,8 +29,8 @@ FOLD_REACH = 0.01
 """A bound within this share of the window from its edge counts as being in the picture."""
 NEIGHBOURS = 0.02
 """The share of the draws whose span shows how crowded a draw is."""
-NEIGHBOUR_SPANS = 4
-"""In a bandwidth. At the middle of a normal distribution that is just over Scott's."""
+NEIGHBOUR_SPANS = 6
+"""In a bandwidth. At the middle of a normal distribution that is just over the widest one."""
 
 
 def quantiles(distribution: ArrayDistribution, *levels: float) -> FloatArray:
@@ -120,8 +120,9 @@ def _folded_density(draws: FloatArray, x: FloatArray, lower: float, upper: float
 def _kernel_density(draws: FloatArray, x: FloatArray) -> FloatArray:
     """A Gaussian kernel estimate from the draws within the range of x, scaled to their share.
 
-    The bandwidth is Scott's, sd n^(-1/5), which a few far outliers would inflate. It is narrowed
-    wherever the draws crowd together, so that a spike or a far mode keeps its own width.
+    The bandwidth is sd n^(-1/6), a little over Scott's n^(-1/5), at which chance often adds a false
+    peak. It is narrowed wherever the draws crowd together, so that a spike or a far mode keeps its
+    own width, and so that a few far outliers do not inflate it.
     """
     inside = np.sort(draws[(x[0] <= draws) & (draws <= x[-1])])
     if len(np.unique(inside)) < 2:
@@ -129,10 +130,10 @@ def _kernel_density(draws: FloatArray, x: FloatArray) -> FloatArray:
     count = max(1, int(NEIGHBOURS * len(inside)))
     padded = np.pad(inside, count, constant_values=(-np.inf, np.inf))
     crowding = np.minimum(inside - padded[: -2 * count], padded[2 * count :] - inside)
-    scott = inside.std() * len(inside) ** -0.2
+    widest = inside.std() * len(inside) ** (-1 / 6)
     # A kernel that is narrower than the steps in x could fall between them.
     least = np.interp(inside, x, np.gradient(x))
-    bandwidths = np.maximum(np.minimum(NEIGHBOUR_SPANS * crowding, scott), least)
+    bandwidths = np.maximum(np.minimum(NEIGHBOUR_SPANS * crowding, widest), least)
     kernels = np.exp(-(((x[:, None] - inside) / bandwidths) ** 2) / 2) / bandwidths
     return np.asarray(kernels.sum(axis=1) / (np.sqrt(2 * np.pi) * len(draws)))
 

@@ -94,7 +94,7 @@ def draw_learning_rates(
 def _three_rates(
     objective: Conditional, start: FloatArray, best: FloatArray
 ) -> list[tuple[str, float]]:
-    """A learning rate that is too low, a good one and one that is too high, with their labels.
+    """A good learning rate, one that is too high and one that is too low, with their labels.
 
     With L the Hessian's largest eigenvalue, the textbook rate is 1 / L, and above 2 / L the
     minimum repels. Where the cost is flatter at the minimum than at the start, the high rate is
@@ -104,9 +104,9 @@ def _three_rates(
     at_best = np.linalg.eigvalsh(objective.hessian(best))[-1]
     curvature = max(at_start, at_best)
     rates = {
-        "too low": LOW_RATE / curvature,
         "good": 1 / curvature,
         "too high": HIGH_RATE * curvature / at_best**2,
+        "too low": LOW_RATE / curvature,
     }
     return [(f"{verdict}: {rate:.2g}", rate) for verdict, rate in rates.items()]
 

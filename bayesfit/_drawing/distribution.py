@@ -267,5 +267,4 @@ def _draw_intervals(
         most_labelled=MAX_LABELLED,
         dot="median",
         colour=colour,
-        is_one_quantity=ylabel != "parameter",
     )

@@ -8,7 +8,7 @@ import pandas as pd
 
 from bayesfit._drawing.intervals import draw_ranked, hides_rows
 from bayesfit._drawing.labels import shortened
-from bayesfit._drawing.subject import estimates, position_of
+from bayesfit._drawing.subject import estimates, position_of, sds_of_unlike_columns
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.levels import mixed_function
 from bayesfit._multilevel.function import Mixed
@@ -44,7 +44,8 @@ def draw_forest(
         xlabel = shortened(names[j])
         ylabel = shortened(tuple(groups.names))
 
-    has_own_scales = groups is None and hides_rows(table)
+    has_unlike_units = len(table) > 1 and sds_of_unlike_columns(estimation) is not None
+    has_own_scales = groups is None and (has_unlike_units or hides_rows(table))
     kept = _clearest(table, top) if has_own_scales else ranked(table, top, best, groups is None)
     return draw_ranked(
         table.set_axis(labels),
@@ -54,7 +55,7 @@ def draw_forest(
         marks_zero=bool(estimation.data.features),
         level=level,
         ax=ax,
-        is_one_quantity=groups is not None,
+        has_own_scales=has_own_scales,
     )
 
 

@@ -31,6 +31,10 @@ def term_position(factor: Factor, term: Hashable | None) -> int:
     return factor.terms.index(term)
 
 
+def name_of_term(term: Hashable) -> str:
+    return "intercept" if term == INTERCEPT else f"slope of {shortened(term, 12)}"
+
+
 @quietly
 def draw_group_effects(
     estimation: Estimation,
@@ -55,7 +59,7 @@ def draw_group_effects(
     table = table[["mle", "map", "mean", "lower", "upper"]]
 
     kept = ranked(table, top, "high", by_size=True)
-    xlabel = f"effect of {shortened(factor.name, 22)} on {shortened(factor.terms[k], 22)}"
+    xlabel = f"{name_of_term(factor.terms[k])}, less the average"
     return draw_ranked(
         table,
         kept,

@@ -35,6 +35,7 @@ from bayesfit._drawing.density import (
     quantiles,
 )
 from bayesfit._drawing.labels import shortened
+from bayesfit._drawing.likelihood import LikelihoodCurve
 from bayesfit._drawing.marginals import marginal_prior, prior_in_own_units
 from bayesfit._drawing.peaks import misses_peak, why_map_differs
 from bayesfit._drawing.profile import relative_profile
@@ -49,6 +50,7 @@ from bayesfit.priors import ByName, Flat
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+PROFILE = "profile likelihood"
 TAIL = 0.005
 """The posterior's mass left out on the right. With few groups that tail is long."""
 LIKELIHOOD_REACH = 4
@@ -104,7 +106,7 @@ def draw_group_sd(
         y = density_within(prior, beyond, 0, np.inf, vanishes_at_zero=vanishes)[: len(x)]
         ax.plot(x, y, color=PRIOR, label="prior")
         top = max(top, min(height(prior, x), MAX_PRIOR_HEIGHT * top))
-    draw_likelihood(ax, x, _log_profile(inference, j, x), top, "profile likelihood")
+    draw_likelihood(ax, x, _log_profile(inference, j, x), top, PROFILE)
     remark: str | None = "There is no posterior: see the fit's notes."
     if posterior is not None:
         y = density_within(posterior, x, *belief.bounds, vanishes_at_zero=vanishes)
@@ -142,7 +144,7 @@ def belief_of_sd(
         map=inference.map.value[0, j],
         support=(0, np.inf),
         bounds=(lower, upper),
-        log_likelihood=partial(_log_profile, inference, j),
+        likelihood=LikelihoodCurve(partial(_log_profile, inference, j), PROFILE),
         improper_shape=np.ones_like,
         why_map_differs=why_map_differs(inference.model, j),
         vanishes_at_zero=is_zero_at_zero and lower == 0,

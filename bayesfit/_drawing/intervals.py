@@ -29,6 +29,8 @@ MLE_REACH = 2
 """How far an MLE may widen the window: this many times the intervals' range from their middle."""
 LEAST_REACH = 1 / 20
 """A row that stays within this share of the window from zero looks like a dot at zero."""
+SKEWED = 0.1
+"""If a mean is this share of its interval from the MAP, the means that rank the rows are drawn."""
 SHORT_LENGTH = 24
 """Letters of a row's label, where its figures stand on the other side."""
 DRAWN = ["map", "lower", "upper"]
@@ -58,18 +60,19 @@ def draw_ranked(
     most_labelled: int = MAX_LABELLED_ROWS,
     dot: str = "MAP",
     colour: str = POSTERIOR,
-    is_one_quantity: bool = True,
+    has_own_scales: bool = False,
 ) -> "Axes":
     """The `kept` rows of a table of `estimates`, from the top down, under its index's labels.
 
-    `dot` is the legend's name for what the column `map` holds. If one linear axis would hide some
-    rows, a positive quantity gets a log axis. Other rows each get a scale of their own.
+    `dot` is the legend's name for what the column `map` holds. Rows get scales of their own if
+    asked to. So they do if one linear axis would hide some, unless a log axis can show them.
     """
     rows = table.iloc[kept]
     is_labelled = len(rows) <= most_labelled
     is_hiding = hides_rows(rows)
-    is_log = is_hiding and is_one_quantity and not (rows[["lower", "upper"]] <= 0).any(axis=None)
-    has_own_scales = is_hiding and not is_log and (is_labelled or not is_one_quantity)
+    is_positive = not (rows[["lower", "upper"]] <= 0).any(axis=None)
+    is_log = is_hiding and is_positive and not has_own_scales
+    has_own_scales = has_own_scales or (is_hiding and not is_log and is_labelled)
 
     ax = axes_or_new(ax, rows=len(rows) if is_labelled else 0)
     drawn = _on_own_scales(rows) if has_own_scales else rows
@@ -130,7 +133,7 @@ def _draw_rows(
     colour: str,
 ) -> None:
     """Each row's interval, MAP and MLE. An estimate outside the window is drawn at its edge."""
-    mle, map_estimate, _, lower, upper = rows.to_numpy().T
+    mle, map_estimate, mean, lower, upper = rows.to_numpy().T
     y = np.arange(len(rows))
     if np.isfinite(lower).any():
         label = f"{percent(level)} interval"
@@ -142,6 +145,9 @@ def _draw_rows(
     size = 5 if is_labelled else float(np.clip(BAND_POINTS / len(rows), 1.5, 3))
     x = np.clip(finite_or_nan(map_estimate), *window)
     ax.plot(x, y, "o", color=colour, markersize=size, label=dot, clip_on=False, zorder=3)
+    if is_labelled and np.any(abs(mean - map_estimate) > SKEWED * (upper - lower)):
+        x = np.where(np.clip(mean, *window) == mean, mean, np.nan)
+        ax.plot(x, y, "|", color=colour, markersize=2 * size, label="mean")
 
     x = np.clip(mle, *window)
     for chosen, marker, label in (

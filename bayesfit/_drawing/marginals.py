@@ -1,26 +1,19 @@
-"""What the prior, the likelihood and the posterior each say of one parameter, at position j."""
-
-import math
+"""What the prior and the posterior each say of one parameter, at position j."""
 
 import numpy as np
-from scipy.special import xlog1py, xlogy
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Dirichlet
 from bayesfit._distributions.scipy_family import as_array_distribution
-from bayesfit._distributions.symmetric import Normal, StudentT
+from bayesfit._distributions.symmetric import StudentT
 from bayesfit._drawing.covariance_prior import as_reported
 from bayesfit._drawing.density import has_density
 from bayesfit._drawing.subject import declared_at
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.held_population import population_marginal
-from bayesfit._inference import profile
 from bayesfit._inference.inference import Inference
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray
-from bayesfit.conjugacy._table import solve
-from bayesfit.parameters import COVARIANCE, REAL, SIMPLEX, UNIT
-from bayesfit.priors import Flat
+from bayesfit.parameters import SIMPLEX, UNIT
 
 
 def marginal_posterior(estimation: Estimation, j: int, group: int = 0) -> ArrayDistribution | None:
@@ -79,47 +72,3 @@ def _reference_prior(model: Model, j: int) -> ArrayDistribution:
 
     lower = np.full((1, 1), support.lower)
     return as_array_distribution(stats.uniform(lower, support.upper - lower))
-
-
-def marginal_log_likelihood(estimation: Estimation, j: int, x: FloatArray) -> FloatArray:
-    """One group's log likelihood at the parameter's values x, up to a constant.
-
-    It peaks at the MLE, and is exact if there is no other parameter. A variance, a share and a
-    family's dispersion or shape have their profile likelihood. For a mean or a coefficient, the
-    others are integrated out under a flat prior if that has a closed form. Anything else has the
-    normal approximation, from the MLE and its standard error.
-    """
-    model = estimation.model
-    points = x[:, None, None]
-    if model.parameters.size == 1:
-        return np.ravel(model.function.log_likelihood(points))
-    mle = estimation.inference.mle
-    if profile.applies(model, j) and np.isfinite(estimation.inference.map.value).all():
-        return profile.log_likelihood(model, j, x, mle, near=estimation.inference.map.value[0])
-
-    best = mle.value[0, j]
-    support = declared_at(model, j)[0].support
-    is_built_in = estimation.data.rows is None or model.noise is not None
-    if support == SIMPLEX and is_built_in:
-        return estimation.n * (xlogy(best, x) + xlog1py(1 - best, -x))
-    if _is_gaussian_spread(model, j) and is_built_in:
-        ratio = (best / x) ** (2 if model.function.reports_sd else 1)  # of the variances
-        return estimation.n / 2 * (np.log(ratio) - ratio)
-
-    under_flat_prior = None
-    if np.isfinite(best) and support == REAL and not model.function.has_group_effects:
-        under_flat_prior = solve(Model.of(model.likelihood, Flat(), model.function.in_variance()))
-    if under_flat_prior is None:
-        normal = Normal(mle.value, np.broadcast_to(mle.se, mle.value.shape))
-        return np.ravel(normal.columns([j]).logpdf(points))
-    return np.ravel(under_flat_prior.posterior.distribution.columns([j]).logpdf(points))
-
-
-def _is_gaussian_spread(model: Model, j: int) -> bool:
-    """Whether it is the variance or sd of Gaussian noise, or a variance in a covariance matrix."""
-    parameter, place = declared_at(model, j)
-    if parameter.support == COVARIANCE:
-        n_variances = math.isqrt(2 * len(parameter.names))
-        return j - place.start < n_variances
-    is_last = j == model.parameters.size - 1
-    return is_last and model.noise is not None and not model.function.has_group_effects

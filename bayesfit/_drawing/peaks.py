@@ -12,12 +12,12 @@ VISIBLE_SHIFT = 0.01
 VISIBLE_DROP = 0.005
 """The share of the peak's height that a curve must have lost there. A flat top loses none."""
 
-JOINT = "The MAP is the joint peak of all the parameters, but a curve averages over the others."
+JOINT = "The MAP is the peak for all parameters at once. A curve shows one, and may peak elsewhere."
 POOLED = "The MAP holds the population at its own MAP, but a curve averages over the population."
 FLAT_IN_LOG = "The prior is flat in the log. That moves the curve's peak, but not the MAP."
 JOINT_AND_FLAT_IN_LOG = (
-    "The MAP is the joint peak of all the parameters. The curve averages over the others, and is "
-    "tilted by a prior that is flat in the log."
+    "The MAP is the peak for all parameters at once. The curve shows one, and is tilted by a prior "
+    "that is flat in the log."
 )
 
 

@@ -40,7 +40,10 @@ def draw_predictive(
     """Bars for the observed share of the rows in each bin, and a line or dots for the predicted."""
     batch = read_observed(estimation, data, y=y, **inputs)
     if np.any(batch.get("censored", 0)):
-        raise ModelError("A censored time is no outcome, so a histogram of them would mislead.")
+        raise ModelError(
+            "A censored time is no outcome, so a histogram of them would mislead. plots.curve "
+            "marks such rows, and fit.predictive(...).sf(times) gives a survival curve."
+        )
     given = {role: inputs.get(role) for role in ("X", "trials", "exposure", "se", "by")}
     rows = read_new(estimation, given, data, with_noise=True)
     index = rows.position

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from bayesfit._data.formula.grouping import INTERCEPT
+from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._drawing.canvas import (
     LIKELIHOOD,
     LOG_AXIS_RATIO,
@@ -18,7 +18,8 @@ from bayesfit._drawing.canvas import (
     name_x_ticks,
     padded,
 )
-from bayesfit._drawing.group_effects import term_position
+from bayesfit._drawing.density import has_density
+from bayesfit._drawing.group_effects import name_of_term, term_position
 from bayesfit._drawing.labels import shortened, shortened_apart
 from bayesfit._drawing.marginals import marginal_prior
 from bayesfit._drawing.subject import position_of
@@ -26,7 +27,7 @@ from bayesfit._drawing.unpooled import unpooled_effects
 from bayesfit._errors import ModelError, show
 from bayesfit._estimation import levels
 from bayesfit._estimation.estimation import Estimation
-from bayesfit._estimation.held_population import population_values
+from bayesfit._estimation.held_population import population_marginal, population_values
 from bayesfit._functions.base import LikelihoodFunction
 from bayesfit._inference.multilevel.point import point_of
 from bayesfit._model.model import Model
@@ -44,6 +45,8 @@ USUAL = (0.1, 0.9)
 """The quantiles of the unpooled estimates between which they are usual."""
 WILD = 6
 """An estimate this many usual ranges from the median, 15 sds of a normal, would squash the rest."""
+SKEWED = 0.05
+"""A prior's mode is drawn if it lies this share of the picture's height from its mean."""
 MAX_NAMED_GROUPS = 30
 """The names of so many groups fit along the x axis, if they stand upright."""
 NAME_LENGTH = 20
@@ -63,6 +66,8 @@ class _Estimates(NamedTuple):
     """The means that they are pulled towards: one for each population, or NaN."""
     labels: tuple[str, str, str]
     """Of the last three, in the legend."""
+    peak: float = np.nan
+    """The mode of the one prior, if there is one. It is that to which a MAP is pulled."""
 
 
 @quietly
@@ -109,9 +114,13 @@ def draw_shrinkage(
             ax.plot(x[rows], shown[rows], marker, color=LIKELIHOOD, label=label, **style)
     for number, target in enumerate(targets):
         ax.axhline(target, color=PRIOR, label=of_targets if number == 0 else None)
-    n_unknown = np.isnan(unpooled).sum()
-    remark = f"The {of_unpooled} is not identified in {n_unknown:,} of the groups."
-    return finish(ax, xlabel, found.name, remark=remark if n_unknown else None)
+    remarks = []
+    if len(targets) == 1 and abs(found.peak - targets[0]) > SKEWED * np.ptp(ax.get_ylim()):
+        ax.axhline(found.peak, color=PRIOR, linestyle=":", label="its peak")
+        remarks.append("The prior is skewed. It pulls a MAP towards its peak, and not its mean.")
+    if n_unknown := np.isnan(unpooled).sum():
+        remarks.append(f"The {of_unpooled} is not identified in {n_unknown:,} of the groups.")
+    return finish(ax, xlabel, found.name, remark=" ".join(remarks) or None)
 
 
 def _window(unpooled: FloatArray, essential: FloatArray) -> FloatArray:
@@ -130,15 +139,17 @@ def _of_groups(estimation: Estimation, parameter: Hashable | None) -> _Estimates
     name = function.names[j]
     if estimation.prior.is_hierarchical:
         targets = population_values(estimation, "mean")[:, j].tolist()
+        prior = population_marginal(estimation, j, 0)
         labels = "MLE", "MAP", "population mean"
     else:
-        targets = [_shared_prior_mean(estimation.model, j)]
+        prior = _shared_prior(estimation.model, j)
+        targets = [np.nan if prior is None else prior.mean().item()]
         labels = "MLE", "MAP", "prior mean"
     sizes, unit = _sizes_and_unit(function)
     mle, map_estimate = estimation.mle.value[:, j], estimation.map.value[:, j]
-    return _Estimates(
-        name, estimation.data.groups, sizes, unit, mle, map_estimate, np.array(targets), labels
-    )
+    peak = prior.mode().item() if prior is not None and has_density(prior) else np.nan
+    groups = estimation.data.groups
+    return _Estimates(name, groups, sizes, unit, mle, map_estimate, np.array(targets), labels, peak)
 
 
 def _of_levels(estimation: Estimation, name: Hashable | None, term: Hashable | None) -> _Estimates:
@@ -161,7 +172,7 @@ def _of_levels(estimation: Estimation, name: Hashable | None, term: Hashable | N
         )
     effects = point.values(Combinations.of_effects(function, position)).reshape(factor.shape)
     return _Estimates(
-        f"{_name_of_term(term)}, by {shortened(factor.name, 14)}",
+        f"{name_of_term(term)}, by {shortened(factor.name, 14)}",
         factor.levels,
         factor.sizes,
         "trials" if "trials" in estimation.schema.roles else "observations",
@@ -188,13 +199,8 @@ def _place_by_rank(ax: "Axes", groups: pd.Index, mle: FloatArray) -> FloatArray:
     return ranks
 
 
-def _shared_prior_mean(model: Model, j: int) -> float:
-    """The mean of the prior that all the groups share, or NaN if there is no such mean."""
+def _shared_prior(model: Model, j: int) -> ArrayDistribution | None:
+    """The proper prior that all the groups share, if there is one."""
     has_groups = len(model.function.n) > 0
     is_shared = all(distribution.shape[0] == 1 for distribution in model.joint.distributions)
-    prior = marginal_prior(model, j) if has_groups and is_shared else None
-    return np.nan if prior is None else prior.mean().item()
-
-
-def _name_of_term(term: Hashable) -> str:
-    return "intercept" if term == INTERCEPT else f"slope of {shortened(term, 12)}"
+    return marginal_prior(model, j) if has_groups and is_shared else None

@@ -2,13 +2,18 @@
 
 from collections.abc import Hashable
 
+import numpy as np
 import pandas as pd
 
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._model.model import Model
+from bayesfit._numeric import FloatArray
 from bayesfit.parameters import SIMPLEX, Parameter
 from bayesfit.priors import Flat
+
+UNLIKE_SDS = 10
+"""If the columns' sds differ by this factor, a wide column's raw slope would look like zero."""
 
 
 def group_number(estimation: Estimation, group: Hashable | None) -> int:
@@ -57,8 +62,8 @@ def position_of(estimation: Estimation, parameter: Hashable | None) -> int:
     """The position of the named parameter, or else of the first that is not an intercept."""
     names = estimation.model.function.names
     if parameter is None:
-        has_slope_after_intercept = names[0] == "intercept" and bool(estimation.data.features)
-        return 1 if has_slope_after_intercept else 0
+        starts_with_intercept = estimation.model.parameters.is_intercept[0]
+        return 1 if starts_with_intercept and estimation.data.features else 0
     if parameter not in names:
         raise ModelError(f"There is no parameter {show(parameter)}. There are: {listing(names)}.")
     return names.index(parameter)
@@ -78,6 +83,17 @@ def is_of_shares(estimation: Estimation) -> bool:
 def has_several_outputs(estimation: Estimation) -> bool:
     """Whether a row's prediction has several parts, such as a probability for each class."""
     return estimation.likelihood.output_names(estimation.data, estimation.prior) is not None
+
+
+def sds_of_unlike_columns(estimation: Estimation) -> FloatArray | None:
+    """The sd of each parameter's column, if the slopes are in units that do not compare."""
+    try:
+        columns = estimation.units.of_columns(estimation.prior)
+    except ModelError:  # it is no regression, or not linear in its columns
+        return None
+    if not len(columns.sds) or columns.sds.max() < UNLIKE_SDS * columns.sds.min():
+        return None
+    return columns.sds_at(np.arange(estimation.model.parameters.size))
 
 
 def estimates(estimation: Estimation, level: float) -> pd.DataFrame:

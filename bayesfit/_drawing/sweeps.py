@@ -14,13 +14,15 @@ from bayesfit._drawing.canvas import (
     axes_or_new,
     finish,
     finite_or_nan,
+    padded,
     series_style,
 )
 from bayesfit._drawing.labels import shortened
 from bayesfit._drawing.legend import legend_entries
+from bayesfit._drawing.subject import sds_of_unlike_columns
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._estimation.estimation import Estimation
-from bayesfit._numeric import FloatArray, quietly
+from bayesfit._numeric import quietly
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -30,8 +32,8 @@ MAX_NAMED_LINES = 12
 """More lines than this cannot be told apart by their colours and dashes, so they get no name."""
 MAX_LINES = 500
 """The most paths that are drawn. Those left out move least, and would only slow the drawing."""
-UNLIKE_SDS = 10
-"""If the columns' sds differ by this factor, a wide column's raw slope would look like zero."""
+MAX_REACH = 5
+"""How far the y axis may reach beyond the fit's own interval, in widths of that."""
 MAX_EVIDENCE_DROP = 30
 """Log evidence further than this below the best is left out, since it would flatten the peak."""
 
@@ -45,7 +47,7 @@ RELATIVE_STRENGTH = "strength of the prior (1 is the fit's own)"
 @quietly
 def draw_path(table: pd.DataFrame, estimation: Estimation | None, *, ax: "Axes | None") -> "Axes":
     """A line for each slope in a table with a row for each strength, of the fit if that's known."""
-    sds = None if estimation is None else _sds_of_unlike_columns(estimation)
+    sds = None if estimation is None else sds_of_unlike_columns(estimation)
     if sds is not None:
         table = table * np.resize(sds, table.shape[1])  # for each group in turn
     names = table.columns.get_level_values(-1).astype(str)
@@ -69,17 +71,6 @@ def draw_path(table: pd.DataFrame, estimation: Estimation | None, *, ax: "Axes |
     _set_strength_axis(ax, table.index)
     ylabel = "MAP" if sds is None else "MAP, for one sd of the column"
     return finish(ax, RELATIVE_STRENGTH, ylabel, entries)
-
-
-def _sds_of_unlike_columns(estimation: Estimation) -> FloatArray | None:
-    """The sd of each parameter's column, if the slopes are in units that do not compare."""
-    try:
-        columns = estimation.units.of_columns(estimation.prior)
-    except ModelError:  # it is no regression, or not linear in its columns
-        return None
-    if not len(columns.sds) or columns.sds.max() < UNLIKE_SDS * columns.sds.min():
-        return None
-    return columns.sds_at(np.arange(estimation.model.parameters.size))
 
 
 @quietly
@@ -109,7 +100,16 @@ def draw_sensitivity(
     if rows["mle"].notna().any():
         ax.plot(strengths, rows["mle"], "--", color=LIKELIHOOD, label="MLE")
     _set_strength_axis(ax, strengths)
+    if "mean" in rows and 1 in strengths and rows["mle"].isna().all():
+        _keep_in_sight(ax, *rows[["lower", "upper"]].to_numpy()[strengths.get_loc(1)])
     return finish(ax, RELATIVE_STRENGTH, shortened(cells[position], max_length=40))
+
+
+def _keep_in_sight(ax: "Axes", lower: float, upper: float) -> None:
+    """Without a finite MLE, the estimates under ever weaker priors would squash the fit's own."""
+    reach = MAX_REACH * (upper - lower)
+    if reach > 0:
+        ax.set_ylim(*padded(np.clip(ax.dataLim.intervaly, lower - reach, upper + reach)))
 
 
 def _find_cell(
@@ -143,7 +143,7 @@ def draw_tuning(scores: pd.DataFrame, method: str, *, ax: "Axes | None") -> "Axe
     ax.set_xscale("log")
     if method == "cv":
         _draw_held_out_scores(ax, scores)
-        return finish(ax, STRENGTH, "held-out score")
+        return finish(ax, STRENGTH, "held-out error (lower is better)")
 
     entries = []
     if scores.index.nlevels == 1:

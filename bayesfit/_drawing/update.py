@@ -67,8 +67,8 @@ def draw_update(
     else:
         ax.plot(x, density(prior, x), color=PRIOR, label=prior_label(estimation))
         top = max(top, min(height(prior, x), MAX_PRIOR_HEIGHT * top))
-    if belief.log_likelihood is not None:
-        draw_likelihood(ax, x, belief.log_likelihood(x), top, "likelihood (scaled)")
+    if belief.likelihood is not None:
+        draw_likelihood(ax, x, belief.likelihood.log(x), top, belief.likelihood.label)
     remark = None
     if posterior is not None:
         y = density_within(posterior, x, *belief.bounds)

@@ -1,6 +1,7 @@
 """The tables of a multilevel fit's other level: its group effects, or its population."""
 
 from collections.abc import Hashable
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -10,6 +11,7 @@ from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.labels import Labels
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._errors import ModelError, listing, show
+from bayesfit._estimation.derived import delta
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.table import side_by_side
 from bayesfit._inference.multilevel.latent import latent_of
@@ -17,7 +19,7 @@ from bayesfit._inference.multilevel.point import point_of
 from bayesfit._inference.multilevel.strata import Stratum, hierarchical_prior, split_into_strata
 from bayesfit._multilevel.combinations import Combinations
 from bayesfit._multilevel.function import Mixed
-from bayesfit._numeric import quietly
+from bayesfit._numeric import FloatArray, norm, quietly
 
 SPREAD_OF_KNOWN = ("mle_se", "sd")
 """The columns that are 0 for a mean or a spread that the prior gives as a number."""
@@ -48,14 +50,22 @@ def position_of_factor(function: Mixed, name: Hashable | None) -> int:
     alike = [j for j, own in enumerate(names) if keys(own) == keys(name)]
     if name is None or len(alike) != 1:
         given = "Name one" if name is None else f"There is no factor {show(name)}. Name one"
-        raise ModelError(f"{given} of the model's factors: {listing(names)}.")
+        is_term = any(name in factor.terms for factor in function.factors)
+        hint = f" {show(name)} is a term, which a picture takes as term=." if is_term else ""
+        raise ModelError(f"{given} of the model's factors: {listing(names)}.{hint}")
     return alike[0]
 
 
 @quietly
 def group_effects(
-    estimation: Estimation, name: Hashable | None, level: float, interval: str, posterior: bool
+    estimation: Estimation,
+    name: Hashable | None,
+    level: float,
+    interval: str,
+    posterior: bool,
+    total: bool = False,
 ) -> pd.DataFrame:
+    """For the `total`, each effect has its term's coefficient added, if there is one."""
     function = mixed_function(estimation)
     position = position_of_factor(function, name)
     factor = function.factors[position]
@@ -69,6 +79,16 @@ def group_effects(
         points["mle_se"] = at_mle.conditional_sds(wanted).reshape(factor.shape)
     if at_map is not None:
         points["map"] = at_map.values(wanted).reshape(factor.shape)
+    if total:
+        names = function.names[: function.n_coefficients]
+        is_own = np.array([[name == term for name in names] for term in factor.terms], bool)
+        wanted = replace(wanted, X=np.tile(1.0 * is_own, (len(factor.levels), 1)))
+        for column, estimate in ("mle", estimation.mle), ("map", estimation.map):
+            coefficients = estimate.value[0, : len(names)]
+            points[column] = points[column] + np.where(is_own, coefficients, 0).sum(axis=1)
+        of_parameters = _errors_of_parameters(estimation, wanted).reshape(factor.shape)
+        errors = np.hypot(points["mle_se"], of_parameters)
+        points["mle_se"] = np.where(np.isfinite(points["mle"]), errors, np.nan)
     distribution: ArrayDistribution | None = None
     if posterior:
         latent = latent_of(estimation.posterior)
@@ -82,6 +102,19 @@ def group_effects(
     if posterior:
         table["n"] = np.repeat(factor.sizes.round().astype(np.int64), len(factor.terms))
     return table
+
+
+def _errors_of_parameters(estimation: Estimation, wanted: Combinations) -> FloatArray:
+    """What not knowing the parameters adds to each quantity's error, by the delta method."""
+    mle = estimation.mle
+    point = point_of(mle)
+    if point is None:
+        return np.full(len(wanted), np.nan)
+    moves = delta.small_moves(delta.steps_of(mixed_function(estimation), mle)[:, 0])
+    nearby = mle.best + np.vstack([moves, -moves])
+    values = [point.moved_to(theta).values(wanted) for theta in nearby]
+    ahead, behind = np.split(np.array(values), 2)
+    return norm((ahead - behind) / (2 * delta.SHARE_OF_STEP), axis=0)
 
 
 def strata(estimation: Estimation) -> list[Stratum]:

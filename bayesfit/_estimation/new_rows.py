@@ -65,6 +65,8 @@ def read_new(
     if (estimation.data.features or schema.has_group_terms) and not has_rows:
         raise ModelError("Say what to predict for, with X= or data=.")
     if has_rows or "by" in inputs:
+        if new_groups and frame is not None:
+            _require_keys(estimation, frame)
         batch, index = _given_rows(estimation, inputs, frame)
         if new_groups:
             estimation = _with_groups_of(batch, estimation)
@@ -72,6 +74,16 @@ def read_new(
     else:
         batch, codes, index = _one_for_each_group(estimation, inputs)
     return NewRows(estimation, batch, as_new_data(batch, codes), index, new_groups)
+
+
+def _require_keys(estimation: Estimation, frame: Frame) -> None:
+    design = estimation.schema.design
+    absent = [] if design is None else [key for key in design.keys if not frame.headers.has(key)]
+    if absent:
+        raise DataError(
+            f"There is no column {listing(absent)}. For a new group, fill it with any label that "
+            "the fit has not seen. Rows with the same label are in the same group."
+        )
 
 
 def _with_groups_of(batch: Batch, estimation: Estimation) -> Estimation:

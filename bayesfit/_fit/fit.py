@@ -197,6 +197,7 @@ class Fit:
         *,
         interval: str = "equal-tailed",
         posterior: bool = True,
+        total: bool = False,
     ) -> pd.DataFrame:
         """How far each group is from the coefficients, for a formula with group terms.
 
@@ -207,6 +208,10 @@ class Fit:
             out if there is only one.
         level, interval, posterior
             As for `summary`.
+        total
+            Whether to add each term's coefficient, which gives each group's own intercept and
+            slopes, as lme4's `coef` does. Other factors' effects are not added. `mle_se` then
+            allows for not knowing the parameters too.
 
         Returns
         -------
@@ -222,10 +227,12 @@ class Fit:
         ...              formula="y ~ 1 + (1 | field)", data=plots)
         >>> fit.group_effects("field", posterior=False)["mle"].round(2).tolist()
         [-3.32, -0.47, 3.79]
+        >>> fit.group_effects("field", posterior=False, total=True)["mle"].round(2).tolist()
+        [1.68, 4.53, 8.79]
         """
         from bayesfit._estimation import levels
 
-        return levels.group_effects(self._estimation, factor, level, interval, posterior)
+        return levels.group_effects(self._estimation, factor, level, interval, posterior, total)
 
     def log_likelihood(self, at: str | Mapping[Any, float] | pd.Series = "mle") -> float:
         """log P(data | parameters) with all constants, summed over the groups.

@@ -10,6 +10,9 @@ import pandas as pd
 from bayesfit._errors import Note, listing
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._model.model import Model
+from bayesfit._statistics.counts import Counts
+from bayesfit._statistics.reduced import Reduced
+from bayesfit._statistics.rows import Block
 
 LEVEL = 0.95
 MOST_ROWS, ROWS_IF_CUT = 40, 10
@@ -58,11 +61,25 @@ def _parts(estimation: Estimation) -> _Parts:
 def _heading(estimation: Estimation) -> str:
     schema = estimation.schema
     heading = f"{estimation.likelihood!r} with prior {estimation.prior!r}, n = {estimation.n:,}"
+    if "censored" in schema.roles:
+        heading += f" ({_n_censored(estimation.data):,.0f} censored)"
     if schema.design:
         heading += f", {schema.design.text}"
     if schema.counted is not None:
         heading += f", success = {schema.counted!r}"
     return heading
+
+
+def _n_censored(data: Reduced) -> float:
+    """It shows at once if a column of failures was taken for one of censored rows."""
+    if data.rows is not None:
+        return float(data.rows.total(_censored_in))
+    assert isinstance(data.statistics, Counts)
+    return float(data.n.sum() - data.statistics.counts[:, 0].sum())
+
+
+def _censored_in(block: Block) -> float:
+    return float(np.sum(block.weight * block.inputs.get("censored", 0)))
 
 
 def _explained(model: Model) -> list[str]:

@@ -25,8 +25,10 @@ def update(
 ) -> "Axes":
     """The prior, scaled likelihood and posterior of one parameter, zoomed to where the mass is.
 
-    The likelihood peaks at the MLE. With other parameters, the MAP is the peak of the joint
-    posterior, and a remark says so if that is visibly not the peak of the curve.
+    The likelihood peaks at the MLE. With other parameters it is a profile, for which those are at
+    their best. A large or a multilevel model has a normal curve instead, labelled as approximate.
+    The MAP is the peak of the joint posterior, and a remark says so if that is visibly not the peak
+    of the curve.
 
     Under `priors.Hierarchical` the prior that is drawn is the population at its MAP, and the
     likelihood is the group's own. A group sd is drawn as by `group_sd`.

@@ -29,7 +29,7 @@ def forest(
 
     Where one axis would hide the small rows, groups of a positive quantity get a log axis. Other
     rows then each get a scale of their own, with their MAP and interval written beside them, and
-    parameters keep the model's order.
+    parameters keep the model's order. So it is for slopes whose columns' sds differ tenfold.
 
     Parameters
     ----------
@@ -76,7 +76,8 @@ def shrinkage(
 
     The MLE is the group's own, unpooled. An infinite or wild one is an arrow at the edge, and a
     remark counts those that are not identified. A line marks the mean of the prior, or the MAP of
-    the population's mean. Groups that all have one size are ranked instead, and named.
+    the population's mean. A skewed prior's peak, to which it pulls the MAP, is marked too. Groups
+    that all have one size are ranked instead, and named.
 
     With group terms, a level's estimate is the coefficient plus its effect. The unpooled one fits
     all the level's effects to its own rows, with the other coefficients and the effects of crossed

@@ -43,6 +43,7 @@ def curve(
         The responses to draw at the values `x`.
     data
         The rows to draw. Its other columns are held at their mean, or their commonest label.
+        Without a response, it only says where to draw.
     level
         The mass of both bands.
     ax

@@ -110,3 +110,8 @@ def test_two_columns_or_several_groups_get_a_forest():
     model = L.LinearRegression(), P.Weak()
     assert bf.fit(*model, formula="y ~ x + won", data=ROWS).plot().get_ylabel() == "parameter"
     assert bf.fit(*model, formula="y ~ x", by="g", data=ROWS).plot().get_ylabel() == "g"
+
+
+def test_rows_without_a_response_say_where_to_draw():
+    drawn = lines(plots.curve(cubic(), data={"x": [0, 12]}))
+    assert drawn["MAP"].get_xdata()[[0, -1]].tolist() == [0, 12] and "data" not in drawn

@@ -481,7 +481,7 @@ def test_a_picture_is_drawn_or_refused_with_what_to_use(fits, name, kind):
 @pytest.mark.parametrize(
     "formula, xlabel",
     [
-        ("y ~ 1 + (1 | g)", "effect of g on intercept"),
+        ("y ~ 1 + (1 | g)", "intercept, less the average"),
         ("y ~ x + (1 | g)", "x"),
         ("y ~ x + z + (1 | g)", "estimate"),
         ("y ~ 1 + (1 | g) + (1 | k)", "estimate"),

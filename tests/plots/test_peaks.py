@@ -49,7 +49,7 @@ def test_a_variance_has_its_profile_likelihood():
 
 
 def test_a_map_away_from_the_peak_is_explained():
-    assert "joint peak" in remark(plots.update(SPREADS["noise_sd"](), "noise_sd"))
+    assert "all parameters at once" in remark(plots.update(SPREADS["noise_sd"](), "noise_sd"))
     assert "flat in the log" in remark(bf.fit(L.Gaussian(mean=0), P.Flat(), FEW).plot())
 
 
@@ -96,3 +96,29 @@ def test_contours_are_whole_circles_and_diamonds(prior, columns, norm):
     centre = (of_prior.min(axis=0) + of_prior.max(axis=0)) / 2
     radii = np.linalg.norm(of_prior - centre, norm, axis=1)
     assert np.ptp(radii) < 0.03 * radii.mean()
+
+
+def skewed_rates():
+    return bf.fit(L.Poisson(), P.Gamma(1.5, rate=1), [0, 1, 5], exposure=[1, 2, 3], by=list("abc"))
+
+
+def test_a_skewed_priors_peak_is_drawn_as_what_the_maps_are_pulled_to():
+    drawn = lines(plots.shrinkage(skewed_rates()))
+    assert drawn["prior mean"].get_ydata()[0] == 1.5 and drawn["its peak"].get_ydata()[0] == 0.5
+    symmetric = bf.fit(L.Binomial(), P.Beta(5, 5), [1, 7], trials=[5, 9], by=list("ab"))
+    assert "its peak" not in lines(plots.shrinkage(symmetric))
+
+
+def test_a_forest_shows_the_means_that_rank_it_where_they_are_not_the_maps():
+    assert_allclose(
+        lines(plots.forest(skewed_rates()))["mean"].get_xdata(), [6.5 / 4, 2.5 / 3, 0.75]
+    )
+
+
+def test_an_infinite_mle_does_not_squash_the_sensitivity_of_the_fits_own_prior():
+    fit = bf.fit(L.LogisticRegression(), P.Gaussian(sd=2), [0, 0, 0, 1, 1, 1], X=range(6))
+    table = bf.sensitivity(fit, [1e-4, 1, 10])
+    own = fit.summary().loc["x0"]
+    assert (
+        table["upper"].max() > 30 * own["upper"] > 3 * np.ptp(plots.sensitivity(table).get_ylim())
+    )
