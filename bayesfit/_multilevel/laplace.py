@@ -17,7 +17,7 @@ import numpy as np
 from bayesfit._multilevel.elimination import Elimination, Factorisation
 from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.given import residual_vectors
-from bayesfit._multilevel.propagation import Propagation, order_for
+from bayesfit._multilevel.propagation import Propagation
 from bayesfit._numeric import FloatArray
 
 if TYPE_CHECKING:
@@ -31,10 +31,8 @@ ROUND_OFF = 1e-11
 """A relative fall in the integrand that is this small is no fall."""
 DIFFERENCE = 1e-4
 """In eta, for the derivative of a row's weight."""
-SCREEN_ORDER = 7
-"""The points of a rough propagation. They serve any predictor that is not too vague for Laplace."""
 SCREEN_ERROR = 0.2
-"""In standard errors, what its rows' last changes could add up to. A few in a hundred are left."""
+"""In standard errors, what a rough propagation's last changes may add up to. Far less is left."""
 
 
 class Mode(NamedTuple):
@@ -117,20 +115,16 @@ class Laplace:
                 gradients[k] = self._gradient(mode, own.auxiliary)
         return values + self.function.log_constant, gradients
 
-    def variances(self, c: FloatArray, spread: Spread) -> FloatArray:
-        """Of the rows' predictors, given the parameters."""
-        return np.ravel(self.mode(c, spread).factorisation.variances(self.function.factors.Z))
-
     def screen(self) -> Propagation | None:
         if not self.function.family.log_concave:
             return None
         last_change = SCREEN_ERROR / np.sqrt(len(self.function.rows))
-        return Propagation(self, SCREEN_ORDER, last_change=last_change)
+        return Propagation(self, last_change=last_change)
 
     def refined(self, c: FloatArray, spread: Spread) -> "Laplace | Propagation":
         if not self.function.family.log_concave:
             return self
-        finer = Propagation(self, order_for(self.variances(c, spread)), (c, spread))
+        finer = Propagation(self, anchor=(c, spread))
         has_settled = np.isfinite(finer(c, spread, False)[0]).all()
         return finer if has_settled else self
 

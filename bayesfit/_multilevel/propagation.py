@@ -21,7 +21,7 @@ correlation rho add the sum over k >= 3 of h_k h_k' rho^k (Opper, Paquet and Win
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 import numpy as np
@@ -37,8 +37,12 @@ if TYPE_CHECKING:
     from bayesfit._multilevel.generalised import GeneralisedMixed
     from bayesfit._multilevel.laplace import Laplace
 
-ORDERS = ((0.25, 5), (0.5, 7), (1.0, 13), (2.0, 25), (np.inf, 41))
+ORDERS = ((0.25, 5), (0.5, 7), (1.0, 13), (2.0, 25))
 """Up to each sd of a predictor, the Gauss-Hermite points that get a logistic row to about 1e-5."""
+VAGUE_SDS = (4, 8, 16, 32)
+"""Up to each of these the points are 1 apart in eta instead, so that none misses the row's bend."""
+REACH = 6.5
+"""Of those points, in sds."""
 LEAST_SD = 1e-4
 """Of a predictor, in the sd that its own row would leave it. A line needs distinct points."""
 LAST_CHANGE = 1e-8
@@ -82,13 +86,27 @@ class Round(NamedTuple):
     """The most that a slope has changed, within one sd of its predictor's mean."""
     sd: FloatArray
     """Of each predictor."""
+    level: int
+    """Of the rule."""
     shares: FloatArray
-    """Of each row's tilted distribution, at the points of the rule."""
+    """Of each row's tilted distribution, at that rule's points."""
 
 
-def order_for(variances: FloatArray) -> int:
-    """The points that serve the vaguest of these predictors."""
-    return next(order for sd, order in ORDERS if not variances.max() > sd**2)
+@cache
+def _rule(level: int) -> tuple[FloatArray, FloatArray]:
+    """Points and log weights for a standard normal, as columns: the rules above, in turn."""
+    if level < len(ORDERS):
+        points, weights = special.roots_hermitenorm(ORDERS[level][1])
+        return points[:, None], np.log(weights / weights.sum())[:, None]
+    sd = VAGUE_SDS[level - len(ORDERS)]
+    points = np.arange(-REACH * sd, REACH * sd + 1)[:, None] / sd
+    return points, special.log_softmax(-(points**2) / 2)
+
+
+def _level_for(sd: FloatArray) -> int:
+    """That of the rule which serves the vaguest of these predictors, or else of the finest."""
+    limits = [limit for limit, _ in ORDERS] + list(VAGUE_SDS[:-1])
+    return int(np.searchsorted(limits, sd.max()))
 
 
 def _loadings(factor: Factor, lambda_: FloatArray, weight: FloatArray) -> FloatArray:
@@ -110,12 +128,11 @@ class Propagation:
 
     laplace: "Laplace"
     """It gives the first parabolas, and the effects' modes."""
-    order: int
     anchor: tuple[FloatArray, Spread] | None = None
     """The node whose gradient of the pairs' term serves for all. Without one it is left out."""
     last_change: float = LAST_CHANGE
-    last: dict[str, Parabolas] = field(default_factory=dict)
-    """Those that were found last. The next search, which is close by, starts there."""
+    last: dict[str, Round] = field(default_factory=dict)
+    """The parabolas that were found last. The next search, which is close by, starts there."""
 
     @property
     def function(self) -> "GeneralisedMixed":
@@ -130,13 +147,8 @@ class Propagation:
         """Twice the steps of Laplace's method, each of which takes twice as long."""
         return 4 * self.laplace.work
 
-    @cached_property
-    def _rule(self) -> tuple[FloatArray, FloatArray]:
-        """Points and log weights for a standard normal, as columns."""
-        points, weights = special.roots_hermitenorm(self.order)
-        return points[:, None], np.log(weights / weights.sum())[:, None]
-
-    def _round(self, c: FloatArray, spread: Spread, parabolas: Parabolas) -> Round:
+    def _round(self, c: FloatArray, spread: Spread, parabolas: Parabolas, level: int) -> Round:
+        """The rule's `level` may rise and never falls, so that it settles too."""
         function, factors = self.function, self.function.factors
         step = function.model_of_parabolas(*parabolas).at(spread.lambdas)
         u = step.standard_effects(residual_vectors(c))
@@ -145,17 +157,18 @@ class Propagation:
         (variance,) = step.variances(factors.Z)
         sd = np.sqrt(np.maximum(variance, LEAST_SD**2 / np.maximum(old.weight, 1)))
 
-        log_means, shares, new = self._tilted(old, sd, spread.auxiliary)
+        level = max(level, _level_for(sd))
+        log_means, shares, new = self._tilted(old, sd, level, spread.auxiliary)
         log_likelihood = log_means.sum() - (u**2).sum() / 2 - step.log_determinant[0] / 2
         changes = abs(new.score - old.score) + sd * abs(new.weight - old.weight)
         change = (changes / np.sqrt(np.maximum(old.weight, 1))).max()
-        return Round(float(log_likelihood), old, new, float(change), sd, shares)
+        return Round(float(log_likelihood), old, new, float(change), sd, level, shares)
 
     def _tilted(
-        self, old: Parabolas, sd: FloatArray, auxiliary: FloatArray
+        self, old: Parabolas, sd: FloatArray, level: int, auxiliary: FloatArray
     ) -> tuple[FloatArray, FloatArray, Parabolas]:
         """Each row's log E[e^r], tilted shares and new parabola. A frequency repeats a row."""
-        points, log_weights = self._rule
+        points, log_weights = _rule(level)
         frequency = self.function.rows.weight
         offsets = points * sd
         kernel, score = self.function.kernel_and_score(old.eta + offsets, auxiliary)
@@ -174,35 +187,39 @@ class Propagation:
         new = Parabolas(old.eta + sd * mean_x, mean_score, np.maximum(-slope / sd, 0))
         return frequency * (top + np.log(total)), shares, new.about(old.eta)
 
-    def _from(self, c: FloatArray, spread: Spread, parabolas: Parabolas) -> Round | None:
-        """The round at which the parabolas have settled, if they do."""
+    def _from(
+        self, c: FloatArray, spread: Spread, parabolas: Parabolas, level: int
+    ) -> Round | None:
+        """The round at which the parabolas have settled, if they do within the rules' range."""
         share = 1.0
         previous_change = np.inf
         for _ in range(MOST_ROUNDS):
-            found = self._round(c, spread, parabolas)
-            if not np.isfinite(found.change):
+            found = self._round(c, spread, parabolas, level)
+            if not np.isfinite(found.change) or found.sd.max() > VAGUE_SDS[-1]:
                 return None
             if found.change < self.last_change:
                 return found
             if found.change > previous_change:
                 share = max(share / 2, LEAST_SHARE)
             previous_change = found.change
+            level = found.level
             parabolas = found.old.towards(found.new, share)
         return None
 
     def _settled(self, c: FloatArray, spread: Spread) -> Round | None:
         """From the last parabolas or, if those are too far off, from Laplace's."""
-        found = self._from(c, spread, self.last["parabolas"]) if self.last else None
+        last = self.last.get("round")
+        found = None if last is None else self._from(c, spread, last.new, last.level)
         if found is None:
             eta = self.laplace.mode(c, spread).eta
             (score,), (weight,) = self.function.score_and_weight(eta[None], spread.auxiliary)
-            found = self._from(c, spread, Parabolas(eta, score, weight))
+            found = self._from(c, spread, Parabolas(eta, score, weight), 0)
         return found
 
     def _of_pairs(self, found: Round, spread: Spread) -> float:
         """With rho = a . a', the sum over a level's pairs is the square of a sum over its rows."""
         frequency = self.function.rows.weight
-        points, _ = self._rule
+        points, _ = _rule(found.level)
         polynomials = special.eval_hermitenorm(DEGREES, points) / special.factorial(DEGREES) ** 0.5
         departures = polynomials.T @ found.shares
         total = 0.0
@@ -246,7 +263,7 @@ class Propagation:
             values[k] = found.log_likelihood + self._of_pairs(found, own)
             gradients[k] = found.new.score @ self.function.whitened_X
             if k == 0:  # the centre of any differences
-                self.last["parabolas"] = found.new
+                self.last["round"] = found
         if with_gradient:
             gradients += self._gradient_of_pairs
         return values + self.function.log_constant, gradients
@@ -255,10 +272,7 @@ class Propagation:
         return None
 
     def refined(self, c: FloatArray, spread: Spread) -> Self:
-        order = order_for(self.laplace.variances(c, spread))
-        if order <= self.order and self._is_near_anchor(c, spread):
-            return self
-        return replace(self, order=max(order, self.order), anchor=(c, spread))
+        return self if self._is_near_anchor(c, spread) else replace(self, anchor=(c, spread))
 
     def _is_near_anchor(self, c: FloatArray, spread: Spread) -> bool:
         if self.anchor is None:

@@ -357,3 +357,10 @@ def test_a_frequency_is_so_many_rows(seed, family):
     repeated = data.loc[data.index.repeat(data["times"])]
     found = fit("y ~ x + (0 + x | g)", data, family, frequency="times")
     assert_allclose(found.map, fit("y ~ x + (0 + x | g)", repeated, family).map, atol=1e-6)
+
+
+def test_crossed_levels_with_one_outcome_each_have_a_converged_map():
+    data = simulate(0, groups=16, rows=48, others=4).assign(y=lambda rows: rows["g"] % 2)
+    found = fit("y ~ (1 | g) + (1 | h)", data, "binomial")
+    assert found.diagnostics.map.status == "converged"
+    assert np.isfinite(found.map).all()

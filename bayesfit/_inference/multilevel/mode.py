@@ -63,7 +63,7 @@ def _search(problem: Problem) -> tuple[Problem, Coordinates, Mode]:
     peak = peaks.highest([_climb(problem, coordinates, start) for start in points])
     if screen is None:
         problem, peak = _climb_while_refining(problem, coordinates, peak)
-    elif _shift(problem, screen, coordinates, peak) > NEGLIGIBLE_SHIFT:
+    elif _needs_refining(problem, screen, coordinates, peak):
         is_level = np.diagonal(peak.information) < peaks.LEAST_INFORMATION  # as beside a bound
         start = np.where(is_level, points[0], peak.point)
         problem = _refined(problem, coordinates, start)
@@ -93,6 +93,14 @@ def _climb_while_refining(
         problem = finer
         peak = _climb(problem, coordinates, peak.point)
     return problem, peak
+
+
+def _needs_refining(
+    problem: Problem, screen: Marginal, coordinates: Coordinates, peak: Peak
+) -> bool:
+    if _runs_away(problem, _point(problem, coordinates, peak.point), peak).any():
+        return False
+    return _shift(problem, screen, coordinates, peak) > NEGLIGIBLE_SHIFT
 
 
 def _shift(problem: Problem, screen: Marginal, coordinates: Coordinates, peak: Peak) -> float:
