@@ -103,7 +103,7 @@ class Schema:
         rows = convert_inputs(schema, found.inputs, frame, start)
         rows = complete_rows(schema, rows, frame, predicting=purpose == "predict")
         schema, columns = schema._model_columns(rows, purpose, with_response="y" in inputs)
-        span = None if purpose == "predict" else self._span(rows, columns)
+        span = None if purpose == "predict" else schema._span(rows, columns)
         batch = _grouped(rows, columns, self.has_group_terms, span)
 
         if purpose == "fit" and not self.is_learnt:

@@ -29,9 +29,14 @@ class Span(NamedTuple):
         if not 0 < width < math.inf:
             return self
         step = 10.0 ** math.floor(math.log10(width) - math.log10(LEAST_STEPS))
-        least = step * math.ceil(round(self.least / step, GRID_DIGITS))
-        greatest = step * math.floor(round(self.greatest / step, GRID_DIGITS))
-        return Span(max(least, self.least), min(greatest, self.greatest))
+        return Span(_rounded_up(self.least, step), -_rounded_up(-self.greatest, step))
+
+
+def _rounded_up(value: float, step: float) -> float:
+    """A value below one step keeps its first digit, since on a log scale 0.01 is far from 1."""
+    if value != 0:
+        step = min(step, 10.0 ** math.floor(math.log10(abs(value))))
+    return max(step * math.ceil(round(value / step, GRID_DIGITS)), value)
 
 
 def span_of(predictors: list[Column], frequency: Column | None) -> Span | None:

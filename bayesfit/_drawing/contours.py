@@ -35,10 +35,10 @@ REGION_GRID_POINTS = 61
 """For the posterior's regions, which have a grid of their own since they may be small."""
 MARGIN = 0.08
 """The share of a window's width that is added on each side of what it must hold."""
-MAX_REACH = 40
+MAX_REACH = 100
 """What is more sds than this from the MAP is left out, or the posterior would shrink to a dot."""
 RAY_ANGLES = np.linspace(0, 2 * np.pi, 32, endpoint=False)
-RAY_DISTANCES = np.geomspace(1e-3, MAX_REACH, 90)
+RAY_DISTANCES = np.geomspace(1e-3, MAX_REACH, 100)
 """In sds from the MAP. Each is about an eighth more than the last."""
 REGION_DEPTHS = (np.log(20), np.log(2))
 """Within d of its peak log density, a bivariate normal has the mass 1 - exp(-d): 95% and 50%."""
@@ -107,12 +107,12 @@ def draw_contours(
     mle = estimation.mle.value[0, pair]
 
     of_posterior, of_likelihood = plane.boxes()
-    wanted = [of_posterior, _box_of_prior(plane), mle[None]]
+    of_prior = _box_of_prior(plane)
+    wanted = [of_prior, mle[None]]
     if np.isfinite(mle).all():  # or else the likelihood's contours never close
         wanted.append(of_likelihood)
-    corners = np.vstack(wanted)
-    is_near = abs(corners - plane.best) < MAX_REACH * plane.sds
-    window = _with_margin(_box_around(np.where(is_near, corners, np.nan)))
+    shown = [box for box in wanted if plane.is_near(box)]
+    window = _with_margin(_box_around(np.vstack([of_posterior, *shown])))
     units = _prior_widths(model, pair)
     window, has_equal_scales = _squared(window, units if np.isfinite(units).all() else np.ones(2))
 
@@ -140,6 +140,8 @@ def draw_contours(
         ax.set_aspect(units[0] / units[1] if np.isfinite(units).all() else 1)
     else:
         remarks.append("The axes have different scales.")
+    if np.isfinite(of_prior).all() and not plane.is_near(of_prior):
+        remarks.append("The prior's contours are far larger than this picture.")
     if not np.isfinite(mle).all():
         remarks.append("There is no finite MLE.")
     elif np.delete(~plane.regression.intercepts, pair).any():
@@ -165,6 +167,9 @@ class _Plane:
         self._z = self._cost.coordinates.centre(coefficients)
         self._root = self._root_of_covariance()
         self.sds = np.linalg.norm(self._root, axis=1)
+
+    def is_near(self, points: FloatArray) -> bool:
+        return bool(np.all(abs(points - self.best) < MAX_REACH * self.sds))
 
     def _root_of_covariance(self) -> FloatArray:
         """From the likelihood's curvature at the MAP. Where it has none, the prior's stands in."""

@@ -1,6 +1,6 @@
 """A regression's expected response along one column, with the other columns held still."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from bayesfit._data.column import Place, dense, numbers
 from bayesfit._data.converting import convert
 from bayesfit._data.frames import Frame, as_frame
 from bayesfit._data.span import Span
+from bayesfit._drawing.along import EVEN_POINTS, points_along, suits_log_axis
 from bayesfit._drawing.canvas import (
     LIKELIHOOD,
     NEUTRAL,
@@ -32,8 +33,8 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.lines import Line2D
 
-CURVE_POINTS = 120
-"""Enough for a smooth curve. Each point costs a search for the predictive band's two ends."""
+SEARCHED_POINTS = 16
+"""Enough to follow the width of a predictive band, which changes slowly."""
 BAND_DRAWS = 4000
 """The posterior draws behind the credible band. A 95% band's ends are off by about 4% of an sd."""
 MAX_CLASSES = len(SERIES_COLOURS)
@@ -50,7 +51,7 @@ def has_own_curve(estimation: Estimation) -> bool:
         return False
     (name,) = _variables(estimation)
     try:
-        responses_for(estimation, pd.DataFrame({name: np.linspace(*span, CURVE_POINTS)}))
+        responses_for(estimation, pd.DataFrame({name: np.linspace(*span, EVEN_POINTS)}))
     except DataError:  # the formula has no value between some rows, as C(round(x)) may not
         return False
     return True
@@ -76,9 +77,13 @@ def draw_curve(
     span = _fitted_span(estimation) if given_x is None else (np.nanmin(given_x), np.nanmax(given_x))
     if span is None or (frame is None and len(_variables(estimation)) > 1):
         raise _needs_data(estimation)
-    along = np.linspace(span[0], span[1], CURVE_POINTS)
     held = {} if frame is None else _held_columns(estimation, frame, name)
-    curves = responses_for(estimation, pd.DataFrame({name: along, **held})[_variables(estimation)])
+
+    def responses_at(x: FloatArray) -> Responses:
+        return responses_for(estimation, pd.DataFrame({name: x, **held})[_variables(estimation)])
+
+    along = points_along(span[0], span[1], lambda x: dense(responses_at(x).new.X))
+    curves = responses_at(along)
 
     if given_x is None:
         scatter = kept_scatter(estimation, along, dense(curves.new.X))
@@ -87,17 +92,23 @@ def draw_curve(
     else:
         scatter = None if y is None else _scatter_of_values(estimation, given_x, y)
 
+    if scatter is not None and _is_score(estimation):
+        scatter = scatter._replace(y=np.where(scatter.y > 0, 1.0, -1.0))
+
     ax = axes_or_new(ax)
+    if suits_log_axis(along):
+        ax.set_xscale("log")
     if _has_proper_posterior(estimation):
-        _draw_bands(ax, estimation, along, curves, level)
+        _draw_predictive_band(ax, estimation, along, responses_at, level)
+        _draw_credible_bands(ax, along, curves, level)
     if scatter is not None:
         draw_scatter(ax, scatter, classes)
-    mle = curves.at("mle")
+    map_curve, mle = curves.at("map"), curves.at("mle")
     if classes is None:
-        entries = _draw_estimates(ax, along, curves.at("map"), mle)
+        entries = _draw_estimates(ax, along, map_curve, mle)
     else:
-        entries = _draw_classes(ax, along, curves.at("map"), mle, classes)
-    return finish(ax, name, _y_label(estimation), entries, _remark_on_mle(estimation, mle))
+        entries = _draw_classes(ax, along, map_curve, mle, classes)
+    return finish(ax, name, _y_label(estimation), entries, _remark(estimation, map_curve, mle))
 
 
 # What the curve runs along
@@ -172,12 +183,11 @@ def _held_columns(estimation: Estimation, frame: Frame, name: Hashable) -> dict[
 
 
 def _has_y(estimation: Estimation, frame: Frame) -> bool:
-    """Rows without any column of the response only say where to draw."""
+    """Rows without the response only say where to draw."""
     design = estimation.schema.design
     if design is None:
         return frame.headers.has(estimation.schema.response_name)
-    of_response = set(design.variables(with_response=True)) - set(_variables(estimation))
-    return any(map(frame.headers.has, of_response - set(design.keys)))
+    return all(map(frame.headers.has, design.response.columns))
 
 
 def _scatter_of_values(estimation: Estimation, x: FloatArray, y: Any) -> Scatter:
@@ -202,19 +212,35 @@ def _has_proper_posterior(estimation: Estimation) -> bool:
     return bool(np.isfinite(medians).all())
 
 
-def _draw_bands(
-    ax: "Axes", estimation: Estimation, along: FloatArray, curves: Responses, level: float
+def _draw_predictive_band(
+    ax: "Axes",
+    estimation: Estimation,
+    along: FloatArray,
+    responses_at: Callable[[FloatArray], Responses],
+    level: float,
 ) -> None:
-    """Shade where a new observation should lie, and more darkly where its expectation should.
+    """Shade where a new row should lie, unless that depends on its size or its se, or is a class.
 
-    The first is left out for a class, and where the range depends on a row's size or its se.
+    Unless the noise is Gaussian, each end takes a slow search. They are then found at a few
+    points, and their distance from the MAP's curve is interpolated.
     """
     has_sizes = any(role in estimation.schema.roles for role in (*SIZES, "se"))
-    if estimation.schema.response in ("number", "positive") and not has_sizes:
-        lower, upper = (np.ravel(end) for end in curves.predictive().equal_tailed(level))
-        label = f"{percent(level)} predictive"
-        ax.fill_between(along, lower, upper, color=POSTERIOR, alpha=0.12, linewidth=0, label=label)
+    if estimation.schema.response not in ("number", "positive") or has_sizes:
+        return
+    count = len(along) if estimation.likelihood.is_linear else SEARCHED_POINTS
+    searched = np.unique(np.linspace(0, len(along) - 1, count).round().astype(int))
+    centre = np.nan_to_num(responses_at(along).at("map")[:, 0])
+    ends = responses_at(along[searched]).predictive().equal_tailed(level)
+    lower, upper = (
+        centre + np.interp(np.arange(len(along)), searched, np.ravel(end) - centre[searched])
+        for end in ends
+    )
+    label = f"{percent(level)} predictive"
+    ax.fill_between(along, lower, upper, color=POSTERIOR, alpha=0.12, linewidth=0, label=label)
 
+
+def _draw_credible_bands(ax: "Axes", along: FloatArray, curves: Responses, level: float) -> None:
+    """Shade where the expected response should lie, or each class's probability."""
     expected = curves.draws(np.random.default_rng(0), BAND_DRAWS)
     lower, upper = np.quantile(expected, [(1 - level) / 2, (1 + level) / 2], axis=0)
     n_outputs = expected.shape[-1]
@@ -255,18 +281,27 @@ def _draw_classes(
     return [*of_estimates, *legend_entries(lines, classes)]
 
 
-def _remark_on_mle(estimation: Estimation, curve: FloatArray) -> str | None:
-    if not np.isfinite(curve).all():
-        return "The MLE gives no curve: see the fit's notes."
+def _remark(estimation: Estimation, map_curve: FloatArray, mle_curve: FloatArray) -> str | None:
+    curves = {"the MLE": mle_curve, "the MAP": map_curve}
+    missing = [name for name, curve in curves.items() if not np.isfinite(curve).all()]
+    if missing:
+        return f"There is no curve for {' or '.join(missing)}: see the fit's notes."
     if "separation" in [note.code for note in estimation.notes(posterior=False, evidence=False)]:
         return "The MLE is infinite. Its curve shows where the coefficients are heading."
     return None
+
+
+def _is_score(estimation: Estimation) -> bool:
+    """A classification loss predicts a score, for which the two classes stand at -1 and 1."""
+    return estimation.schema.response == "binary" and not estimation.model.function.is_likelihood
 
 
 def _y_label(estimation: Estimation) -> str:
     label = shortened(response_name(estimation), max_length=21)
     if _classes(estimation) is not None:
         label = f"P({label})"
+    elif _is_score(estimation):
+        label = f"score for {label}"
     elif "trials" in estimation.schema.roles:
         label += " per trial"
     elif "exposure" in estimation.schema.roles:

@@ -6,7 +6,7 @@ import numpy as np
 
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.distribution import interval_of
-from bayesfit._drawing.canvas import LIKELIHOOD, POSTERIOR
+from bayesfit._drawing.canvas import LIKELIHOOD, POSTERIOR, finite_or_nan
 from bayesfit._drawing.labels import percent
 from bayesfit._numeric import FloatArray
 
@@ -45,13 +45,16 @@ def draw_below(
 def draw_likelihood(
     ax: "Axes", x: FloatArray, log_likelihood: FloatArray, top: float, label: str
 ) -> None:
-    """Scaled to an area of 1 within the window, or lower if its peak would pass the `top`."""
+    """Scaled to an area of 1 within the window, or lower if its peak would pass the `top`.
+
+    Where it is NaN, since a search failed, the line has a gap.
+    """
     is_finite = np.isfinite(log_likelihood)
     if not is_finite.any():
         return
     relative = np.exp(log_likelihood - log_likelihood[is_finite].max())
-    relative = np.nan_to_num(relative, posinf=0)
-    peak = min(1 / np.trapezoid(relative, x), top)
+    relative = finite_or_nan(relative)
+    peak = min(1 / np.trapezoid(np.nan_to_num(relative), x), top)
     ax.plot(x, peak * relative, "--", color=LIKELIHOOD, label=label, zorder=3)
 
 

@@ -15,7 +15,9 @@ from bayesfit._drawing.canvas import (
     finite_or_nan,
     padded,
 )
+from bayesfit._drawing.curves import in_digits
 from bayesfit._drawing.labels import MAX_LENGTH, PLAIN_TEXT, percent, shortened, shortened_apart
+from bayesfit._drawing.legend import width_in_letters
 from bayesfit._numeric import FloatArray, IntArray
 
 if TYPE_CHECKING:
@@ -29,6 +31,10 @@ MLE_REACH = 2
 """How far an MLE may widen the window: this many times the intervals' range from their middle."""
 LEAST_REACH = 1 / 20
 """A row that stays within this share of the window from zero looks like a dot at zero."""
+GAP_LETTERS = 3
+"""Between a row's interval and its figures."""
+MAX_TEXT_SHARE = 0.65
+"""The most of the Axes' width that those figures may take."""
 SKEWED = 0.1
 """If a mean is this share of its interval from the MAP, the means that rank the rows are drawn."""
 SHORT_LENGTH = 24
@@ -94,7 +100,7 @@ def draw_ranked(
     else:
         ylabel = "rank"
     if is_labelled and has_own_scales:
-        _write_figures(ax, rows)
+        window = _write_figures(ax, rows, window)
     if len(rows) < len(table):
         ylabel = f"{shortened(ylabel, SHORT_LENGTH)} ({len(rows):,} of {len(table):,})"
     ax.set(xlim=window, ylim=(len(rows) - 0.4, -0.6))
@@ -109,18 +115,24 @@ def _on_own_scales(rows: pd.DataFrame) -> pd.DataFrame:
     return rows.div(np.where(reaches > 0, reaches, 1), axis=0)
 
 
-def _write_figures(ax: "Axes", rows: pd.DataFrame) -> None:
-    """Each row's estimate and interval, on its right."""
-    for y, (estimate, lower, upper) in enumerate(rows[DRAWN].to_numpy()):
-        interval = "" if np.isnan(lower) else f"  [{lower:.3g}, {upper:.3g}]"
-        ax.text(
-            1.02,
-            y,
-            f"{estimate:.3g}{interval}",
-            transform=ax.get_yaxis_transform(),
-            va="center",
-            fontsize="small",
-        )
+def _write_figures(ax: "Axes", rows: pd.DataFrame, window: FloatArray) -> FloatArray:
+    """Each row's estimate and interval, on its right. Gives the window that has room for them."""
+    texts = [_in_figures(*row) for row in rows[DRAWN].to_numpy()]
+    for y, text in enumerate(texts):
+        place = ax.get_yaxis_transform()
+        ax.text(0.99, y, text, transform=place, ha="right", va="center", fontsize="small")
+    letters = max(map(len, texts)) + GAP_LETTERS
+    share = letters / max(width_in_letters(ax), letters / MAX_TEXT_SHARE)
+    return window + np.array([0, np.ptp(window) * share / (1 - share)])
+
+
+def _in_figures(estimate: float, lower: float, upper: float) -> str:
+    """With as many digits as tell the interval's ends apart."""
+    interval = np.array([lower, upper])
+    if not np.isfinite(interval).all() or not np.isfinite(estimate) or lower == upper:
+        return f"{estimate:.3g}"
+    middle, low, high = (in_digits(value, interval) for value in (estimate, lower, upper))
+    return f"{middle}  [{low}, {high}]"
 
 
 def _draw_rows(

@@ -51,7 +51,9 @@ def legend_entries(lines: Iterable["Line2D"], labels: Iterable[object]) -> list[
 def add_legend(ax: "Axes", entries: Sequence[Any], remark: str | None) -> None:
     """In as many columns as fit, under the `remark` if there is one."""
     labels = [str(entry.get_label()) for entry in entries]
-    room = _width_in_letters(ax)
+    room = width_in_letters(ax)
+    if not _is_laid_out(ax):
+        room = int(CELL_WIDTH * room)
     legend = ax.legend(
         entries,
         labels,
@@ -78,13 +80,13 @@ def _is_laid_out(ax: "Axes") -> bool:
     return ax.get_figure(root=True).get_layout_engine() is not None  # type: ignore[union-attr]
 
 
-def _width_in_letters(ax: "Axes") -> int:
+def width_in_letters(ax: "Axes") -> int:
     """That of the Axes, less what long tick labels will take once the figure is laid out."""
     pixels = ax.get_position(original=True).width * ax.figure.bbox.width
     font_size = ax.xaxis.label.get_fontproperties().get_size_in_points()
     letters = LETTERS_PER_INCH * pixels / ax.figure.dpi / font_size
     if not _is_laid_out(ax):
-        return int(CELL_WIDTH * letters)
+        return int(letters)
     if ax.get_yscale() == "log":  # whose labels are formulas, and far shorter than their source
         return int(letters - POWER_LETTERS)
     return int(letters - max((len(tick.get_text()) for tick in ax.get_yticklabels()), default=0))
@@ -125,10 +127,15 @@ class _BelowLegend:
         self.get_subplotspec = ax.get_subplotspec  # which tight_layout asks a locator for
 
     def __call__(self, ax: Any, renderer: Any) -> "Bbox":
+        """Axes that share their y axis must stay level, so they all give the least room of any."""
         cell = ax.get_position(original=True)
-        legend = ax.get_legend()
-        if legend is None:  # the user may have removed it, or moved it inside
-            return cell
-        pixels_above = legend.get_window_extent(renderer).y1 - ax.bbox.y1
-        share = pixels_above / (cell.height * ax.figure.bbox.height)
-        return cell.shrunk(1, 1 - np.clip(share, 0, MAX_SHARE))
+        siblings = ax.get_shared_y_axes().get_siblings(ax)
+        pixels = min(_height_above(own, renderer) for own in siblings)
+        share = pixels / (cell.height * ax.figure.bbox.height)
+        return cell.shrunk(1, 1 - min(share, MAX_SHARE))
+
+
+def _height_above(ax: "Axes", renderer: Any) -> float:
+    """Of the legend, in pixels. The user may have removed it, or moved it inside."""
+    legend = ax.get_legend()
+    return 0.0 if legend is None else max(legend.get_window_extent(renderer).y1 - ax.bbox.y1, 0.0)

@@ -51,21 +51,24 @@ def kept_scatter(estimation: Estimation, along: FloatArray, design: FloatArray) 
     """The rows that the fit kept, if their place on the x axis can be told.
 
     A formula's rows hold its columns, such as log(dose), and not the dose. `design` has those at
-    the points `along` the curve. Any column that only rises or only falls there gives x back.
+    the points `along` the curve. A sum of them that only rises there gives x back.
     """
     rows = estimation.data.rows
-    if rows is None or not rows.is_local:
+    weights = _rising_sum(along, design)
+    if rows is None or not rows.is_local or weights is None:
         return None
-    steps = np.diff(design, axis=0)
-    (monotone,) = np.nonzero((steps > 0).all(axis=0) | (steps < 0).all(axis=0))
-    if not len(monotone):
-        return None
-    j = monotone[0]
     block = rows.whole
-    ascending = np.argsort(design[:, j])
-    x = np.interp(dense(block.unshifted)[:, j], design[ascending, j], along[ascending])
+    x = np.interp(dense(block.unshifted) @ weights, design @ weights, along)
     size = block.inputs.get("trials", block.inputs.get("exposure", 1))
     return Scatter(x, block.y / size, block.inputs.get("censored", False))
+
+
+def _rising_sum(along: FloatArray, design: FloatArray) -> FloatArray | None:
+    """Its weights: of one column, or else of the sum that is nearest to x, as for a spline."""
+    alone = np.diag(np.sign(design[-1] - design[0]))
+    nearest = np.linalg.lstsq(design - design.mean(axis=0), along - along.mean())[0]
+    rising = (own for own in (*alone, nearest) if (np.diff(design @ own) > 0).all())
+    return next(rising, None)
 
 
 def draw_scatter(ax: "Axes", scatter: Scatter, classes: Sequence[Hashable] | None) -> None:

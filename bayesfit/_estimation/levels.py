@@ -18,11 +18,14 @@ from bayesfit._inference.multilevel.latent import latent_of
 from bayesfit._inference.multilevel.point import point_of
 from bayesfit._inference.multilevel.strata import Stratum, hierarchical_prior, split_into_strata
 from bayesfit._multilevel.combinations import Combinations
+from bayesfit._multilevel.factors import Factor
 from bayesfit._multilevel.function import Mixed
 from bayesfit._numeric import FloatArray, norm, quietly
 
 SPREAD_OF_KNOWN = ("mle_se", "sd")
 """The columns that are 0 for a mean or a spread that the prior gives as a number."""
+ROUND_OFF = 1e-11
+"""A share of a column that is smaller than this is zero."""
 
 
 def mixed_function(estimation: Estimation) -> Mixed:
@@ -65,7 +68,7 @@ def group_effects(
     posterior: bool,
     total: bool = False,
 ) -> pd.DataFrame:
-    """For the `total`, each effect has its term's coefficient added, if there is one."""
+    """For the `total`, each effect has the coefficients of its term added."""
     function = mixed_function(estimation)
     position = position_of_factor(function, name)
     factor = function.factors[position]
@@ -80,12 +83,11 @@ def group_effects(
     if at_map is not None:
         points["map"] = at_map.values(wanted).reshape(factor.shape)
     if total:
-        names = function.names[: function.n_coefficients]
-        is_own = np.array([[name == term for name in names] for term in factor.terms], bool)
-        wanted = replace(wanted, X=np.tile(1.0 * is_own, (len(factor.levels), 1)))
+        weights = _coefficients_in_terms(function, factor)
+        wanted = replace(wanted, X=np.tile(weights, (len(factor.levels), 1)))
         for column, estimate in ("mle", estimation.mle), ("map", estimation.map):
-            coefficients = estimate.value[0, : len(names)]
-            points[column] = points[column] + np.where(is_own, coefficients, 0).sum(axis=1)
+            parts = weights * estimate.value[0, : function.n_coefficients]
+            points[column] = points[column] + parts.sum(axis=1, where=weights != 0)
         of_parameters = _errors_of_parameters(estimation, wanted).reshape(factor.shape)
         errors = np.hypot(points["mle_se"], of_parameters)
         points["mle_se"] = np.where(np.isfinite(points["mle"]), errors, np.nan)
@@ -102,6 +104,23 @@ def group_effects(
     if posterior:
         table["n"] = np.repeat(factor.sizes.round().astype(np.int64), len(factor.terms))
     return table
+
+
+def _coefficients_in_terms(function: Mixed, factor: Factor) -> FloatArray:
+    """What each coefficient adds to each of the factor's terms, as (terms, coefficients).
+
+    A column of X counts if those terms make it up. So `x:h` belongs to `h:x`, and the intercept
+    to each level of `0 + k`.
+    """
+    names = function.names[: function.n_coefficients]
+    X = function.X.times(np.eye(len(names)))
+    Z = factor.Z @ factor.inverse_basis
+    weights = factor.basis @ np.linalg.lstsq(factor.Z, X)[0]
+    least = ROUND_OFF * norm(X, axis=0)
+    is_made_up = norm(X - Z @ weights, axis=0) < least
+    is_part = abs(weights) * norm(Z, axis=0)[:, None] > least
+    has_same_name = np.array([[name == term for name in names] for term in factor.terms], bool)
+    return np.where(has_same_name.any(axis=0), has_same_name, weights * is_made_up * is_part)
 
 
 def _errors_of_parameters(estimation: Estimation, wanted: Combinations) -> FloatArray:

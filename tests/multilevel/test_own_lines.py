@@ -50,3 +50,22 @@ def test_a_term_in_place_of_a_factor_is_explained(fit):
 def test_a_new_group_without_a_label_is_explained(fit):
     with pytest.raises(bf.DataError, match=r"no column 'g'.*any label"):
         fit.predict(data={"x": [1]}, new_groups=True)
+
+
+def test_a_term_that_is_spelt_in_another_order_has_its_coefficient():
+    rows = ROWS.assign(h=np.cos(np.arange(56)))
+
+    def totals(term):
+        formula = f"y ~ x * h + (0 + {term} | g)"
+        fit = bf.fit(L.LinearRegression(), P.Weak(), formula=formula, data=rows)
+        return fit.group_effects(total=True, posterior=False).to_numpy()
+
+    assert_allclose(totals("h:x"), totals("x:h"), rtol=1e-6)
+
+
+def test_the_totals_of_a_categorys_levels_are_their_expected_responses():
+    rows = ROWS.assign(k=list("ab") * 28)
+    fit = bf.fit(L.LinearRegression(), P.Weak(), formula="y ~ k + (0 + k | g)", data=rows)
+    cells = {"g": np.repeat(range(6), 2), "k": list("ab") * 6}
+    totals = fit.group_effects(total=True, posterior=False)
+    assert_allclose(totals["map"], fit.predict(data=cells))

@@ -53,6 +53,12 @@ def test_any_formula_of_one_column_runs_over_that_columns_range(formula):
     assert_allclose(ends(bf.fit(L.LinearRegression(), P.Weak(), formula=formula, data=ROWS)), ENDS)
 
 
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ X + I(x**2)"])
+def test_a_column_that_is_implied_or_spelt_in_two_ways_is_still_the_only_one(formula):
+    fit = bf.fit(L.LinearRegression(), P.Weak(), formula=formula, data=ROWS[["x", "y"]])
+    assert_allclose(ends(fit), ENDS)
+
+
 def test_the_range_is_that_of_all_the_parts():
     first, second = ROWS[:12], ROWS[12:]
     assert_allclose(ends(cubic(first).update(data=second)), ENDS)
@@ -82,8 +88,9 @@ def test_a_damaged_range_is_refused(damage, tmp_path):
         bf.load(path)
 
 
-def test_kept_rows_are_drawn_at_their_own_x_under_a_transform():
-    fit = bf.fit(L.LogisticRegression(), P.Weak(), formula="won ~ np.log(x)", data=ROWS)
+@pytest.mark.parametrize("formula", ["won ~ np.log(x)", "won ~ I(1 / x)", "won ~ bs(x, df=5)"])
+def test_kept_rows_are_drawn_at_their_own_x_under_a_transform(formula):
+    fit = bf.fit(L.LogisticRegression(), P.Weak(), formula=formula, data=ROWS)
     x, y = lines(fit.plot())["data"].get_data()
     assert_allclose(x, ROWS.x, atol=1e-3)
     assert_allclose(y, ROWS.won)
@@ -115,3 +122,42 @@ def test_two_columns_or_several_groups_get_a_forest():
 def test_rows_without_a_response_say_where_to_draw():
     drawn = lines(plots.curve(cubic(), data={"x": [0, 12]}))
     assert drawn["MAP"].get_xdata()[[0, -1]].tolist() == [0, 12] and "data" not in drawn
+
+
+@pytest.mark.parametrize("formula", ["y ~ x", "I(y + 0) ~ x", "y ~ x + (1 | g)"])
+def test_given_rows_are_drawn(formula):
+    fit = bf.fit(L.LinearRegression(), P.Weak(), formula=formula, data=ROWS)
+    assert_allclose(lines(plots.curve(fit, data=ROWS))["data"].get_xydata(), ROWS[["x", "y"]])
+
+
+DOSES = pd.DataFrame({"dose": np.logspace(-2, 3, 6), "dead": [1, 3, 7, 12, 16, 19], "n": 20})
+
+
+def test_doses_over_five_powers_of_ten_are_drawn_in_their_places_on_a_log_axis():
+    formula = "dead ~ log(dose)"
+    fit = bf.fit(L.LogisticRegression(), P.Weak(), formula=formula, trials="n", data=DOSES)
+    ax = fit.plot()
+    assert ax.get_xscale() == "log"
+    assert_allclose(lines(ax)["data"].get_xdata(), DOSES.dose, rtol=0.03)
+    x, y = lines(ax)["MAP"].get_data()
+    drawn = np.interp(np.log(DOSES.dose), np.log(x), y)
+    assert_allclose(drawn, fit.predict(data=DOSES) / 20, atol=0.002)
+
+
+def test_a_saved_fit_keeps_the_smallest_doses(tmp_path):
+    fit = bf.fit(L.LinearRegression(), P.Weak(), formula="dead ~ log(dose)", data=DOSES)
+    fit.save(tmp_path / "fit.json")
+    assert_allclose(ends(bf.load(tmp_path / "fit.json")), [0.01, 1000])
+
+
+def test_a_band_from_a_few_searches_is_near_the_predictive_interval_everywhere():
+    rows = ROWS.assign(cost=np.exp(ROWS.y + ROWS.x / 4))
+    fit = bf.fit(L.LogNormalRegression(), P.Weak(), formula="cost ~ x", data=rows)
+    x, y = fit.plot().collections[0].get_paths()[0].vertices[::9].T
+    lower, upper = (np.asarray(end) for end in fit.predictive(data={"x": x}).interval())
+    assert (np.minimum(abs(y - lower), abs(y - upper)) < 0.01 * (upper - lower)).all()
+
+
+def test_a_classification_loss_has_its_classes_at_minus_one_and_one():
+    ax = bf.fit(L.FromLoss(bf.losses.Hinge()), P.Gaussian(sd=1), "won", X="x", data=ROWS).plot()
+    assert_allclose(lines(ax)["data"].get_ydata(), 2 * ROWS.won - 1)

@@ -187,3 +187,21 @@ def test_whole_numbers_under_a_continuous_model_get_a_bar_each():
     ax = plots.predictive(bf.fit(L.Gaussian(), P.Weak(), days), days)
     bars = {bar.get_center()[0]: bar.get_height() for bar in ax.patches if bar.get_height()}
     assert_allclose(list(bars.items()), [(day, 1 / 8) for day in range(8)], atol=1e-12)
+
+
+def test_a_forests_figures_stay_inside_plain_axes_and_tell_an_intervals_ends_apart():
+    figure, ax = pyplot.subplots()
+    plots.forest(bf.fit(L.LinearRegression(), P.Flat(), Y + 3e6 * COLUMNS.tiny, X=COLUMNS), ax=ax)
+    figure.canvas.draw()
+    rightmost = max(ax.transData.transform(row)[1, 0] for row in ax.collections[0].get_segments())
+    for text in ax.texts:
+        box = text.get_window_extent()
+        assert rightmost < box.x0 < box.x1 <= ax.bbox.x1
+        assert len(set(text.get_text().translate(str.maketrans("[],", "   ")).split())) == 3
+
+
+def test_axes_that_share_their_y_axis_stay_level():
+    figure, (left, right) = pyplot.subplots(1, 2, sharey=True)
+    plots.update(sites(1), ax=left)
+    figure.canvas.draw()
+    assert left.bbox.y1 == right.bbox.y1

@@ -90,3 +90,19 @@ def test_a_separating_slope_has_a_profile_that_levels_off():
 def test_a_normal_curve_in_place_of_the_likelihood_says_so():
     fit = bf.fit(L.SoftmaxRegression(), P.Gaussian(sd=1), list("abcabcbc"), X=range(8))
     assert likelihood_line(fit, None).get_label() == "likelihood (approximate)"
+
+
+def test_a_covariance_has_its_profile_on_both_sides_of_the_mle():
+    X = np.random.default_rng(0).multivariate_normal([0, 0], [[1, 0.8], [0.8, 1]], 10)
+
+    def profile(covariance):
+        def cost(logs):
+            """The first variance, and the second given the first column."""
+            first, rest = np.exp(logs)
+            matrix = [[first, covariance], [covariance, rest + covariance**2 / first]]
+            return -stats.multivariate_normal(X.mean(0), matrix).logpdf(X).sum()
+
+        return -optimize.minimize(cost, [0, 0], method="Nelder-Mead").fun
+
+    fit = bf.fit(L.MultivariateGaussian(), P.Jeffreys(), X)
+    assert_is_profile(likelihood_line(fit, "cov[y0, y1]"), profile)
