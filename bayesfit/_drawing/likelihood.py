@@ -58,12 +58,17 @@ def _closed_form(estimation: Estimation, j: int) -> Curve | None:
         return lambda share: n * (xlogy(best, share) + xlog1py(1 - best, -share))
     if _is_gaussian_spread(model, j) and is_built_in and not profile.applies(model, j):
         power = 2 if model.function.reports_sd else 1
-        return lambda x: n / 2 * (power * np.log(best / x) - (best / x) ** power)
+        return lambda x: _of_variance(best**power, n, x**power)
     if np.isfinite(best) and support == REAL and not model.function.has_group_effects:
         under_flat_prior = solve(Model.of(model.likelihood, Flat(), model.function.in_variance()))
         if under_flat_prior is not None:
             return partial(_log_density, under_flat_prior.posterior.distribution, j)
     return None
+
+
+def _of_variance(mle: float, n: float, variance: FloatArray) -> FloatArray:
+    """The profile log likelihood of n Gaussian rows."""
+    return np.where(variance > 0, -n / 2 * (np.log(variance) + mle / variance), -np.inf)
 
 
 def _log_density(distribution: ArrayDistribution, j: int, x: FloatArray) -> FloatArray:
