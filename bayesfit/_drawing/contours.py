@@ -113,8 +113,8 @@ def draw_contours(
         wanted.append(of_likelihood)
     shown = [box for box in wanted if plane.is_near(box)]
     window = _with_margin(_box_around(np.vstack([of_posterior, *shown])))
-    units = _prior_widths(model, pair)
-    window, has_equal_scales = _squared(window, units if np.isfinite(units).all() else np.ones(2))
+    units = plane.prior_widths if np.isfinite(plane.prior_widths).all() else np.ones(2)
+    window, has_equal_scales = _squared(window, units)
 
     ax = axes_or_new(ax)
     x, y = _grid(_with_margin(of_posterior), REGION_GRID_POINTS)
@@ -137,7 +137,7 @@ def draw_contours(
     ax.locator_params(nbins=X_TICK_BINS)
     remarks = []
     if has_equal_scales:
-        ax.set_aspect(units[0] / units[1] if np.isfinite(units).all() else 1)
+        ax.set_aspect(units[0] / units[1])
     else:
         remarks.append("The axes have different scales.")
     if np.isfinite(of_prior).all() and not plane.is_near(of_prior):
@@ -165,6 +165,7 @@ class _Plane:
         is_centred = not regression.intercepts[pair].any()
         self._cost = regression.cost(centred=is_centred).given(self._auxiliary)
         self._z = self._cost.coordinates.centre(coefficients)
+        self.prior_widths = _prior_widths(self.model, pair)
         self._root = self._root_of_covariance()
         self.sds = np.linalg.norm(self._root, axis=1)
 
@@ -177,7 +178,7 @@ class _Plane:
         order = np.searchsorted(ascending, self.pair)
         dispersion = float(self.regression.dispersion(self._auxiliary))
         information = self._cost.hessian(self._z, ascending)[np.ix_(order, order)] / dispersion
-        widths = np.nan_to_num(_prior_widths(self.model, self.pair), nan=np.inf)
+        widths = np.nan_to_num(self.prior_widths, nan=np.inf)
         information = information + np.diag((MAX_REACH * widths) ** -2.0)
         try:
             return np.linalg.inv(np.linalg.cholesky(information)).T
@@ -234,7 +235,7 @@ def _box_of_prior(plane: _Plane) -> Box:
     It is that of a diamond, which is a Laplace prior's contour and holds a Gaussian's.
     """
     centre = plane.model.joint.centre()[0, plane.pair]
-    widths = _prior_widths(plane.model, plane.pair)
+    widths = plane.prior_widths
     radius = np.nansum(abs(plane.best - centre) / widths) or 1
     return np.array([centre - radius * widths, centre + radius * widths])
 

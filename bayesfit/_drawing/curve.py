@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.column import Place, dense, numbers
-from bayesfit._data.converting import convert
 from bayesfit._data.frames import Frame, as_frame
 from bayesfit._data.span import Span
 from bayesfit._drawing.along import EVEN_POINTS, points_along, suits_log_axis
@@ -23,7 +22,8 @@ from bayesfit._drawing.labels import percent, shortened
 from bayesfit._drawing.legend import legend_entries, legend_entry
 from bayesfit._drawing.observed import response_name
 from bayesfit._drawing.responses import Responses, responses_for
-from bayesfit._drawing.scatter import Scatter, draw_scatter, given_scatter, kept_scatter, responses
+from bayesfit._drawing.scatter import draw_scatter, given_scatter, kept_scatter, scatter_of_values
+from bayesfit._drawing.subject import classes_of
 from bayesfit._errors import DataError, ModelError, listing
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.new_rows import SIZES
@@ -47,7 +47,7 @@ def has_own_curve(estimation: Estimation) -> bool:
     predicts = estimation.model.regression is not None or estimation.schema.has_group_terms
     if span is None or span.least == span.greatest or not predicts:
         return False
-    if len(_classes(estimation) or ()) > MAX_CLASSES:
+    if len(classes_of(estimation) or ()) > MAX_CLASSES:
         return False
     (name,) = _variables(estimation)
     try:
@@ -70,7 +70,7 @@ def draw_curve(
     """One group's MAP and MLE curves, with their bands and the data."""
     frame = None if data is None else as_frame(data)
     name = _column_to_follow(estimation, x)
-    classes = _classes(estimation)
+    classes = classes_of(estimation)
     if classes is not None and len(classes) > MAX_CLASSES:
         raise ModelError(f"Over {MAX_CLASSES} classes cannot be told apart. Use plots.forest.")
     given_x = _given_x(name, x, frame)
@@ -84,13 +84,14 @@ def draw_curve(
 
     along = points_along(span[0], span[1], lambda x: dense(responses_at(x).new.X))
     curves = responses_at(along)
+    map_curve, mle = curves.at("map"), curves.at("mle")
 
     if given_x is None:
         scatter = kept_scatter(estimation, along, dense(curves.new.X))
     elif frame is not None:
-        scatter = given_scatter(estimation, frame, given_x) if _has_y(estimation, frame) else None
+        scatter = given_scatter(estimation, frame, given_x)
     else:
-        scatter = None if y is None else _scatter_of_values(estimation, given_x, y)
+        scatter = None if y is None else scatter_of_values(estimation, given_x, y)
 
     if scatter is not None and _is_score(estimation):
         scatter = scatter._replace(y=np.where(scatter.y > 0, 1.0, -1.0))
@@ -99,13 +100,13 @@ def draw_curve(
     if suits_log_axis(along):
         ax.set_xscale("log")
     if _has_proper_posterior(estimation):
-        _draw_predictive_band(ax, estimation, along, responses_at, level)
+        _draw_predictive_band(ax, estimation, along, map_curve[:, 0], responses_at, level)
         _draw_credible_bands(ax, along, curves, level)
     if scatter is not None:
         draw_scatter(ax, scatter, classes)
-    map_curve, mle = curves.at("map"), curves.at("mle")
+    entries = []
     if classes is None:
-        entries = _draw_estimates(ax, along, map_curve, mle)
+        _draw_estimates(ax, along, map_curve, mle)
     else:
         entries = _draw_classes(ax, along, map_curve, mle, classes)
     return finish(ax, name, _y_label(estimation), entries, _remark(estimation, map_curve, mle))
@@ -120,10 +121,6 @@ def _variables(estimation: Estimation) -> list[Hashable]:
     if design is None:
         return list(estimation.data.features)
     return list(design.variables(with_response=False))
-
-
-def _classes(estimation: Estimation) -> tuple[Hashable, ...] | None:
-    return estimation.likelihood.output_names(estimation.data, estimation.prior)
 
 
 def _holds_labels(estimation: Estimation, name: Hashable) -> bool:
@@ -182,26 +179,6 @@ def _held_columns(estimation: Estimation, frame: Frame, name: Hashable) -> dict[
     return held
 
 
-def _has_y(estimation: Estimation, frame: Frame) -> bool:
-    """Rows without the response only say where to draw."""
-    design = estimation.schema.design
-    if design is None:
-        return frame.headers.has(estimation.schema.response_name)
-    return all(map(frame.headers.has, design.response.columns))
-
-
-def _scatter_of_values(estimation: Estimation, x: FloatArray, y: Any) -> Scatter:
-    """Words such as "yes" are read as the fit read them. Numbers are drawn as they are."""
-    are_numbers = pd.api.types.is_numeric_dtype(pd.Series(np.ravel(y)).infer_objects())
-    if are_numbers and _classes(estimation) is None:
-        values = numbers(y, "y", Place()).values
-    else:
-        values = responses(estimation, convert(estimation.schema, "y", "y", y, Place()))
-    if len(values) != len(x):
-        raise DataError(f"x has {len(x)} values, but y has {len(values)}.")
-    return Scatter(x, values)
-
-
 # What is drawn
 
 
@@ -216,6 +193,7 @@ def _draw_predictive_band(
     ax: "Axes",
     estimation: Estimation,
     along: FloatArray,
+    map_curve: FloatArray,
     responses_at: Callable[[FloatArray], Responses],
     level: float,
 ) -> None:
@@ -229,7 +207,7 @@ def _draw_predictive_band(
         return
     count = len(along) if estimation.likelihood.is_linear else SEARCHED_POINTS
     searched = np.unique(np.linspace(0, len(along) - 1, count).round().astype(int))
-    centre = np.nan_to_num(responses_at(along).at("map")[:, 0])
+    centre = np.nan_to_num(map_curve)
     ends = responses_at(along[searched]).predictive().equal_tailed(level)
     lower, upper = (
         centre + np.interp(np.arange(len(along)), searched, np.ravel(end) - centre[searched])
@@ -252,13 +230,12 @@ def _draw_credible_bands(ax: "Axes", along: FloatArray, curves: Responses, level
 
 def _draw_estimates(
     ax: "Axes", along: FloatArray, map_curve: FloatArray, mle_curve: FloatArray
-) -> list["Line2D"]:
+) -> None:
     """The limits are fixed before the MLE is drawn, so that a wild one runs out of the picture."""
     ax.plot(along, map_curve[:, 0], color=POSTERIOR, label="MAP")
     ax.set(xlim=ax.get_xlim(), ylim=ax.get_ylim())
     if np.isfinite(mle_curve).all():
         ax.plot(along, mle_curve[:, 0], "--", color=LIKELIHOOD, label="MLE")
-    return []
 
 
 def _draw_classes(
@@ -298,7 +275,7 @@ def _is_score(estimation: Estimation) -> bool:
 
 def _y_label(estimation: Estimation) -> str:
     label = shortened(response_name(estimation), max_length=21)
-    if _classes(estimation) is not None:
+    if classes_of(estimation) is not None:
         label = f"P({label})"
     elif _is_score(estimation):
         label = f"score for {label}"

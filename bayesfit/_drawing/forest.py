@@ -44,8 +44,7 @@ def draw_forest(
         xlabel = shortened(names[j])
         ylabel = shortened(tuple(groups.names))
 
-    has_unlike_units = len(table) > 1 and sds_of_unlike_columns(estimation) is not None
-    has_own_scales = groups is None and (has_unlike_units or hides_rows(table))
+    has_own_scales = groups is None and _needs_own_scales(estimation, table)
     kept = _clearest(table, top) if has_own_scales else ranked(table, top, best, groups is None)
     return draw_ranked(
         table.set_axis(labels),
@@ -57,6 +56,13 @@ def draw_forest(
         ax=ax,
         has_own_scales=has_own_scales,
     )
+
+
+def _needs_own_scales(estimation: Estimation, table: pd.DataFrame) -> bool:
+    """Whether one axis would hide some parameters, or compare slopes in unlike units."""
+    if hides_rows(table):
+        return True
+    return len(table) > 1 and sds_of_unlike_columns(estimation) is not None
 
 
 def _parameters_to_show(estimation: Estimation, parameter: Hashable | None) -> IntArray:

@@ -7,7 +7,7 @@ from bayesfit._drawing.curve import draw_curve, has_own_curve
 from bayesfit._drawing.forest import draw_forest
 from bayesfit._drawing.group_effects import draw_group_effects
 from bayesfit._drawing.posteriors import MAX_OVERLAID, draw_overlay
-from bayesfit._drawing.subject import has_several_outputs, is_of_shares
+from bayesfit._drawing.subject import classes_of, is_of_shares
 from bayesfit._drawing.update import draw_update
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.levels import mixed_function
@@ -45,7 +45,7 @@ def _for_group_terms(estimation: Estimation) -> Picture:
 
 def _for_regression(estimation: Estimation) -> Picture:
     n_groups, _ = estimation.model.function.shape
-    has_one_slope = len(estimation.data.features) == 1 and not has_several_outputs(estimation)
+    has_one_slope = len(estimation.data.features) == 1 and classes_of(estimation) is None
     if n_groups != 1 or not has_one_slope:
         return draw_forest
     return draw_update if estimation.inference.has_posterior else draw_forest

@@ -4,12 +4,16 @@ from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from bayesfit._data.column import Column, dense
+from bayesfit._data.column import Column, Place, dense, numbers
+from bayesfit._data.converting import convert
 from bayesfit._data.frames import Frame
 from bayesfit._data.labels import positions
 from bayesfit._drawing.canvas import DATA, SERIES_COLOURS
 from bayesfit._drawing.observed import read_observed
+from bayesfit._drawing.subject import classes_of
+from bayesfit._errors import DataError
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._numeric import FloatArray
 
@@ -31,16 +35,38 @@ class Scatter(NamedTuple):
     censored: Any = False
 
 
-def given_scatter(estimation: Estimation, frame: Frame, x: FloatArray) -> Scatter:
-    """The complete rows of a frame, whose column along the curve is x."""
+def given_scatter(estimation: Estimation, frame: Frame, x: FloatArray) -> Scatter | None:
+    """The complete rows of a frame, whose column along the curve is x. None if it lacks y."""
+    if _lacks_response(estimation, frame):
+        return None
     batch = read_observed(estimation, frame, with_se=False)
     if batch.place.kept is not None:
         x = x[batch.place.kept]
     size = batch.get("trials", batch.get("exposure", 1))
-    return Scatter(x, responses(estimation, batch.y) / size, batch.get("censored", False))
+    return Scatter(x, _responses(estimation, batch.y) / size, batch.get("censored", False))
 
 
-def responses(estimation: Estimation, y: Column) -> FloatArray:
+def _lacks_response(estimation: Estimation, frame: Frame) -> bool:
+    """If y came as values, there is no telling, and reading the frame says so."""
+    design, name = estimation.schema.design, estimation.schema.response_name
+    if design is None:
+        return name is not None and not frame.headers.has(name)
+    return not all(map(frame.headers.has, design.response.columns))
+
+
+def scatter_of_values(estimation: Estimation, x: FloatArray, y: Any) -> Scatter:
+    """Words such as "yes" are read as the fit read them. Numbers are drawn as they are."""
+    are_numbers = pd.api.types.is_numeric_dtype(pd.Series(np.ravel(y)).infer_objects())
+    if are_numbers and classes_of(estimation) is None:
+        values = numbers(y, "y", Place()).values
+    else:
+        values = _responses(estimation, convert(estimation.schema, "y", "y", y, Place()))
+    if len(values) != len(x):
+        raise DataError(f"x has {len(x)} values, but y has {len(values)}.")
+    return Scatter(x, values)
+
+
+def _responses(estimation: Estimation, y: Column) -> FloatArray:
     """Classes are numbered as in the fit, of whose classes y may have only some."""
     if y.levels is None:
         return np.asarray(y.values)

@@ -80,9 +80,9 @@ def is_of_shares(estimation: Estimation) -> bool:
     return len(declared) == 1 and declared[0].support == SIMPLEX
 
 
-def has_several_outputs(estimation: Estimation) -> bool:
-    """Whether a row's prediction has several parts, such as a probability for each class."""
-    return estimation.likelihood.output_names(estimation.data, estimation.prior) is not None
+def classes_of(estimation: Estimation) -> tuple[Hashable, ...] | None:
+    """The parts of a row's prediction if it has several, such as a probability for each class."""
+    return estimation.likelihood.output_names(estimation.data, estimation.prior)
 
 
 def sds_of_unlike_columns(estimation: Estimation) -> FloatArray | None:

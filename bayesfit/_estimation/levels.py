@@ -129,11 +129,12 @@ def _errors_of_parameters(estimation: Estimation, wanted: Combinations) -> Float
     point = point_of(mle)
     if point is None:
         return np.full(len(wanted), np.nan)
-    moves = delta.small_moves(delta.steps_of(mixed_function(estimation), mle)[:, 0])
-    nearby = mle.best + np.vstack([moves, -moves])
-    values = [point.moved_to(theta).values(wanted) for theta in nearby]
-    ahead, behind = np.split(np.array(values), 2)
-    return norm((ahead - behind) / (2 * delta.SHARE_OF_STEP), axis=0)
+
+    def values_at(thetas: FloatArray) -> FloatArray:
+        return np.array([point.moved_to(theta).values(wanted) for theta in thetas])
+
+    steps = delta.steps_of(mixed_function(estimation), mle)[:, 0]
+    return norm(delta.derivatives(values_at, mle.best, steps), axis=0)
 
 
 def strata(estimation: Estimation) -> list[Stratum]:

@@ -17,7 +17,7 @@ class NotedTable(pd.DataFrame):  # type: ignore[misc]
 
     @property
     def _lines(self) -> list[str]:
-        return [f"Note ({code}): {message}" for code, message in self.attrs.get("notes", ())]
+        return [str(Note(*note)) for note in self.attrs.get("notes", ())]
 
     def __repr__(self) -> str:
         return "\n".join([super().__repr__(), *self._lines])

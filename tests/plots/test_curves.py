@@ -161,3 +161,9 @@ def test_a_band_from_a_few_searches_is_near_the_predictive_interval_everywhere()
 def test_a_classification_loss_has_its_classes_at_minus_one_and_one():
     ax = bf.fit(L.FromLoss(bf.losses.Hinge()), P.Gaussian(sd=1), "won", X="x", data=ROWS).plot()
     assert_allclose(lines(ax)["data"].get_ydata(), 2 * ROWS.won - 1)
+
+
+def test_a_response_that_came_as_values_is_not_left_out_in_silence():
+    fit = bf.fit(L.LinearRegression(), P.Weak(), ROWS.y, X=ROWS[["x"]])
+    with pytest.raises(bf.ModelError, match="y="):
+        plots.curve(fit, data=ROWS)
