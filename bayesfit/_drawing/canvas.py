@@ -20,8 +20,8 @@ LIKELIHOOD = "#009E73"
 POSTERIOR = "#0072B2"
 NEUTRAL = "#888888"
 DATA = "#666666"
-SERIES_COLOURS = (POSTERIOR, "#C1272D", "#56B4E9", "#AA4499", "#666666", "#E8A0BF", "#7B68EE")
-"""For groups, coefficients and solvers. None is the prior's orange or the MLE's green, and
+SERIES_COLOURS = (POSTERIOR, "#C1272D", "#56B4E9", "#AA4499", "#8C564B", "#E8A0BF", "#7B68EE")
+"""For groups, coefficients and solvers. None is the prior's orange, the MLE's green or a grey, and
 all show on a dark background too."""
 PRIOR_COLOURS = (PRIOR, "#D55E00", "#7F4F00", "#F2CE7E")
 """Shades of orange, for several priors in one picture."""
