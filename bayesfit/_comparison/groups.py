@@ -15,6 +15,7 @@ from bayesfit._comparison.integration import integrate
 from bayesfit._comparison.lines import line_for
 from bayesfit._comparison.quantiles import difference_quantile, ratio_quantile
 from bayesfit._comparison.quantity import Quantity
+from bayesfit._comparison.ranking import rank_by_quadrature
 from bayesfit._errors import ModelError, listing, show
 from bayesfit._fit.fit import Fit
 from bayesfit._numeric import FloatArray, IntArray, quietly
@@ -62,7 +63,7 @@ def rank_groups(fit: Fit, best: str = "high", *, parameter: Hashable | None = No
     high_is_best = best == "high"
     quantity = Quantity.of(fit, parameter)
     if quantity.draws is None:
-        prob_best, loss = _rank_by_quadrature(quantity, high_is_best)
+        prob_best, loss = rank_by_quadrature(quantity, high_is_best)
     else:
         prob_best, loss = _rank_by_draws(quantity.draws, high_is_best)
     if not np.isfinite(quantity.distribution.mean()).all():
@@ -75,41 +76,6 @@ def _rank_by_draws(draws: FloatArray, high_is_best: bool) -> tuple[FloatArray, F
     loss = merit.max(axis=1, keepdims=True) - merit
     is_best = loss == 0  # under complete pooling the groups tie, and share that probability
     return (is_best / is_best.sum(axis=1, keepdims=True)).mean(axis=0), loss.mean(axis=0)
-
-
-def _rank_by_quadrature(quantity: Quantity, high_is_best: bool) -> tuple[FloatArray, FloatArray]:
-    """Each group's probability of being the best, and its expected loss.
-
-    Let f be a group's density, F(x) the probability that it is worse than x, and G(x) the
-    probability that all the others are. It is the best with probability integral f G dx. Its loss
-    is the length of the x that lie between it and the best, so has the mean integral F (1 - G) dx.
-    """
-    line = line_for(quantity.parameter)
-
-    def integrand(u: FloatArray) -> FloatArray:
-        cdf, sf, density, dx_du = line.at(u)
-        if quantity.typical:  # then x = e^u. Without a mean, the loss has no integral to find.
-            dx_du = np.exp(u)[:, None] if quantity.has_mean else np.zeros_like(dx_du)
-        worse, better = (cdf, sf) if high_is_best else (sf, cdf)
-        log_worse = np.where(better < 0.5, np.log1p(-better), np.log(worse))
-        log_others_worse = _sum_of_others(log_worse)
-        of_prob_best = density * np.exp(log_others_worse)
-        of_loss = -worse * np.expm1(log_others_worse) * dx_du
-        return np.hstack([of_prob_best, of_loss])
-
-    prob_best, loss = integrate(integrand, line.edges(), 2 * len(quantity.groups)).reshape(2, -1)
-    return prob_best, loss
-
-
-def _sum_of_others(terms: FloatArray) -> FloatArray:
-    """For each column, the sum of all the others.
-
-    They are summed from both sides, since the total less a column's own term would cancel.
-    """
-    sums = np.zeros(terms.shape)
-    sums[:, 1:] += np.cumsum(terms[:, :-1], axis=1)
-    sums[:, :-1] += np.cumsum(terms[:, :0:-1], axis=1)[:, ::-1]
-    return sums
 
 
 @quietly

@@ -5,7 +5,7 @@ mass closer to the bound than a float can get. In the logit or the log it is a s
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +14,7 @@ from scipy import special
 from bayesfit._distributions.base import ArrayDistribution
 from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.gamma import Gamma
-from bayesfit._numeric import FloatArray, Floats, tanh_sinh
+from bayesfit._numeric import FloatArray, Floats, IntArray, tanh_sinh
 
 FAR = 600.0
 """Closer to a bound than e^-600, floats soon run out, and a density is a pure power x^(a - 1)."""
@@ -37,7 +37,7 @@ class Heights(NamedTuple):
     sf: FloatArray
     density: FloatArray
     """The density of u."""
-    dx_du: FloatArray
+    dx_du: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,10 @@ class Line:
     def mean_inverse(self) -> FloatArray:
         """E[1 / x] for each distribution."""
         raise NotImplementedError
+
+    def distinct(self) -> tuple["Line", IntArray]:
+        """The line of its different distributions, and each group's position among those."""
+        return self, np.arange(self.distribution.shape[0])
 
     def edges(self) -> FloatArray:
         """The edges of panels in u that widen away from each distribution's centre."""
@@ -100,7 +104,17 @@ class PlainLine(Line):
 
 
 @dataclass(frozen=True, eq=False)
-class LogLine(Line):
+class _ConjugateLine(Line):
+    """The posteriors of counts, which are often the same in many groups."""
+
+    def distinct(self) -> tuple[Line, IntArray]:
+        fields = np.hstack(np.broadcast_arrays(*self.distribution.parameters.values()))
+        _, firsts, kinds = np.unique(fields, return_index=True, return_inverse=True, axis=0)
+        return replace(self, distribution=self.distribution.rows(firsts)), kinds.ravel()
+
+
+@dataclass(frozen=True, eq=False)
+class LogLine(_ConjugateLine):
     """Gammas, with u = log x."""
 
     distribution: Gamma
@@ -108,7 +122,14 @@ class LogLine(Line):
     def at(self, u: FloatArray) -> Heights:
         u = u[:, None, None]
         x = np.exp(np.clip(u, -FAR, FAR))
-        return _heights(self.distribution, u, x, dx_du=x)
+        return _heights(self.distribution, u, x, self._log_density(u), dx_du=x)
+
+    def _log_density(self, u: FloatArray) -> FloatArray:
+        """At a distance t from its peak, that of u has fallen by a (e^t - 1 - t)."""
+        gamma = self.distribution
+        peak = gamma.a / gamma.rate
+        t = u - np.log(peak)
+        return gamma.logpdf(peak) + np.log(peak) - gamma.a * (np.expm1(t) - t)
 
     def landmarks(self) -> tuple[Floats, Floats]:
         gamma = self.distribution
@@ -123,7 +144,7 @@ class LogLine(Line):
 
 
 @dataclass(frozen=True, eq=False)
-class LogitLine(Line):
+class LogitLine(_ConjugateLine):
     """Betas, with u = log(x / (1 - x))."""
 
     distribution: Beta
@@ -136,11 +157,26 @@ class LogitLine(Line):
         mirrored = Beta(np.where(is_upper, beta.b, beta.a), np.where(is_upper, beta.a, beta.b))
         mirrored_u = -abs(u)
         x = special.expit(np.maximum(mirrored_u, -FAR))
-        heights = _heights(mirrored, mirrored_u, x, dx_du=x * (1 - x))
+        heights = _heights(mirrored, mirrored_u, x, self._log_density(u), dx_du=x * (1 - x))
         return heights._replace(
             cdf=np.where(is_upper[..., 0], heights.sf, heights.cdf),
             sf=np.where(is_upper[..., 0], heights.cdf, heights.sf),
         )
+
+    def _log_density(self, u: FloatArray) -> FloatArray:
+        """At a distance t from its peak p, that of u has changed by
+
+            a t - (a + b) log(1 + p (e^t - 1)).
+
+        That keeps its digits if a is the smaller shape, so the other Betas are mirrored.
+        """
+        beta = self.distribution
+        a, b = np.minimum(beta.a, beta.b), np.maximum(beta.a, beta.b)
+        p = a / (a + b)
+        at_peak = Beta(a, b).logpdf(p) + np.log(p) + np.log1p(-p)
+        t = np.where(beta.a > beta.b, -1, 1) * u - np.log(a / b)
+        near = np.minimum(t, FAR)
+        return at_peak + a * near - (a + b) * np.log1p(p * np.expm1(near)) - b * (t - near)
 
     def landmarks(self) -> tuple[Floats, Floats]:
         """The logit of a Beta(a, b) is the log of a Gamma(a) less that of a Gamma(b)."""
@@ -155,15 +191,18 @@ class LogitLine(Line):
 
 
 def _heights(
-    distribution: Beta | Gamma, u: FloatArray, x: FloatArray, dx_du: FloatArray
+    distribution: Beta | Gamma,
+    u: FloatArray,
+    x: FloatArray,
+    log_density: FloatArray,
+    dx_du: FloatArray,
 ) -> Heights:
     """The heights at u, given x and dx/du at u or at the nearest point within `FAR`.
 
-    Further down, the cdf and the density of u both go on falling as exp(a u).
+    Further down, the cdf goes on falling as exp(a u).
     """
-    further_fall = np.exp(distribution.a * np.minimum(u + FAR, 0))
-    cdf = distribution.cdf(x) * further_fall
-    density = np.exp(distribution.logpdf(x) + np.log(dx_du)) * further_fall
+    cdf = distribution.cdf(x) * np.exp(distribution.a * np.minimum(u + FAR, 0))
+    density = np.exp(log_density)
 
     sf = 1 - cdf
     is_inexact = cdf > NEARLY_ALL

@@ -28,6 +28,10 @@ HALLEY_LAST_STEP = 3e-5
 """In sds of the logit. The error left after a step is about its cube, here 3e-14."""
 HALLEY_MAX_QUANTILE = 1 - 1e-6
 """Above this, 1 - x has lost six digits to rounding, and so has the step."""
+FEW_CELLS = 4
+"""For so few, SciPy's upper tail is as quick as the several calls that stand in for it."""
+THIN_SLIVER = 1e-9
+"""The most that the log density may change over a stretch on which it is taken to be level."""
 SIMPLEX_TOLERANCE = 1e-9
 """Shares whose sum is this close to 1 are taken to be off only by rounding."""
 
@@ -65,7 +69,7 @@ class Beta(ArrayDistribution):
 
     def sf(self, x: Floats) -> FloatArray:
         inside = np.clip(x, 0, 1)
-        return self._tail(special.betaincc, inside, direction=1)
+        return self._tail(_above, inside, direction=1)
 
     def _tail(self, by_scipy: Callable[..., FloatArray], x: Floats, direction: int) -> FloatArray:
         """The mass below x (`direction` -1) or above it (1): SciPy's, where that is accurate."""
@@ -123,6 +127,22 @@ def _mode_of_small_shapes(a: FloatArray, b: FloatArray) -> FloatArray:
     is_monotone = (a == 1) != (b == 1)
     end = np.where(a == 1, 1.0, 0.0)
     return np.where(is_monotone, end, np.nan)
+
+
+def _above(a: Floats, b: Floats, x: Floats) -> FloatArray:
+    """SciPy's `betaincc`, which for most arguments `betainc` gives in a tenth of the time.
+
+    The mass above x is that of Beta(b, a) below 1 - x, less the sliver that rounding 1 - x adds.
+    """
+    if np.broadcast(a, b, x).size <= FEW_CELLS:
+        return special.betaincc(a, b, x)
+    complement = 1 - x
+    sliver = x - (1 - complement)
+    log_density = special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b)
+    above = special.betainc(b, a, complement) - sliver * np.exp(log_density)
+    is_thin = abs(sliver) * (a / x + b / complement) < THIN_SLIVER
+    is_right = is_thin & (np.maximum(a, b) < HUGE_SHAPE) & (above > UNDERFLOW)
+    return mend(above, ~is_right, special.betaincc, a, b, x)
 
 
 def _many_quantiles(a: FloatArray, b: FloatArray, q: FloatArray) -> FloatArray:

@@ -10,14 +10,14 @@ from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
 from bayesfit._distributions.beta import Beta, Dirichlet
 from bayesfit._distributions.modes import count_below, first_of_largest
 from bayesfit._distributions.tails import mend
-from bayesfit._numeric import FloatArray, Floats, log_dirichlet_multinomial, pair, slices
+from bayesfit._numeric import FloatArray, Floats, log_dirichlet_multinomial, pair
 
 MAX_POISSON_MEAN = 1e18
 """NumPy's Poisson draws are 64-bit integers. Past this, a draw equals its mean to nine digits."""
-MOST_TERMS = 128
+MOST_TERMS = 2**13
 """The longest sum that `beta_exceeds` takes. Its quadrature costs the same at any length."""
-BLOCK_SIZE = 2**18
-"""The terms of those sums that are held at once: 2 MB in each array."""
+BLOCK_SIZE = 2**15
+"""The terms of those sums that are held at once, so that each array stays in the cache."""
 QUADRATURE_STEP = 1 / 24
 """Of the trapezoid rule in t. At the peak that is 24 nodes to an sd."""
 QUADRATURE_RANGE = 5
@@ -259,14 +259,31 @@ def _exceeds_by_sum(a: FloatArray, b: FloatArray, c: FloatArray, d: FloatArray) 
     Beta(a, b) exceeds p as often as trials at the rate p give fewer than `a` successes before
     failure number `b`. With p ~ Beta(c, d), that number of successes is beta negative binomial.
     """
-    total = np.zeros(a.shape)
-    k = np.arange(a.max())[:, None]
-    for block in slices(len(a), BLOCK_SIZE / len(k)):
-        # Its own "successes" are the failures here, so its rate is 1 - p ~ Beta(d, c).
-        successes = BetaNegativeBinomial(b[block], d[block], c[block], start=0.0)
-        mass = np.exp(successes._log_mass(k))
-        total[block] = np.where(k < a[block], mass, 0).sum(0)
+    # Its own "successes" are the failures here, so its rate is 1 - p ~ Beta(d, c).
+    successes = BetaNegativeBinomial(b, d, c, start=0.0)
+    largest = np.minimum(successes.mode(), a - 1)
+    total = np.exp(successes._log_mass(largest))
+    longest_first = np.argsort(-a)
+    while len(longest_first):
+        count = int(BLOCK_SIZE // a[longest_first[0]])
+        block, longest_first = longest_first[:count], longest_first[count:]
+        total[block] *= _relative_sum(*(own[block, None] for own in (a, b, c, d, largest)))
     return total
+
+
+def _relative_sum(
+    a: FloatArray, b: FloatArray, c: FloatArray, d: FloatArray, largest: FloatArray
+) -> FloatArray:
+    """The sum of those terms over the `largest`, from which they fall away on both sides.
+
+    Term k + 1 is term k times (b + k) (c + k) / ((b + c + d + k) (k + 1)).
+    """
+    k = np.arange(a.max() - 1)
+    ratio = (b + k) / (b + c + d + k) * ((c + k) / (k + 1))
+    is_before = k < largest
+    before = np.cumprod(np.where(is_before, 1 / ratio, 1)[:, ::-1], axis=1)[:, ::-1]
+    after = np.cumprod(np.where(is_before, 1, ratio), axis=1)
+    return 1 + np.where(is_before, before, after).sum(axis=1, where=k < a - 1)
 
 
 def _exceeds_by_quadrature(

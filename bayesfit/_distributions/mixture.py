@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar, Protocol
 
 import numpy as np
@@ -17,16 +17,20 @@ from bayesfit._distributions.base import (
     Question,
 )
 from bayesfit._distributions.modes import N_LANDMARKS, SLIVER
-from bayesfit._distributions.searches import TAIL_TOLERANCE, search_quantile
+from bayesfit._distributions.searches import TAIL_TOLERANCE, cdf_excess, search_quantile
+from bayesfit._distributions.thinned import Thinned
 from bayesfit._numeric import FloatArray, Floats, IntArray
 
 COMPONENT_AXIS = -3
 
 FEW_LEVELS = 4
-"""Up to this many quantiles, such as an interval's two ends, are searched for one at a time.
-
-One level needs only the cdf or only the sf at each step, where a mixed batch needs both.
-"""
+"""Up to this many quantiles, such as an interval's two ends, are searched for one at a time."""
+LEAST_CELLS_TO_THIN = 2**15
+"""Components times cells. With fewer, a search is over before a guide for it could be made."""
+GUIDE_TOLERANCE = 1e-7
+"""Of the search in a thinned mixture, which is itself no nearer to the whole."""
+LAST_EXCESS = 1e-5
+"""As a share of the smaller tail. A Newton step from so near leaves about the square of this."""
 TALLEST_COMPONENTS = 6
 """So many get a landmark of their own, since a spike may hold too little mass to get a draw."""
 
@@ -130,10 +134,36 @@ class Mixture(ArrayDistribution):
 
     def quantile(self, q: Floats) -> FloatArray:
         levels = np.asarray(q)
-        search = partial(search_quantile, self, tail_tolerance=self.tail_tolerance)
-        if levels.ndim == 3 and 1 < len(levels) <= FEW_LEVELS:
-            return np.stack([search(level) for level in levels])
-        return search(q)
+        if levels.ndim == 3 and len(levels) <= FEW_LEVELS:
+            return np.stack([self._quantile(level) for level in levels])
+        return self._quantile(levels)
+
+    @cached_property
+    def _thinned(self) -> Thinned | None:
+        if np.prod(self.component.shape) < LEAST_CELLS_TO_THIN:
+            return None
+        return Thinned.of(self.component, self.weights)
+
+    def _quantile(self, q: FloatArray) -> FloatArray:
+        """A few components find it roughly.
+
+        For most counts that leaves no doubt. Otherwise one Newton step is usually enough.
+        """
+        thinned = self._thinned if q.ndim < 3 else None
+        if thinned is None:
+            return search_quantile(self, q, self.tail_tolerance)
+        guess = search_quantile(thinned, q, GUIDE_TOLERANCE)
+        if self.discrete:
+            is_found = thinned.is_surely_quantile(guess, q)
+        else:
+            excess = cdf_excess(self, guess, q)
+            guess = guess - excess / np.exp(thinned.logpdf(guess))
+            is_found = (abs(excess) < LAST_EXCESS * np.minimum(q, 1 - q)) & np.isfinite(guess)
+        rows = np.flatnonzero(~is_found.all(axis=1))
+        if len(rows):
+            tolerance = self.tail_tolerance
+            guess[rows] = search_quantile(self.rows(rows), _share(q, rows), tolerance, guess[rows])
+        return guess
 
     def sample(self, rng: Generator, size: int) -> FloatArray:
         return self.coupled_sample(rng, size, chooser=rng)

@@ -11,6 +11,7 @@ from bayesfit._distributions.beta import Beta
 from bayesfit._distributions.counts import Count, binomial_draws, multinomial_draws, poisson_draws
 from bayesfit._distributions.gamma import Gamma
 from bayesfit._distributions.modes import count_below
+from bayesfit._distributions.tails import mend
 from bayesfit._numeric import FloatArray, Floats, log_multinomial, log_poisson, pair
 
 
@@ -137,11 +138,13 @@ class NegativeBinomial(Count):
         """
         p, q = self._chances
         failures = k - self.start
-        direct = Beta(self.successes, failures + 1)
-        mirrored = Beta(failures + 1, self.successes)
-        if upper:
-            return np.where(p < q, direct.sf(p), mirrored.cdf(q))
-        return np.where(p < q, direct.cdf(p), mirrored.sf(q))
+        is_mirrored = p >= q
+        a = np.where(is_mirrored, failures + 1, self.successes)
+        b = np.where(is_mirrored, self.successes, failures + 1)
+        x = np.minimum(p, q)
+        is_below = is_mirrored == upper
+        tail = mend(np.empty(a.shape), is_below, lambda a, b, x: Beta(a, b).cdf(x), a, b, x)
+        return mend(tail, np.logical_not(is_below), lambda a, b, x: Beta(a, b).sf(x), a, b, x)
 
     def sample(self, rng: Generator, size: int) -> FloatArray:
         """The failures are Poisson with a mean that is Gamma distributed."""

@@ -36,9 +36,12 @@ WHOLE_RESOLUTION = 1e-15
 
 
 def search_quantile(
-    distribution: "ArrayDistribution", q: Floats, tail_tolerance: float = TAIL_TOLERANCE
+    distribution: "ArrayDistribution",
+    q: Floats,
+    tail_tolerance: float = TAIL_TOLERANCE,
+    guess: FloatArray | None = None,
 ) -> FloatArray:
-    """The least x with cdf(x) >= q.
+    """The least x with cdf(x) >= q. A continuous one's search begins at any `guess`.
 
     Cantelli's inequality puts it between mean - sd sqrt((1 - q) / q) and
     mean + sd sqrt(q / (1 - q)). Where a moment is infinite, the support is the bracket.
@@ -51,10 +54,12 @@ def search_quantile(
 
     if distribution.discrete:
         slack = TIE_TOLERANCE * np.fmin(q, 1 - q)
-        x = first_whole(lambda k: _cdf_excess(distribution, k, q) >= -slack, low, high)
+        x = first_whole(lambda k: cdf_excess(distribution, k, q) >= -slack, low, high)
     else:
-        normal_guess = mean + sd * special.ndtri(q)
-        x = _bracketed_newton(distribution, q, normal_guess, low, high, tail_tolerance)
+        start = mean + sd * special.ndtri(q)
+        if guess is not None:
+            start = np.where(np.isfinite(guess), guess, start)
+        x = _bracketed_newton(distribution, q, start, low, high, tail_tolerance)
 
     x = np.where(q == 1, most, x)
     x = np.where(q == 0, least, x)
@@ -76,7 +81,7 @@ def _bracketed_newton(
     tolerance = tail_tolerance * np.fmin(q, 1 - q)
     x = np.where((low < guess) & (guess < high), guess, midpoint(low, high))
     for step in range(MAX_STEPS):
-        excess = _cdf_excess(distribution, x, q)
+        excess = cdf_excess(distribution, x, q)
         is_below = excess < 0
         low = np.where(is_below, x, low)
         high = np.where(is_below, high, x)
@@ -95,15 +100,20 @@ def _bracketed_newton(
     return x
 
 
-def _cdf_excess(distribution: "ArrayDistribution", x: FloatArray, q: Floats) -> FloatArray:
+def cdf_excess(distribution: "ArrayDistribution", x: FloatArray, q: Floats) -> FloatArray:
     """cdf(x) - q, through the smaller tail, which is the one that keeps its digits."""
     is_lower = np.asarray(q) <= 0.5
     if is_lower.all():
         return distribution.cdf(x) - q
-    from_above = (1 - q) - distribution.sf(x)
     if not is_lower.any():
-        return from_above
-    return np.where(is_lower, distribution.cdf(x) - q, from_above)
+        return (1 - q) - distribution.sf(x)
+    if is_lower.shape[1:] == (1, 1):  # each level is that of a whole table, and needs one tail
+        level, below = np.asarray(q), is_lower[:, 0, 0]
+        excess = np.empty(x.shape)
+        excess[below] = distribution.cdf(x[below]) - level[below]
+        excess[~below] = (1 - level[~below]) - distribution.sf(x[~below])
+        return excess
+    return np.where(is_lower, distribution.cdf(x) - q, (1 - q) - distribution.sf(x))
 
 
 def continuous_hdi(
