@@ -58,7 +58,7 @@ class Draws(ArrayDistribution):
         if self.weights is None:  # one row of masses serves all, which halves the memory
             return np.sort(columns), np.broadcast_to(np.cumsum(self._weights), columns.shape)
         order = np.argsort(columns)
-        return np.take_along_axis(columns, order, axis=1), np.cumsum(self.weights[order], axis=1)
+        return np.sort(columns), np.cumsum(self.weights.take(order), axis=1)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -124,8 +124,12 @@ class Draws(ArrayDistribution):
     def quantile(self, q: Floats) -> FloatArray:
         """Linear interpolation between the sorted points, each at the middle of its own mass."""
         q = self._for_every_cell(q)
-        found = [_quantile(q[..., j], *rows) for j, rows in enumerate(zip(*self._sorted))]
-        return np.stack(found, axis=-1)
+        points, up_to = self._sorted
+        if self.weights is None:
+            reached = np.searchsorted(up_to[0], q)
+        else:
+            reached = np.stack([own.searchsorted(q[..., j]) for j, own in enumerate(up_to)], -1)
+        return _quantile(q, reached, points, up_to)
 
     def hdi(self, level: float) -> tuple[FloatArray, FloatArray]:
         """The narrowest window over `level` of the mass (Chen and Shao, 1999)."""
@@ -148,18 +152,24 @@ class Draws(ArrayDistribution):
         return points, np.full(len(points), 1 / len(points))
 
 
-def _quantile(q: FloatArray, points: FloatArray, up_to: FloatArray) -> FloatArray:
-    """The middle of the mass of the point numbered k is halfway from up_to[k - 1] to up_to[k]."""
+def _quantile(
+    q: FloatArray, reached: IntArray, points: FloatArray, up_to: FloatArray
+) -> FloatArray:
+    """The middle of the mass of the point numbered k is halfway from up_to[k - 1] to up_to[k].
+
+    Each parameter has a column of q, of the points at which q is `reached`, and a row of the rest.
+    """
+    row = np.arange(len(points))
 
     def middle(k: IntArray) -> FloatArray:
-        return (np.where(k > 0, up_to[k - 1], 0) + up_to[k]) / 2
+        return (up_to[row, k - 1] * (k > 0) + up_to[row, k]) / 2
 
-    last = len(points) - 1
-    own = np.minimum(np.searchsorted(up_to, q), last)
-    below = np.clip(own - (q < middle(own)), 0, last - 1)
-    gap = np.maximum(middle(below + 1) - middle(below), np.finfo(float).tiny)
-    share = np.clip((q - middle(below)) / gap, 0, 1)
-    return np.asarray(points[below] + share * (points[below + 1] - points[below]))
+    last = points.shape[1] - 1
+    own = np.minimum(reached, last)
+    below = np.minimum(np.maximum(own - (q < middle(own)), 0), last - 1)
+    start, end = middle(below), middle(below + 1)
+    share = np.clip((q - start) / np.maximum(end - start, np.finfo(float).tiny), 0, 1)
+    return np.asarray(points[row, below] + share * (points[row, below + 1] - points[row, below]))
 
 
 def _narrowest(level: float, points: FloatArray, up_to: FloatArray) -> tuple[float, float]:

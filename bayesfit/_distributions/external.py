@@ -63,7 +63,7 @@ class External(ArrayDistribution):
         """SciPy has none, so it is the peak of a grid."""
         quantiles = self.frozen.ppf(MODE_LEVELS)
         landmarks = list(zip(quantiles, np.gradient(quantiles)))
-        return np.full(self.cells, Grid.of(self.frozen.logpdf, self._ends, landmarks).peak)
+        return np.full(self.cells, Grid.of(self.frozen.logpdf, self._ends, landmarks).peak[0])
 
     def cdf(self, x: Floats) -> FloatArray:
         return self.frozen.cdf(x)

@@ -308,7 +308,7 @@ class LogNormalMoments:
             if last:
                 return _over_noise_and_mean(model, partial(log_joint, own), places[0], own.tilt)
             grid = Grid.of(lambda x: log_joint(own, x[:, None]), (lower, upper), landmarks)
-            return grid.log_normaliser if has_finite_mass(grid) else np.inf
+            return float(grid.log_normaliser[0]) if has_finite_mass(grid) else np.inf
 
         return log_integral(moment) - log_integral(Moment(0, 1))
 

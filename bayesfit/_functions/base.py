@@ -35,6 +35,9 @@ class LikelihoodFunction:
     n: FloatArray
     statistics: Any
 
+    takes_all_groups: ClassVar[bool] = True
+    """Whether `log_likelihood` works on all the groups as one array."""
+
     @property
     def names(self) -> tuple[Hashable, ...]:
         return self.parameters.names
@@ -181,6 +184,8 @@ class LikelihoodFunction:
 @dataclass(frozen=True, eq=False)
 class GroupByGroup(LikelihoodFunction):
     """A function that is evaluated for one group at a time."""
+
+    takes_all_groups = False
 
     def log_likelihood(self, theta: FloatArray) -> FloatArray:
         theta = np.broadcast_to(theta, (*theta.shape[:-2], *self.shape))

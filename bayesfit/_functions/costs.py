@@ -10,6 +10,7 @@ from bayesfit._errors import ModelError
 from bayesfit._functions.coordinates import Coordinates
 from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._statistics.factor import TriangularFactor
+from bayesfit.optimize._linear_rows import Gathered
 
 MANY_SLOPES = 500
 """With more, a product with the whole design takes longer than looking for the zeros of a point."""
@@ -80,6 +81,10 @@ class NegativeLogLikelihood:
     def batch(self, rows: IntArray) -> Callable[[FloatArray], FloatArray]:
         """The gradient of some rows' cost, as a function of z."""
         return lambda z: self.evaluate(z)[1]
+
+    def gatherer(self) -> Callable[[IntArray], Gathered] | None:
+        """A function that gathers some rows, if each has one linear predictor."""
+        return None
 
 
 @dataclass(frozen=True, eq=False)

@@ -75,9 +75,12 @@ class Predictor:
 
     def design(self, block: Block, columns: IntArray | None = None) -> FloatArray:
         """The chosen columns of D, as a dense matrix."""
-        features = np.arange(self.width) - self.intercept  # the intercept is -1
-        if columns is not None:
-            features = features[columns]
+        if columns is None:
+            design = np.empty((len(block), self.width))
+            design[:, : int(self.intercept)] = 1
+            np.add(dense(block.X), block.origin - self.centre, out=design[:, int(self.intercept) :])
+            return design
+        features = np.arange(self.width)[columns] - self.intercept  # the intercept is -1
         slopes = features[features >= 0]
         design = np.ones((len(block), len(features)))
         design[:, features >= 0] = dense(block.X[:, slopes]) + (block.origin - self.centre)[slopes]
@@ -139,6 +142,8 @@ class Predictor:
         full = cross + cross.T
         full[1:, 1:] += _weighted_products(X, weight)
         places = np.append(-1, slopes)
+        if len(left) == len(right) == len(places):
+            return full
         return full[np.ix_(np.searchsorted(places, left), np.searchsorted(places, right))]
 
     def squares(self, weight: FloatArray, block: Block) -> FloatArray:

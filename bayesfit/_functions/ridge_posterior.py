@@ -18,8 +18,8 @@ from bayesfit._distributions.grid import Grid
 from bayesfit._distributions.heavy_tailed import HeavyTailed
 from bayesfit._distributions.mixture import Mixture
 from bayesfit._distributions.modes import no_joint_mode
-from bayesfit._distributions.panels import LOG_FLOOR, LOWER, UPPER
-from bayesfit._distributions.peak import find_peak
+from bayesfit._distributions.panels import LOG_FLOOR, LOWER, UPPER, Densities
+from bayesfit._distributions.peak import find_peaks
 from bayesfit._distributions.symmetric import Normal
 from bayesfit._functions.ridge import RidgeSVD
 from bayesfit._numeric import FloatArray, Floats
@@ -91,7 +91,7 @@ class RidgePosterior(Joint):
         It is NaN if that is at 0, where the density is infinite at every exact fit of the rows.
         """
         grid = noise.grid
-        nodes, _ = grid.points
+        (nodes,), _ = grid.points
         variance = noise.variance(nodes)
         _, rotated_variance = self.svd.rotated_moments(variance[..., None])
         log_determinant = np.log(rotated_variance).sum(-1) + len(self.svd.flat) * np.log(variance)
@@ -100,15 +100,17 @@ class RidgePosterior(Joint):
         def log_profile(x: FloatArray) -> FloatArray:
             return profile.logpdf(np.clip(x, *known_range))
 
-        is_known = grid.logs.min(axis=1) > LOG_FLOOR
-        known_range = grid.edges[:-1][is_known][LOWER], grid.edges[1:][is_known][UPPER]
-        logs = profile.logs[is_known].ravel()
-        reaches_bound = is_known[LOWER] and grid.caps[LOWER, 0] > 0
+        is_known = grid.logs[0].min(axis=1) > LOG_FLOOR
+        known_range = grid.edges[0, :-1][is_known][LOWER], grid.edges[0, 1:][is_known][UPPER]
+        logs = profile.logs[0, is_known].ravel()
+        reaches_bound = is_known[LOWER] and grid.caps[0, LOWER, 0] > 0
         highest = logs.argmax()
         if highest > 0:
             beside = nodes[is_known].ravel()[highest - 1 : highest + 2]
             x = np.union1d(nodes[is_known], np.linspace(beside[0], beside[-1], PEAK_POINTS)[1:-1])
-            peak = find_peak(log_profile, x, log_profile(x), grid.limits, landmarks=())
+            group, landmarks = np.zeros(len(x), np.intp), np.empty((1, 0))
+            profiles = Densities(log_profile, 1)
+            peak = find_peaks(profiles, group, x, log_profile(x), grid.limits, landmarks)[0]
         elif reaches_bound:
             peak = grid.limits[LOWER]
         else:  # the peak lies beyond the quadrature's range

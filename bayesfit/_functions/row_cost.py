@@ -13,8 +13,12 @@ from bayesfit._functions.predictor import Predictor
 from bayesfit._numeric import FloatArray, IntArray
 from bayesfit._statistics.rows import Block, Rows, add_terms
 from bayesfit.families import Family
+from bayesfit.optimize._linear_rows import Gathered
 from bayesfit.parameters import Parameter
 from bayesfit.parameters._parameter import ParameterVector
+
+MOST_MADE_DENSE = 500
+"""With no more columns, a sparse X's batches are quicker if they are made dense."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +135,30 @@ class RowCost(NegativeLogLikelihood):
             return predictor.back(score * minus_weight, block)
 
         return gradient
+
+    def gatherer(self) -> Callable[[IntArray], Gathered] | None:
+        predictor = self.predictor
+        is_dense = isinstance(self.rows.whole.X, np.ndarray)
+        if predictor.family.outputs > 1 or predictor.auxiliary.size:
+            return None
+        return self._gather if is_dense or predictor.width <= MOST_MADE_DENSE else None
+
+    def _gather(self, rows: IntArray) -> Gathered:
+        block, family = self.rows.whole[rows], self.predictor.family
+        has_weights = bool((block.weight != 1).any())
+
+        def score_of(part: slice | int) -> Callable[[FloatArray], FloatArray]:
+            inputs = {name: values[part] for name, values in block.inputs.items()}
+            score = partial(family.score, block.y[part], **inputs)
+            return (lambda eta: score(eta) * block.weight[part]) if has_weights else score
+
+        constant = family.constant_curvature
+        return Gathered(
+            self.predictor.design(block),
+            score_of,
+            curvature=None if constant is None else constant * block.weight,
+            takes_scalars=constant is not None or (family.is_tested and family.is_likelihood),
+        )
 
 
 def _totals(family: Family, block: Block) -> tuple[FloatArray, float, int]:

@@ -1,10 +1,11 @@
 """A model's results. Each is computed on first use, by the routes' tables, and kept."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
+from bayesfit._distributions.grid import Grid
 from bayesfit._errors import ModelError, listing
 from bayesfit._functions.results import Estimate, Evidence, Flag, Posterior
 from bayesfit._inference import routes
@@ -14,6 +15,7 @@ from bayesfit._inference.posterior.existence import no_posterior, why_improper
 from bayesfit._inference.posterior.notes import with_note_on_moments
 from bayesfit._inference.posterior.survey import Survey
 from bayesfit._inference.smoothness import checked_for_kinks
+from bayesfit._inference.stacked import grids, newton
 from bayesfit._inference.task import Task
 from bayesfit._inference.unused import Remainder
 from bayesfit._inference.vanishing_noise import why_collapsed
@@ -98,6 +100,14 @@ class Inference(Task):
         return strata_of(self.model, lambda model: Inference(model, None, self.seed))
 
     @cached_property
+    def stacked_modes(self) -> list[newton.Modes]:
+        return newton.find_modes(self.model)
+
+    @cached_property
+    def stacked_grids(self) -> list[Grid] | None:
+        return grids.grids_of(self.model)
+
+    @cached_property
     def default_mode(self) -> Estimate:
         """Only multilevel routes ask for it, and those take no solver."""
         return self.map
@@ -114,10 +124,10 @@ class Inference(Task):
 
     @cached_property
     def map(self) -> Estimate:
-        estimate = routes.find_map(self, all_groups=True)
-        if estimate is not None:
-            return estimate
-        by_group = [group.map for group in with_progress("groups", self.groups)]
+        return routes.find_map(self, all_groups=True) or self.map_by_group({})
+
+    def map_by_group(self, known: Mapping[int, Estimate]) -> Estimate:
+        by_group = [known.get(g) or self.groups[g].map for g in self._each_group()]
         return join_estimates(self.model.function, by_group)
 
     @cached_property
@@ -127,11 +137,14 @@ class Inference(Task):
                 "FromLoss minimises a loss, which is not the log of a density, so it has no "
                 "posterior, predictive or evidence. Use fit.map, or summary(posterior=False)."
             )
-        posterior = routes.find_posterior(self, all_groups=True)
-        if posterior is not None:
-            return posterior
-        by_group = [group.posterior for group in with_progress("groups", self.groups)]
+        return routes.find_posterior(self, all_groups=True) or self.posterior_by_group({})
+
+    def posterior_by_group(self, known: Mapping[int, Posterior]) -> Posterior:
+        by_group = [known.get(g) or self.groups[g].posterior for g in self._each_group()]
         return join_posteriors(self.model.function, by_group)
+
+    def _each_group(self) -> Iterable[int]:
+        return with_progress("groups", range(len(self.model.function.n)))
 
     @cached_property
     def evidence(self) -> Evidence:

@@ -169,6 +169,9 @@ class _RoundedCost(RowCost):
     def curvature(self) -> FloatArray:
         return self.kinked.curvature()
 
+    def gatherer(self) -> None:
+        """Its rows have a multiplier for each hinge, and so take the general way."""
+
     def subset(self, rows: IntArray) -> RowCost:
         """Some of the rows, which have a unit and a curvature of their own."""
         return replace(self.kinked, predictor=self.predictor, rows=self.rows).subset(rows)

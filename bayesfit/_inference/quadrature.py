@@ -51,15 +51,13 @@ def _on_grid(model: Model, places: FloatArray) -> Posterior:
         # A prior to a huge power serves only for the peak, which this keeps from round-off.
         return model.log_posterior(x[:, None, None])[:, 0] / max(model.joint.power, 1)
 
-    support = model.parameters.declared[0].support
-    lower, upper = (bound.item() for bound in model.joint.bounds())
-    limits = (max(lower, support.lower), min(upper, support.upper))
-    landmarks = [_landmark(model, z) for z in places]
-    grid = Grid.of(log_density, limits, landmarks + _known_landmarks(model))
+    found = np.array([_landmark(model, z) for z in places]).reshape(-1, 2)
+    known = np.concatenate(known_landmarks(model)).T
+    grid = Grid.of(log_density, limits_of(model), [*found, *known])
     if not has_finite_mass(grid):
         message = "The posterior is improper: its density has no finite integral."
         return no_posterior(model, Flag("improper_posterior", message))
-    evidence = Evidence(np.full(1, grid.log_normaliser))
+    evidence = Evidence(grid.log_normaliser)
     return Posterior(grid, lambda: evidence, diagnostic=Diagnostic("quadrature", "converged"))
 
 
@@ -72,13 +70,22 @@ def _landmark(model: Model, z: FloatArray) -> Landmark:
     return place, beside - place
 
 
-def _known_landmarks(model: Model) -> list[Landmark]:
-    """The MLE if it has a formula, and the prior's quantiles."""
-    landmarks = []
+def limits_of(model: Model) -> tuple[float, float]:
+    """The range that its support and its prior leave the parameter."""
+    lower, upper = model.bounds()
+    return lower.item(), upper.item()
+
+
+def known_landmarks(model: Model) -> tuple[FloatArray, FloatArray]:
+    """By group, the places and widths of the MLE if it has a formula, and of prior quantiles."""
+    n_groups = len(model.function.n)
+    places, widths = [np.empty((n_groups, 0))], [np.empty((n_groups, 0))]
     mle = model.function.mle()
     if mle is not None:
-        landmarks.append((mle.value.item(), np.ravel(mle.se)[0]))
+        places.append(mle.value)
+        widths.append(np.broadcast_to(mle.se, mle.value.shape))
     for prior in model.joint.distributions:
-        quantiles = np.ravel(prior.quantile(PRIOR_LEVELS[:, None, None]))
-        landmarks += zip(quantiles, np.gradient(quantiles))
-    return landmarks
+        quantiles = prior.quantile(PRIOR_LEVELS[:, None, None])[..., 0].T
+        places.append(np.broadcast_to(quantiles, (n_groups, len(PRIOR_LEVELS))))
+        widths.append(np.gradient(places[-1], axis=1))
+    return np.hstack(places), np.hstack(widths)

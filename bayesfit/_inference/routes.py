@@ -4,8 +4,8 @@ In each table the first route that applies is taken. A route may also decline, i
 accuracy fails, and the next is then tried. An MLE that has no formula is the MAP of the model
 without its prior.
 
-A closed form or a multilevel route takes all the groups of `by=` at once. Every other route takes
-one group at a time.
+A closed form, a multilevel route or a stacked one takes all the groups of `by=` at once. Every other
+route takes one group at a time.
 With `solver=`, the MAP's routes that have no descent are skipped, and the solver does the descent.
 
 Before a numerical posterior is computed, `posterior/existence.py` checks that there is one, and
@@ -30,6 +30,7 @@ from bayesfit._inference import (
     quadrature,
 )
 from bayesfit._inference.posterior import collapsed, cubature, gibbs, laplace, mcmc
+from bayesfit._inference.stacked import grids, lattice, newton, regressions
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit.conjugacy._table import find_rule
@@ -148,6 +149,16 @@ def may_be_normal(model: Model) -> bool:
     return has_coefficients_only(model) and not is_ridge_given_scales(model)
 
 
+def has_one_parameter_by_group(model: Model) -> bool:
+    """In many groups, and with a proper prior."""
+    return grids.applies(model)
+
+
+def has_few_coefficients_by_group(model: Model) -> bool:
+    """Many small regressions with coefficients alone. A ridge has an exact route."""
+    return lattice.applies(model) and not is_ridge(model)
+
+
 def _multilevel(name: str) -> Callable[[Task], Any]:
     """A function of `multilevel`, which is loaded on first use since most fits need none of it."""
     return lambda task: resolve_name(f"bayesfit._inference.multilevel.{name}")(task)
@@ -166,6 +177,9 @@ MAP_ROUTES: Sequence[Route[Estimate]] = (
     Route("MLE", has_flat_prior, closed_forms.mle_as_map, all_groups=True),
     # Declines a ridge with over 1,000 columns and fewer rows, or a well-conditioned sparse X.
     Route("conjugate", has_conjugate_prior, closed_forms.conjugate_mode, all_groups=True),
+    # These two leave each group that is not plain to the routes below.
+    Route("stacked Newton", regressions.can_stack, newton.mode, all_groups=True),
+    Route("stacked grid peak", has_one_parameter_by_group, grids.peak, all_groups=True),
     Route("grid peak", is_one_parameter_with_a_prior, quadrature.peak),
     Route("none", has_too_many_flat_coefficients, coefficients.too_many, with_solver=True),
     Route("proximal Newton", has_coefficients_only, coefficients.mode, with_solver=True),
@@ -188,6 +202,9 @@ POSTERIOR_ROUTES: Sequence[Route[Posterior]] = (
     Route("mixed", has_group_effects, _multilevel("mixed:posterior"), all_groups=True),
     # Declines a ridge with over 1,000 columns and fewer rows.
     Route("conjugate", is_conjugate, closed_forms.conjugate_posterior, all_groups=True),
+    # These two leave each group that is not plain to the routes below.
+    Route("stacked quadrature", has_one_parameter_by_group, grids.posterior, all_groups=True),
+    Route("stacked cubature", has_few_coefficients_by_group, lattice.posterior, all_groups=True),
     Route("collapsed", is_ridge, collapsed.posterior),
     Route("quadrature", has_one_parameter, quadrature.posterior),
     # Declines unless there is one mode, and importance sampling confirms that it is normal.

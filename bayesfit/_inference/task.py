@@ -1,19 +1,22 @@
 """What a route is given."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayesfit._functions.results import Estimate
+from bayesfit._functions.results import Estimate, Posterior
 from bayesfit._model.model import Model
 from bayesfit.conjugacy._table import ConjugateResult, solve
 from bayesfit.optimize import Solver
 
 if TYPE_CHECKING:
+    from bayesfit._distributions.grid import Grid
     from bayesfit._inference.multilevel.strata import Stratum
     from bayesfit._inference.posterior.survey import Survey
+    from bayesfit._inference.stacked.newton import Modes
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,4 +49,22 @@ class Task:
     @cached_property
     def strata(self) -> list["Stratum"]:
         """Under `priors.Hierarchical`, each population and its own results."""
+        raise NotImplementedError
+
+    @cached_property
+    def stacked_modes(self) -> list["Modes"]:
+        """Of many small regressions, those that Newton's method settles together."""
+        raise NotImplementedError
+
+    @cached_property
+    def stacked_grids(self) -> list["Grid"] | None:
+        """The posteriors of one parameter in many groups."""
+        raise NotImplementedError
+
+    def map_by_group(self, known: Mapping[int, Estimate]) -> Estimate:
+        """That of all the groups. Each that is not `known` takes the routes for one group."""
+        raise NotImplementedError
+
+    def posterior_by_group(self, known: Mapping[int, Posterior]) -> Posterior:
+        """Likewise."""
         raise NotImplementedError

@@ -11,6 +11,7 @@ from bayesfit._functions.costs import NegativeLogLikelihood
 from bayesfit._model.sum_to_zero import SumToZero
 from bayesfit._numeric import FloatArray, Floats, IntArray
 from bayesfit.optimize import L1
+from bayesfit.optimize._linear_rows import LinearRows
 from bayesfit.priors._joint_prior import JointPrior, Term
 
 
@@ -241,11 +242,32 @@ class Conditional:
         """The rows' mean gradient plus the whole prior's, so that every batch aims at the MAP."""
         of_rows = self.cost.batch(rows)
         to_all_rows = self.n_rows / len(rows)
-        if self.ridge is None:
-            return lambda z: np.ravel(self._with_prior(z[None], 0.0, to_all_rows * of_rows(z))[1])
-        precision, at_zero = self.ridge
         factor = to_all_rows * self.data_weight
-        return lambda z: factor * of_rows(z) + (precision * z + at_zero)
+        return lambda z: factor * of_rows(z) + self._shared_gradient(z)
+
+    @cached_property
+    def _shared_gradient(self) -> Callable[[FloatArray], FloatArray]:
+        """Of all but the rows. It is asked for at every batch, so a linear one is written out."""
+
+        def general(z: FloatArray) -> FloatArray:
+            return np.ravel(self._with_prior(z[None], 0.0, np.zeros(len(z)))[1])
+
+        if self.ridge is not None:
+            precision, at_zero = self.ridge
+            return lambda z: precision * z + at_zero
+        if not self.prior.is_gaussian:
+            return general
+        zero = np.zeros(self.prior.size)
+        (diagonal, rows), at_zero = self._prior_hessian(zero), general(zero)
+        return lambda z: diagonal * z + rows.dot(z).dot(rows) + at_zero
+
+    @cached_property
+    def linear_rows(self) -> LinearRows | None:
+        gather = self.cost.gatherer()
+        if gather is None:
+            return None
+        shared = self._shared_gradient if self._smooth_terms else None
+        return LinearRows(gather, self.n_rows * self.data_weight, shared, self.ridge)
 
     def batch_gradient(self, z: FloatArray, rows: IntArray) -> FloatArray:
         return self.batch(rows)(z)

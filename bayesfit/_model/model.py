@@ -71,6 +71,12 @@ class Model:
             replace(self, function=part, joint=self.joint.group(g)) for g, part in enumerate(parts)
         ]
 
+    def of_groups(self, index: IntArray) -> "Model":
+        """The model of some groups, for a prior that has no exceptions."""
+        return replace(
+            self, function=self.function.of_groups(index), joint=self.joint.of_groups(index)
+        )
+
     @property
     def parameters(self) -> ParameterVector:
         return self.function.parameters

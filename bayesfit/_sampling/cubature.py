@@ -57,7 +57,8 @@ class Rule:
 
     @property
     def log_integral(self) -> float:
-        return float(special.logsumexp(self.log_weights) - np.log(self.log_weights.size))
+        """The log of the mean weight, by way of the largest and its share of their sum."""
+        return float(self.log_weights.max() - np.log(self._shares.max() * self.log_weights.size))
 
     @property
     def integral_error(self) -> float:

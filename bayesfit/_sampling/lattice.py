@@ -17,7 +17,7 @@ CANDIDATES = 64
 
 @lru_cache(maxsize=64)
 def lattice(size: int, dimension: int) -> FloatArray:
-    """Korobov's (1959) points k (1, a, a^2, ...) / size, modulo 1, for a power of two.
+    """Korobov's (1959) points k (1, a, a^2, ...) / size, modulo 1, for an even `size`.
 
     The multiplier a is the candidate whose rule has the least worst error on smooth periodic
     functions. That error is the points' mean of prod(1 + B(x)), where B(x) = 6 (x^2 - x) + 1 is

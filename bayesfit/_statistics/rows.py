@@ -14,13 +14,13 @@ from bayesfit._data.column import dense
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
 from bayesfit._statistics.base import Matrix, Statistics, take
 from bayesfit._statistics.factor import TriangularFactor
-from bayesfit._statistics.stacks import BLOCK_CELLS
+from bayesfit._statistics.stacks import BLOCK_CELLS, least_height
 
 Add: TypeAlias = Callable[[Any, Any], Any]
 """Combines the results of two blocks."""
 
-LEAST_PIECE_ROWS = 256
-"""However wide X is, a piece has this many rows, so that its matrix products stay efficient."""
+MOST_NONZERO = 0.03
+"""As a share of X. With no more, its products are quicker in sparse form."""
 VECTORS_BESIDE_X = 8
 """About how many other arrays by row share the cache with X: y, weights, derivatives and so on."""
 MEDIAN_ROWS = 63
@@ -59,11 +59,17 @@ class Block:
 
     @cached_property
     def pieces(self) -> list["Block"]:
-        """Views that fit the cache, so that X is read once for a value and a gradient."""
-        if scipy.sparse.issparse(self.X):
+        """Views that fit the cache, so that X is read once for a value and a gradient.
+
+        An X that is nearly all zeros, as a factor with many levels makes it, is one sparse piece.
+        """
+        if not isinstance(self.X, np.ndarray):
             return [self]
-        fitting_cache = BLOCK_CELLS / (self.X.shape[1] + VECTORS_BESIDE_X)
-        return [self[part] for part in slices(len(self), max(LEAST_PIECE_ROWS, fitting_cache))]
+        if _is_mostly_zeros(self.X):
+            return [replace(self, X=_as_sparse(self.X))]
+        width = self.X.shape[1]
+        fitting_cache = BLOCK_CELLS / (width + VECTORS_BESIDE_X)
+        return [self[part] for part in slices(len(self), max(fitting_cache, least_height(width)))]
 
     @property
     def unshifted(self) -> Matrix:
@@ -185,6 +191,20 @@ def add_terms(first: Any, second: Any) -> Any:
     if isinstance(first, tuple):
         return tuple(a + b for a, b in zip(first, second))
     return first + second
+
+
+def _is_mostly_zeros(X: FloatArray) -> bool:
+    """Some rows are looked at first, which settles it for most X. A small one is quick anyway."""
+    if X.size < BLOCK_CELLS:
+        return False
+    parts = (X[:: max(1, len(X) // MEDIAN_ROWS)], X)
+    return all(np.count_nonzero(part != 0) < MOST_NONZERO * part.size for part in parts)
+
+
+def _as_sparse(X: FloatArray) -> Matrix:
+    """A mask is searched several times as fast as floats, which is what SciPy would search."""
+    rows, columns = np.divmod(np.flatnonzero(X != 0), X.shape[1])
+    return scipy.sparse.csr_array((X[rows, columns], (rows, columns)), shape=X.shape)
 
 
 def _copy_dense(X: Matrix, shift: bool) -> tuple[FloatArray, FloatArray]:

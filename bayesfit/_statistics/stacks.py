@@ -48,6 +48,11 @@ SMALLEST_NORM = 1e-150
 """The square of a smaller column norm is near underflow."""
 
 
+def least_height(width: int) -> int:
+    """The fewest rows in a block that are worth the update of a matrix of cross-products."""
+    return min(LEAST_ROWS_PER_COLUMN * width, MOST_WIDE_ROWS)
+
+
 class Stack(NamedTuple):
     """Groups that are read together."""
 
@@ -108,8 +113,7 @@ class StackReader:
         self.width = X.shape[1] + 2
         self.is_all_rows = rows.shape == (1, len(y))
         fitting_cache = BLOCK_CELLS // (self.width * self.n_groups)
-        worthwhile = min(LEAST_ROWS_PER_COLUMN * self.width, MOST_WIDE_ROWS)
-        self.block_height = max(fitting_cache, worthwhile)
+        self.block_height = max(fitting_cache, least_height(self.width))
         self.origin = self._typical_values()
 
     def factor(self) -> tuple[FloatArray, FloatArray, BoolArray]:

@@ -393,6 +393,11 @@ class Family(Value):
         return False
 
     @property
+    def constant_curvature(self) -> float | None:
+        """For squared loss, minus the second of the `derivatives`, which is the same everywhere."""
+        return None
+
+    @property
     def is_separable(self) -> bool:
         """Whether a row can be fitted ever better as its predictor grows without bound."""
         return True

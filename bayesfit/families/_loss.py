@@ -40,6 +40,8 @@ class LossFamily(Family):
         return self.logpdf(y, eta, **given)
 
     def score(self, y: FloatArray, eta: FloatArray, *args: Any, **given: Any) -> FloatArray:
+        if self.constant_curvature is not None:
+            return self.constant_curvature * (y - eta)
         return -self.scale * self._terms(y, eta, **given)[1]
 
     def kernel_and_score(
@@ -88,6 +90,10 @@ class LossFamily(Family):
     @property
     def depends_on_residual(self) -> bool:
         return not self.loss.classifies
+
+    @property
+    def constant_curvature(self) -> float | None:
+        return 2 * self.scale if type(self.loss) is Squared else None
 
     @property
     def is_separable(self) -> bool:

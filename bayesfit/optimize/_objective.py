@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 from bayesfit._numeric import FloatArray, IntArray
+from bayesfit.optimize._linear_rows import LinearRows
 
 VectorFunction: TypeAlias = Callable[[FloatArray], FloatArray]
 """From a vector to a vector, such as a gradient, or the product with a Hessian."""
@@ -105,7 +106,12 @@ class Abilities:
         self.subset = getattr(objective, "subset", None)
         self.loss = getattr(objective, "loss", None)
 
-    # These two may be properties that read all the data, so they are looked up only when needed.
+    # These may be properties that read all the data, so they are looked up only when needed.
+
+    @cached_property
+    def linear_rows(self) -> LinearRows | None:
+        """Only the library's own regressions have it."""
+        return getattr(self._objective, "linear_rows", None)
 
     @cached_property
     def n_rows(self) -> int | None:

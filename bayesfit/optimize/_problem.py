@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayesfit._numeric import FloatArray, Floats, IntArray
+from bayesfit.optimize._linear_rows import LinearRows
 from bayesfit.optimize._objective import Abilities, Objective, VectorFunction
 from bayesfit.optimize._penalty import L1
 
@@ -199,6 +200,10 @@ class Problem:
         batch_gradient = self._abilities.batch_gradient
         assert batch_gradient is not None
         return lambda x: batch_gradient(x, rows)
+
+    @property
+    def linear_rows(self) -> LinearRows | None:
+        return self._abilities.linear_rows
 
     def subset(self, rows: IntArray) -> "Problem":
         """The same problem on some of its rows, if it `has_subsets`."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import scipy
 
 from bayesfit._numeric import FloatArray
 from bayesfit.optimize._objective import VectorFunction
@@ -26,12 +27,20 @@ def solve(hessian: FloatArray, right: FloatArray, metric: Callable[[], FloatArra
     scale = np.sqrt(np.diagonal(hessian))
     scaled = hessian / scale / scale[:, None]
     try:
-        pivots = np.diagonal(np.linalg.cholesky(scaled))
-        if pivots.min(initial=1) > LEAST_PIVOT:
-            return np.linalg.solve(scaled, right / scale) / scale
+        lower = np.linalg.cholesky(scaled)
+        if np.diagonal(lower).min(initial=1) > LEAST_PIVOT:
+            return _solve_by_factor(lower, right / scale) / scale
     except np.linalg.LinAlgError:
         pass
     return _solve_with_positive_eigenvalues(hessian, right, np.sqrt(metric()))
+
+
+def _solve_by_factor(lower: FloatArray, right: FloatArray) -> FloatArray:
+    """(L L')^-1 @ right. These two routines of SciPy's BLAS wake none of its threads."""
+    if not len(right):
+        return right
+    forward = scipy.linalg.blas.dtrsv(lower.T, right, trans=1)
+    return np.asarray(scipy.linalg.blas.dtrsv(lower.T, forward))
 
 
 def _solve_with_positive_eigenvalues(

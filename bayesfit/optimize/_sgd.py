@@ -7,16 +7,9 @@ from itertools import count
 import numpy as np
 
 from bayesfit._errors import ModelError
-from bayesfit._numeric import FloatArray, Floats, slices
+from bayesfit.optimize._epochs import SCHEDULES, Epochs
 from bayesfit.optimize._problem import Problem, Step
 from bayesfit.optimize._solver import FirstOrderSolver, is_whole, momentum_weight
-
-SCHEDULES: dict[str, Callable[[float], float]] = {
-    "constant": lambda t: 1.0,
-    "inverse": lambda t: 1 / (1 + t),
-    "sqrt": lambda t: (1 + t) ** -0.5,
-    "exponential": lambda t: float(np.exp(-t)),
-}
 
 TEXTBOOK_MAX_EPOCHS = 200
 """With a learning rate. The batches' noise seldom lets it converge, so this usually ends it."""
@@ -26,18 +19,6 @@ SCALED_MAX_EPOCHS = 5000
 """Without a learning rate the descent converges, and this only ends one that is too slow."""
 SCALED_TOL = 1e-10
 """Without a learning rate. Small, since the error can be the condition number times this."""
-
-LEAST_DEFAULT_BATCH = 32
-"""Smaller batches take hardly less time each, since Python's overhead dominates."""
-DEFAULT_BATCHES = 1000
-"""Batches in an epoch of many rows, so that this overhead does not grow with the rows."""
-
-PROBE_BATCHES = 4
-"""How many batches have their curvature measured, since some curve more than others."""
-PROBE_POWER_STEPS = 5
-"""Of power iteration for each. A rough value will do, since a rate that fails is lowered."""
-PROBE_NUDGE = 1e-4
-"""The scaled step over which gradients are compared: local, yet far above round-off."""
 
 RATE_GROWTH = 1.03
 """After an epoch that fell short of the minimum. It is slow, since a failure wastes an epoch."""
@@ -144,7 +125,7 @@ class SGD(FirstOrderSolver):
             yield step._replace(validation=float(held_out.loss(step.x)))
 
     def _descend(self, problem: Problem, rng: np.random.Generator) -> Iterator[Step]:
-        epochs = _Epochs(self, problem, rng)
+        epochs = Epochs(self, problem, rng)
         if self.learning_rate is None:
             return _variance_reduced(problem, epochs)
         return _textbook(problem, epochs, self.learning_rate)
@@ -159,144 +140,7 @@ def _hold_out(problem: Problem, share: float, rng: np.random.Generator) -> tuple
     return problem.subset(order[:n_held]), problem.subset(order[n_held:])
 
 
-class _Epochs:
-    """Passes over the rows, with the state that momentum, Adam and averaging carry between them."""
-
-    def __init__(self, solver: SGD, problem: Problem, rng: np.random.Generator) -> None:
-        self.solver = solver
-        self.problem = problem
-        self.rng = rng
-        self.n_rows = problem.n_rows
-        batch_size = solver.batch_size
-        if batch_size is None:
-            batch_size = max(LEAST_DEFAULT_BATCH, self.n_rows // DEFAULT_BATCHES)
-        self.batch_size = min(self.n_rows, batch_size)
-        self.metric: Floats = problem.metric if solver.scales else 1.0
-        self.n_epochs = 0
-        self.average = problem.start
-        self.n_averaged = 0
-        self.forget_gradients()
-
-    def forget_gradients(self) -> None:
-        """Restart the running means of momentum and Adam."""
-        self.mean_gradient = np.zeros(self.problem.size)
-        self.mean_square = np.zeros(self.problem.size)
-        self.n_updates = 0
-
-    def run(
-        self,
-        start: FloatArray,
-        rate: float,
-        full_gradient: FloatArray | None = None,
-        average_second_half: bool = False,
-    ) -> FloatArray:
-        """The last iterate of one epoch. With the `full_gradient` at `start`, it is SVRG's."""
-        solver = self.solver
-        rates = rate * self._schedule() / self.metric
-        order = self.rng.permutation(self.n_rows)
-        if solver.scales:  # this epoch may be undone, so it shares no average with the others
-            self.n_averaged = 0
-        if solver.momentum > 0 and full_gradient is not None:
-            self.mean_gradient = full_gradient
-
-        on_batch = self.problem.on_batch
-        x = start
-        for part in slices(self.n_rows, self.batch_size):
-            rows = order[part]
-            batch_gradient = self.problem.batch(rows)
-            gradient = batch_gradient(x)
-            if full_gradient is not None:
-                # A short last batch is noisier, so its correction counts for less.
-                change = gradient - batch_gradient(start)
-                gradient = full_gradient + change * len(rows) / self.batch_size
-            x = self._update(x, gradient, rates)
-            if on_batch is not None:
-                on_batch(x)
-            if solver.average or (average_second_half and 2 * part.stop > self.n_rows):
-                self._add_to_average(x)
-        self.n_epochs += 1
-        return x
-
-    def estimate(self, last: FloatArray) -> FloatArray:
-        """What to report for an epoch that ended at `last`: the average, if one is kept.
-
-        A coordinate that ended at its kink stays there, since averaging would spoil an exact zero.
-        """
-        if self.n_averaged == 0:
-            return last
-        penalty = self.problem.penalty
-        if penalty is None:
-            return self.average
-        at_kink = (last == penalty.centre) & (penalty.weight > 0)
-        return np.where(at_kink, last, self.average)
-
-    def safe_rate(self) -> float:
-        """One over the largest scaled curvature in a few batches, and less with momentum.
-
-        The curvature is the Hessian's largest eigenvalue, by power iteration. Each product with
-        the Hessian is a difference of two gradients.
-        """
-        problem = self.problem
-        scale = np.sqrt(problem.metric)
-        nudge = PROBE_NUDGE * np.sqrt(problem.unit)
-        largest = 1.0  # the scaled Hessian of all the rows has ones on its diagonal
-        for _ in range(PROBE_BATCHES):
-            rows = self.rng.choice(self.n_rows, self.batch_size, replace=False)
-            batch_gradient = problem.batch(rows)
-            at_start = batch_gradient(problem.start)
-            vector = self.rng.standard_normal(problem.size)
-            for _ in range(PROBE_POWER_STEPS):
-                nudged = problem.start + nudge * vector / np.linalg.norm(vector) / scale
-                vector = (batch_gradient(nudged) - at_start) / (nudge * scale)
-            largest = np.fmax(largest, np.linalg.norm(vector))
-        return float((1 - self.solver.momentum) / largest)
-
-    def _schedule(self) -> float:
-        """What the rate is multiplied by in this epoch."""
-        schedule = self.solver.schedule
-        function = schedule if callable(schedule) else SCHEDULES[schedule]
-        return function(self.solver.decay * self.n_epochs)
-
-    def _add_to_average(self, x: FloatArray) -> None:
-        """The k-th iterate has a weight proportional to k, so the start is soon forgotten."""
-        self.n_averaged += 1
-        self.average = self.average + (x - self.average) * 2 / (self.n_averaged + 1)
-
-    def _update(self, x: FloatArray, gradient: FloatArray, rates: Floats) -> FloatArray:
-        """One proximal step, for one batch's gradient."""
-        if self.solver.adam:
-            gradient, rates = self._adam(gradient, rates)
-        elif self.solver.momentum > 0:
-            gradient, rates = self._heavy_ball(gradient, rates)
-        return self.problem.prox(x - rates * gradient, rates)
-
-    def _heavy_ball(self, gradient: FloatArray, rates: Floats) -> tuple[FloatArray, Floats]:
-        """The direction and rates for the velocity v <- momentum * v + gradient.
-
-        It is written as a running mean of the gradients, with a rate 1 / (1 - momentum) times as
-        long. The move is the same, and the penalty's proximal step gets the longer rate too.
-        """
-        momentum = self.solver.momentum
-        self.mean_gradient = momentum * self.mean_gradient + (1 - momentum) * gradient
-        return self.mean_gradient, rates / (1 - momentum)
-
-    def _adam(self, gradient: FloatArray, rates: Floats) -> tuple[FloatArray, Floats]:
-        """Adam's direction and rates: the running mean gradient over its root mean square.
-
-        Both means start at zero, and are divided by their total weight to undo that bias.
-        """
-        self.n_updates += 1
-        self.mean_gradient = 0.9 * self.mean_gradient + 0.1 * gradient
-        self.mean_square = 0.999 * self.mean_square + 0.001 * gradient**2
-        direction = self.mean_gradient / (1 - 0.9**self.n_updates)
-        size = np.sqrt(self.mean_square / (1 - 0.999**self.n_updates))
-        if self.solver.scales:
-            # The rate is already safe, so Adam may only shorten it, and in a way free of units.
-            size = 1 + size / np.sqrt(self.metric * self.problem.unit)
-        return direction, rates / (size + 1e-8)
-
-
-def _textbook(problem: Problem, epochs: _Epochs, learning_rate: float) -> Iterator[Step]:
+def _textbook(problem: Problem, epochs: Epochs, learning_rate: float) -> Iterator[Step]:
     """Epochs at the user's rate, whatever they do to the cost."""
     x = estimate = problem.start
     while True:
@@ -305,7 +149,7 @@ def _textbook(problem: Problem, epochs: _Epochs, learning_rate: float) -> Iterat
         estimate = epochs.estimate(x)
 
 
-def _variance_reduced(problem: Problem, epochs: _Epochs) -> Iterator[Step]:
+def _variance_reduced(problem: Problem, epochs: Epochs) -> Iterator[Step]:
     """SVRG epochs, with momentum between them as in `GD`, and a rate that adapts.
 
     The first epoch is plain SGD, averaged over its second half: far from the minimum the noise

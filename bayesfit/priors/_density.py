@@ -30,13 +30,13 @@ NO_CHANGE = 1e-3
 
 
 def has_finite_mass(grid: Grid) -> bool:
-    """Whether the density that a grid was made of has a finite integral."""
-    if not np.isfinite(grid.log_normaliser):
+    """Whether each density that a grid was made of has a finite integral."""
+    if not np.isfinite(grid.log_normaliser).all():
         return False
     lower, upper = grid.limits
-    if np.isinf(lower) and grid.cdf(grid.edges[1]) > MOST_IN_LAST_PANEL:
+    if np.isinf(lower) and np.any(grid.cdf(grid.edges[:, [1]]) > MOST_IN_LAST_PANEL):
         return False
-    return not (np.isinf(upper) and grid.sf(grid.edges[-2]) > MOST_IN_LAST_PANEL)
+    return not (np.isinf(upper) and np.any(grid.sf(grid.edges[:, [-2]]) > MOST_IN_LAST_PANEL))
 
 
 @dataclass(frozen=True, eq=False)
@@ -167,7 +167,7 @@ class FromDensity(ArrayDistribution):
 
     def logpdf(self, x: Floats) -> FloatArray:
         """Normalised if it can be. An improper density stays as it was stated."""
-        constant = self.density.grid.log_normaliser if self.is_proper else 0.0
+        constant = self.density.grid.log_normaliser[0] if self.is_proper else 0.0
         return self.density(x) - constant
 
     def smooth(self, x: FloatArray) -> tuple[FloatArray, FloatArray, Floats]:

@@ -46,11 +46,14 @@ class JointPrior:
     def to_the_power(self, k: float) -> "JointPrior":
         return replace(self, power=k * self.power)
 
+    def of_groups(self, index: IntArray) -> "JointPrior":
+        """The usual prior of some groups, without any `exceptions`."""
+        terms = [Term(positions, own.of_groups(index)) for positions, own in self.terms]
+        return replace(self, terms=tuple(terms), exceptions=())
+
     def group(self, g: int) -> "JointPrior":
         """The prior of the group numbered g."""
-        only = np.array([g])
-        terms = [Term(positions, own.of_groups(only)) for positions, own in self.terms]
-        joint = replace(self, terms=tuple(terms), exceptions=())
+        joint = self.of_groups(np.array([g]))
         for is_excepted, term in self.exceptions:
             if is_excepted[g]:
                 rest = joint.flat_in(np.isin(np.arange(self.size), term.positions))

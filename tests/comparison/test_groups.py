@@ -154,3 +154,25 @@ def test_a_users_likelihood_is_compared_as_the_built_in_one_is():
     assert_allclose(bf.rank_groups(own), bf.rank_groups(built_in), 1e-6)
     assert_allclose(bf.contrast(own, "a", "relative"), bf.contrast(built_in, "a", "relative"), 1e-6)
     assert_allclose(bf.bayes_factors({"own": own, "built in": built_in})["probability"], 0.5, 1e-6)
+
+
+@pytest.mark.parametrize("best", ["high", "low"])
+@pytest.mark.parametrize("family", ["Beta", "Gamma"])
+def test_many_groups_with_repeated_counts_agree_with_a_fine_grid(family, best):
+    rng = np.random.default_rng(0)
+    size = rng.choice([20, 60, 400], 300)
+    counts = rng.binomial(size, rng.beta(8, 30, 300))
+    x = np.linspace(1e-6, 1 - 1e-6, 4001)[:, None]
+    if family == "Beta":
+        fit = bf.fit(L.Binomial(), P.Beta(8, 30), counts, trials=size, by=np.arange(300))
+        each = stats.beta(8 + counts, 30 + size - counts)
+    else:
+        fit = bf.fit(L.Poisson(), P.Gamma(8, rate=38), counts, exposure=size, by=np.arange(300))
+        each, x = stats.gamma(8 + counts, scale=1 / (38 + size)), 2 * x
+    worse = np.maximum(each.cdf(x) if best == "high" else each.sf(x), 1e-300)
+    others_worse = np.exp(np.log(worse).sum(1, keepdims=True) - np.log(worse))
+    found = bf.rank_groups(fit, best)
+    assert_allclose(found["prob_best"], np.trapezoid(each.pdf(x) * others_worse, x, axis=0), 1e-7)
+    assert_allclose(
+        found["expected_loss"], np.trapezoid(worse * (1 - others_worse), x, axis=0), 1e-7
+    )

@@ -114,8 +114,15 @@ def by_default(name):
 
 
 def test_every_route_is_forced():
-    """But for those of multilevel models, each of which is the only one that its models have."""
-    multilevel = {
+    """But for those of multilevel models, each of which is the only one that its models have.
+
+    The stacked routes need many groups, and `test_stacked.py` compares them with the others.
+    """
+    elsewhere = {
+        "stacked Newton",
+        "stacked grid peak",
+        "stacked quadrature",
+        "stacked cubature",
         "groups given their population",
         "groups over their population",
         "population",
@@ -123,10 +130,10 @@ def test_every_route_is_forced():
     }
     assert {route for _, route in forced(1)} | {"none"} == {
         r.name for r in routes.MAP_ROUTES
-    } - multilevel
+    } - elsewhere
     assert {route for _, route in forced(2)} == {
         r.name for r in routes.POSTERIOR_ROUTES
-    } - multilevel
+    } - elsewhere
 
 
 @pytest.mark.parametrize(("name", "route"), forced(1))

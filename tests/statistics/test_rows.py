@@ -1,8 +1,15 @@
 """The rows as a statistic."""
 
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 
+import bayesfit as bf
+from bayesfit import likelihoods as L
+from bayesfit import priors as P
+from bayesfit._fit.fit import estimation_of
+from bayesfit._statistics import rows
 from bayesfit._statistics.rows import Block, Rows
 
 
@@ -22,3 +29,24 @@ def test_weighted_rows_count_as_repeated_rows():
     assert_allclose(weighted.mean, repeated.mean)
     assert_allclose(weighted.root.mT @ weighted.root, repeated.root.mT @ repeated.root)
     assert_array_equal(block.weight, np.arange(1.0, 13))
+
+
+@pytest.mark.parametrize("likelihood", [L.LogisticRegression(), L.NegativeBinomialRegression()])
+def test_a_design_of_mostly_zeros_is_worked_sparse_to_the_same_fit(likelihood, monkeypatch):
+    rng = np.random.default_rng(0)
+    level, x = rng.integers(0, 120, 4000), rng.normal(2000, 1, 4000)
+    X = np.column_stack([x, level[:, None] == np.arange(1, 120)])
+    y = 1 * (rng.logistic(x - 2000) > 0)
+    y[level == 5] = 0
+
+    def results():
+        fit = bf.fit(likelihood, P.Gaussian(sd=1), y, X=X)
+        (piece, *_) = estimation_of(fit).data.rows.whole.pieces
+        return sparse.issparse(piece.X), fit.summary(posterior=False), fit.notes
+
+    is_sparse, table, notes = results()
+    monkeypatch.setattr(rows, "MOST_NONZERO", 0)
+    was_sparse, expected, expected_notes = results()
+    assert is_sparse and not was_sparse
+    assert_allclose(table, expected, rtol=1e-6, atol=1e-8)
+    assert notes == expected_notes and "separation" in {note.code for note in notes}

@@ -44,7 +44,7 @@ def posterior(task: Task) -> Posterior:
     of_noise = NoisePosterior(grid, model.noise.is_sd, noise_tails.moment_orders(model))
     return Posterior(
         RidgePosterior(svd, *_mixture_nodes(of_noise, model.noise), of_noise),
-        lambda: Evidence(np.full(1, grid.log_normaliser)),
+        lambda: Evidence(grid.log_normaliser),
         diagnostic=Diagnostic("quadrature over the noise", "converged"),
     )
 
@@ -95,7 +95,7 @@ def _mixture_nodes(posterior: NoisePosterior, noise: Noise) -> tuple[FloatArray,
     a bound or a kink, and gets Gauss rules on panels, each scaled to its exact mass.
     """
     grid = posterior.grid
-    x, mass = grid.points
+    (x,), (mass,) = grid.points
     median = np.median(grid.quantile(0.5))
     ratio = posterior.variance(x / median)
     matters = np.maximum(mass, mass * ratio) > NEGLIGIBLE
@@ -109,7 +109,7 @@ def _mixture_nodes(posterior: NoisePosterior, noise: Noise) -> tuple[FloatArray,
         weights = np.exp(grid.logpdf(nodes)) * nodes
     else:
         panels = np.flatnonzero(matters.any(1))
-        low, high = np.log(grid.edges[[panels[0], panels[-1] + 1]])
+        low, high = np.log(grid.edges[0, [panels[0], panels[-1] + 1]])
         nodes, weights = _gauss_panels(grid, np.linspace(low, high, count // STEPS_IN_PANEL + 2))
     return posterior.variance(nodes), weights / weights.sum()
 

@@ -1,0 +1,220 @@
+"""Many small groups advance together, and each must get what a fit of it alone gets."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import integrate, special, stats
+
+import bayesfit as bf
+from bayesfit import likelihoods as L
+from bayesfit import priors as P
+from bayesfit._inference import routes
+
+pytestmark = pytest.mark.filterwarnings("ignore::bayesfit.FitWarning")
+
+GROUPS = 10
+
+
+def rows(seed=0, offset=0.0):
+    """Groups of unequal sizes, in no order."""
+    rng = np.random.default_rng(seed)
+    g = rng.permutation(np.repeat(np.arange(GROUPS), rng.integers(25, 90, GROUPS)))
+    a, b = rng.standard_normal((2, len(g)))
+    eta = rng.normal(0, 0.5, GROUPS)[g] + 0.7 * a
+    n = rng.integers(1, 6, len(g))
+    return pd.DataFrame(
+        {
+            "g": [f"shop {own}" for own in g],
+            "a": a + offset,
+            "b": 100 * b,
+            "n": n,
+            "y": eta + rng.standard_normal(len(g)),
+            "sold": 1 * (rng.logistic(eta) > 0),
+            "of_n": rng.binomial(n, special.expit(eta)),
+            "events": rng.poisson(n * np.exp(eta)),
+        }
+    )
+
+
+SLOPES = {"X": ["a", "b"]}
+REGRESSIONS = {
+    "logistic": (L.LogisticRegression(), "sold", SLOPES),
+    "binomial": (L.LogisticRegression(), "of_n", SLOPES | {"trials": "n"}),
+    "probit": (L.LogisticRegression(link="probit"), "sold", SLOPES),
+    "cloglog": (L.LogisticRegression(link="cloglog"), "sold", SLOPES),
+    "Poisson": (L.PoissonRegression(), "events", SLOPES | {"exposure": "n"}),
+    "no intercept": (L.PoissonRegression(intercept=False), "events", SLOPES),
+    "linear": (L.LinearRegression(sd=1.5), "y", SLOPES),
+}
+PRIORS = {
+    "flat": P.Flat(),
+    "ridge": P.Gaussian(0.2, sd=0.5),
+    "weak": P.Weak(),
+    "lasso": P.Laplace(scale=0.1),
+    "elastic net": P.Standardized(P.ElasticNet(scale=0.2, sd=1)),
+    "on the intercept": P.ByName({"a": P.Gaussian(sd=2)}, P.Laplace(0.1, scale=0.3)),
+    "kinked intercept": P.ByName({"intercept": P.Laplace(scale=0.2)}, P.Gaussian(sd=1)),
+}
+
+
+def only_one_by_one(monkeypatch):
+    for name in ("MAP_ROUTES", "POSTERIOR_ROUTES"):
+        kept = tuple(own for own in getattr(routes, name) if "stacked" not in own.name)
+        monkeypatch.setattr(routes, name, kept)
+
+
+def forbid_one_by_one(monkeypatch):
+    for name in ("MAP_ROUTES", "POSTERIOR_ROUTES"):
+        kept = tuple(own for own in getattr(routes, name) if own.all_groups)
+        monkeypatch.setattr(routes, name, kept)
+
+
+def both_ways(monkeypatch, result, all_are_plain=True):
+    with monkeypatch.context() as patch:
+        if all_are_plain:
+            forbid_one_by_one(patch)
+        stacked = result()
+    only_one_by_one(monkeypatch)
+    return stacked, result()
+
+
+def pairs():
+    for model in REGRESSIONS:
+        for prior in PRIORS:
+            if (model, prior) != ("no intercept", "kinked intercept"):
+                yield model, prior
+
+
+@pytest.mark.parametrize(("model", "prior"), list(pairs()))
+def test_the_estimates_are_those_of_each_group_alone(model, prior, monkeypatch):
+    likelihood, y, inputs = REGRESSIONS[model]
+
+    def table():
+        fit = bf.fit(likelihood, PRIORS[prior], y, by="g", data=rows(), **inputs)
+        return fit.summary(posterior=False)
+
+    found, expected = both_ways(monkeypatch, table)
+    assert_allclose((found - expected).div(expected["mle_se"], axis=0), 0, atol=1e-6)
+    assert ((found["map"] == 0) == (expected["map"] == 0)).all()
+
+
+def test_a_far_origin_costs_no_digits():
+    def estimates(offset):
+        model = L.LogisticRegression(), P.Laplace(scale=1), "sold"
+        return bf.fit(*model, by="g", data=rows(1, offset), **SLOPES).map.unstack()[["a", "b"]]
+
+    assert_allclose(estimates(1e6), estimates(0), atol=1e-8)
+
+
+def test_groups_that_are_not_plain_keep_their_notes(monkeypatch):
+    data = rows(2)
+    data.loc[data.g == "shop 1", "sold"] = 0
+    data.loc[data.g == "shop 2", "sold"] = 1 * (data.a > 0)
+    data.loc[data.g == "shop 3", "b"] = 2 * data.a
+    data.loc[data.g == "shop 4", "b"] = 7.0
+    data.loc[data.g == "shop 5", "b"] = data.sold * (data.a > 0.5)
+    data.loc[data.index[0], "g"] = "alone"
+
+    def results():
+        fit = bf.fit(
+            L.LogisticRegression(), P.Laplace(scale=1), "sold", by="g", data=data, **SLOPES
+        )
+        return fit.summary(posterior=False), fit.notes, fit.predict(data=data, using="mle")
+
+    found, expected = both_ways(monkeypatch, results, all_are_plain=False)
+    assert_allclose(found[0], expected[0], rtol=1e-6, atol=1e-9)
+    assert found[1] == expected[1]
+    assert {"separation", "rank_deficient"} <= {note.code for note in found[1]}
+    assert_allclose(found[2], expected[2], atol=1e-7)
+
+
+def test_the_history_has_each_groups_own_descent():
+    fit = bf.fit(L.PoissonRegression(), P.Gaussian(sd=1), "events", by="g", data=rows(), **SLOPES)
+    own = rows().query("g == 'shop 3'")
+    alone = bf.fit(L.PoissonRegression(), P.Gaussian(sd=1), "events", data=own, **SLOPES)
+    history = fit.diagnostics.map.history.loc["shop 3"]
+    assert (np.diff(history["cost"]) < 1e-12).all() and history["optimality"].iloc[-1] < 1e-9
+    assert_allclose(history["cost"].iloc[-1], alone.diagnostics.map.history["cost"].iloc[-1])
+
+
+@pytest.mark.parametrize(
+    ("model", "prior"),
+    [("logistic", "weak"), ("binomial", "flat"), ("Poisson", "ridge"), ("linear", "lasso")],
+)
+def test_the_posteriors_are_those_of_each_group_alone(model, prior, monkeypatch):
+    likelihood, y, inputs = REGRESSIONS[model]
+
+    def results():
+        fit = bf.fit(likelihood, PRIORS[prior], y, by="g", data=rows(), **inputs)
+        return fit.summary(), fit.log_evidence
+
+    (found, evidence), (expected, expected_evidence) = both_ways(monkeypatch, results)
+    # In posterior sds: four times the error that two rules may have between them.
+    for column, allowed in {"mean": 0.04, "sd": 0.04, "lower": 0.16, "upper": 0.16}.items():
+        assert_allclose((found[column] - expected[column]) / expected["sd"], 0, atol=allowed)
+    assert_allclose(evidence, expected_evidence, atol=0.03)
+
+
+ONE_PARAMETER = {
+    "Laplace mean": (L.Gaussian(sd=4), P.Laplace(scale=0.3), "y", {}),
+    "Cauchy mean": (L.Gaussian(sd=4), P.Cauchy(scale=2), "y", {}),
+    "bounded mean": (L.Gaussian(sd=4), P.HalfNormal(sd=1), "y", {}),
+    "rate": (L.Poisson(), P.LogNormal(sd=1), "events", {"exposure": "n"}),
+    "proportion": (L.Binomial(), P.from_scipy(stats.triang(0.4)), "of_n", {"trials": "n"}),
+    "sd": (L.Gaussian(mean=0), P.ByName({"sd": P.HalfCauchy(scale=1)}), "y", {}),
+}
+
+
+@pytest.mark.parametrize("name", ONE_PARAMETER)
+@pytest.mark.parametrize("interval", ["equal-tailed", "hdi"])
+def test_one_parameter_is_that_of_each_group_alone(name, interval, monkeypatch):
+    likelihood, prior, y, inputs = ONE_PARAMETER[name]
+
+    def results():
+        fit = bf.fit(likelihood, prior, y, by="g", data=rows(), **inputs)
+        return fit.summary(interval=interval), fit.log_evidence, bf.rank_groups(fit)
+
+    for found, expected in zip(*both_ways(monkeypatch, results, name != "bounded mean")):
+        assert_allclose(found, expected, rtol=1e-6, atol=1e-6)
+
+
+def test_a_laplace_mean_agrees_with_scipys_quadrature_in_every_stack():
+    y = np.linspace(-30, 30, 300)
+    table = bf.fit(L.Gaussian(sd=1), P.Laplace(scale=1), y, by=np.arange(300)).summary()
+    assert_allclose(table["map"], np.sign(y) * np.maximum(abs(y) - 1, 0), atol=1e-12)
+    for g in (0, 147, 255, 256, 299):
+
+        def mass(upper, power=0, own=y[g]):
+            def density(x):
+                return x**power * np.exp(abs(own) - (x - own) ** 2 / 2 - abs(x))
+
+            return integrate.quad(density, own - 15, upper, points=[0, own - 2])[0]
+
+        total = mass(y[g] + 15)
+        assert_allclose(table["mean"].iloc[g], mass(y[g] + 15, 1) / total, atol=1e-8)
+        assert_allclose(mass(table["upper"].iloc[g]) / total, 0.975, atol=1e-8)
+
+
+def test_an_empty_group_and_a_second_mode_keep_their_notes(monkeypatch):
+    y = np.array([0.1, 0.5, -0.3, 4.0, 30, 0.2, 1, -1, 0])
+    keys = pd.Categorical(range(9), categories=range(10))
+
+    def results():
+        fit = bf.fit(L.Gaussian(sd=1), P.Cauchy(scale=0.05), y, by=keys)
+        return fit.summary(), fit.notes
+
+    found, expected = both_ways(monkeypatch, results, all_are_plain=False)
+    assert_allclose(found[0], expected[0], atol=1e-7)
+    assert found[1] == expected[1]
+    assert "no_moment" in {note.code for note in found[1]}
+
+
+def test_a_groups_draws_and_predictions_come_from_its_own_posterior():
+    y = np.arange(12.0)
+    fit = bf.fit(L.Gaussian(sd=1), P.Laplace(scale=1), y, by=np.arange(12))
+    means = np.ravel(fit.posterior.mean())
+    assert_allclose(
+        np.asarray(fit.posterior.sample(4000, seed=0)).mean(0).ravel(), means, atol=0.08
+    )
+    assert_allclose(np.ravel(fit.predictive().mean()), means, atol=1e-8)
