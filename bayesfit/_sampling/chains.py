@@ -6,14 +6,16 @@ Bürkner (2021).
 """
 
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 from scipy import special
 
 from bayesfit._distributions.draws import Draws
-from bayesfit._numeric import FloatArray, slices
+from bayesfit._numeric import FloatArray, IntArray, slices
 from bayesfit._progress import progress_bar
 from bayesfit._sampling.accuracy import ENDS, TARGET_ESS, end_errors
 
@@ -53,8 +55,10 @@ LEAST_GROWTH = 1.3
 MOST_GROWTH = 4
 """Of the length between two checks, since short chains say little about how long they must be."""
 
-CELLS = 2**21
-"""Draws times parameters that are diagnosed at once, which keeps a temporary array to 16 MB."""
+CELLS = 2**17
+"""Draws times parameters that are diagnosed at once, so that they stay in the cache."""
+SCORE = np.float32
+"""The type of the normal scores. A diagnostic needs few digits, and this halves its time."""
 
 
 class Quality(NamedTuple):
@@ -137,8 +141,8 @@ def convergence(draws: Draws) -> Quality:
         folded = _normal_scores(abs(halves - medians[part, None, None]))
         ess[part] = _effective_size(bulk)
         r_hat[part] = np.maximum(_r_hat(bulk), _r_hat(folded))
-        tail_ess[0, 0, part] = _effective_size(1.0 * (bulk < special.ndtri(TAIL)))
-        tail_ess[1, 0, part] = _effective_size(1.0 * (bulk > -special.ndtri(TAIL)))
+        tail_ess[0, 0, part] = _effective_size(SCORE(bulk < special.ndtri(TAIL)))
+        tail_ess[1, 0, part] = _effective_size(SCORE(bulk > -special.ndtri(TAIL)))
     level_errors = np.sqrt(ENDS * (1 - ENDS) / tail_ess)
     end_error = end_errors(draws, level_errors).max()
     return Quality(*map(float, (ess.min(), tail_ess.min(), r_hat.max(), end_error)))
@@ -161,13 +165,18 @@ def _normal_scores(draws: FloatArray) -> FloatArray:
     bound, are broken at random, since by their order they would look like a drift.
     """
     pooled = draws.reshape(len(draws), -1)
-    size = pooled.shape[1]
+    ascending, shuffle = _scores_and_shuffle(pooled.shape[1])
+    scores = np.empty(pooled.shape, SCORE)
+    for row, order in zip(scores, pooled.take(shuffle, axis=1).argsort()):
+        row[shuffle.take(order)] = ascending
+    return scores.reshape(draws.shape)
+
+
+@lru_cache(maxsize=1)
+def _scores_and_shuffle(size: int) -> tuple[FloatArray, IntArray]:
     ranks = np.arange(1, size + 1)
     ascending = special.ndtri((ranks - 3 / 8) / (size + 1 / 4))
-    scores = np.empty(pooled.shape)
-    shuffle = np.random.default_rng(0).permutation(size)
-    np.put_along_axis(scores, shuffle[pooled[:, shuffle].argsort()], ascending, axis=1)
-    return scores.reshape(draws.shape)
+    return ascending.astype(SCORE), np.random.default_rng(0).permutation(size)
 
 
 def _variances(draws: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -187,11 +196,10 @@ def _r_hat(draws: FloatArray) -> FloatArray:
 def _autocovariance(draws: FloatArray) -> FloatArray:
     """By parameter and lag, averaged over the chains: the inverse FFT of the power spectrum."""
     length = draws.shape[2]
-    # A power of two that is at least twice the length, so that no lag wraps around.
-    padded_length = 1 << (2 * length - 1).bit_length()
-    spectrum = np.fft.rfft(draws - draws.mean(axis=2, keepdims=True), padded_length)
-    power = (spectrum.real**2 + spectrum.imag**2).mean(axis=1)
-    return np.fft.irfft(power)[:, :length] / length
+    padded_length = scipy.fft.next_fast_len(2 * length, real=True)  # so that no lag wraps around
+    spectrum = scipy.fft.rfft(draws - draws.mean(axis=2, keepdims=True), padded_length)
+    power = (abs(spectrum) ** 2).mean(axis=1, dtype=float)
+    return np.asarray(scipy.fft.irfft(power, padded_length)[:, :length] / length)
 
 
 def _effective_size(draws: FloatArray) -> FloatArray:

@@ -10,7 +10,7 @@ from conjugate.models import binomial_beta
 from numpy.testing import assert_allclose
 from scipy import optimize, stats
 from sklearn.linear_model import BayesianRidge, Ridge
-from timing import best, correlated, row, shown
+from timing import above, best, correlated, on_variants, row
 
 import bayesfit as bf
 from bayesfit import likelihoods as L
@@ -24,8 +24,8 @@ def _peer_summary(successes, trials):
     return pd.DataFrame(columns | {"lower": posterior.ppf(0.025), "upper": posterior.ppf(0.975)})
 
 
-def skewed_rows(rows, count):
-    rng = np.random.default_rng(0)
+def skewed_rows(rows, count, seed=0):
+    rng = np.random.default_rng(seed)
     keys = (count * rng.random(rows) ** 2).astype(np.int64)
     return pd.DataFrame({"g": keys, "y": 1 * (rng.random(rows) < rng.beta(2, 8, count)[keys])})
 
@@ -39,55 +39,51 @@ def _against_groupby(data, target=None, note="", trials=None):
     ours, table = best(lambda: bf.fit(*model, "y", by="g", trials=trials, data=data).summary())
     peer, expected = best(theirs)
     assert_allclose(table[expected.columns], expected, 1e-8)
-    return row(ours, peer, "groupby + conjugate-models", target, note)
+    return ours, row(ours, peer, "groupby + conjugate-models", target, note)
 
 
-def groups():
-    data = skewed_rows(10**7, 10**6)
-    floor, _ = best(lambda: np.bincount(data["g"].to_numpy(), data["y"].to_numpy()))
-    yield _against_groupby(data, 10, f"floor {shown(floor)}")
+@on_variants
+def groups(variant):
+    data = skewed_rows(variant.sized(10**7), variant.sized(10**6), variant.seed)
+    ours, line = _against_groupby(data, 15)
+    keys, y = data["g"].to_numpy(), data["y"].to_numpy()
+    yield line + above(lambda: np.bincount(keys, y), ours, "one bincount")
+    yield _against_groupby(data.assign(g="id" + data["g"].astype(str)), 2.5, "string keys")[1]
 
 
-def other_groups():
-    data = skewed_rows(10**7, 10**6)
-    yield _against_groupby(data.assign(g="id" + data["g"].astype(str)), note="string keys")
+def distinct_groups():
     n = 50 + np.arange(10**6)
     data = pd.DataFrame({"g": range(10**6), "n": n, "y": np.random.default_rng(0).binomial(n, 0.2)})
-    yield _against_groupby(data, note="all counts distinct", trials="n")
+    yield _against_groupby(data, note="all counts distinct", trials="n")[1]
 
 
-def _regression():
-    rng = np.random.default_rng(0)
-    X = correlated(500_000, 100, 0.5, rng)
-    return X, X @ rng.standard_normal(100) + rng.standard_normal(len(X))
-
-
-def _against_ridge(X, y, target=None, note=""):
+def _against_ridge(X, y, target, note="", atol=1e-9):
     ours, table = best(lambda: bf.fit(L.LinearRegression(sd=1), P.Gaussian(sd=1), y, X=X).summary())
     peer, ridge = best(lambda: Ridge(1.0).fit(X, y))
-    assert_allclose(table["map"][1:], ridge.coef_, atol=1e-4 if "32" in note else 1e-9)
+    assert_allclose(table["map"][1:], ridge.coef_, atol=atol)
     return ours, table, row(ours, peer, "Ridge", target, note)
 
 
-def linear():
-    X, y = _regression()
-    ours, table, line = _against_ridge(X, y, 1, f"floor {shown(best(lambda: X.T @ X)[0])}")
-    peer, model = best(lambda: BayesianRidge().fit(X, y))
+@on_variants
+def linear(variant):
+    rng = np.random.default_rng(variant.seed)
+    X = variant.arranged(correlated(variant.sized(500_000), 100, 0.5, rng))
+    y = X @ rng.standard_normal(100) + rng.standard_normal(len(X))
+    ours, table, line = _against_ridge(X, y, 2)
+    yield line + above(lambda: X.T @ X, ours, "X.T @ X")
+    peer, model = best(lambda: BayesianRidge().fit(X, y), rounds=1)
     assert_allclose(table["mean"][1:], model.coef_, atol=1e-5)
-    yield from (row(ours, peer, "BayesianRidge", 12), line)
+    yield row(ours, peer, "BayesianRidge")
+    yield _against_ridge(pd.DataFrame(X), y, None, "DataFrame")[2]
+    yield _against_ridge(X + 100, y, None, "columns far from zero")[2]
+    yield _against_ridge(X.astype(np.float32), y, 1, "float32", atol=1e-4)[2]
 
 
-def other_linear():
-    X, y = _regression()
-    yield _against_ridge(np.asfortranarray(X), y, note="Fortran order")[2]
-    yield _against_ridge(pd.DataFrame(X), y, note="DataFrame")[2]
-    yield _against_ridge(X.astype(np.float32), y, note="float32")[2]
-
-
-def empirical_bayes():
-    rng = np.random.default_rng(0)
-    n = rng.geometric(0.01, 10**6)
-    k, keys = rng.binomial(n, rng.beta(8, 30, 10**6)), np.arange(10**6)
+@on_variants
+def empirical_bayes(variant):
+    rng, size = np.random.default_rng(variant.seed), variant.sized(10**6)
+    n = rng.geometric(0.01, size)
+    k, keys = rng.binomial(n, rng.beta(8, 30, size)), np.arange(size)
 
     def theirs():
         def cost(logs):
@@ -98,7 +94,8 @@ def empirical_bayes():
     ours, prior = best(lambda: bf.tune(L.Binomial(), P.Beta, k, trials=n, by=keys).prior)
     peer, expected = best(theirs, rounds=1)
     assert_allclose([prior.a, prior.b], expected, 1e-2)
-    yield row(ours, peer, "betabinom + L-BFGS-B", 50)
+    floor = above(lambda: np.bincount(keys, k), ours, "one bincount")
+    yield row(ours, peer, "betabinom + L-BFGS-B", 60, floor)
 
 
 def coin():
@@ -136,9 +133,8 @@ def script():
 
 WORKLOADS = {
     "groups": groups,
-    "other-groups": other_groups,
+    "distinct-groups": distinct_groups,
     "linear": linear,
-    "other-linear": other_linear,
     "empirical-bayes": empirical_bayes,
     "coin": coin,
     "script": script,

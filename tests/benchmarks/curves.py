@@ -19,7 +19,7 @@ AGREEMENT = 1e-6
 """Of the residual sums of squares, where SciPy has found the same minimum."""
 
 
-def _cases():
+def cases():
     for problem in json.loads(PROBLEMS.read_text()):
         names = [f"b{j + 1}" for j in range(len(problem["certified"]))]
         function = eval(f"lambda x, {', '.join(names)}: {problem['model']}", {"np": np})
@@ -28,7 +28,7 @@ def _cases():
             yield function, dict(zip(names, start)), np.array(problem["x"]), y, problem["certified"]
 
 
-def _ours(function, start, x, y):
+def our_estimates(function, start, x, y):
     fit = bf.fit(L.NonlinearRegression(function, start), P.Flat(), y, X=x)
     return fit.summary(posterior=False)["mle"].to_numpy()[:-1]
 
@@ -51,16 +51,16 @@ def nist_curves():
     if not PROBLEMS.exists():
         yield "skipped: the reference data is not in ../shared/data"
         return
-    cases = list(_cases())
-    ours, found = best(lambda: [_ours(*case[:4]) for case in cases])
-    theirs, peers = best(lambda: [_scipys(*case[:4]) for case in cases])
+    problems = list(cases())
+    ours, found = best(lambda: [our_estimates(*case[:4]) for case in problems])
+    theirs, peers = best(lambda: [_scipys(*case[:4]) for case in problems])
     right = 0
-    for (function, _, x, y, certified), own, peer in zip(cases, found, peers):
+    for (function, _, x, y, certified), own, peer in zip(problems, found, peers):
         assert_allclose(own, certified, rtol=DIGITS)
         own_rss, peer_rss = (((function(x, *theta) - y) ** 2).sum() for theta in (own, peer))
         assert own_rss <= peer_rss * (1 + AGREEMENT) + np.finfo(float).eps * y.var()
         right += np.allclose(peer, certified, rtol=DIGITS, atol=0)
-    note = f"six digits in {len(cases)} of {len(cases)} fits, SciPy in {right}"
+    note = f"six digits in {len(problems)} of {len(problems)} fits, SciPy in {right}"
     yield row(ours, theirs, "least_squares", note=note)
 
 

@@ -15,8 +15,19 @@ import families
 import leaving_out
 import multilevel
 import scaling
+import waits
 
-MODULES = (closed_forms, descents, families, curves, multilevel, leaving_out, scaling, accuracy)
+MODULES = (
+    closed_forms,
+    descents,
+    families,
+    curves,
+    multilevel,
+    leaving_out,
+    waits,
+    scaling,
+    accuracy,
+)
 WORKLOADS = {name: run for module in MODULES for name, run in module.WORKLOADS.items()}
 
 if __name__ == "__main__":
@@ -26,4 +37,4 @@ if __name__ == "__main__":
     print(platform.platform(), "Python", platform.python_version())
     for name in parser.parse_args().workloads or WORKLOADS:
         for line in WORKLOADS[name]():
-            print(f"{name:16} {line}", flush=True)
+            print(f"{name:18} {line}", flush=True)

@@ -1,8 +1,34 @@
 """Clocks, simulated columns and the wording of a row."""
 
 import time
+from typing import NamedTuple
 
 import numpy as np
+
+
+class Variant(NamedTuple):
+    """One of the data sets on which a target must hold."""
+
+    seed: int
+    scale: float
+    order: str
+
+    def sized(self, size):
+        return round(self.scale * size)
+
+    def arranged(self, X):
+        return np.asarray(X, order=self.order)
+
+    def __str__(self):
+        return f"[seed {self.seed}, {self.scale:.0%} size, {self.order} order]"
+
+
+VARIANTS = (Variant(0, 1.0, "C"), Variant(1, 1.1, "F"))
+
+
+def on_variants(workload):
+    """Runs a workload on each variant, and names that after each of its rows."""
+    return lambda: (f"{line} {variant}" for variant in VARIANTS for line in workload(variant))
 
 
 def best(function, repeats=1, rounds=3):
@@ -28,6 +54,12 @@ def row(ours, theirs, peer, target=None, note=""):
         else f" (target {target}: {'met' if theirs >= target * ours else 'MISSED'})"
     )
     return f"{shown(ours):>9} | {peer} {shown(theirs)} | {theirs / ours:.3g}x{verdict} {note}"
+
+
+def above(floor, ours, name):
+    """The distance from what no method can beat."""
+    seconds = best(floor)[0]
+    return f"{ours / seconds:.2f} times {name}, which takes {shown(seconds)}"
 
 
 def correlated(rows, columns, rho, rng):

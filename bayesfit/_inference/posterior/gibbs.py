@@ -45,6 +45,10 @@ BURN_IN = 30
 """Sweeps that are dropped. Few are needed, since the chains start at the mode."""
 LONG_BURN_IN = 100
 """The same with unknown noise or a wide X, where the mode can be far from a typical draw."""
+OVER_RELAXATION = 0.5
+"""For a wide X. A large coefficient and its precision hold each other in place, which this loosens.
+With more, the small coefficients' tails would be the slowest to mix.
+"""
 JUMP_DF = 8
 """A jump's t has this many degrees of freedom, plus the dimension: it is nearly normal."""
 MOST_HOPPING = 100
@@ -242,9 +246,14 @@ class Gibbs:
         """
         noise = np.sqrt(self.variance) * self.rng.standard_normal((self.n_chains, len(self.y)))
         prior_normals = self.rng.standard_normal(precision.shape)
-        if self.is_wide:
-            return self._solve_by_rows(precision, self.y + noise, prior_normals)
-        return self._solve_by_columns(precision, self.y + noise, prior_normals)
+        if not self.is_wide:
+            return self._solve_by_columns(precision, self.y + noise, prior_normals)
+        # With m for the conditional mean, m - a (z - m) + sqrt(1 - a^2) (draw - m) has the same
+        # distribution as z, and lies on the other side of m (Adler, 1981).
+        a = OVER_RELAXATION
+        shrink = np.sqrt(1 - a**2) / (1 + a)
+        near_mean = self._solve_by_rows(precision, self.y + shrink * noise, shrink * prior_normals)
+        return (1 + a) * near_mean - a * self.cost.coordinates.centre(self.theta)
 
     def _solve_by_columns(
         self, precision: FloatArray, y: FloatArray, prior_normals: FloatArray

@@ -7,6 +7,7 @@ import numpy as np
 
 from bayesfit._functions.results import Flag, Posterior
 from bayesfit._inference.posterior.draws import sampled_posterior
+from bayesfit._inference.posterior.first_guess import first_factor
 from bayesfit._inference.posterior.heavy_priors import hops_of, is_spike, tail_coordinates
 from bayesfit._inference.posterior.notes import with_note_on_modes
 from bayesfit._inference.posterior.survey import FEW
@@ -16,6 +17,7 @@ from bayesfit._numeric import FloatArray
 from bayesfit._sampling.chains import run_chains
 from bayesfit._sampling.hamiltonian import Hamiltonian
 from bayesfit._sampling.metropolis import Chains, Hops, Independence, efficiency, has_heavy_tail
+from bayesfit._sampling.normals import Normals
 from bayesfit._sampling.proposal import StudentMixture
 
 EXTRA_DF = 4
@@ -30,6 +32,10 @@ TRIAL_DRAWS = 2000
 """By which a proposal is judged and adapted."""
 MOST_TRIALS = 8
 """A shape that so many rounds of adaptation do not cover is left to Hamiltonian moves."""
+CENTRING_STEPS = 2
+"""Towards the mean, with many coordinates. The second is already short."""
+MIRRORED_PAIRS = 64
+"""Of draws, over which such a step averages the gradient."""
 GOOD_EFFICIENCY = 0.6
 """Of the weights, at which adaptation has little left to gain."""
 LEAST_EFFICIENCY = 0.3
@@ -75,13 +81,46 @@ def _proposal(task: Task, target: Target) -> tuple[StudentMixture, FloatArray]:
     landmarks = survey.landmarks.leading(target.dimension)
     proposal = StudentMixture(landmarks, df)
     for trial in range(1, MOST_TRIALS + 1):
-        points = proposal.sample(task.rng, TRIAL_DRAWS)
-        log_weights = target.log_density(points) - proposal.logpdf(points)
+        points, log_weights = _trial(target, proposal, task.rng)
         is_good = efficiency(log_weights) > GOOD_EFFICIENCY and not has_heavy_tail(log_weights)
         if is_good or target.dimension > FEW or trial == MOST_TRIALS:
             break
         proposal = proposal.adapted(target.log_density, points, log_weights).covering(landmarks)
+    if not is_good and target.dimension > FEW and len(landmarks) == 1:
+        moved = _at_mean(target, landmarks, df, task.rng)
+        _, moved_log_weights = _trial(target, moved, task.rng)
+        if efficiency(moved_log_weights) > max(efficiency(log_weights), LEAST_EFFICIENCY_IF_COSTLY):
+            return moved, moved_log_weights
     return proposal, log_weights
+
+
+def _trial(
+    target: Target, proposal: StudentMixture, rng: np.random.Generator
+) -> tuple[FloatArray, FloatArray]:
+    """Some draws, and their log weights."""
+    points = proposal.sample(rng, TRIAL_DRAWS)
+    return points, target.log_density(points) - proposal.logpdf(points)
+
+
+def _at_mean(target: Target, mode: Normals, df: float, rng: np.random.Generator) -> StudentMixture:
+    """A t that has been moved from the mode to about the mean.
+
+    A slight skew in each of many coordinates puts the two far apart, by the measure of the weights.
+    The normal that is nearest to the density has a mean gradient of zero (Opper and Archambeau,
+    2009), and Newton's method finds its centre. The draws come in mirrored pairs, in which the
+    linear part of the gradient cancels.
+    """
+    centre, factor = mode.centres[0], mode.factors[0]
+    for _ in range(CENTRING_STEPS):
+        steps = rng.standard_normal((MIRRORED_PAIRS, target.dimension)) @ factor.T
+        gradient = target.gradient(np.vstack([centre + steps, centre - steps])).mean(axis=0)
+        moved = centre + factor @ (gradient @ factor)
+        if not np.isfinite(target.log_density(moved[None])).all():
+            break
+        centre = moved
+        if target.has_models_coordinates:
+            factor = first_factor(target.model, centre)
+    return StudentMixture.of_one(centre, factor, df)
 
 
 def _by_independence(

@@ -39,6 +39,12 @@ class Target:
         has_units[self.unbounding.columns] = False
         return has_units
 
+    @property
+    def has_models_coordinates(self) -> bool:
+        """Whether no bound has been taken off, and nothing integrated out."""
+        is_whole = self.dimension == len(self.model.transform.has_units)
+        return is_whole and not len(self.unbounding.columns)
+
     def contains(self, points: FloatArray) -> BoolArray:
         lower, upper = self.limits
         return np.asarray(np.all((lower < points) & (points < upper), axis=1))
