@@ -192,6 +192,10 @@ class Squares(NegativeLogLikelihood):
         return lambda vector: self._gradient(vector @ self.top, self._fitted(vector))
 
     def curvature(self) -> FloatArray:
+        return self._curvature
+
+    @cached_property
+    def _curvature(self) -> FloatArray:
         diagonal = self.top**2
         diagonal[self.first_slope :] += np.einsum("ij,ij->j", self.design, self.design)
         return diagonal

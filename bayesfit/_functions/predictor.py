@@ -149,12 +149,14 @@ class Predictor:
     def squares(self, weight: FloatArray, block: Block) -> FloatArray:
         """The diagonal of D' diag(weight) D."""
         X, shift = block.X, block.origin - self.centre
-        raw, sums = np.zeros((2, X.shape[1]))
-        is_sparse = scipy.sparse.issparse(X)
-        for part in slices(len(block), len(block) if is_sparse else CELLS / (X.shape[1] + 1)):
-            rows = X[part]
-            raw += weight[part] @ (rows.multiply(rows) if is_sparse else np.square(rows))
-            sums += weight[part] @ rows
+        if isinstance(X, np.ndarray):
+            raw, sums = np.zeros((2, X.shape[1]))
+            for part in slices(len(block), CELLS / (X.shape[1] + 1)):
+                raw += weight[part] @ np.square(X[part])
+                sums += weight[part] @ X[part]
+        else:
+            squared = scipy.sparse.csr_array((X.data**2, X.indices, X.indptr), shape=X.shape)
+            raw, sums = weight @ squared, weight @ X
         slopes = np.maximum(raw + shift * (2 * sums + weight.sum() * shift), 0)
         return np.append(weight.sum(), slopes) if self.intercept else slopes
 

@@ -195,10 +195,20 @@ class Conditional:
         return self._with_prior(points, self.cost.many(points)[0], 0.0)[0]
 
     def value_and_gradient(self, z: FloatArray) -> tuple[float, FloatArray]:
-        return self.with_prior(z, *self.cost.evaluate(z))
+        value, gradient = self.with_prior(z, *self.cost.evaluate(z))
+        self._last_gradient[:] = [(z.tobytes(), gradient.copy())]
+        return value, gradient
 
     def gradient(self, z: FloatArray) -> FloatArray:
+        """A descent's last is kept, since the look for ties asks for it again."""
+        for point, gradient in self._last_gradient:
+            if point == z.tobytes():
+                return gradient.copy()
         return self.value_and_gradient(z)[1]
+
+    @cached_property
+    def _last_gradient(self) -> list[tuple[bytes, FloatArray]]:
+        return []
 
     def hessian(self, z: FloatArray) -> FloatArray:
         diagonal, rows = self._prior_hessian(z)

@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from bayesfit._numeric import BoolArray, FloatArray, apply, triangle
+from bayesfit._numeric import BoolArray, FloatArray, apply, diagonal, triangle
 
 Blocks: TypeAlias = Callable[[], Iterator[tuple[FloatArray, FloatArray | None]]]
 """Starts a pass over the rows, which yields blocks of [1 X y] by group, and their weights."""
@@ -44,16 +44,19 @@ def refined_solution(
     solution = np.zeros((groups, first + n_coefficients + 1))
     if n_coefficients == 0 or not is_ill_conditioned.any():
         return solution
-    root = triangle(root)
+    if not intercept:  # with one it is a triangle already
+        root = triangle(root)
     R = root[:, :-1, :-1]
     norms = np.linalg.norm(R, axis=1)
-    least_singular = np.linalg.svd(np.nan_to_num(R / norms[:, None]), compute_uv=False)[:, -1]
-    chosen = is_ill_conditioned & (least_singular > LEAST_SINGULAR_VALUE)
+    chosen = is_ill_conditioned & (abs(diagonal(R)) > LEAST_SINGULAR_VALUE * norms).all(1)
     if not chosen.any():
         return solution
 
     # The other groups go through the same arithmetic, with a matrix that is sure to invert.
     inverse = np.linalg.inv(np.where(chosen[:, None, None], R, np.eye(n_coefficients)))
+    # A bound from below, which is close if one singular value is much the least.
+    least_singular = 1 / np.linalg.norm(inverse * norms[..., None], axis=(1, 2))
+    chosen &= least_singular > LEAST_SINGULAR_VALUE
     beta = apply(inverse, root[:, :-1, -1])
     beta_low: FloatArray = np.zeros_like(beta)
     for _ in range(MOST_STEPS):

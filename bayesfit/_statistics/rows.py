@@ -50,7 +50,7 @@ class Block:
 
     def __getitem__(self, rows: slice | IntArray | BoolArray) -> "Block":
         inputs = {name: values[rows] for name, values in self.inputs.items()}
-        X, y = self.X[rows], self.y[rows]
+        X, y = _rows_of(self.X, rows), self.y[rows]
         return Block(X, self.origin, y, inputs, self.weight[rows], self.codes[rows])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -191,6 +191,12 @@ def add_terms(first: Any, second: Any) -> Any:
     if isinstance(first, tuple):
         return tuple(a + b for a, b in zip(first, second))
     return first + second
+
+
+def _rows_of(X: Matrix, rows: slice | IntArray | BoolArray) -> Matrix:
+    """Rows that are picked by number come quicker by `take` than by indexing."""
+    is_by_number = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
+    return X.take(rows, axis=0) if is_by_number and isinstance(X, np.ndarray) else X[rows]
 
 
 def _is_mostly_zeros(X: FloatArray) -> bool:

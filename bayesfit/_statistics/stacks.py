@@ -31,6 +31,9 @@ ORIGIN_CELLS = 2**14
 LEAST_ORIGIN_ROWS = 3
 """The fewest rows of which one can be in the middle."""
 
+NEAR_ZERO = 1.0
+"""In sds. A mean that is no further from zero costs at most one bit of a sum of squares."""
+
 GAUGE_ROWS = 8
 """The first rows, from which a column's size is judged. Too small a size only costs time."""
 MOST_PICKED_SHARE = 0.1
@@ -124,9 +127,7 @@ class StackReader:
         of the Gram matrix. That squares the condition number, so if any group is ill-conditioned
         the rows are read again, and each block is folded in by QR.
         """
-        gram = np.zeros((self.n_groups, self.width, self.width))
-        for block in self._weighted_blocks():
-            gram += block.mT @ block
+        gram = self._gram()
         norms = np.sqrt(diagonal(gram))[:, None]
         scaled = np.nan_to_num(gram / (norms * norms.mT))
         is_ill_conditioned = self._is_ill_conditioned(scaled, norms)
@@ -165,6 +166,30 @@ class StackReader:
         """Blocks of [1 X y] exactly as given, each with its rows' weights."""
         return self._blocks(min(self.block_height, REFINEMENT_ROWS), self._zero_origin())
 
+    def _gram(self) -> FloatArray:
+        """That of [1 X y] about the origin. An X that needs no shift is not copied."""
+        gram = np.zeros((self.n_groups, self.width, self.width))
+        if not self._is_ready_for_blas or self.origin[0, :-1].any():
+            for block in self._weighted_blocks():
+                gram += block.mT @ block
+            return gram
+        ends, middle = [0, -1], slice(1, -1)
+        outer = np.array([np.ones(self.height), self.y - self.origin[0, -1]])
+        gram[0][np.ix_(ends, ends)] = outer @ outer.T
+        for part in slices(self.height, self.block_height):
+            X = self.X[part]
+            gram[0, middle, middle] += X.T @ X
+            gram[0, ends, middle] += outer[:, part] @ X
+        gram[0, middle, ends] = gram[0, ends, middle]
+        return gram
+
+    @property
+    def _is_ready_for_blas(self) -> bool:
+        """Whether the stack is all of a large array of floats, whose rows have no weights."""
+        if not self.is_all_rows or self.weights is not None or self.height <= self.block_height:
+            return False
+        return isinstance(self.X, np.ndarray) and self.X.dtype == float and self.X.flags.forc
+
     def _factor_by_qr(self) -> FloatArray:
         """The factor of all the rows is that of a block stacked on the factor of those before."""
         full = np.zeros((self.n_groups, self.width, self.width))
@@ -179,6 +204,7 @@ class StackReader:
         """For each group and column, the value in the first rows that is nearest to their mean.
 
         It is one of the data, unlike the mean, so subtracting it makes a constant column exactly 0.
+        If all of X is near zero already, its origin is zero.
         """
         # Rows with weights may count for nothing, so each group then has all the cells to itself.
         sharing = self.n_groups if self.weights is None else 1
@@ -191,7 +217,14 @@ class StackReader:
         mean = ratio((weights[..., None] * values).sum(1), weights.sum(1)[:, None])
         distance = np.where(weights[..., None] > 0, abs(values - mean[:, None]), np.inf)
         nearest = np.take_along_axis(values, distance.argmin(1)[:, None], 1)[:, 0]
+        if self._is_ready_for_blas and self._is_near_zero():
+            nearest[:, :-1] = 0
         return np.where(weights.any(1, keepdims=True), nearest, 0.0)
+
+    def _is_near_zero(self) -> bool:
+        """By evenly spaced rows, since the first of sorted ones may be unlike the rest."""
+        sample = self.X[:: max(1, self.height // ORIGIN_ROWS)]
+        return bool(np.all(abs(sample.mean(axis=0)) <= NEAR_ZERO * sample.std(axis=0)))
 
     def _is_ill_conditioned(self, scaled_gram: FloatArray, norms: FloatArray) -> BoolArray:
         """For each group, whether the Gram matrix of its columns has lost too many digits."""
@@ -255,10 +288,18 @@ def _has_eigenvalue_below(matrices: FloatArray, limit: float) -> BoolArray:
     """For each of some Gram matrices whose diagonals are at most 1.
 
     The product of all but the least eigenvalue is then below e. So the determinant, which is far
-    quicker for many small matrices, clears most of them.
+    quicker for many small matrices, clears most of them. For one, a Cholesky factor is quicker.
     """
-    is_below = np.ones(len(matrices), bool)
-    if len(matrices) > 1:
-        is_below = np.linalg.det(matrices) < np.e * limit
+    if len(matrices) == 1:
+        return np.array([not _is_positive_definite(matrices[0] - limit * np.eye(matrices.shape[1]))])
+    is_below = np.linalg.det(matrices) < np.e * limit
     is_below[is_below] = np.linalg.eigvalsh(matrices[is_below])[:, 0] < limit
     return is_below
+
+
+def _is_positive_definite(matrix: FloatArray) -> bool:
+    try:
+        np.linalg.cholesky(matrix)
+    except np.linalg.LinAlgError:
+        return False
+    return True

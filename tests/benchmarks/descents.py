@@ -194,27 +194,31 @@ def sgd_epoch(variant):
     order = np.random.default_rng(0).permutation(len(y))
     options = {"alpha": 1 / len(y), "max_iter": 1, "tol": None}
     options |= {"learning_rate": "constant", "eta0": 0.002}
-    logistic = partial(linear_model.SGDClassifier, "log_loss")
-    lasso = partial(linear_model.SGDClassifier, "log_loss", penalty="l1")
-    jobs = {
-        "logistic": (L.LogisticRegression(), P.Gaussian(sd=1), logistic, 1e-9, 0.4),
-        "linear": (
-            L.LinearRegression(sd=1),
-            P.Gaussian(sd=1),
-            linear_model.SGDRegressor,
-            1e-9,
-            0.4,
-        ),
-        # scikit-learn's lasso step is not the proximal one.
-        "logistic lasso": (L.LogisticRegression(), P.Laplace(scale=1), lasso, 1e-4, None),
+    peers = {
+        L.LogisticRegression(): partial(linear_model.SGDClassifier, "log_loss", **options),
+        L.LinearRegression(sd=1): partial(linear_model.SGDRegressor, **options),
     }
-    solver = SGD(0.002, batch_size=1, max_iter=1)
-    for name, (*model, peer, atol, target) in jobs.items():
-        ours, found = best(lambda model=model: bf.fit(*model, y, X=X, solver=solver).map)
-        expected = peer(**options, shuffle=False).fit(X[order], y[order])
-        assert_allclose(found[1:], np.ravel(expected.coef_), rtol=0, atol=atol)
-        theirs = best(partial(peer(**options).fit, X, y))[0]
-        yield row(ours, theirs, type(expected).__name__, target, name)
+    fit = partial(bf.fit, y=y, X=X, solver=SGD(0.002, batch_size=1, max_iter=1))
+    for likelihood, peer in peers.items():
+        ours, found = best(lambda own=likelihood: fit(own, P.Gaussian(sd=1)).map)
+        expected = peer(shuffle=False).fit(X[order], y[order])
+        assert_allclose(found[1:], np.ravel(expected.coef_), rtol=0, atol=1e-9)
+        yield row(ours, best(partial(peer().fit, X, y))[0], type(expected).__name__, 0.4)
+
+    ours, found = best(lambda: fit(L.LogisticRegression(), P.Laplace(scale=1)).map, rounds=1)
+    bare, expected = best(partial(_bare_lasso_epoch, X, y, order, 0.002), rounds=1)
+    assert_allclose(found, expected, rtol=0, atol=1e-9)
+    yield row(ours, bare, "a bare loop", 1, "under a lasso")
+
+
+def _bare_lasso_epoch(X, y, order, rate):
+    design = np.column_stack([np.ones(len(X)), X])
+    w = np.zeros(design.shape[1])
+    reach = rate / len(y) * (np.arange(len(w)) > 0)
+    for i in order:
+        w = w - rate * (special.expit(design[i] @ w) - y[i]) * design[i]
+        w = np.sign(w) * np.maximum(abs(w) - reach, 0)
+    return w
 
 
 def lasso_posterior():
