@@ -15,7 +15,7 @@ import numpy as np
 from bayesfit._comparison.integration import integrate
 from bayesfit._comparison.lines import Heights, Line, line_for
 from bayesfit._comparison.quantity import Quantity
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, IntArray
 
 LOG_UNDERFLOW = -745.0
 """The log of the least float above zero."""
@@ -67,7 +67,7 @@ def rank_by_quadrature(quantity: Quantity, high_is_best: bool) -> tuple[FloatArr
     return integrals[kinds], least_loss + (merits[favourite] - merits)
 
 
-def _log_others_worse(heights: Heights, counts: FloatArray) -> FloatArray:
+def _log_others_worse(heights: Heights, counts: IntArray) -> FloatArray:
     """log G for each kind of group, of which there are so many.
 
     The other kinds are summed from both sides, since the total less a kind's own would cancel.

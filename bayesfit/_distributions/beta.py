@@ -140,7 +140,7 @@ def _above(a: Floats, b: Floats, x: Floats) -> FloatArray:
     sliver = x - (1 - complement)
     log_density = special.xlogy(a - 1, x) + special.xlog1py(b - 1, -x) - special.betaln(a, b)
     above = special.betainc(b, a, complement) - sliver * np.exp(log_density)
-    is_thin = abs(sliver) * (a / x + b / complement) < THIN_SLIVER
+    is_thin = np.abs(sliver) * (a / x + b / complement) < THIN_SLIVER
     is_right = is_thin & (np.maximum(a, b) < HUGE_SHAPE) & (above > UNDERFLOW)
     return mend(above, ~is_right, special.betaincc, a, b, x)
 

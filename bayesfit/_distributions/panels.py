@@ -226,10 +226,10 @@ def refine(densities: Densities, edges: FloatArray) -> Panels:
             break
         halves = _halves(densities, panels, to_halve)
         kept = ~to_halve
-        panels = Panels(*(np.concatenate([old[kept], new]) for old, new in zip(panels, halves)))
+        panels = Panels._make(np.concatenate([old[kept], new]) for old, new in zip(panels, halves))
         flaws = np.concatenate([flaws[kept], _flaws(halves)])
     order = np.lexsort([panels.left, panels.group])
-    return Panels(*(field[order] for field in panels))
+    return Panels._make(field[order] for field in panels)
 
 
 def _evaluate(densities: Densities, group: IntArray, left: FloatArray, right: FloatArray) -> Panels:

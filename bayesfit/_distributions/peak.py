@@ -38,7 +38,7 @@ def find_peaks(
 
     `logs` is the log density at the `nodes`, which are in order of `group` and then ascend. The
     candidates are the local maxima among those, each refined, along with the bounds and the group's
-    row of `landmarks`. So a mode on a bound or at a kink, such as a Laplace prior's 0, is hit exactly.
+    row of `landmarks`. So a mode on a bound or at a kink, such as a Laplace prior's 0, is exact.
     """
     firsts = np.searchsorted(group, np.arange(densities.n_groups))
     lasts = np.append(firsts[1:], len(group)) - 1

@@ -71,7 +71,8 @@ class Thinned(ArrayDistribution):
         means = _side_by_side(totals)
 
         jitter = JITTER * count * np.eye(len(powers))
-        to_coefficients = np.linalg.solve(np.nan_to_num(terms.mT @ terms) + jitter, terms.mT)
+        products = np.nan_to_num(terms.mT @ terms) + jitter
+        to_coefficients = np.asarray(np.linalg.solve(products, terms.mT), float)
         thinned = component.map(lambda own: np.asarray(own)[few] if _varies(own) else own)
         return cls(thinned, terms, to_coefficients, apply(to_coefficients.mT, means))
 
@@ -131,7 +132,7 @@ def _varies(field: Floats) -> bool:
 
 def _monomials(fields: list[FloatArray], powers: list[tuple[int, ...]]) -> list[FloatArray]:
     """For each choice of fields, their product. The shorter choices must come first."""
-    products = {(): np.ones((len(fields[0]), 1, 1))}
+    products: dict[tuple[int, ...], FloatArray] = {(): np.ones((len(fields[0]), 1, 1))}
     for chosen in powers[1:]:
         last = fields[chosen[-1]]
         products[chosen] = products[chosen[:-1]] * last if len(chosen) > 1 else last

@@ -145,11 +145,12 @@ class RowCost(NegativeLogLikelihood):
 
     def _gather(self, rows: IntArray) -> Gathered:
         block, family = self.rows.whole[rows], self.predictor.family
+        score_of_family: Callable[..., FloatArray] = family.score
         has_weights = bool((block.weight != 1).any())
 
         def score_of(part: slice | int) -> Callable[[FloatArray], FloatArray]:
             inputs = {name: values[part] for name, values in block.inputs.items()}
-            score = partial(family.score, block.y[part], **inputs)
+            score = partial(score_of_family, block.y[part], **inputs)
             return (lambda eta: score(eta) * block.weight[part]) if has_weights else score
 
         constant = family.constant_curvature

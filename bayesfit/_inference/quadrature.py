@@ -79,7 +79,8 @@ def limits_of(model: Model) -> tuple[float, float]:
 def known_landmarks(model: Model) -> tuple[FloatArray, FloatArray]:
     """By group, the places and widths of the MLE if it has a formula, and of prior quantiles."""
     n_groups = len(model.function.n)
-    places, widths = [np.empty((n_groups, 0))], [np.empty((n_groups, 0))]
+    none: FloatArray = np.empty((n_groups, 0))
+    places, widths = [none], [none]
     mle = model.function.mle()
     if mle is not None:
         places.append(mle.value)
@@ -87,5 +88,5 @@ def known_landmarks(model: Model) -> tuple[FloatArray, FloatArray]:
     for prior in model.joint.distributions:
         quantiles = prior.quantile(PRIOR_LEVELS[:, None, None])[..., 0].T
         places.append(np.broadcast_to(quantiles, (n_groups, len(PRIOR_LEVELS))))
-        widths.append(np.gradient(places[-1], axis=1))
+        widths.append(np.asarray(np.gradient(places[-1], axis=1)))
     return np.hstack(places), np.hstack(widths)

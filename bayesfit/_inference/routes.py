@@ -4,7 +4,7 @@ In each table the first route that applies is taken. A route may also decline, i
 accuracy fails, and the next is then tried. An MLE that has no formula is the MAP of the model
 without its prior.
 
-A closed form, a multilevel route or a stacked one takes all the groups of `by=` at once. Every other
+A closed form, a multilevel route or a stacked one takes all the groups of `by=` at once. Any other
 route takes one group at a time.
 With `solver=`, the MAP's routes that have no descent are skipped, and the solver does the descent.
 

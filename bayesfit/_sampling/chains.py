@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 import scipy
+from numpy.typing import DTypeLike
 from scipy import special
 
 from bayesfit._distributions.draws import Draws
@@ -57,7 +58,7 @@ MOST_GROWTH = 4
 
 CELLS = 2**17
 """Draws times parameters that are diagnosed at once, so that they stay in the cache."""
-SCORE = np.float32
+SCORE: DTypeLike = np.float32
 """The type of the normal scores. A diagnostic needs few digits, and this halves its time."""
 
 
@@ -141,8 +142,8 @@ def convergence(draws: Draws) -> Quality:
         folded = _normal_scores(abs(halves - medians[part, None, None]))
         ess[part] = _effective_size(bulk)
         r_hat[part] = np.maximum(_r_hat(bulk), _r_hat(folded))
-        tail_ess[0, 0, part] = _effective_size(SCORE(bulk < special.ndtri(TAIL)))
-        tail_ess[1, 0, part] = _effective_size(SCORE(bulk > -special.ndtri(TAIL)))
+        tail_ess[0, 0, part] = _effective_size((bulk < special.ndtri(TAIL)).astype(SCORE))
+        tail_ess[1, 0, part] = _effective_size((bulk > -special.ndtri(TAIL)).astype(SCORE))
     level_errors = np.sqrt(ENDS * (1 - ENDS) / tail_ess)
     end_error = end_errors(draws, level_errors).max()
     return Quality(*map(float, (ess.min(), tail_ess.min(), r_hat.max(), end_error)))

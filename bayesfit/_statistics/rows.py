@@ -195,8 +195,9 @@ def add_terms(first: Any, second: Any) -> Any:
 
 def _rows_of(X: Matrix, rows: slice | IntArray | BoolArray) -> Matrix:
     """Rows that are picked by number come quicker by `take` than by indexing."""
-    is_by_number = isinstance(rows, np.ndarray) and rows.dtype.kind == "i"
-    return X.take(rows, axis=0) if is_by_number and isinstance(X, np.ndarray) else X[rows]
+    if isinstance(X, np.ndarray) and isinstance(rows, np.ndarray) and rows.dtype.kind == "i":
+        return X.take(rows, axis=0)
+    return X[rows]
 
 
 def _is_mostly_zeros(X: FloatArray) -> bool:

@@ -291,7 +291,9 @@ def _has_eigenvalue_below(matrices: FloatArray, limit: float) -> BoolArray:
     quicker for many small matrices, clears most of them. For one, a Cholesky factor is quicker.
     """
     if len(matrices) == 1:
-        return np.array([not _is_positive_definite(matrices[0] - limit * np.eye(matrices.shape[1]))])
+        return np.array(
+            [not _is_positive_definite(matrices[0] - limit * np.eye(matrices.shape[1]))]
+        )
     is_below = np.linalg.det(matrices) < np.e * limit
     is_below[is_below] = np.linalg.eigvalsh(matrices[is_below])[:, 0] < limit
     return is_below

@@ -11,7 +11,7 @@ class Gathered(NamedTuple):
 
     design: FloatArray
     score_of: Callable[[slice | int], Callable[[FloatArray], FloatArray]]
-    """For some of them, minus the derivative of each one's loss, as a function of the predictors."""
+    """For some of them, minus the derivative of each one's loss, as a function of its predictor."""
     curvature: FloatArray | None
     """Each one's second derivative, if that is constant, as it is for squared loss."""
     takes_scalars: bool

@@ -27,7 +27,7 @@ def solve(hessian: FloatArray, right: FloatArray, metric: Callable[[], FloatArra
     scale = np.sqrt(np.diagonal(hessian))
     scaled = hessian / scale / scale[:, None]
     try:
-        lower = np.linalg.cholesky(scaled)
+        lower = np.asarray(np.linalg.cholesky(scaled), float)
         if np.diagonal(lower).min(initial=1) > LEAST_PIVOT:
             return _solve_by_factor(lower, right / scale) / scale
     except np.linalg.LinAlgError:

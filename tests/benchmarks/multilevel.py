@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose
-from timing import best, row, shown
+from timing import best, row
 
 import bayesfit as bf
 from bayesfit import likelihoods as L
@@ -167,13 +167,13 @@ def posterior():
         yield row(ours, peer, "Bambi with nutpie", target, name)
 
 
-def _rates(seed, groups):
+def rates(seed, groups):
     rng = np.random.default_rng(seed)
     trials = rng.geometric(0.01, groups)
     return rng.binomial(trials, rng.beta(8, 30, groups)), trials, np.arange(groups)
 
 
-def _pooled(prior, successes, trials, keys):
+def pooled(prior, successes, trials, keys):
     return bf.fit(L.Binomial(), prior, successes, trials=trials, by=keys).summary()
 
 
@@ -182,13 +182,13 @@ def eight_groups():
     import pymc as pm
 
     for seed in (0, 1):
-        rates = _rates(seed, 8)
-        ours, table = best(lambda r=rates: _pooled(P.Hierarchical(P.Beta), *r))
+        data = rates(seed, 8)
+        ours, table = best(lambda r=data: pooled(P.Hierarchical(P.Beta), *r))
         with pm.Model() as model:
             mean, share = pm.Uniform("mean"), pm.Beta("share", 1.5, 1)
             weight = ((1 - share) / share) ** 2
             p = pm.Beta("p", mean * weight, (1 - mean) * weight, shape=8)
-            pm.Binomial("y", rates[1], p, observed=rates[0])
+            pm.Binomial("y", data[1], p, observed=data[0])
         peer, draws = nutpie_seconds(model, ["mean", "share", "p"])
         assert (
             abs(table["mean"] - draws["p"].mean(("chain", "draw")).values) < 0.3 * table["sd"]
@@ -198,23 +198,11 @@ def eight_groups():
 
 def million_groups():
     for seed, groups in ((0, 1_000_000), (1, 900_000)):
-        rates = _rates(seed, groups)
-        ours, table = best(lambda r=rates: _pooled(P.Hierarchical(P.Beta), *r))
-        fixed, expected = best(lambda r=rates: _pooled(P.Beta(8, 30), *r))
+        data = rates(seed, groups)
+        ours, table = best(lambda r=data: pooled(P.Hierarchical(P.Beta), *r))
+        fixed, expected = best(lambda r=data: pooled(P.Beta(8, 30), *r))
         assert_allclose(table[["mean", "lower"]], expected[["mean", "lower"]], atol=0.003)
         yield row(ours, fixed, "our fit under a fixed prior", 0.2, f"{groups:,} groups")
-
-
-def growth():
-    """Ten times the rows and groups, for a logistic model."""
-    times = []
-    for groups in (200, 2000):
-        data = slopes(0, 20 * groups, groups).eval("y = y > 1")
-        model = {"formula": "y ~ x + w + (1 | g)", "data": data}
-        times.append(
-            best(lambda m=model: bf.fit(L.LogisticRegression(), DEFAULTS, **m).summary())[0]
-        )
-    yield f"{shown(times[0])} for 4,000 binary rows, {shown(times[1])} for 40,000"
 
 
 WORKLOADS = {
@@ -222,7 +210,6 @@ WORKLOADS = {
     "mixed-summary": summary,
     "mixed-memory": memory,
     "mixed-posterior": posterior,
-    "mixed-growth": growth,
     "pooled-eight": eight_groups,
     "pooled-million": million_groups,
 }

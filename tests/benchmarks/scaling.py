@@ -7,11 +7,14 @@ import tracemalloc
 from functools import partial
 from pathlib import Path
 
+import multilevel
 import numpy as np
 import pandas as pd
+import waits
 from closed_forms import skewed_rows
+from numpy.random import Generator
 from numpy.testing import assert_allclose
-from timing import best, shown
+from timing import Variant, best, shown
 
 import bayesfit as bf
 from bayesfit import likelihoods as L
@@ -24,25 +27,88 @@ def _summary(*model, **inputs):
     return bf.fit(*model, **inputs).summary()
 
 
+def _regression(likelihood, draw, prior, columns=10, posterior=False):
+    def job(rows):
+        rng = np.random.default_rng(0)
+        X = rng.standard_normal((rows, columns))
+        y = draw(rng, X @ rng.normal(0, columns**-0.5, columns))
+        return lambda: bf.fit(likelihood, prior, y, X=X).summary(posterior=posterior)
+
+    return job
+
+
+def _groups(rows):
+    return partial(
+        _summary, L.Bernoulli(), P.Beta(2, 8), "y", by="g", data=skewed_rows(rows, rows // 10)
+    )
+
+
+def _share_of(job, usual):
+    """A job of `waits`, with so many groups or rows in the place of its `usual` number."""
+    return lambda size: job(Variant(0, size / usual, "C"))
+
+
+def _mixed(likelihood, formula, rows):
+    data = multilevel.slopes(0, rows, rows // 20).eval("high = y > 1")
+    return partial(_summary, likelihood, multilevel.DEFAULTS, formula=formula, data=data)
+
+
+def _pooled(groups):
+    return partial(multilevel.pooled, P.Hierarchical(P.Beta), *multilevel.rates(0, groups))
+
+
+FAMILIES = {
+    L.LogisticRegression(): lambda rng, eta: rng.logistic(eta) > 0,
+    L.NegativeBinomialRegression(): lambda rng, eta: rng.poisson(rng.gamma(2, np.exp(eta))),
+    L.StudentTRegression(): lambda rng, eta: eta + rng.standard_t(4, len(eta)),
+    L.GammaRegression(): lambda rng, eta: rng.gamma(2, np.exp(eta)),
+    L.WeibullRegression(): lambda rng, eta: np.exp(eta) * rng.weibull(2, len(eta)),
+    L.LogNormalRegression(): lambda rng, eta: rng.lognormal(eta),
+    L.OrdinalRegression(): lambda rng, eta: np.searchsorted([-1, 0, 1], rng.logistic(eta)),
+}
+LINEAR = _regression(L.LinearRegression(sd=1), Generator.normal, P.Gaussian(sd=1), 100, True)
+GROWING = {
+    "linear, rows": (LINEAR, 100_000),
+    "Bernoulli groups, rows": (_groups, 10**6),
+    **{
+        f"{own!r}, rows": (_regression(own, draw, P.Weak()), 50_000)
+        for own, draw in FAMILIES.items()
+    },
+    "linear mixed, rows": (partial(_mixed, L.LinearRegression(), multilevel.SLOPES), 100_000),
+    "logistic mixed, rows": (
+        partial(_mixed, L.LogisticRegression(), "high ~ x + w + (1 | g)"),
+        4000,
+    ),
+    "Hierarchical(Beta), groups": (_pooled, 100_000),
+    "logistic by group, groups": (_share_of(waits.grouped_summary, 1000), 100),
+    "Laplace means, groups": (_share_of(waits.laplace_means, 1000), 1000),
+    "rank_groups, groups": (_share_of(waits.ranks, 10_000), 5000),
+    "binomial intervals, groups": (_share_of(waits.binomial_intervals, 10_000), 10_000),
+    "Poisson intervals, rows": (_share_of(waits.poisson_intervals, 2000), 2000),
+}
+"""By name, what makes a job of some size, and the smaller size."""
+MOST_GROWTH = 12
+
+
+def _time_and_memory(run):
+    """The memory is the most that is held at once, on top of the data."""
+    seconds = best(run, rounds=2)[0]
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return np.array([seconds, peak / 1e6])
+
+
 def growth():
-    rng, times = np.random.default_rng(0), {"linear": [], "groups": []}
-    for size in (10**5, 10**6):
-        X, y = rng.standard_normal((size, 100)), rng.standard_normal(size)
-        fit = partial(_summary, L.LinearRegression(sd=1), P.Gaussian(sd=1), y, X=X)
-        times["linear"].append(best(fit)[0])
-        tracemalloc.start()
-        fit()
-        share = tracemalloc.get_traced_memory()[1] / X.nbytes
-        tracemalloc.stop()
-        yield f"linear, {size:,} x 100: {share:.1%} of X on top of X (limit 25%)"
-        data = skewed_rows(10 * size, size)
-        times["groups"].append(
-            best(partial(_summary, L.Bernoulli(), P.Beta(2, 8), "y", by="g", data=data))[0]
-        )
-    for name, (small, large) in times.items():
+    for name, (job, size) in GROWING.items():
+        small, large = _time_and_memory(job(size)), _time_and_memory(job(10 * size))
+        verdict = "met" if (large <= MOST_GROWTH * small).all() else "MISSED"
+        in_time, in_memory = large / small
         yield (
-            f"{name}: {shown(small)} to {shown(large)} at ten times the size, "
-            f"{large / small:.1f}x (limit 12)"
+            f"{name} from {size:,} to {10 * size:,}: {shown(small[0])} to {shown(large[0])}, "
+            f"{in_time:.1f}x; {small[1]:.3g} to {large[1]:.3g} MB, {in_memory:.1f}x "
+            f"(limit {MOST_GROWTH}: {verdict})"
         )
 
 

@@ -10,7 +10,7 @@ from bayesfit._distributions.base import GROUP_AXIS, Stack
 from bayesfit._distributions.grid import Grid
 from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Posterior
 from bayesfit._inference.posterior.notes import with_note_on_moments
-from bayesfit._inference.quadrature import limits_of, known_landmarks
+from bayesfit._inference.quadrature import known_landmarks, limits_of
 from bayesfit._inference.stacked import has_many_groups
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model

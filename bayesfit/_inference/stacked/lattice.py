@@ -100,7 +100,8 @@ def _integrate(
             return None
         weights = np.asarray(distribution.weights)
         centre = weights @ nodes
-        factor = np.linalg.cholesky(np.cov(nodes.T, aweights=weights) * (DF - 2) / DF)
+        scale = np.cov(nodes.T, aweights=weights) * (DF - 2) / DF  # of the t with that covariance
+        factor = np.asarray(np.linalg.cholesky(scale), float)
     return None
 
 

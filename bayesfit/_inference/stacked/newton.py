@@ -74,6 +74,7 @@ def _descend(stack: Regressions) -> Modes:
 
         has_converged = (decrement <= DEFAULT_TOL) & is_exact
         n_iter[active[has_converged]] = iteration
+        z[active[has_converged]] = target[has_converged]  # which is on any kinks exactly
         hessians[active] = hessian
         goes_on = ~has_converged & np.isfinite(decrement)
         if not goes_on.all():
@@ -85,7 +86,8 @@ def _descend(stack: Regressions) -> Modes:
 
     scaled = np.nan_to_num(hessians / scale[:, None] / scale[..., None], posinf=0, neginf=0)
     is_settled = (n_iter >= 0) & (np.linalg.eigvalsh(scaled)[:, 0] > LEAST_CURVATURE)
-    return Modes(stack[is_settled], *(own[is_settled] for own in (z, hessians, n_iter, history)))
+    settled = np.flatnonzero(is_settled)
+    return Modes(stack[settled], z[settled], hessians[settled], n_iter[settled], history[settled])
 
 
 def _backtrack(
@@ -144,9 +146,9 @@ def _model_minimum(
 def _solve(
     hessian: FloatArray, right: FloatArray, scale: FloatArray, is_free: BoolArray
 ) -> FloatArray:
-    """hessian^-1 @ right in the free coordinates, and 0 in the others. It is NaN where that fails."""
+    """hessian^-1 @ right in the free coordinates, and 0 in the others. NaN where that fails."""
     scaled = hessian / scale[:, None] / scale[..., None]
-    is_usable = np.isfinite(scaled).all(axis=(1, 2)) & (diagonal(scaled) > 0).all(axis=1)
+    is_usable = np.all(np.isfinite(scaled), axis=(1, 2)) & np.all(diagonal(scaled) > 0, axis=1)
     identity = np.eye(right.shape[1])
     is_kept = is_free[:, None] & is_free[..., None] & is_usable[:, None, None]
     matrix = np.where(is_kept, scaled * (1 + DAMPING * identity), identity)
@@ -166,7 +168,7 @@ def _estimates(model: Model, modes: Modes) -> Iterator[Estimate]:
         errors = norm(steps, axis=2)
 
     for k, (n_iter, history) in enumerate(zip(modes.n_iter.tolist(), histories.tolist())):
-        path = [Step(None, *history[i], None, i) for i in range(n_iter + 1)]  # type: ignore[arg-type]
+        path = [Step._make((None, *history[i], None, i)) for i in range(n_iter + 1)]
         cost, _, optimality = history[n_iter]
         run = Result(modes.z[k], cost, "converged", n_iter, optimality, "Newton", path)
         yield Estimate(
