@@ -15,6 +15,7 @@ from bayesfit._errors import listing
 from bayesfit._estimation.conflict_pairs import Pair, find_pairs
 from bayesfit._functions.results import Flag
 from bayesfit._inference.inference import Inference
+from bayesfit._inference.stacked.surprise import cleared_groups
 from bayesfit._inference.surprise import score_statistics
 from bayesfit._model.model import Model
 from bayesfit._numeric import EPS, BoolArray, FloatArray, IntArray, slices
@@ -213,6 +214,8 @@ def _by_score(inference: Inference, tail: float) -> BoolArray:
     count = model.n_coefficients
     limit = -special.ndtri(tail)
     wanted = _needs_score_test(inference)
+    if wanted.any():
+        wanted[cleared_groups(inference, limit)] = False
     auxiliary = inference.map.for_prediction[:, count:]
     for g in np.flatnonzero(np.any(wanted, axis=1)).tolist():
         statistics = score_statistics(model.groups[g], auxiliary[g], wanted[g], limit)

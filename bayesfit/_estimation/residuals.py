@@ -13,7 +13,7 @@ from bayesfit._functions.predictor import Predictor
 from bayesfit._functions.results import Estimate
 from bayesfit._inference.inference import FAILURES
 from bayesfit._model.model import Model
-from bayesfit._numeric import BoolArray, FloatArray
+from bayesfit._numeric import BoolArray, FloatArray, totals
 from bayesfit._statistics.base import ratio
 from bayesfit._statistics.pearson import Pearson
 from bayesfit._statistics.rows import Block
@@ -34,8 +34,7 @@ def pearson_at(model: Model, estimate: Estimate) -> Pearson:
     if model.function.has_group_effects:
         sums, n_coefficients = _mixed_sums(estimate)
     else:
-        by_group = [_group_sums(group, best) for group, best in zip(model.groups, estimate.best)]
-        sums, n_coefficients = np.reshape(by_group, (-1, 4)), model.n_coefficients
+        sums, n_coefficients = _group_sums(model, estimate.best), model.n_coefficients
     statistic, expected, sparse_variance, rows = sums.T
 
     # A coefficient that diverges or is not identified may use up no row, so it is not counted.
@@ -63,9 +62,11 @@ def _group_sums(model: Model, coefficients: FloatArray) -> FloatArray:
 
 
 def _block_sums(predictor: Predictor, coefficients: FloatArray, block: Block) -> FloatArray:
-    sums = np.zeros(4)
+    """By group, as the coefficients are."""
+    sums = np.zeros((len(coefficients), 4))
     for piece in block.pieces:
-        sums += _sums(predictor.family, predictor.eta(coefficients, piece)[0], piece)
+        terms = _terms(predictor.family, predictor.eta_by_group(coefficients, piece), piece)
+        sums += np.column_stack([totals(piece.codes, own, len(sums)) for own in terms])
     return sums
 
 
@@ -82,14 +83,17 @@ def _mixed_sums(estimate: Estimate) -> tuple[FloatArray, int]:
     function = point.problem.generalised
     assert function is not None
     eta = function.whitened_X @ point.c[0] + function.factors.Z @ point.effects[0]
-    return _sums(function.family, eta, function.rows)[None], function.n_coefficients
+    return _terms(function.family, eta, function.rows).sum(axis=1)[None], function.n_coefficients
 
 
-def _sums(family: Family, eta: FloatArray, rows: Block) -> FloatArray:
-    """X^2, its mean and the small counts' part of its variance if eta were true, and the rows."""
+def _terms(family: Family, eta: FloatArray, rows: Block) -> FloatArray:
+    """Each row's part of X^2, its mean, its variance from small counts, and the number of rows.
+
+    The mean and the variance are those if eta were true.
+    """
     fitted = as_array_distribution(family.distribution(eta, **rows.inputs))
     variance = fitted.sd() ** 2
     divisor = np.maximum(variance, 1)
     terms = np.array([(rows.y - fitted.mean()) ** 2, variance, variance / divisor]) / divisor
     can_vary = rows.inputs.get("trials", np.inf) > 1  # one trial's variance follows from its mean
-    return np.append(terms @ (rows.weight * can_vary), rows.weight @ (variance > 0))
+    return np.vstack([terms * can_vary, variance > 0]) * rows.weight

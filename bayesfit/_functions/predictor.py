@@ -10,7 +10,7 @@ import numpy as np
 import scipy
 
 from bayesfit._data.column import dense
-from bayesfit._numeric import FloatArray, IntArray, slices
+from bayesfit._numeric import FloatArray, IntArray, slices, totals
 from bayesfit._statistics.rows import Block
 from bayesfit.families import Family
 from bayesfit.parameters._parameter import ParameterVector
@@ -64,6 +64,18 @@ class Predictor:
         product = np.zeros(len(block)) if is_constant else slopes @ block.X.T
         shape = (*points.shape[:-1], self.family.outputs, len(block))
         return (product + offset[:, None]).reshape(shape)
+
+    def eta_by_group(self, points: FloatArray, block: Block) -> FloatArray:
+        """Each row's only predictor at its own group's point, of which there is a row for each."""
+        if len(points) == 1:
+            return self.eta(points[0], block)[0]
+        slopes = points[:, int(self.intercept) :]
+        offsets = slopes @ (block.origin - self.centre) + (points[:, 0] if self.intercept else 0)
+        if isinstance(block.X, np.ndarray):
+            return np.vecdot(block.X, slopes[block.codes]) + offsets[block.codes]
+        entries = block.X.tocoo()
+        products = entries.data * slopes[block.codes[entries.row], entries.col]
+        return totals(entries.row, products, len(block)) + offsets[block.codes]
 
     def back(self, by_row: FloatArray, block: Block) -> FloatArray:
         """D' times derivatives in the predictors, which gives those in the coefficients."""

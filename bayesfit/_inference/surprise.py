@@ -39,7 +39,7 @@ def score_statistics(
     z = _null_fit(likelihood, prior)
     value, gradient = cost.evaluate(z)
     dispersion = _null_dispersion(model, auxiliary, value)
-    variances = _prior_variances(prior, limit)
+    variances = prior_variances(prior, limit)[0]
     if model.joint.scaled_by is not None:
         variances = variances * dispersion
 
@@ -82,18 +82,18 @@ def _null_dispersion(model: Model, auxiliary: FloatArray, null_cost: float) -> f
     return rss / max(df, 1)
 
 
-def _prior_variances(prior: JointPrior, limit: float) -> FloatArray:
-    """Of the Gaussians that have the same quantile as the prior at `limit` sds.
+def prior_variances(prior: JointPrior, limit: float) -> FloatArray:
+    """Of the Gaussians that have the same quantile as the prior at `limit` sds, by any groups.
 
     A heavy-tailed prior's own variance may be infinite, or far too small for its tails.
     """
     levels = special.ndtr(np.array([-limit, limit]))
-    variances = np.zeros(prior.size)
+    variances = np.zeros(prior.centre().shape)
     for positions, distribution in prior.terms:
         ends = distribution.quantile(levels[:, None, None])
         median = distribution.quantile(np.full((1, 1), 0.5))
-        reach = abs(ends - median).max(axis=0)[0]
-        variances[positions] = (reach / limit) ** 2
+        reach = abs(ends - median).max(axis=0)
+        variances[:, positions] = (reach / limit) ** 2
     return variances
 
 

@@ -1,14 +1,17 @@
 """Many small groups advance together, and each must get what a fit of it alone gets."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, special, stats
+from scipy import integrate, sparse, special, stats
 
 import bayesfit as bf
 from bayesfit import likelihoods as L
 from bayesfit import priors as P
+from bayesfit._estimation import conflict
 from bayesfit._inference import routes
 
 pytestmark = pytest.mark.filterwarnings("ignore::bayesfit.FitWarning")
@@ -218,3 +221,26 @@ def test_a_groups_draws_and_predictions_come_from_its_own_posterior():
         np.asarray(fit.posterior.sample(4000, seed=0)).mean(0).ravel(), means, atol=0.08
     )
     assert_allclose(np.ravel(fit.predictive().mean()), means, atol=1e-8)
+
+
+@pytest.mark.parametrize("model", ["logistic", "Poisson", "no intercept"])
+@pytest.mark.parametrize("prior", [P.Gaussian(sd=0.02), P.Weak(0.05), P.Laplace(scale=0.01)])
+def test_the_same_groups_contradict_the_prior(model, prior, monkeypatch):
+    likelihood, y, inputs = REGRESSIONS[model]
+
+    def notes():
+        return bf.fit(likelihood, prior, y, by="g", data=pd.concat([rows()] * 2), **inputs).notes
+
+    found = notes()
+    monkeypatch.setattr(conflict, "cleared_groups", lambda *_: np.zeros(GROUPS, bool))
+    assert found == notes() and "prior_data_conflict" in {note.code for note in found}
+
+
+@pytest.mark.parametrize("storage", [np.asarray, sparse.csr_array])
+def test_the_one_group_whose_counts_vary_too_much_is_named(storage):
+    data = rows()
+    data.loc[data.g == "shop 7", "events"] *= 30
+    X = storage(data[["a", "b"]].to_numpy())
+    fit = bf.fit(L.PoissonRegression(), P.Flat(), data.events, X=X, exposure=data.n, by=data.g)
+    (note,) = (note for note in fit.notes if note.code == "overdispersion")
+    assert re.findall(r"shop \d", note.message) == ["shop 7"]

@@ -5,6 +5,7 @@ Each settles the groups that are plain, and leaves the others to the routes for 
 - `regressions`: the groups' regressions, stacked as arrays.
 - `newton`: their modes.
 - `lattice`: their posteriors.
+- `surprise`: a first look at whether their data contradicts the prior.
 - `grids`: the modes and the posteriors of one parameter.
 """
 

@@ -106,7 +106,7 @@ def _backtrack(
 
 def _subgradient(stack: Regressions, z: FloatArray, gradient: FloatArray) -> FloatArray:
     """The smallest, as `L1.optimality` has it."""
-    side = np.sign(z - stack.kink)
+    side = np.sign(z - stack.centre)
     slope, leeway = gradient + side * stack.l1, stack.l1 * (side == 0)
     return slope - np.clip(slope, -leeway, leeway)
 
@@ -120,7 +120,7 @@ def _model_minimum(
     those the penalty is linear, and one solve gives the minimum, if it keeps them.
     """
     if not stack.l1.any():
-        step = _solve(hessian, -gradient, scale, np.ones(z.shape, bool))
+        step = solve_in_free(hessian, -gradient, scale, np.ones(z.shape, bool))
         return z + step, np.ones(len(z), bool)
     point = z.copy()
     for _ in range(MOST_ROUNDS):
@@ -128,13 +128,13 @@ def _model_minimum(
             slope = gradient[:, j] + np.vecdot(hessian[:, j], point - z)
             moved = point[:, j] - slope / hessian[:, j, j]
             reach = stack.l1[:, j] / hessian[:, j, j]
-            point[:, j] = np.clip(stack.kink[:, j], moved - reach, moved + reach)
-        side = np.sign(point - stack.kink)
+            point[:, j] = np.clip(stack.centre[:, j], moved - reach, moved + reach)
+        side = np.sign(point - stack.centre)
         is_free = (side != 0) | (stack.l1 == 0)
         slope = gradient + apply(hessian, point - z) + side * stack.l1
-        solved = point + _solve(hessian, -slope, scale, is_free)
+        solved = point + solve_in_free(hessian, -slope, scale, is_free)
 
-        keeps_signs = ((np.sign(solved - stack.kink) == side) | (stack.l1 == 0)).all(axis=1)
+        keeps_signs = ((np.sign(solved - stack.centre) == side) | (stack.l1 == 0)).all(axis=1)
         point[keeps_signs] = solved[keeps_signs]
         stays = abs(gradient + apply(hessian, point - z)) <= stack.l1
         is_exact = keeps_signs & (is_free | stays).all(axis=1)
@@ -143,7 +143,7 @@ def _model_minimum(
     return point, is_exact
 
 
-def _solve(
+def solve_in_free(
     hessian: FloatArray, right: FloatArray, scale: FloatArray, is_free: BoolArray
 ) -> FloatArray:
     """hessian^-1 @ right in the free coordinates, and 0 in the others. NaN where that fails."""

@@ -46,7 +46,7 @@ def can_stack(model: Model) -> bool:
 class Regressions:
     """Minus each group's log posterior, less a constant, in coordinates z of its own:
 
-        -sum(weight * log_kernel(y, design @ z)) + |root @ z - target|^2 / 2 + l1 @ |z - kink|.
+        -sum(weight * log_kernel(y, design @ z)) + |root @ z - target|^2 / 2 + l1 @ |z - centre|.
 
     The user's coefficients are to_theta @ z + at_zero. As for one group, z has the intercept at the
     columns' means. A group with fewer rows than another is padded with rows of weight 0.
@@ -64,7 +64,8 @@ class Regressions:
     root: FloatArray
     target: FloatArray
     l1: FloatArray
-    kink: FloatArray
+    centre: FloatArray
+    """The prior's, in theta. It is the same in z wherever it has a kink."""
 
     def __getitem__(self, chosen: BoolArray | IntArray) -> "Regressions":
         _, _, *arrays = (own.name for own in fields(self))
@@ -84,7 +85,7 @@ class Regressions:
         """At some points for each group, as (groups, points, coordinates)."""
         residuals = points @ self.root.mT - self.target[:, None]
         cost = np.einsum("gpi,gpi->gp", residuals, residuals) / 2
-        return cost + apply(abs(points - self.kink[:, None]), self.l1) if self.l1.any() else cost
+        return cost + apply(abs(points - self.centre[:, None]), self.l1) if self.l1.any() else cost
 
     def derivatives(self, z: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The gradient and the Hessian of the smooth part."""
@@ -156,7 +157,7 @@ class _QuadraticPrior:
             "root": root @ to_theta,
             "target": apply(root, centre - at_zero),
             "l1": self.l1[groups],
-            "kink": centre,
+            "centre": centre,
         }
 
 
