@@ -19,16 +19,19 @@ def join_estimates(function: LikelihoodFunction, parts: Sequence[Estimate]) -> E
     return Estimate(
         value=_join_rows([part.value for part in parts], function.shape),
         se=_join_rows([part.se for part in parts], function.shape),
-        flags=_join_flags(part.flags for part in parts),
+        flags=_join_flags(enumerate(part.flags for part in parts)),
         diagnostic=Diagnostic.worst([part.diagnostic for part in parts], function.groups),
         solution=_join_rows([part.for_prediction for part in parts], function.shape),
-        spaces=_join_spaces(part.spaces for part in parts),
+        spaces=_join_spaces(enumerate(part.spaces for part in parts)),
         steps=_join_steps(parts, function.shape),
     )
 
 
 def join_posteriors(function: LikelihoodFunction, parts: Sequence[Posterior]) -> Posterior:
-    """The posterior for all the groups of `function`. The evidence still waits to be asked for."""
+    """The posterior for all the groups of `function`. The evidence still waits to be asked for.
+
+    A part may be of several groups, if it has no flags and is fully identified.
+    """
     if function.groups is None:
         return parts[0]
     distribution: ArrayDistribution
@@ -36,26 +39,27 @@ def join_posteriors(function: LikelihoodFunction, parts: Sequence[Posterior]) ->
         distribution = Stack([part.distribution for part in parts], GROUP_AXIS)
     else:  # a stack of nothing would not know how many parameters it has
         distribution = Normal(np.empty(function.shape), 1.0)
+    firsts = np.cumsum([0, *(part.distribution.shape[0] for part in parts)]).tolist()
     working = None
     if any(part.working is not None for part in parts):
         working = Stack([part.for_prediction for part in parts], GROUP_AXIS)
     return Posterior(
         distribution=distribution,
-        evidence=partial(_join_evidence, parts),
-        flags=_join_flags(part.flags for part in parts),
+        evidence=partial(_join_evidence, parts, firsts),
+        flags=_join_flags(zip(firsts, (part.flags for part in parts))),
         diagnostic=Diagnostic.worst([part.diagnostic for part in parts], function.groups),
         working=working,
-        spaces=_join_spaces(part.spaces for part in parts),
+        spaces=_join_spaces(zip(firsts, (part.spaces for part in parts))),
     )
 
 
-def _join_evidence(parts: Sequence[Posterior]) -> Evidence:
-    by_group = [part.evidence() for part in parts]
-    return Evidence(
-        value=np.array([np.ravel(evidence.value)[0] for evidence in by_group]),
-        error=np.array([np.ravel(evidence.error)[0] for evidence in by_group]),
-        flags=_join_flags(evidence.flags for evidence in by_group),
-    )
+def _join_evidence(parts: Sequence[Posterior], firsts: Sequence[int]) -> Evidence:
+    """`firsts` has the number of each part's first group, and then the number of groups."""
+    by_part = [part.evidence() for part in parts]
+    value, error = np.empty((2, firsts[-1]))
+    for first, end, evidence in zip(firsts, firsts[1:], by_part):
+        value[first:end], error[first:end] = np.ravel(evidence.value), np.ravel(evidence.error)
+    return Evidence(value, error, _join_flags(zip(firsts, (own.flags for own in by_part))))
 
 
 def _join_rows(by_group: Sequence[Floats], shape: tuple[int, int]) -> FloatArray:
@@ -79,22 +83,22 @@ def _join_steps(parts: Sequence[Estimate], shape: tuple[int, int]) -> FloatArray
     return steps
 
 
-def _join_flags(by_group: Iterable[tuple[Flag, ...]]) -> tuple[Flag, ...]:
+def _join_flags(by_group: Iterable[tuple[int, tuple[Flag, ...]]]) -> tuple[Flag, ...]:
     """One flag for each code, in the words of the first group that has it."""
     first: dict[str, Flag] = {}
     groups: dict[str, list[int]] = {}
-    for group, flags in enumerate(by_group):
+    for group, flags in by_group:
         for flag in flags:
             first.setdefault(flag.code, flag)
             groups.setdefault(flag.code, []).append(group)
     return tuple(flag._replace(groups=np.array(groups[code])) for code, flag in first.items())
 
 
-def _join_spaces(by_group: Iterable[tuple[RowSpace, ...]]) -> tuple[RowSpace, ...]:
+def _join_spaces(by_group: Iterable[tuple[int, tuple[RowSpace, ...]]]) -> tuple[RowSpace, ...]:
     """The spaces of the groups that are not fully identified, each under its group's number."""
     return tuple(
         replace(space, groups=np.array([group]))
-        for group, spaces in enumerate(by_group)
+        for group, spaces in by_group
         for space in spaces
         if len(space.groups)
     )

@@ -140,8 +140,16 @@ class Inference(Task):
         return routes.find_posterior(self, all_groups=True) or self.posterior_by_group({})
 
     def posterior_by_group(self, known: Mapping[int, Posterior]) -> Posterior:
-        by_group = [known.get(g) or self.groups[g].posterior for g in self._each_group()]
-        return join_posteriors(self.model.function, by_group)
+        parts, n_covered = [], 0
+        for g in self._each_group():
+            if g == n_covered:
+                parts.append(known.get(g) or self.posterior_of(g))
+                n_covered += parts[-1].distribution.shape[0]
+        return join_posteriors(self.model.function, parts)
+
+    @quietly
+    def posterior_of(self, group: int) -> Posterior:
+        return self.groups[group].posterior
 
     def _each_group(self) -> Iterable[int]:
         return with_progress("groups", range(len(self.model.function.n)))

@@ -12,6 +12,7 @@ from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._numeric import FloatArray
 from bayesfit.priors._density import has_finite_mass
+from bayesfit.priors._joint_prior import JointPrior
 
 PRIOR_LEVELS = np.array([0.001, 0.05, 0.25, 0.5, 0.75, 0.95, 0.999])
 """The prior's quantiles at which panels begin. The median is where a kink would be."""
@@ -52,7 +53,7 @@ def _on_grid(model: Model, places: FloatArray) -> Posterior:
         return model.log_posterior(x[:, None, None])[:, 0] / max(model.joint.power, 1)
 
     found = np.array([_landmark(model, z) for z in places]).reshape(-1, 2)
-    known = np.concatenate(known_landmarks(model)).T
+    known = known_landmarks(model)[:, 0].T
     grid = Grid.of(log_density, limits_of(model), [*found, *known])
     if not has_finite_mass(grid):
         message = "The posterior is improper: its density has no finite integral."
@@ -76,17 +77,19 @@ def limits_of(model: Model) -> tuple[float, float]:
     return lower.item(), upper.item()
 
 
-def known_landmarks(model: Model) -> tuple[FloatArray, FloatArray]:
+def known_landmarks(model: Model) -> FloatArray:
     """By group, the places and widths of the MLE if it has a formula, and of prior quantiles."""
-    n_groups = len(model.function.n)
-    none: FloatArray = np.empty((n_groups, 0))
-    places, widths = [none], [none]
+    landmarks = prior_landmarks(model.joint, len(model.function.n))
     mle = model.function.mle()
-    if mle is not None:
-        places.append(mle.value)
-        widths.append(np.broadcast_to(mle.se, mle.value.shape))
-    for prior in model.joint.distributions:
-        quantiles = prior.quantile(PRIOR_LEVELS[:, None, None])[..., 0].T
-        places.append(np.broadcast_to(quantiles, (n_groups, len(PRIOR_LEVELS))))
-        widths.append(np.asarray(np.gradient(places[-1], axis=1)))
-    return np.hstack(places), np.hstack(widths)
+    if mle is None:
+        return landmarks
+    return np.concatenate([np.broadcast_arrays(mle.value, mle.se), landmarks], axis=-1)
+
+
+def prior_landmarks(prior: JointPrior, n_groups: int) -> FloatArray:
+    """Of one parameter: a table of places and one of widths, each with a row for each group."""
+    if not prior.terms:
+        return np.empty((2, n_groups, 0))
+    quantiles = prior.distributions[0].quantile(PRIOR_LEVELS[:, None, None])[..., 0].T
+    places = np.broadcast_to(quantiles, (n_groups, len(PRIOR_LEVELS)))
+    return np.array([places, np.gradient(places, axis=1)])

@@ -30,7 +30,7 @@ from bayesfit._inference import (
     quadrature,
 )
 from bayesfit._inference.posterior import collapsed, cubature, gibbs, laplace, mcmc
-from bayesfit._inference.stacked import grids, lattice, newton, regressions
+from bayesfit._inference.stacked import grids, lattice, newton, regressions, ridges
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit.conjugacy._table import find_rule
@@ -159,6 +159,11 @@ def has_few_coefficients_by_group(model: Model) -> bool:
     return lattice.applies(model) and not is_ridge(model)
 
 
+def is_ridge_by_group(model: Model) -> bool:
+    """Many small linear regressions with flat or Gaussian coefficients, and unknown noise."""
+    return ridges.applies(model)
+
+
 def _multilevel(name: str) -> Callable[[Task], Any]:
     """A function of `multilevel`, which is loaded on first use since most fits need none of it."""
     return lambda task: resolve_name(f"bayesfit._inference.multilevel.{name}")(task)
@@ -177,9 +182,10 @@ MAP_ROUTES: Sequence[Route[Estimate]] = (
     Route("MLE", has_flat_prior, closed_forms.mle_as_map, all_groups=True),
     # Declines a ridge with over 1,000 columns and fewer rows, or a well-conditioned sparse X.
     Route("conjugate", has_conjugate_prior, closed_forms.conjugate_mode, all_groups=True),
-    # These two leave each group that is not plain to the routes below.
+    # These three leave each group that is not plain to the routes below.
     Route("stacked Newton", regressions.can_stack, newton.mode, all_groups=True),
     Route("stacked grid peak", has_one_parameter_by_group, grids.peak, all_groups=True),
+    Route("stacked noise peak", is_ridge_by_group, ridges.mode, all_groups=True),
     Route("grid peak", is_one_parameter_with_a_prior, quadrature.peak),
     Route("none", has_too_many_flat_coefficients, coefficients.too_many, with_solver=True),
     Route("proximal Newton", has_coefficients_only, coefficients.mode, with_solver=True),
@@ -202,9 +208,10 @@ POSTERIOR_ROUTES: Sequence[Route[Posterior]] = (
     Route("mixed", has_group_effects, _multilevel("mixed:posterior"), all_groups=True),
     # Declines a ridge with over 1,000 columns and fewer rows.
     Route("conjugate", is_conjugate, closed_forms.conjugate_posterior, all_groups=True),
-    # These two leave each group that is not plain to the routes below.
+    # These three leave each group that is not plain to the routes below.
     Route("stacked quadrature", has_one_parameter_by_group, grids.posterior, all_groups=True),
     Route("stacked cubature", has_few_coefficients_by_group, lattice.posterior, all_groups=True),
+    Route("stacked collapsed", is_ridge_by_group, ridges.posterior, all_groups=True),
     Route("collapsed", is_ridge, collapsed.posterior),
     Route("quadrature", has_one_parameter, quadrature.posterior),
     # Declines unless there is one mode, and importance sampling confirms that it is normal.

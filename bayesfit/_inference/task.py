@@ -66,5 +66,9 @@ class Task:
         raise NotImplementedError
 
     def posterior_by_group(self, known: Mapping[int, Posterior]) -> Posterior:
-        """Likewise."""
+        """Likewise. One that is known may be of several groups, from the one that is its key."""
+        raise NotImplementedError
+
+    def posterior_of(self, group: int) -> Posterior:
+        """By the routes for one group."""
         raise NotImplementedError

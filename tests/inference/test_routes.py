@@ -123,6 +123,8 @@ def test_every_route_is_forced():
         "stacked grid peak",
         "stacked quadrature",
         "stacked cubature",
+        "stacked noise peak",
+        "stacked collapsed",
         "groups given their population",
         "groups over their population",
         "population",

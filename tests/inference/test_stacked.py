@@ -244,3 +244,60 @@ def test_the_one_group_whose_counts_vary_too_much_is_named(storage):
     fit = bf.fit(L.PoissonRegression(), P.Flat(), data.events, X=X, exposure=data.n, by=data.g)
     (note,) = (note for note in fit.notes if note.code == "overdispersion")
     assert re.findall(r"shop \d", note.message) == ["shop 7"]
+
+
+EARLIER = bf.fit(L.Gaussian(sd=5), P.Gaussian(sd=1), "y", by="g", data=rows(1)).posterior
+UNKNOWN_NOISE = {
+    "mean": (L.Gaussian(), P.Gaussian(1, sd=0.3), {}),
+    "each mean its own prior": (L.Gaussian(), EARLIER, {}),
+    "weak mean": (L.Gaussian(), P.Weak(), {}),
+    "ridge": (L.LinearRegression(), P.Gaussian(sd=0.2), SLOPES),
+    "weak": (L.LinearRegression(), P.Weak(), SLOPES | {"frequency": "n"}),
+    "noise alone": (
+        L.LinearRegression(),
+        P.ByName({"noise_sd": P.HalfCauchy(scale=1)}, P.Flat()),
+        SLOPES,
+    ),
+    "bounded noise": (
+        L.LinearRegression(intercept=False),
+        P.ByName({"noise_sd": P.Uniform(0, 1.1)}, P.Gaussian(sd=1)),
+        SLOPES,
+    ),
+    "inverse gamma": (
+        L.LinearRegression(),
+        P.ByName({"noise_variance": P.InverseGamma(3, scale=4)}, P.Gaussian(sd=1)),
+        SLOPES,
+    ),
+}
+
+
+@pytest.mark.parametrize("name", UNKNOWN_NOISE)
+def test_unknown_noise_is_that_of_each_group_alone(name, monkeypatch):
+    likelihood, prior, inputs = UNKNOWN_NOISE[name]
+
+    def results():
+        fit = bf.fit(likelihood, prior, "y", by="g", data=rows(), **inputs)
+        return fit.summary(), fit.log_evidence
+
+    for found, expected in zip(*both_ways(monkeypatch, results, name != "bounded noise")):
+        assert_allclose(found, expected, rtol=0, atol=2e-6)
+
+
+def test_small_groups_and_joint_questions_take_each_groups_own_route(monkeypatch):
+    data = rows(3)
+    data.loc[data.index[:3], "g"] = "shop 25"
+    data.loc[data.g == "shop 6", "y"] = 1 + 2 * data.a
+    data.loc[data.g == "shop 8", "b"] = data.a
+    data.loc[data.g == "shop 4", "y"] += 5 * data.a  # so that the noise has a second mode
+
+    def results():
+        fit = bf.fit(L.LinearRegression(), P.Gaussian(sd=0.45), "y", by="g", data=data, **SLOPES)
+        new = data.query("g == 'shop 1'").head(3)
+        draws = fit.posterior.marginal("a").sample(5, seed=0)
+        return fit.summary(), draws, fit.predictive(data=new).interval(), fit.notes
+
+    (*found, notes), (*expected, expected_notes) = both_ways(monkeypatch, results, False)
+    for own, theirs in zip(found, expected):
+        assert_allclose(own, theirs, rtol=1e-6, atol=1e-6)
+    assert notes == expected_notes
+    assert "exact_fit" in {note.code for note in notes}

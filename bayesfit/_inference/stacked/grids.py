@@ -1,17 +1,14 @@
 """The modes and the posteriors of one parameter in many groups, by quadrature of them all."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from bayesfit._distributions.base import GROUP_AXIS, Stack
 from bayesfit._distributions.grid import Grid
 from bayesfit._functions.results import Diagnostic, Estimate, Evidence, Posterior
-from bayesfit._inference.posterior.notes import with_note_on_moments
 from bayesfit._inference.quadrature import known_landmarks, limits_of
-from bayesfit._inference.stacked import has_many_groups
+from bayesfit._inference.stacked import has_many_groups, runs
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
 from bayesfit._numeric import BoolArray, FloatArray, slices
@@ -58,9 +55,9 @@ def peak(task: Task) -> Estimate | None:
     if grids is None:
         return None
     peaks = np.concatenate([grid.peak for grid in grids])
-    is_settled = np.concatenate([_is_resolved(grid) for grid in grids]) & ~np.isnan(peaks)
+    is_settled = np.concatenate([is_resolved(grid) for grid in grids]) & ~np.isnan(peaks)
     if task.model.regression is not None:
-        is_settled &= np.concatenate([_has_one_peak(grid) for grid in grids])
+        is_settled &= np.concatenate([has_one_peak(grid) for grid in grids])
     diagnostic = replace(_CONVERGED, method="global scan")
     values = peaks[:, None, None]
     settled = np.flatnonzero(is_settled).tolist()
@@ -71,27 +68,22 @@ def posterior(task: Task) -> Posterior | None:
     grids = task.stacked_grids
     if grids is None:
         return None
-    if not all(_is_resolved(grid).all() and np.isfinite(grid.sd()).all() for grid in grids):
-        return task.posterior_by_group(dict(_one_by_one(task.model, grids)))
-    evidence = Evidence(np.concatenate([grid.log_normaliser for grid in grids]))
-    diagnostic = replace(_CONVERGED, groups=task.model.function.groups)
-    return Posterior(Stack(grids, GROUP_AXIS), lambda: evidence, diagnostic=diagnostic)
-
-
-def _one_by_one(model: Model, grids: list[Grid]) -> Iterator[tuple[int, Posterior]]:
-    """The groups that are resolved, each with its own notes."""
+    found = {}
     for number, grid in enumerate(grids):
-        for k in np.flatnonzero(_is_resolved(grid)).tolist():
-            evidence = partial(Evidence, grid.log_normaliser[[k]])
-            own = Posterior(grid.rows([k]), evidence, diagnostic=_CONVERGED)
-            yield number * GROUPS_AT_ONCE + k, with_note_on_moments(model, own)
+        groups = number * GROUPS_AT_ONCE + np.arange(len(grid.peak))
+        # A group that lacks a moment gets its note from its own route.
+        for run in runs(groups, is_resolved(grid) & np.isfinite(grid.sd()[:, 0])):
+            evidence = partial(Evidence, grid.log_normaliser[run])
+            own = grid if len(run) == len(groups) else grid.rows(run)
+            found[int(groups[run[0]])] = Posterior(own, evidence, diagnostic=_CONVERGED)
+    return task.posterior_by_group(found)
 
 
-def _is_resolved(grid: Grid) -> BoolArray:
+def is_resolved(grid: Grid) -> BoolArray:
     return np.asarray(grid.caps[..., 0].sum(axis=1) < MOST_IN_CAPS)
 
 
-def _has_one_peak(grid: Grid) -> BoolArray:
+def has_one_peak(grid: Grid) -> BoolArray:
     """No node lies in a valley between higher ones."""
     logs = grid.logs.reshape(len(grid.logs), -1)
     from_left = np.maximum.accumulate(logs, axis=1)

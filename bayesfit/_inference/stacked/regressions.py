@@ -25,13 +25,19 @@ MOST_ROWS = 5000
 
 def can_stack(model: Model) -> bool:
     """A built-in regression with coefficients alone, under a flat, ridge or lasso prior."""
-    if not has_many_groups(model) or model.n_auxiliary or model.start:
+    return has_stacks(model) and not model.n_auxiliary
+
+
+def has_stacks(model: Model) -> bool:
+    """The same, but it may have other parameters."""
+    if not has_many_groups(model) or model.start:
         return False
     if not 0 < model.n_coefficients <= MOST_COEFFICIENTS:
         return False
-    if not all(own.is_gaussian or own.is_quadratic for own in model.joint.distributions):
+    priors = model.coefficient_prior.distributions
+    if not all(own.is_gaussian or own.is_quadratic for own in priors):
         return False
-    if any(np.isfinite(end).any() for own in model.joint.distributions for end in own.support()):
+    if any(np.isfinite(end).any() for own in priors for end in own.support()):
         return False
     if model.linear is not None:
         return isinstance(model.linear.statistics, TriangularFactor)
@@ -107,7 +113,7 @@ class Regressions:
 
 def regressions_of(model: Model) -> Iterator[Regressions]:
     """The groups that have rows, and not too many, a stack of like sizes at a time."""
-    prior = _QuadraticPrior.of(model.joint, len(model.function.n))
+    prior = _QuadraticPrior.of(model.coefficient_prior, len(model.function.n))
     if model.linear is not None:
         return _of_factors(model.linear, prior)
     assert model.generalised is not None
@@ -201,7 +207,7 @@ def _of_factors(function: Linear, prior: _QuadraticPrior) -> Iterator[Regression
     means = np.zeros((len(rows), count))
     if function.intercept and prior.allows_centring:
         rows[:, 0, 1:], means = 0, factor.mean
-    family = LossFamily(Squared(), 0.5 / float(function.dispersion(np.zeros(0))))
+    family = LossFamily(Squared(), 0.5 / (function.sd or 1.0) ** 2)
     with_rows = np.flatnonzero(function.n > 0)
     for part in slices(len(with_rows), STACK_ROWS / rows.shape[1]):
         groups = with_rows[part]
