@@ -9,14 +9,16 @@ from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column
 from bayesfit._data.levels import drop_unused_levels
 from bayesfit._errors import ModelError, check_size
-from bayesfit._numeric import FloatArray, IntArray
+from bayesfit._numeric import FloatArray, IntArray, slices
 
 MOST_FOLDS = 10_000
 """Enough to leave out one row at a time wherever that is affordable."""
 GROUP_CELLS = 20
 """The least memory that one group of one fold takes, counted in numbers."""
 _SHARING_COPIES = 4
-"""Arrays of rows by folds that sharing out the rows' frequencies takes."""
+"""Arrays with an entry for each copy of a row, which sharing out the rows' frequencies takes."""
+_SHARED_CELLS = 2**15
+"""Rows times folds that are shared out at one time, so that no table of them all is made."""
 
 
 @dataclass(frozen=True)
@@ -80,12 +82,18 @@ def by_fold(batch: Batch, k_fold: KFold | None, seen: float) -> Batch:
 def _shared_among_folds(batch: Batch, k_fold: KFold, seen: int) -> tuple[Batch, IntArray]:
     """A copy of each row for every fold that gets some of its frequency, and the copies' folds."""
     what = f"Sharing {batch.size:,} rows' frequencies among {k_fold.count:,} folds"
-    check_size(_SHARING_COPIES * batch.size * k_fold.count, what, "Use fewer folds.")
+    frequency = batch.get("frequency")
+    most_copies = np.minimum(frequency, k_fold.count).sum()
+    check_size(_SHARING_COPIES * most_copies, what, "Use fewer folds.")
     # Row i stands for the observations from bounds[i] up to bounds[i + 1].
-    bounds = seen + np.cumsum(np.append(0, batch.get("frequency")), dtype=np.int64)
-    shares = np.diff(k_fold.shares(bounds), axis=0)
-    rows, folds = np.nonzero(shares)
-    return _repeated(batch, rows, shares[rows, folds].astype(float)), folds
+    bounds = seen + np.cumsum(np.append(0, frequency), dtype=np.int64)
+    copies = []
+    for part in slices(batch.size, _SHARED_CELLS / k_fold.count):
+        table = np.diff(k_fold.shares(bounds[part.start : part.stop + 1]), axis=0)
+        rows, folds = np.nonzero(table)
+        copies.append((part.start + rows, folds, table[rows, folds]))
+    rows, folds, shares = map(np.concatenate, zip(*copies))
+    return _repeated(batch, rows, shares.astype(float)), folds
 
 
 def _repeated(batch: Batch, rows: IntArray, frequency: FloatArray) -> Batch:

@@ -4,9 +4,8 @@ The data is read once, with the fold as one more group key. A training set is th
 other folds' statistics. Throughout, strengths run from the strongest to the weakest.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial, reduce
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +25,7 @@ from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.rows import Rows
 from bayesfit._tuning.noise import noise_variance
 from bayesfit._tuning.scoring import own_costs, predictable_part, total_losses
+from bayesfit._tuning.training_sets import Folds
 from bayesfit._tuning.tuning import Tuning
 from bayesfit.likelihoods import Likelihood
 from bayesfit.losses import Loss
@@ -66,7 +66,8 @@ def by_validation(
     An unknown noise variance is held at 1 meanwhile, which makes k an ordinary penalty on the sum
     of squares. It is estimated once k is chosen.
     """
-    folds, stored = _split_folds(by_fold)
+    folds = Folds.of(by_fold)
+    stored = folds.whole()
     learns_noise = likelihood.has_unknown_noise
     working = likelihood.with_noise(1.0) if learns_noise else likelihood
     coded, working_prior = stored.coded(schema.design), unit_prior
@@ -74,7 +75,8 @@ def by_validation(
         working_prior = Estimation(likelihood, unit_prior, coded, schema, None, seed).model.prior
     whole = Estimation(working, working_prior, coded, schema, None, seed)
     check_new_model(whole.model)
-    validation = _Validation(whole, [fold.coded(schema.design) for fold in folds], strengths, score)
+    folds = replace(folds, by_fold=by_fold.coded(schema.design))
+    validation = _Validation(whole, folds, strengths, score)
 
     mean, se = validation.mean_and_se()
     preferred = _preferred(mean, se, one_se)
@@ -112,7 +114,7 @@ class _Validation:
 
     whole: Estimation
     """All the data, under the prior of strength 1."""
-    folds: Sequence[Reduced]
+    folds: Folds
     grid: FloatArray | None
     score: Loss | None
 
@@ -150,15 +152,18 @@ class _Validation:
 
     @cached_property
     def held_out(self) -> _HeldOut:
-        n = self.whole.data.n
-        if not any(((fold.n > 0) & (fold.n < n)).any() for fold in self.folds):
+        folds = self.folds
+        if np.count_nonzero(folds.n, axis=0).max() < 2:
             raise DataError(
                 "Each group lies in one fold, so none can be validated. Use other folds."
             )
-        splits = list(zip(_training_sets(self.folds), self.folds))
-        by_fold = [self._validate(train, test) for train, test in with_progress("folds", splits)]
+        training_sets = folds.training_sets()
+        by_fold = [
+            self._validate(next(training_sets), folds.held_out(fold))
+            for fold in with_progress("folds", range(len(folds)))
+        ]
         costs, scores, unscored = map(np.array, zip(*by_fold))
-        is_scored = unscored < [fold.n.sum() for fold in self.folds]
+        is_scored = unscored < folds.n.sum(axis=1)
         if is_scored.sum() < 2:
             raise DataError(
                 "Too few folds hold an outcome that also occurs in the others, so nothing can be "
@@ -204,41 +209,6 @@ class _Validation:
         if not variance > 0:
             raise DataError("y varies too little to learn the noise. Give the likelihood sd=.")
         return variance
-
-
-def _split_folds(by_fold: Reduced) -> tuple[list[Reduced], Reduced]:
-    """The statistics of each fold that has rows, and of all together. The fold is the first key."""
-    assert by_fold.groups is not None
-    fold_of_group = by_fold.groups.get_level_values(0)
-    folds = []
-    for label in fold_of_group.unique():
-        groups = by_fold.groups[fold_of_group == label]
-        without_fold = groups.droplevel(0) if groups.nlevels > 1 else None
-        folds.append(replace(by_fold.with_groups(groups), groups=without_fold))
-    with_rows = [fold for fold in folds if fold.n.any()]
-    if len(with_rows) < 2:
-        raise DataError("Cross-validation needs rows in two or more folds.")
-
-    # Every fold carries these totals of all the data, so the merger has them several times over.
-    whole = reduce(Reduced.merge, folds)
-    whole = replace(whole, dropped=by_fold.dropped, blank=by_fold.blank, checksum=by_fold.checksum)
-    return [fold.like(whole) for fold in with_rows], whole
-
-
-def _training_sets(folds: Sequence[Reduced]) -> list[Reduced]:
-    """For each fold, all the others merged.
-
-    Running mergers from both ends take about 3 k merges for k folds, rather than k^2.
-    """
-    from_first = [folds[0]]
-    from_last = [folds[-1]]
-    for j in range(1, len(folds) - 1):
-        from_first.append(from_first[-1].merge(folds[j]))
-        from_last.append(from_last[-1].merge(folds[-1 - j]))
-    all_but_first = from_last.pop()
-    all_but_last = from_first.pop()
-    inner = [before.merge(after) for before, after in zip(from_first, reversed(from_last))]
-    return [all_but_first, *inner, all_but_last]
 
 
 def _is_dense(rows: Rows) -> bool:
