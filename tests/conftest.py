@@ -1,5 +1,6 @@
 import json
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
@@ -56,3 +57,13 @@ def force(monkeypatch):
             monkeypatch.setattr(module, name, value)
 
     return force
+
+
+@pytest.fixture(autouse=True)
+def rows_stay_on_workers(monkeypatch):
+    """The tests' small Dask frames stand for large ones, so their rows are not fetched.
+
+    `fit/test_small_dask.py` overrides this fixture, and tests the fetching.
+    """
+    if find_spec("dask"):
+        monkeypatch.setattr("bayesfit._fit.partitions.MOST_FETCHED_CELLS", -1)

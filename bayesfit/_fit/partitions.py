@@ -1,7 +1,7 @@
 """Reading a Dask DataFrame: partitions are reduced where they are, and merged in a tree.
 
-One pass over the columns that the model uses is normally enough. No rows come back from the
-workers. A model that has no sufficient statistic leaves its rows there, as tasks.
+One pass over the columns that the model uses is normally enough. A model that has no sufficient
+statistic leaves its rows on the workers, as tasks, unless they are few enough to fetch.
 """
 
 from collections.abc import Sequence
@@ -22,6 +22,12 @@ from bayesfit._statistics.reduced import Reduced
 from bayesfit._statistics.remote import Remote, later, tree_total
 from bayesfit._statistics.rows import Block, Rows
 
+MOST_FETCHED_CELLS = 2**22
+"""Rows of up to this many numbers, 32 MB, are brought to the client. A pass over them then takes
+about as long as a cluster needs to schedule one, and a fit may make thousands of passes."""
+CELLS_BESIDE_X = 4
+"""The numbers that a row has beside X: its y, weight and group, and an input such as trials."""
+
 
 @dataclass(frozen=True, eq=False)
 class _Summary:
@@ -33,6 +39,8 @@ class _Summary:
     """Each partition's number of rows."""
     counts: tuple[float, ...]
     """Each partition's number of observations, or NaN if its data was refused."""
+    kept: int = 0
+    """How many rows the model keeps, of all these partitions."""
 
     @property
     def has_refusals(self) -> bool:
@@ -46,7 +54,8 @@ class _Summary:
             part = self.part
         else:
             part = self.part.merge(other.part)
-        return _Summary(part, self.lengths + other.lengths, self.counts + other.counts)
+        lengths, counts = self.lengths + other.lengths, self.counts + other.counts
+        return _Summary(part, lengths, counts, self.kept + other.kept)
 
 
 def read_partitions(reader: Reader, data: Any) -> tuple[Reduced, Schema]:
@@ -70,7 +79,9 @@ def read_partitions(reader: Reader, data: Any) -> tuple[Reduced, Schema]:
     if whole is None:
         whole = Part(*reader(data[needed].head(0)))
     elif whole.reduced.rows is not None:
-        rows = _rows_on_workers(reader, partitions, summary.lengths, seen, whole.reduced)
+        rows: Rows = _rows_on_workers(reader, partitions, summary.lengths, seen, whole.reduced)
+        if summary.kept * (len(whole.reduced.features) + CELLS_BESIDE_X) <= MOST_FETCHED_CELLS:
+            rows = _fetched(rows)
         whole = Part(replace(whole.reduced, statistics=rows), whole.schema)
     return whole.finished(reader)
 
@@ -117,9 +128,11 @@ def _summarise(reader: Reader, seen: float, frame: Any) -> _Summary:
         reduced, schema = reader(frame, 0, seen)
     except DataError:  # its row cannot be numbered until the earlier partitions are counted
         return _Summary(None, lengths=(length,), counts=(np.nan,))
+    kept = 0
     if reduced.rows is not None:  # only their labels are sent back
+        kept = len(reduced.rows.whole)
         reduced = replace(reduced, statistics=Rows([]))
-    return _Summary(Part(reduced, schema), lengths=(length,), counts=(reduced.n.sum(),))
+    return _Summary(Part(reduced, schema), (length,), (reduced.n.sum(),), kept)
 
 
 def _raise_first_refusal(reader: Reader, partitions: Sequence[Any], summary: _Summary) -> NoReturn:
@@ -151,6 +164,11 @@ def _rows_on_workers(
         if length > 0
     ]
     return Remote(blocks)
+
+
+def _fetched(rows: Rows) -> Rows:
+    """The rows of some tasks as one block in this process."""
+    return Rows([Rows(dask.compute(*rows.blocks)).whole])
 
 
 def _block(reader: Reader, seen: float, whole: Reduced, frame: Any) -> Block:
