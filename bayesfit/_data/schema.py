@@ -14,7 +14,7 @@ from bayesfit._data.finding import Found, find_beside_formula, find_inputs
 from bayesfit._data.frames import Frame, as_frame
 from bayesfit._data.groups import group_keys
 from bayesfit._data.inputs import Keys, formula_data
-from bayesfit._data.levels import with_used_levels
+from bayesfit._data.levels import slot_labels, with_used_levels
 from bayesfit._data.missing import complete_rows
 from bayesfit._data.span import Span, span_of
 from bayesfit._errors import DataError, ModelError, listing
@@ -268,7 +268,7 @@ def _grouped(
     if has_group_terms:
         keys = [with_used_levels(key) for key in keys]
     codes, groups = group_keys(keys) if keys else (None, None)
-    return Batch(
+    batch = Batch(
         size=rows.size,
         place=rows.place,
         columns=columns,
@@ -280,3 +280,7 @@ def _grouped(
         are_cells=has_group_terms,
         span=span,
     )
+    if batch.has_slots and batch.sizes.all():  # none will have to be dropped
+        batch.groups = slot_labels(batch.groups, np.arange(batch.n_groups))
+        batch.has_slots = False
+    return batch

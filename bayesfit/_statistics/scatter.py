@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from bayesfit._data.batch import Batch
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, stirling
 from bayesfit._statistics.base import ratio
 from bayesfit._statistics.counts import Counts
 from bayesfit._statistics.pearson import Pearson
@@ -39,8 +39,11 @@ class ScatteredCounts(Counts):
         exposure: FloatArray,
         log_probability: Callable[..., FloatArray],
     ) -> Self:
+        has_single_rows = batch.n.max(initial=0) <= 1
+        if has_single_rows and "frequency" not in batch.columns:
+            return cls.as_single_rows(_of_one_row_each(batch, counts, exposure))
         totals = Counts.of_rows(batch, counts, exposure, log_probability)
-        if batch.n.max(initial=0) <= 1:
+        if has_single_rows:
             return cls.as_single_rows(totals)
         if exposure.all():
             rows, inverse = batch.n, 1 / exposure
@@ -127,6 +130,24 @@ class ScatteredCounts(Counts):
         largest_jump = self.greatest_inverse * precision
         rare_variance = np.minimum(largest_jump**2, sparse_variance)
         return Pearson(self.scatter * precision, df, sparse_variance, rare_variance)
+
+
+def _of_one_row_each(batch: Batch, counts: Sequence[FloatArray], exposure: FloatArray) -> Counts:
+    """The totals of groups that have at most one row.
+
+    The MLE then expects just the counts that were seen. So the deviance is zero, and the log
+    probability is only the remainders of Stirling's formula.
+    """
+    totals = np.zeros((len(counts), batch.n_groups))
+    total_exposure = np.zeros(batch.n_groups)
+    groups = np.arange(batch.size) if batch.codes is None else batch.codes
+    for total, values in zip([*totals, total_exposure], [*counts, exposure]):
+        total[groups] = values
+    is_binomial = len(counts) == 2
+    peak = stirling(total_exposure) if is_binomial else np.zeros(batch.n_groups)
+    for total in totals:
+        peak -= stirling(total)
+    return Counts(totals.T, total_exposure, peak)
 
 
 def _greatest(batch: Batch, values: FloatArray) -> FloatArray:

@@ -5,6 +5,7 @@ shapes at a given weight solve equations in differences of digammas.
 """
 
 from collections.abc import Iterable
+from itertools import compress
 from typing import ClassVar
 
 import numpy as np
@@ -127,7 +128,7 @@ class DirichletProfile(Profile):
         self.entries = function.names
         self.is_seen = totals > 0
         self.has_unseen_outcome = not self.is_seen.all()
-        self.of_counts = _DigammaSums(statistics.counts.T[self.is_seen])
+        self.of_counts = _DigammaSums(compress(statistics.counts.T, self.is_seen))
         self.of_trials = _DigammaSums([trials])
         self.least = LEAST_TOTAL_WEIGHT / len(trials)
         self.most = float(totals.sum())
