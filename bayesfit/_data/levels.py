@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayesfit._data.column import NUMERIC_KINDS, Column
+from bayesfit._data.short_texts import ShortTexts
 from bayesfit._numeric import BoolArray, IntArray
 
 EXACT_INTEGERS = 2**53
@@ -23,6 +24,11 @@ def factorize(values: Any) -> tuple[IntArray, pd.Index]:
         most = int(values.max())
         if most - least < _MOST_RANGE_PER_ROW * len(values):
             return _factorize_range(values, least, most)
+
+    texts = ShortTexts.of(values)
+    if texts is not None:
+        codes, distinct = texts.factorize()
+        return codes, in_plain_type(pd.Index(distinct))
 
     codes, distinct = pd.factorize(values)
     levels = in_plain_type(pd.Index(distinct, tupleize_cols=False))

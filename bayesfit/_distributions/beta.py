@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from scipy import special
 
+from bayesfit._data.hashing import distinct_pairs
 from bayesfit._distributions.base import ArrayDistribution, Generator, Joint
 from bayesfit._distributions.tails import UNDERFLOW, log_tail, mend
 from bayesfit._numeric import FloatArray, Floats, log_dirichlet, pair
@@ -99,11 +99,13 @@ class Beta(ArrayDistribution):
 
     def _quantiles_of_distinct_cells(self, q: Floats) -> FloatArray:
         """Solve once for each distinct (a, b). Counts repeat, so many groups share a few."""
-        pairs = np.ravel(self.a + 1j * self.b)  # one complex number each, for pandas to hash
-        codes, distinct = pd.factorize(pairs, use_na_sentinel=False)
+        a, b = (
+            np.ravel(own).astype(float, copy=False) for own in np.broadcast_arrays(self.a, self.b)
+        )
+        codes, examples = distinct_pairs(a, b)
         leading = np.shape(q)[:-2]
         levels = np.reshape(q, (*leading, 1))
-        a, b, levels = np.broadcast_arrays(distinct.real, distinct.imag, levels)
+        a, b, levels = np.broadcast_arrays(a[examples], b[examples], levels)
         found = _many_quantiles(a.ravel(), b.ravel(), levels.ravel()).reshape(a.shape)
         return found.take(codes, axis=-1).reshape(*leading, *self.shape)
 

@@ -56,7 +56,13 @@ def _levels_and_codes(index: pd.Index) -> tuple[list[pd.Index], list[NDArray[np.
     """Any index as a MultiIndex holds it: each level's distinct labels, and positions in them."""
     if isinstance(index, pd.MultiIndex):
         return list(index.levels), list(index.codes)
-    if index.is_unique:
+    if _is_rising_text(index) or index.is_unique:
         return [index], [np.arange(len(index))]
     codes, level = index.factorize()
     return [level], [codes]
+
+
+def _is_rising_text(index: pd.Index) -> bool:
+    """Sorted labels show that they are distinct far more quickly than by being hashed."""
+    is_text = isinstance(index.dtype, pd.StringDtype) and not index.hasnans
+    return is_text and bool((index[:-1] < index[1:]).all())
