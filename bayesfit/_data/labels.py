@@ -40,11 +40,16 @@ def labels(raw: Any, name: Hashable, place: Place) -> Column:
             abs(levels) >= EXACT_INTEGERS,
             "so large a float may stand for several ids. Read them with dtype='Int64' or str.",
         )
-    if levels.dtype.kind == "O":
+    if levels.dtype.kind == "O" and _may_have_blanks(levels):
         blank = [isinstance(level, str) and not level.strip() for level in levels.tolist()]
         if any(blank):
             return keep_levels(column, ~np.array(blank))
     return column
+
+
+def _may_have_blanks(levels: pd.Index) -> bool:
+    """Levels that are all text can be cleared in one quick pass."""
+    return levels.inferred_type != "string" or not all(map(str.strip, levels.tolist()))
 
 
 def _of_categorical(categorical: pd.Categorical) -> tuple[IntArray, pd.CategoricalIndex]:

@@ -14,6 +14,8 @@ from bayesfit._numeric import FloatArray
 
 FEW_DIGITS = 1e4
 """A larger label, such as a time, may be a float32 by chance, and near another by design."""
+SEPARATOR = "\0"
+"""It is no space, has no case and joins with no accent, so spelling leaves it and its sides be."""
 
 
 def warn_of_lookalikes(labels: pd.Index) -> None:
@@ -23,6 +25,8 @@ def warn_of_lookalikes(labels: pd.Index) -> None:
         if values.dtype.kind == "f":
             looks = _looks_of_floats(levels.to_numpy(float))
         elif values.dtype.kind == "O":
+            if values.inferred_type == "string" and _look_distinct(levels.tolist()):
+                continue
             looks = pd.Index([_look(label) for label in levels.tolist()], dtype=object)
         else:
             continue
@@ -45,6 +49,23 @@ def _looks_of_floats(labels: FloatArray) -> pd.Index:
     looks = labels.copy()
     looks[was_narrow] = narrow[was_narrow].astype(str).astype(float)
     return pd.Index(looks)
+
+
+def _look_distinct(texts: list[str]) -> bool:
+    """Whether no two of some distinct texts have the same `_look`. False may mean "not known".
+
+    The texts are spelt as one, with a separator after each, which is ten times as fast.
+    """
+    joined = SEPARATOR.join([*texts, ""])
+    if joined.count(SEPARATOR) != len(texts):
+        return False
+    plain = spelling(joined)
+    plain = plain.replace(f" {SEPARATOR}", SEPARATOR).replace(f"{SEPARATOR} ", SEPARATOR)
+    plain = normalize("NFKC", plain.replace(f".{SEPARATOR}", SEPARATOR))
+    if plain == joined:
+        return True
+    *looks, _ = plain.split(SEPARATOR)
+    return len(set(looks)) == len(texts)
 
 
 def _look(label: Hashable) -> str:
