@@ -11,6 +11,7 @@ from bayesfit._errors import ModelError, check_size, real
 from bayesfit._estimation.estimation import Estimation
 from bayesfit._estimation.held_population import with_population_held
 from bayesfit._fit.fit import Fit, estimation_of
+from bayesfit._inference.continuation import can_follow, highest_modes
 from bayesfit._inference.inference import Inference
 from bayesfit._inference.routes import is_conjugate
 from bayesfit._inference.sweep import modes_along
@@ -77,6 +78,8 @@ def path(fit: Fit, strengths: Any = None) -> pd.DataFrame:
 
     if can_sweep:
         modes = modes_along(model, strengths[::-1])[::-1]
+    elif can_follow(model):
+        modes = highest_modes(model, strengths, estimation.seed)
     else:
         steps = with_progress("strengths", strengths)
         modes = np.array([_mode_at(estimation, k).ravel() for k in steps])
