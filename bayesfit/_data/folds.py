@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayesfit._data.batch import Batch
 from bayesfit._data.column import Column
-from bayesfit._data.levels import drop_unused_levels
+from bayesfit._data.levels import drop_unused_levels, with_used_levels
 from bayesfit._errors import ModelError, check_size
 from bayesfit._numeric import FloatArray, IntArray, slices
 
@@ -76,7 +76,7 @@ def by_fold(batch: Batch, k_fold: KFold | None, seen: float) -> Batch:
         codes = k_fold.fold(int(seen) + np.arange(batch.size))
     # A short chunk may leave some of the folds without rows.
     folds = Column("fold", codes, batch.place, pd.RangeIndex(k_fold.count), has_slots=True)
-    return _with_first_key(batch, folds)
+    return _with_first_key(batch, with_used_levels(folds))
 
 
 def _shared_among_folds(batch: Batch, k_fold: KFold, seen: int) -> tuple[Batch, IntArray]:
@@ -111,7 +111,7 @@ def _with_first_key(batch: Batch, folds: Column) -> Batch:
     assert folds.levels is not None
     if batch.groups is None:
         groups = folds.levels.rename("fold")
-        return replace(batch, codes=folds.values, groups=groups, has_slots=folds.has_slots)
+        return replace(batch, codes=folds.values, groups=groups, has_slots=False)
 
     key = Column("by", batch.codes, batch.place, batch.groups, has_slots=batch.has_slots)
     if key.has_slots:
