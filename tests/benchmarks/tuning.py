@@ -51,11 +51,11 @@ def _peers_score(is_linear, X, y, folds):
 def cv_memory():
     for seed in SEEDS:
         X, y = _regression(2000, 20, seed)
-        scattered = sparse.random_array((500, 1200), density=0.01, format="csr", rng=seed)
+        scattered = sparse.random_array((1000, 1500), density=0.01, format="csr", rng=seed)
         problems = {
             "10,000 x 100": (L.LinearRegression(sd=1), *_regression(10_000, 100, seed)),
             "200 x 1,000": (L.LinearRegression(sd=1), *_regression(200, 1000, seed)),
-            "sparse 500 x 1,200": (L.LinearRegression(sd=1), scattered, y[:500]),
+            "sparse 1,000 x 1,500": (L.LinearRegression(sd=1), scattered, y[:1000]),
             "logistic 2,000 x 20": (L.LogisticRegression(), X, 1 * (y > 0)),
         }
         for name, (likelihood, X, y) in problems.items():
