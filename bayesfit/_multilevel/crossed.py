@@ -14,6 +14,7 @@ The clusters are padded to one size. An effect's position among them all is its 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import scipy
@@ -31,6 +32,17 @@ DENSE_SHARE = 0.05
 """If more of C is filled, a dense product is quicker than a sum over its pairs of entries."""
 
 
+class Pattern(NamedTuple):
+    """The entries of C: each pair of a level and a slot that share a row, in order."""
+
+    levels: IntArray
+    slots: IntArray
+    starts: IntArray
+    """Of each level's entries, and the end of the last."""
+    of_rows: IntArray
+    """The entry to which each of W's adds, as (terms, rows)."""
+
+
 @dataclass(frozen=True, eq=False)
 class Crossing:
     """Where the other factors' effects stand. It does not depend on the rows' weights."""
@@ -41,8 +53,10 @@ class Crossing:
     slots: IntArray
     shape: tuple[int, int]
     """How many clusters there are, and their size."""
-    W: Matrix
-    """Sparse, with a column for each slot."""
+    row_slots: IntArray
+    """The columns in which each row of W has entries, as (the other factors' terms, rows)."""
+    row_values: FloatArray
+    """Those entries."""
 
     @classmethod
     def of(cls, factors: Factors) -> "Crossing | None":
@@ -65,8 +79,38 @@ class Crossing:
         ranks = np.empty(len(effects), np.intp)
         ranks[order] = np.arange(len(effects)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
         slots = clusters * size + ranks
-        W = _in_slots(factors.Z[:, effects], slots, len(sizes) * size)
-        return cls(factors, effects, slots, (len(sizes), size), W)
+        others = [j for j in range(len(factors)) if j != factors.largest]
+        row_effects = np.vstack([factors.row_effects(j) for j in others])
+        row_slots = slots[np.searchsorted(effects, row_effects)]
+        row_values = np.ascontiguousarray(np.vstack([factors[j].Z.T for j in others]))
+        return cls(factors, effects, slots, (len(sizes), size), row_slots, row_values)
+
+    @cached_property
+    def row_ranks(self) -> IntArray:
+        """The positions of the `row_slots` within their cluster."""
+        return self.row_slots % self.shape[1]
+
+    @cached_property
+    def transposed_W(self) -> Matrix:
+        n_terms, n_rows = self.row_slots.shape
+        parts = self.row_values.T.ravel(), self.row_slots.T.ravel(), np.arange(n_rows + 1) * n_terms
+        return scipy.sparse.csc_array(parts, shape=(self.n_slots, n_rows))
+
+    @cached_property
+    def pattern(self) -> Pattern:
+        main = self.factors[self.factors.largest]
+        cells = main.codes.astype(np.intp) * self.n_slots + self.row_slots
+        distinct, of_rows = np.unique(cells, return_inverse=True)
+        levels, slots = np.divmod(distinct, self.n_slots)
+        starts = np.searchsorted(levels, np.arange(len(main.levels) + 1))
+        return Pattern(levels, slots, starts, of_rows.reshape(cells.shape))
+
+    def by_level(self, values: FloatArray) -> Matrix:
+        """The sums over each level's rows, of a matrix that has its entries where W does."""
+        pattern = self.pattern
+        sums = totals(pattern.of_rows.ravel(), values.ravel())
+        shape = len(pattern.starts) - 1, self.n_slots
+        return scipy.sparse.csr_array((sums, pattern.slots, pattern.starts), shape)
 
     @property
     def n_slots(self) -> int:
@@ -151,19 +195,16 @@ class Crossed:
         cls, crossing: Crossing, Q: FloatArray, residuals: FloatArray, scale: FloatArray
     ) -> "Crossed":
         """Q is the rotation, and `scale` the root of each row's weight."""
-        main = crossing.factors[crossing.factors.largest]
-        W = crossing.W.copy()
-        row_of_entry = np.repeat(np.arange(W.shape[0]), np.diff(W.indptr))
-        W.data *= scale[row_of_entry]
-        where = main.codes[row_of_entry], W.indices
-        shape = len(main.levels), crossing.n_slots
-        C = [scipy.sparse.csr_array((W.data * own[row_of_entry], where), shape) for own in Q]
+        values = crossing.row_values * scale
+        C = [crossing.by_level(values * own) for own in Q]
 
         n_clusters, size = crossing.shape
-        products = (W.T @ W).tocoo()
-        squares = np.zeros((crossing.n_slots, size))
-        squares[products.row, products.col % size] = products.data
-        return cls(crossing, squares.reshape(n_clusters, size, size), W.T @ residuals.T, C)
+        squares = np.zeros(crossing.n_slots * size)
+        for slots, left in zip(crossing.row_slots, values):
+            for ranks, right in zip(crossing.row_ranks, values):
+                np.add.at(squares, slots * size + ranks, left * right)
+        within = crossing.transposed_W @ (residuals * scale).T
+        return cls(crossing, squares.reshape(n_clusters, size, size), within, C)
 
     @property
     def cells(self) -> int:
@@ -292,6 +333,40 @@ class Eliminated:
         crossing.put(of_noise, of_whitened)
         return (of_whitened.reshape(len(of_u), 1, -1) @ self._flat_scores)[:, 0]
 
+    @property
+    def _covariance_roots(self) -> FloatArray:
+        """R, where R'R is the covariance of their b, by node and cluster."""
+        identity = np.eye(self.crossed.crossing.shape[1])
+        return self.factor.solve(_transposed_times(self.diagonals, identity))
+
+    def row_variances(self, pulls: FloatArray) -> FloatArray:
+        """The `variances` of the model's own rows, at a single node.
+
+        With M for the covariance, a row adds (w - C' pulls)' M (w - C' pulls). Multiplied out, that
+        needs C M once for each level, and then only a few numbers for each row.
+        """
+        crossed, crossing = self.crossed, self.crossed.crossing
+        main = crossing.factors[crossing.factors.largest]
+        size = crossing.shape[1]
+        (root,) = self._covariance_roots
+        M = (root.mT @ root).reshape(-1, size)
+
+        def times_rows(matrix: FloatArray, index: IntArray) -> FloatArray:
+            """Each row of W times the row of the matrix that it has in the index."""
+            return (matrix.take(index * size + crossing.row_ranks) * crossing.row_values).sum(0)
+
+        terms = zip(crossing.row_slots, crossing.row_values)
+        variances = np.sum([values * times_rows(M, slots) for slots, values in terms], axis=0)
+        pattern = crossing.pattern
+        for (C, _), pull in zip(crossed.operators, pulls):
+            CM = C @ M
+            variances -= 2 * pull * times_rows(CM, main.codes.astype(np.intp))
+            at_entries = CM[pattern.levels, pattern.slots % size]
+            for other, other_pull in zip(crossed.C, pulls):
+                CMC = totals(pattern.levels, at_entries * other.data, len(main.levels))
+                variances += pull * other_pull * CMC[main.codes]
+        return np.asarray(variances)
+
     def variances(self, Z: Matrix, by_term: Sequence[Matrix], slopes: FloatArray) -> FloatArray:
         """What their uncertainty adds to the variances of Z b, as (nodes, rows of Z).
 
@@ -299,11 +374,9 @@ class Eliminated:
         change in the others: they move by minus the `slopes` times the change in their rows.
         """
         crossing = self.crossed.crossing
-        size = crossing.shape[1]
         direct = _in_slots(Z[:, crossing.effects], crossing.slots, crossing.n_slots)
-        roots = self.factor.solve(_transposed_times(self.diagonals, np.eye(size)))
         found = []
-        for node, root in enumerate(roots):
+        for node, root in enumerate(self._covariance_roots):
             net = direct
             for j, (C, _) in enumerate(self.crossed.operators):
                 weighted = [_scaled(own, slopes[i, j, node]) for i, own in enumerate(by_term)]

@@ -264,18 +264,35 @@ class Factorisation:
         if self._others is not None:
             Z = scipy.sparse.csr_array(Z)
         by_term = [Z[:, place.start + i : place.stop : count] for i in range(count)]
-        transposed_lambda = self.lambdas[factors.largest].T[..., None]
-        root = small.solve(self._conditional_factor, transposed_lambda)
-        covariance = np.einsum("ki...,kj...->ij...", root, root)
+        covariance, slopes = self._covariance_and_slopes()
         variances = sum(
             ((by_term[i] * by_term[j]) @ covariance[i, j].T).T
             for i in range(count)
             for j in range(count)
         )
         if self._others is not None:
-            slopes = np.einsum("ki...,kj...->ij...", root, self._gain)
             variances = variances + self._others.variances(Z, by_term, slopes)
         return np.asarray(variances)
+
+    def row_variances(self) -> FloatArray:
+        """The `variances` of the model's own rows, at a single node."""
+        factors = self.elimination.factors
+        main = factors[factors.largest]
+        covariance, slopes = (
+            own[:, :, 0].take(main.codes, axis=-1) for own in self._covariance_and_slopes()
+        )
+        Z = main.Z.T
+        variances = (Z * small.times(covariance, Z)).sum(0)
+        if self._others is not None:
+            variances += self._others.row_variances(small.times(small.transposed(slopes), Z))
+        return np.asarray(variances)
+
+    def _covariance_and_slopes(self) -> tuple[FloatArray, FloatArray]:
+        """A level's b has that covariance given all else, and those slopes in its rotated rows."""
+        transposed_lambda = self.lambdas[self.elimination.factors.largest].T[..., None]
+        root = small.solve(self._conditional_factor, transposed_lambda)
+        covariance = np.einsum("ki...,kj...->ij...", root, root)
+        return covariance, np.einsum("ki...,kj...->ij...", root, self._gain)
 
 
 def _by_effect(by_term: FloatArray) -> FloatArray:

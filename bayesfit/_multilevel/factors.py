@@ -94,6 +94,12 @@ class Factors:
     def transposed_Z(self) -> Matrix:
         return self.Z.T.tocsr()
 
+    def row_effects(self, position: int) -> IntArray:
+        """Where the effects stand that each row has of one factor, as (terms, rows)."""
+        factor = self[position]
+        count = len(factor.terms)
+        return self.places[position].start + np.arange(count)[:, None] + factor.codes * count
+
     def matrix(self, codes: Sequence[IntArray], values: Sequence[FloatArray]) -> Matrix:
         """The same for other rows, given by factor. A row whose code is -1 gets no effect of it."""
         columns = [

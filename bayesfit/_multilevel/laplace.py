@@ -97,10 +97,11 @@ class Laplace:
         around = mode.eta + DIFFERENCE * np.array([[-1], [0], [1]])
         (_, score, _), (below, _, above) = function.score_and_weight(around, auxiliary)
         weight_slopes = (above - below) / (2 * DIFFERENCE)
-        (variances,) = mode.factorisation.variances(function.factors.Z)
-        (taken_over,) = mode.factorisation.regressions(function.factors.Z)
-        moves = function.whitened_X - taken_over[:, :-1]
-        return np.asarray(score @ function.whitened_X - (variances * weight_slopes) @ moves / 2)
+        of_eta = -mode.factorisation.row_variances() * weight_slopes / 2
+        of_b = (function.factors.transposed_Z @ of_eta)[None]
+        of_u = function.factors.scaled([own.mT for own in mode.factorisation.lambdas], of_b)
+        (taken_over,), _ = mode.factorisation.pull_back(of_u)
+        return np.asarray((score + of_eta) @ function.whitened_X - taken_over[:-1])
 
     def __call__(
         self, c: FloatArray, spread: Spread, with_gradient: bool

@@ -154,7 +154,7 @@ class Propagation:
         u = step.standard_effects(residual_vectors(c))
         mean = function.whitened_X @ c[0] + factors.Z @ factors.scaled(spread.lambdas, u)[0]
         old = parabolas.about(mean)
-        (variance,) = step.variances(factors.Z)
+        variance = step.row_variances()
         sd = np.sqrt(np.maximum(variance, LEAST_SD**2 / np.maximum(old.weight, 1)))
 
         level = max(level, _level_for(sd))
