@@ -75,7 +75,10 @@ class Coordinates:
 
     def reported(self, z: FloatArray) -> FloatArray:
         """The sds, correlations and auxiliary parameters."""
-        return self.function.reported(self.spread(z))
+        return self.reported_at(self.spread(z))
+
+    def reported_at(self, spread: Spread) -> FloatArray:
+        return self.function.reported(spread)
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,8 +244,8 @@ class Natural(Coordinates):
             z[:, j] = 0 if j in self.held else np.where(np.isfinite(own), own, 0)
         return np.hstack([z, self._of_auxiliary(spread.auxiliary)])
 
-    def reported(self, z: FloatArray) -> FloatArray:
-        values = super().reported(z)
+    def reported_at(self, spread: Spread) -> FloatArray:
+        values = super().reported_at(spread)
         for j, value in self.held.items():
             values[:, j] = value
         return values

@@ -22,8 +22,8 @@ import scipy
 from bayesfit._errors import ModelError
 from bayesfit._multilevel import small
 from bayesfit._multilevel.factors import Factors
-from bayesfit._multilevel.triangles import Triangles
-from bayesfit._numeric import FloatArray, IntArray, totals
+from bayesfit._multilevel.triangles import Triangles, by_node
+from bayesfit._numeric import BoolArray, FloatArray, IntArray, totals
 from bayesfit._statistics.base import Matrix
 
 MOST_CROSSED = 6000
@@ -295,6 +295,16 @@ class Eliminated:
     """L, where L L' is the precision of their u given the coefficients."""
     scores: FloatArray
     """Their u has the mean L'^-1 scores d."""
+
+    def taking(self, other: "Eliminated", is_taken: BoolArray) -> "Eliminated":
+        """With the other's step at the marked nodes."""
+        diagonals = {
+            offset: by_node(is_taken, other.diagonals[offset], entries)
+            for offset, entries in self.diagonals.items()
+        }
+        factor = self.factor.taking(other.factor, is_taken)
+        scores = by_node(is_taken, other.scores, self.scores)
+        return Eliminated(self.crossed, diagonals, factor, scores)
 
     @property
     def log_determinant(self) -> FloatArray:

@@ -25,7 +25,8 @@ import scipy
 from bayesfit._multilevel import small
 from bayesfit._multilevel.crossed import Crossed, Crossing, Eliminated
 from bayesfit._multilevel.factors import Factor, Factors, Spread
-from bayesfit._numeric import FloatArray, IntArray, slices
+from bayesfit._multilevel.triangles import by_node
+from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
 from bayesfit._statistics.base import Matrix
 
 DEPENDENT = 1e-11
@@ -168,6 +169,17 @@ class Factorisation:
     elimination: Elimination
     lambdas: Sequence[FloatArray]
     N: FloatArray
+    known_others: Eliminated | None = None
+    """The other factors' step, if it need not be taken again."""
+
+    def taking(self, other: "Factorisation", is_taken: BoolArray) -> "Factorisation":
+        """With the other's step at the marked nodes."""
+        lambdas = [by_node(is_taken, new, old) for new, old in zip(other.lambdas, self.lambdas)]
+        N = np.where(is_taken[:, None], other.N, self.N)
+        if self._others is None or other._others is None:
+            return Factorisation(self.elimination, lambdas, N)
+        others = self._others.taking(other._others, is_taken)
+        return Factorisation(self.elimination, lambdas, N, others)
 
     # The likelihood
 
@@ -183,8 +195,8 @@ class Factorisation:
     @cached_property
     def _others(self) -> Eliminated | None:
         crossed = self.elimination.crossed
-        if crossed is None:
-            return None
+        if crossed is None or self.known_others is not None:
+            return self.known_others
         return crossed.at(self.lambdas, self._marginal_factor, self._whitened)
 
     @cached_property

@@ -14,8 +14,8 @@ import numpy as np
 from bayesfit._multilevel.coefficients import Coefficients
 from bayesfit._multilevel.elimination import Elimination
 from bayesfit._multilevel.factors import Spread
-from bayesfit._multilevel.triangles import Triangles
-from bayesfit._numeric import LOG_2PI, FloatArray
+from bayesfit._multilevel.triangles import Triangles, by_node
+from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray
 
 PADDING = 1e-8
 """The share by which y'y is raised, and r^2 then lowered, so that round-off cannot make it < 0."""
@@ -70,6 +70,15 @@ class Given:
         lower = Triangles.of(matrices).lower
         deviance = lower[:, -1, -1] ** 2 - padding
         return cls(Triangles(lower[:, :-1, :-1]), lower[:, -1, :-1], deviance, log_determinant)
+
+    def taking(self, other: "Given", is_taken: BoolArray) -> "Given":
+        """With the other's distribution at the marked nodes."""
+        return Given(
+            self.factor.taking(other.factor, is_taken),
+            by_node(is_taken, other.scores, self.scores),
+            by_node(is_taken, other.deviance, self.deviance),
+            by_node(is_taken, other.log_determinant, self.log_determinant),
+        )
 
     @property
     def log_volume(self) -> FloatArray:

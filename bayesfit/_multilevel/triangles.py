@@ -11,7 +11,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayesfit._multilevel import small
-from bayesfit._numeric import FloatArray, diagonal, slices
+from bayesfit._numeric import BoolArray, FloatArray, diagonal, slices
 
 BLOCK = 48
 """Rows that are solved for together. Inverting a block of this size takes about 50 microseconds."""
@@ -19,9 +19,16 @@ CALLS_PER_ENTRY = 10
 """One step of a loop over the entries takes as long as LAPACK does for so many small matrices."""
 
 
+def by_node(is_taken: BoolArray, taken: FloatArray, kept: FloatArray) -> FloatArray:
+    """`np.where`, along the first axis."""
+    return np.where(is_taken.reshape(-1, *(1,) * (kept.ndim - 1)), taken, kept)
+
+
 @dataclass(frozen=True, eq=False)
 class Triangles:
     lower: FloatArray
+    known_blocks: list[tuple[slice, FloatArray]] | None = None
+    """The `_blocks`, if they need not be found again."""
 
     @classmethod
     def of(cls, matrices: FloatArray) -> "Triangles":
@@ -34,6 +41,15 @@ class Triangles:
             halves = np.array_split(matrices, 2)
             return cls(np.concatenate([cls.of(half).lower for half in halves]))
 
+    def taking(self, other: "Triangles", is_taken: BoolArray) -> "Triangles":
+        """With the other's in the marked places of the first axis."""
+        lower = by_node(is_taken, other.lower, self.lower)
+        if self._is_many_and_small:
+            return Triangles(lower)
+        pairs = zip(self._blocks, other._blocks)
+        blocks = [(part, by_node(is_taken, new, old)) for (part, old), (_, new) in pairs]
+        return Triangles(lower, blocks)
+
     @cached_property
     def log_determinant(self) -> FloatArray:
         return np.log(diagonal(self.lower)).sum(-1)
@@ -41,6 +57,8 @@ class Triangles:
     @cached_property
     def _blocks(self) -> list[tuple[slice, FloatArray]]:
         """Each diagonal block's rows, and its inverse."""
+        if self.known_blocks is not None:
+            return self.known_blocks
         parts = slices(self.lower.shape[-1], BLOCK)
         return [(part, np.asarray(np.linalg.inv(self.lower[..., part, part]))) for part in parts]
 

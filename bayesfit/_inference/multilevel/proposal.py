@@ -44,32 +44,40 @@ class Proposal:
         return np.hstack([np.logaddexp(0, self._halves(z)), z[:, len(self.typical) :]])
 
     def _z(self, y: FloatArray) -> FloatArray:
-        of_sds, rest = np.hsplit(y, [len(self.typical)])
+        of_sds, rest = y[:, : len(self.typical)], y[:, len(self.typical) :]
         logs = np.where(of_sds > 0, self.typical + 2 * np.log(np.expm1(of_sds)), OUTSIDE)
         return np.hstack([logs, rest])
 
     def logpdf(self, z: FloatArray) -> FloatArray:
         """It is infinite outside, so that such a point is never accepted and has no weight."""
+        return self.student.logpdf(self._y(z)) + self._log_jacobian(z)
+
+    def _log_jacobian(self, z: FloatArray) -> FloatArray:
+        """log |dy / dz|, or infinity outside."""
         log_slopes = special.log_expit(self._halves(z)) - np.log(2)
-        values = self.student.logpdf(self._y(z)) + log_slopes.sum(1)
-        return np.where(np.any(z == OUTSIDE, axis=1), np.inf, values)
+        return np.where((z == OUTSIDE).any(1), np.inf, log_slopes.sum(1))
 
     def sample(self, rng: np.random.Generator, size: int) -> FloatArray:
         return self._z(self.student.sample(rng, size))
 
-    def moved(self, z: FloatArray, novelty: Floats, rng: np.random.Generator) -> FloatArray:
-        """A step of an autoregression that leaves this distribution unchanged.
+    def moved(
+        self, z: FloatArray, novelty: Floats, rng: np.random.Generator
+    ) -> tuple[FloatArray, FloatArray]:
+        """A step of an autoregression that leaves this distribution unchanged, and the fall in its
+        `logpdf`, which is Hastings' correction.
 
         A t is a normal with a random scale. That scale is drawn given the point, and `novelty`
         times it is the sd of the new part. At a novelty of 1, little is left of the old point.
         """
         normal, df = self.student.normals, self.student.df
         x = normal.whiten(self._y(z))[0]
-        scale = np.sqrt((df + (x**2).sum(1)) / rng.chisquare(df + x.shape[1], len(x)))
+        squares = df + (x**2).sum(1)
+        scale = np.sqrt(squares / rng.chisquare(df + x.shape[1], len(x)))
         noise = novelty * scale[:, None] * rng.standard_normal(x.shape)
-        return self._z(
-            normal.centres[0] + (np.sqrt(1 - novelty**2) * x + noise) @ normal.factors[0].T
-        )
+        new_x = np.sqrt(1 - novelty**2) * x + noise
+        new_z = self._z(normal.centres[0] + new_x @ normal.factors[0].T)
+        fall = (df + x.shape[1]) / 2 * np.log((df + (new_x**2).sum(1)) / squares)
+        return new_z, fall + self._log_jacobian(z) - self._log_jacobian(new_z)
 
     def fitted_to(self, z: FloatArray) -> "Proposal":
         return replace(self, student=self.student.fitted_to(self._y(z)))

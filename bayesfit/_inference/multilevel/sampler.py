@@ -15,7 +15,6 @@ whether groups have much data or little (Tan, 2021). Two moves take turns:
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cached_property
 
 import numpy as np
 
@@ -30,6 +29,7 @@ from bayesfit._multilevel.combinations import Sample
 from bayesfit._multilevel.elimination import Elimination, Factorisation
 from bayesfit._multilevel.factors import Spread
 from bayesfit._multilevel.given import Given, residual_vectors
+from bayesfit._multilevel.triangles import by_node
 from bayesfit._numeric import LOG_2PI, BoolArray, FloatArray, slices
 from bayesfit._progress import progress_bar
 from bayesfit._sampling.chains import run_chains
@@ -77,6 +77,8 @@ class _Frame:
     spread: Spread
     factorisation: Factorisation
     given: Given
+    log_constant: FloatArray
+    """The prior of z, and the Jacobian of the map."""
 
     @classmethod
     def of(cls, problem: Problem, working_model: Elimination, z: FloatArray) -> "_Frame":
@@ -86,21 +88,32 @@ class _Frame:
         given = Given.from_products(
             problem.coefficients, products, found.log_determinant, spread.sigma
         )
-        return cls(problem, z, spread, found, given)
+        of_map = given.log_volume - given.log_determinant / 2
+        of_effects = -problem.function.factors.n_effects * LOG_2PI / 2
+        log_constant = problem.natural.log_prior(z, True) + of_map + of_effects
+        return cls(problem, z, spread, found, given, log_constant)
 
     def at(self, z: FloatArray) -> "_Frame":
         return _Frame.of(self.problem, self.factorisation.elimination, z)
 
-    @cached_property
-    def _log_constant(self) -> FloatArray:
-        """The prior of z, and the Jacobian of the map."""
-        of_map = self.given.log_volume - self.given.log_determinant / 2
-        n_effects = self.problem.function.factors.n_effects
-        return self.problem.natural.log_prior(self.z, True) + of_map - n_effects * LOG_2PI / 2
+    def taking(self, other: "_Frame", is_taken: BoolArray) -> "_Frame":
+        """With the other's z in the marked chains. Nothing is factorised again."""
+        found = self.factorisation.taking(other.factorisation, is_taken)
+        auxiliary = by_node(is_taken, other.spread.auxiliary, self.spread.auxiliary)
+        sigma = by_node(is_taken, other.spread.sigma, self.spread.sigma)
+        return _Frame(
+            self.problem,
+            by_node(is_taken, other.z, self.z),
+            Spread(found.lambdas, auxiliary, sigma),
+            found,
+            self.given.taking(other.given, is_taken),
+            by_node(is_taken, other.log_constant, self.log_constant),
+        )
 
     def place(self, v: FloatArray) -> tuple[FloatArray, FloatArray]:
         """gamma and u."""
-        of_gamma, of_u = np.hsplit(v, [self.problem.coefficients.size])
+        count = self.problem.coefficients.size
+        of_gamma, of_u = v[:, :count], v[:, count:]
         gamma = self.given.gamma(of_gamma)
         d = residual_vectors(self.problem.coefficients.c(gamma))
         return gamma, self.factorisation.standard_effects(d, self.spread.sigma[:, None] * of_u)
@@ -115,7 +128,7 @@ class _Frame:
         """The log posterior plus |v|^2 / 2."""
         gamma, u = self.place(v)
         values = self.problem.function.log_rows(self.predictors(gamma, u), self.spread)
-        values = values + self.problem.coefficients.log_prior(gamma) + self._log_constant
+        values = values + self.problem.coefficients.log_prior(gamma) + self.log_constant
         values += ((v**2).sum(1) - (u**2).sum(1) / self.spread.sigma**2) / 2
         return np.where(np.isfinite(values), values, -np.inf)
 
@@ -157,18 +170,15 @@ class _Chains:
 
     def move_z(self) -> float:
         """A long move, whose acceptance rate it returns, and then perhaps a short one."""
-        z = self.frame.z
         rates = []
-        local = self.novelty * np.exp(self.rng.uniform(*LOG_LOCAL, (len(z), 1)))
+        local = self.novelty * np.exp(self.rng.uniform(*LOG_LOCAL, (len(self.v), 1)))
         is_due = self.rng.random() < self.local_share
         for novelty in (self.novelty, local) if is_due else (self.novelty,):
-            trial = self.proposal.moved(z, novelty, self.rng)
-            remainder = self.frame.at(trial).remainder(self.v)
-            correction = self.proposal.logpdf(z) - self.proposal.logpdf(trial)
-            is_accepted = self._accept(remainder, correction)
-            z = np.where(is_accepted[:, None], trial, z)
+            z, correction = self.proposal.moved(self.frame.z, novelty, self.rng)
+            trial = self.frame.at(z)
+            is_accepted = self._accept(trial.remainder(self.v), correction)
+            self.frame = self.frame.taking(trial, is_accepted)
             rates.append(float(is_accepted.mean()))
-        self.frame = self.frame.at(z)
         return rates[0]
 
     def _accept(self, remainder: FloatArray, correction: FloatArray) -> BoolArray:
@@ -258,7 +268,7 @@ class _Record:
                 self.samples = self.samples[::2]
                 self.every *= 2
             self.count += 1
-            yield np.hstack([beta, problem.natural.reported(frame.z)])
+            yield np.hstack([beta, problem.natural.reported_at(frame.spread)])
 
     def sample(self, problem: Problem) -> Sample:
         beta, z, effects = map(np.vstack, zip(*self.samples))

@@ -97,7 +97,7 @@ class _Target:
     def reported(self, points: FloatArray) -> FloatArray:
         own = self.parts(points)
         beta = self.problem.coefficients.beta(own.gamma)
-        return np.nan_to_num(np.hstack([beta, self.problem.natural.reported(own.z)]))
+        return np.nan_to_num(np.hstack([beta, self.problem.natural.reported_at(own.spread)]))
 
     def _modes(self, c: FloatArray, spread: Spread) -> Modes:
         """The search starts from the working model's."""
