@@ -9,7 +9,8 @@ are then of the interpolant.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from typing import NamedTuple
 
 import numpy as np
 from scipy import special
@@ -49,18 +50,40 @@ CELLS = 32
 """In each interval, for a cdf. They are then a tenth of an sd wide at most."""
 
 
-def _lagrange(nodes: FloatArray, x: FloatArray, stencil: int) -> tuple[FloatArray, IntArray]:
-    """The matrix that takes values at the nodes to those at x, and the interval of each x."""
-    interval = np.clip(np.searchsorted(nodes, x) - 1, 0, len(nodes) - 2)
-    first = np.clip(interval + 1 - stencil // 2, 0, len(nodes) - stencil)
-    places = np.arange(stencil)[:, None]
-    stencils = nodes[places + np.arange(len(nodes) - stencil + 1)]
-    is_other = ~np.eye(stencil, dtype=bool)[..., None]
-    tops = np.where(is_other, x - stencils[:, first], 1).prod(1)
-    bottoms = np.where(is_other, stencils[:, None] - stencils, 1).prod(1)
-    matrix = np.zeros((len(x), len(nodes)))
-    matrix[np.arange(len(x)), first + places] = tops / bottoms[:, first]
-    return matrix, interval
+class _Reading(NamedTuple):
+    """How a function is read at some points x, from its values at the nodes."""
+
+    nodes: FloatArray
+    matrix: FloatArray
+    """It takes values at the nodes to those of Lagrange's polynomials at x."""
+    interval: IntArray
+    """Of each x."""
+
+    @classmethod
+    def at(cls, nodes: FloatArray, x: FloatArray, stencil: int = STENCIL) -> "_Reading":
+        interval = nodes[1:-1].searchsorted(x)
+        first = np.minimum(np.maximum(interval + 1 - stencil // 2, 0), len(nodes) - stencil)
+        places = np.arange(stencil)[:, None]
+        stencils = nodes[places + np.arange(len(nodes) - stencil + 1)]
+        others = _others(stencil)
+        tops = (x - stencils.take(first, axis=1))[others].prod(0)
+        bottoms = (stencils - stencils[others]).prod(0)
+        matrix = np.zeros((len(x), len(nodes)))
+        matrix[np.arange(len(x)), first + places] = tops / bottoms.take(first, axis=1)
+        return cls(nodes, matrix, interval)
+
+    def of(self, values: FloatArray) -> FloatArray:
+        """The nodes are along the last axis."""
+        rows = values.reshape(-1, len(self.nodes))
+        found = rows @ self.matrix.T
+        np.minimum(found, _ceilings(self.nodes, rows).take(self.interval, axis=1), out=found)
+        return found.reshape(*values.shape[:-1], len(self.interval))
+
+
+@cache
+def _others(count: int) -> IntArray:
+    """Column j holds all the numbers below `count` but j."""
+    return (np.arange(1, count)[:, None] + np.arange(count)) % count
 
 
 def _ceilings(nodes: FloatArray, values: FloatArray) -> FloatArray:
@@ -69,8 +92,8 @@ def _ceilings(nodes: FloatArray, values: FloatArray) -> FloatArray:
     Beside a cliff a polynomial swings wildly, and would make up mass. A true peak within an
     interval lies below the lines that continue the two neighbouring intervals.
     """
-    gaps = np.diff(nodes)
-    slopes = np.diff(values) / gaps
+    gaps = nodes[1:] - nodes[:-1]
+    slopes = (values[..., 1:] - values[..., :-1]) / gaps
     rise = np.zeros(slopes.shape)
     rise[..., 1:-1] = np.minimum(slopes[..., :-2], -slopes[..., 2:])
     return np.maximum(values[..., :-1], values[..., 1:]) + np.maximum(rise, 0) * gaps
@@ -80,10 +103,7 @@ def interpolate(
     nodes: FloatArray, values: FloatArray, x: FloatArray, stencil: int = STENCIL
 ) -> FloatArray:
     """The log density at x, from its values at the nodes along the last axis."""
-    matrix, interval = _lagrange(nodes, x, stencil)
-    rows = values.reshape(-1, len(nodes))
-    found = np.minimum(rows @ matrix.T, _ceilings(nodes, rows)[:, interval])
-    return found.reshape(*values.shape[:-1], len(x))
+    return _Reading.at(nodes, x, stencil).of(values)
 
 
 def subdivided(nodes: FloatArray, parts: int = CELLS) -> FloatArray:
@@ -99,6 +119,13 @@ def _gauss_rule(nodes: FloatArray) -> tuple[FloatArray, FloatArray]:
 
 
 _LEGENDRE = np.polynomial.legendre.leggauss(GAUSS_NODES)
+
+
+@cache
+def hermite_rule(count: int) -> tuple[FloatArray, FloatArray]:
+    """Gauss's points and weights for a standard normal."""
+    points, weights = special.roots_hermitenorm(count)
+    return points, weights
 
 
 def _log_sum(logs: FloatArray, weights: FloatArray) -> FloatArray:
@@ -172,7 +199,7 @@ class Table:
         own, last = pair.axes
         y, weights = _gauss_rule(subdivided(last, 2))
         lines = interpolate(last, pair.values - pair.values.max(), y).T
-        shift = _lagrange(last, y, STENCIL)[0] @ shifts
+        shift = _Reading.at(last, y).matrix @ shifts
 
         x = subdivided(own)
         fine = interpolate(own, lines, x)
@@ -194,7 +221,7 @@ class Table:
 
     def gauss_nodes(self, count: int) -> tuple[FloatArray, FloatArray]:
         """Those of the Gauss-Hermite rule along every axis."""
-        return self.product_nodes([special.roots_hermitenorm(count)] * len(self.axes))
+        return self.product_nodes([hermite_rule(count)] * len(self.axes))
 
     def product_nodes(
         self, rules: Sequence[tuple[FloatArray, FloatArray]]
@@ -219,20 +246,28 @@ class Table:
         count, known = points.shape
         values = self.of(range(known + 1)).values[None]
         for nodes, x in zip(self.axes, points.T):
-            matrix = _lagrange(nodes, x, STENCIL)[0]
+            matrix = _Reading.at(nodes, x).matrix
             values = matrix[:, None] @ values.reshape(len(values), len(nodes), -1)
-        nodes = self.axes[known]
-        edges = subdivided(nodes)
-        middles = (edges[:-1] + edges[1:]) / 2
-        heights = interpolate(nodes, values.reshape(len(values), -1), middles)
-        heights = np.broadcast_to(heights, (count, len(middles)))
-        masses = np.exp(heights - heights.max(1, keepdims=True)) * np.diff(edges)
+        edges, at_middles = self._cells[known]
+        widths = np.diff(edges)
+        heights = at_middles.of(values.reshape(len(values), -1))
+        heights = np.broadcast_to(heights, (count, len(widths)))
+        masses = np.exp(heights - heights.max(1, keepdims=True)) * widths
         up_to = np.cumsum(masses, axis=1)
         wanted = levels * up_to[:, -1:]
-        cell = np.minimum((up_to[:, None, :] < wanted[..., None]).sum(-1), len(middles) - 1)
-        beyond = np.take_along_axis(up_to, cell, 1) - wanted
-        share = np.clip(beyond / np.take_along_axis(masses, cell, 1), 0, 1)
-        return edges[cell + 1] - np.nan_to_num(share) * np.diff(edges)[cell]
+        cell = np.minimum((up_to[:, None, :] < wanted[..., None]).sum(-1), len(widths) - 1)
+        row = np.arange(count)[:, None]
+        share = (up_to[row, cell] - wanted) / masses[row, cell]
+        return edges[cell + 1] - np.fmin(np.fmax(share, 0), 1) * widths[cell]
+
+    @cached_property
+    def _cells(self) -> list[tuple[FloatArray, _Reading]]:
+        """For each axis, the edges of the cells of a cdf, and the reading at their middles."""
+        found = []
+        for nodes in self.axes:
+            edges = subdivided(nodes)
+            found.append((edges, _Reading.at(nodes, (edges[:-1] + edges[1:]) / 2)))
+        return found
 
 
 def tabulate(
@@ -310,8 +345,9 @@ def _may_hide_a_ridge(nodes: FloatArray, lines: FloatArray) -> BoolArray:
     Nothing is known beyond an axis, so a line is taken to drop there as steeply as it can.
     """
     rows = lines.reshape(-1, len(nodes))
-    padded = np.pad(rows, ((0, 0), (1, 1)), constant_values=2 * FLOOR)
-    ceilings = _ceilings(np.r_[nodes[0] - 1, nodes, nodes[-1] + 1], padded)[:, 1:-1]
+    beyond = np.full((len(rows), 1), 2 * FLOOR)
+    longer = np.concatenate([nodes[:1] - 1, nodes, nodes[-1:] + 1])
+    ceilings = _ceilings(longer, np.hstack([beyond, rows, beyond]))[:, 1:-1]
     rise = ceilings - np.maximum(rows[:, :-1], rows[:, 1:])
     return np.asarray(np.any((rise > HIDDEN_RISE) & (ceilings > -NEGLIGIBLE / 2), axis=0))
 
@@ -319,9 +355,16 @@ def _may_hide_a_ridge(nodes: FloatArray, lines: FloatArray) -> BoolArray:
 def _is_uneven(nodes: FloatArray, lines: FloatArray) -> BoolArray:
     """Marks the intervals with mass at an end that are far longer than the one before or after."""
     gaps = np.diff(nodes)
-    neighbours = np.minimum(np.r_[np.inf, gaps[:-1]], np.r_[gaps[1:], np.inf])
+    padded = np.concatenate([[np.inf], gaps, [np.inf]])
+    neighbours = np.minimum(padded[:-2], padded[2:])
     has_mass = lines.reshape(-1, len(nodes)).max(0) > -NEGLIGIBLE / 2
     return np.asarray((gaps > UNEVEN * neighbours) & (has_mass[:-1] | has_mass[1:]))
+
+
+def _spacings(nodes: FloatArray) -> FloatArray:
+    """The mean of the gaps beside each node."""
+    gaps = nodes[1:] - nodes[:-1]
+    return np.concatenate([gaps[:1], (gaps[:-1] + gaps[1:]) / 2, gaps[-1:]])
 
 
 def _is_rough(
@@ -332,7 +375,7 @@ def _is_rough(
     volumes = np.ones(1)
     for k, other in enumerate(axes):
         if k != axis:
-            volumes = np.outer(volumes, np.gradient(other)).ravel()
+            volumes = np.outer(volumes, _spacings(other)).ravel()
     rows = lines.reshape(-1, len(nodes))
     matters = rows.max(1) > -NEGLIGIBLE
     rows = rows[matters]
@@ -340,6 +383,8 @@ def _is_rough(
     fine = interpolate(nodes, rows, middles)
     coarse = interpolate(nodes, rows, middles, STENCIL - 2)
     top = max(fine.max(), coarse.max(), 0)
-    errors = volumes @ abs(np.exp(fine - top) - np.exp(coarse - top)) * np.diff(nodes)
-    total = volumes @ np.exp(fine - top) @ np.diff(nodes)
+    density = np.exp(fine - top)
+    gaps = np.diff(nodes)
+    errors = volumes @ abs(density - np.exp(coarse - top)) * gaps
+    total = volumes @ density @ gaps
     return np.asarray(errors > tolerance * total)

@@ -119,9 +119,13 @@ def _simplest(
 
 def _have_same_ends(merged: ArrayDistribution, exact: Mixture) -> bool:
     """At their quantiles. The mean and the sd are the same by construction."""
-    ends = merged.quantile(LEVELS)
-    shifts = (exact.cdf(ends) - LEVELS) / np.exp(merged.logpdf(ends))
-    return bool(np.all(abs(shifts) < MERGING_SHIFT * exact.sd()))
+    most = MERGING_SHIFT * exact.sd()
+    for level in LEVELS:
+        end = merged.quantile(level)
+        shifts = (exact.cdf(end) - level) / np.exp(merged.logpdf(end))
+        if not np.all(abs(shifts) < most):
+            return False
+    return True
 
 
 def _merged(

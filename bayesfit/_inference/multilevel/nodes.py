@@ -199,24 +199,33 @@ def settled(
     `probe` gives the distribution of some of the `n_cells` quantities at each of some points.
     """
     found = None
+    ends, below = None, None
     for nodes in posterior.node_sets():
         if found is not None and len(nodes.weights) * n_cells > MOST_CELLS:
             break
         mixture = Mixture(probe(nodes.points), nodes.weights)
-        if found is not None and are_alike(found[1], mixture):
-            break
+        if found is None or not _have_same_moments(found[1], mixture):
+            ends, below = None, None
+        else:
+            if ends is None or below is None:  # they stay for as long as the moments do
+                ends = _ends(mixture)
+                below = found[1].cdf(ends)
+            previous, below = below, mixture.cdf(ends)
+            if not np.any(abs(below - previous) > MOST_SHIFT * DENSITY_AT_END):
+                break
         found = nodes, mixture
     assert found is not None
     return found
 
 
-def are_alike(first: ArrayDistribution, second: ArrayDistribution) -> bool:
-    """In mean, sd, and cdf two sds from the mean. A moment that is infinite is passed over."""
-    mean, sd = second.mean(), second.sd()
-    shifts = [(first.mean() - mean) / sd, first.sd() / sd - 1]
-    if any(np.any(abs(shift) > MOST_SHIFT) for shift in shifts):
-        return False
-    ends = mean + sd * np.array([-2, 2])[:, None, None]
-    if not np.isfinite(ends).all():
-        ends = np.array(second.equal_tailed(0.95))
-    return not np.any(abs(first.cdf(ends) - second.cdf(ends)) > MOST_SHIFT * DENSITY_AT_END)
+def _have_same_moments(first: ArrayDistribution, second: ArrayDistribution) -> bool:
+    """In mean and sd. One that is infinite is passed over."""
+    sd = second.sd()
+    shifts = [(first.mean() - second.mean()) / sd, first.sd() / sd - 1]
+    return not any(np.any(abs(shift) > MOST_SHIFT) for shift in shifts)
+
+
+def _ends(distribution: ArrayDistribution) -> FloatArray:
+    """Two sds from the mean or, without those moments, the ends of the 95% interval."""
+    ends = distribution.mean() + distribution.sd() * np.array([-2, 2])[:, None, None]
+    return ends if np.isfinite(ends).all() else np.array(distribution.equal_tailed(0.95))

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from bayesfit._differences import LogDensity
-from bayesfit._distributions.base import PARAMETER_AXIS, Stack
+from bayesfit._distributions.base import PARAMETER_AXIS, ArrayDistribution, Generator, Index, Joint, Stack
 from bayesfit._distributions.tabulated import Tabulated
 from bayesfit._functions.results import Diagnostic, Estimate, Flag, Posterior
 from bayesfit._inference.multilevel import nodes, peaks
@@ -173,18 +173,46 @@ def posterior(task: Task) -> Posterior:
         found = straighten(tail.log_density, peak, 0, is_idle, tail.length)
     if not found.table.is_proper:
         return no_posterior(model, _IMPROPER)
-    of_mean, of_spread = (piece.support for piece in model.transform.pieces)
-    parts = [
-        Tabulated(*found.inner_marginal(), of_mean.constrain, of_mean.unconstrain),
-        Tabulated(*found.table.marginal(0), of_spread.constrain, of_spread.unconstrain),
-    ]
     return PopulationPosterior(
-        Stack(parts, PARAMETER_AXIS),
+        _MeanAndSpread(model, found),
         lambda: found.evidence,
         _budget_flags(found.diagnostic),
         found.diagnostic,
         hyperposterior=found,
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _MeanAndSpread(Joint):
+    """Their marginals, which are found when they are asked for. The groups seldom need them."""
+
+    model: Model
+    table: Straightened
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return 1, 2
+
+    @cached_property
+    def marginals(self) -> ArrayDistribution:
+        of_mean, of_spread = (piece.support for piece in self.model.transform.pieces)
+        parts = [
+            Tabulated(*self.table.inner_marginal(), of_mean.constrain, of_mean.unconstrain),
+            Tabulated(*self.table.table.marginal(0), of_spread.constrain, of_spread.unconstrain),
+        ]
+        return Stack(parts, PARAMETER_AXIS)
+
+    def rows(self, index: Index) -> ArrayDistribution:
+        return self.marginals.rows(index)
+
+    def mode(self) -> FloatArray:
+        return self.marginals.mode()
+
+    def joint_logpdf(self, x: FloatArray) -> FloatArray:
+        return self.marginals.joint_logpdf(x)
+
+    def sample(self, rng: Generator, size: int) -> FloatArray:
+        return self.marginals.sample(rng, size)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,13 +12,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy
-from scipy import special
 
 from bayesfit._differences import LogDensity
 from bayesfit._functions.results import Diagnostic, Evidence
 from bayesfit._inference.multilevel.nodes import MOST_NODES, ORDERS, Nodes, covariance_root
 from bayesfit._numeric import FloatArray, slices
-from bayesfit._sampling.table import NEGLIGIBLE, Table, interpolate, subdivided, tabulate
+from bayesfit._sampling.table import NEGLIGIBLE, Table, hermite_rule, interpolate, subdivided, tabulate
 from bayesfit.optimize._ascent import Peak
 
 STRAIGHT = 4.0
@@ -162,7 +161,7 @@ def _middles(edges: FloatArray) -> FloatArray:
 
 
 def _gauss(count: int) -> Nodes:
-    return Nodes(*special.roots_hermitenorm(count))
+    return Nodes(*hermite_rule(count))
 
 
 def _even(count: int) -> Nodes:
