@@ -7,13 +7,13 @@ duality it is finite if t = X' pulls + the priors' pulls, with no pull greater t
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import scipy
 
-from bayesfit._numeric import BoolArray, FloatArray, slices
+from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices, totals
 from bayesfit._progress import with_progress
 from bayesfit._statistics.base import Matrix
 
@@ -25,6 +25,8 @@ RIDGE = 1e-13
 """Of the diagonal of X'WX, which lets collinear columns be solved for."""
 CELLS = 2**21
 """Of rows by tilts, that are held at once: 16 MB."""
+ROWS_AT_ONCE = 2000
+"""In small searches that are made as one. The solver takes 2 ms to start, and slows with size."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,32 +55,60 @@ class Slopes:
             is_open[part] = ~((-down - TOLERANCE <= pulls) & (pulls <= up + TOLERANCE)).all(1)
 
         is_infinite = np.zeros(len(is_open), bool)
-        sizes = abs(tilts).sum(1)
-        for row in with_progress("rows", np.flatnonzero(is_open).tolist()):
-            tilt = tilts[[row]].toarray()[0]
-            if not is_infinite[row] and not self._is_held_by_own_level(tilt):
-                direction, fall = self._steepest(tilt)
-                is_infinite |= tilts @ direction > fall + TOLERANCE * sizes
+        margins = TOLERANCE * abs(tilts).sum(1)
+        for some, own_levels in self._own_levels(tilts, np.flatnonzero(is_open)):
+            is_open[some] = own_levels.gains() > margins[some]
+            if is_open[some].any():
+                is_infinite[some] = own_levels.gains_of_own_columns() > margins[some]
+
+        for row in with_progress("rows", np.flatnonzero(is_open & ~is_infinite).tolist()):
+            if not is_infinite[row]:
+                direction, *falls = self.steepest(tilts[[row]].toarray()[0])
+                is_infinite |= tilts @ direction > np.concatenate(falls).sum() + margins
         return is_infinite
 
     @cached_property
     def _by_column(self) -> Matrix:
         return self.X.tocsc()
 
-    def _is_held_by_own_level(self, tilt: FloatArray) -> bool:
-        """Whether the rows that have its rarest column are enough. That search is far smaller."""
-        used = np.flatnonzero(tilt)
-        rarest = used[np.diff(self._by_column.indptr)[used].argmin()]
-        rows = self._by_column[:, [rarest]].indices
-        if not 0 < len(rows) < self.X.shape[0] / 2:
-            return False
-        X = self.X[rows]
-        kept = np.union1d(used, X.indices)
-        few = Slopes(
-            X[:, kept], self.frequency[rows], self.of_rows[:, rows], self.of_priors[:, kept]
+    @cached_property
+    def _counts(self) -> IntArray:
+        """Of the rows that have each column."""
+        return np.diff(self._by_column.indptr)
+
+    def _own_levels(
+        self, tilts: Matrix, wanted: IntArray
+    ) -> Iterator[tuple[IntArray, "_OwnLevels"]]:
+        """Some of the wanted tilts at a time, each with the rows that have its rarest column."""
+        if not len(wanted):
+            return
+        rarity = (tilts[wanted] != 0).multiply(1 / (1 + self._counts))
+        rarest = np.ravel(rarity.tocsr().argmax(axis=1))
+        counts = self._counts[rarest]
+        is_small = (counts > 0) & (counts < self.X.shape[0] / 2)
+        batches = np.cumsum(counts * is_small) // ROWS_AT_ONCE
+        for batch in with_progress("levels", np.unique(batches[is_small]).tolist()):
+            is_in = is_small & (batches == batch)
+            yield wanted[is_in], self._side_by_side(tilts[wanted[is_in]], rarest[is_in])
+
+    def _side_by_side(self, tilts: Matrix, rarest: IntArray) -> "_OwnLevels":
+        size = self.X.shape[1]
+        rows = self._by_column[:, rarest].indices
+        row_owners = np.repeat(np.arange(len(rarest)), self._counts[rarest])
+        X, T = self.X[rows].tocoo(), tilts.tocoo()
+        # Each tilt has its own copy of every column that it or its rows use.
+        owners = np.append(row_owners[X.row], T.row).astype(np.intp)
+        copies, places = np.unique(owners * size + np.append(X.col, T.col), return_inverse=True)
+        column_owners, columns = np.divmod(copies, size)
+        of_X, of_T = np.split(places, [X.nnz])
+        blocks = scipy.sparse.csr_array((X.data, (X.row, of_X)), (len(rows), len(copies)))
+        return _OwnLevels(
+            Slopes(blocks, self.frequency[rows], self.of_rows[:, rows], self.of_priors[:, columns]),
+            totals(of_T, T.data, len(copies)),
+            column_owners,
+            row_owners,
+            is_shared=np.bincount(of_X, minlength=len(copies)) < self._counts[columns],
         )
-        direction, fall = few._steepest(tilt[kept])
-        return bool(tilt[kept] @ direction <= fall + TOLERANCE * abs(tilt).sum())
 
     def _least_pulls(
         self, tilts: Matrix, weights: FloatArray
@@ -95,8 +125,8 @@ class Slopes:
             is_spanned = abs(self.X.T @ pulls - own).sum(0) <= TOLERANCE * abs(own).sum(0)
             yield part, np.where(is_spanned, pulls, np.nan).T
 
-    def _steepest(self, tilt: FloatArray) -> tuple[FloatArray, float]:
-        """The direction within the unit cube that gains most, and the fall along it.
+    def steepest(self, tilt: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """The direction in the unit cube that gains most, and each prior's and each row's fall.
 
         The variables of the linear programme are the moves down and up of each coefficient, and
         then those of each row's predictor.
@@ -115,7 +145,9 @@ class Slopes:
             bounds=np.column_stack([np.zeros(len(most)), most]),
         )
         moves = solved.x if solved.success else np.zeros(len(most))
-        return moves[size : 2 * size] - moves[:size], float(rates @ moves)
+        of_priors, of_rows = np.split(rates * moves, [2 * size])
+        direction = moves[size : 2 * size] - moves[:size]
+        return direction, of_priors.reshape(2, -1).sum(0), of_rows.reshape(2, -1).sum(0)
 
     # Gaussian rows, whose variance v grows
 
@@ -152,3 +184,27 @@ class Slopes:
         bounds = scipy.optimize.Bounds(0, np.where(is_barred, 0, np.inf))
         start = np.zeros(len(rates))
         return -float(scipy.optimize.minimize(loss, start, jac=True, bounds=bounds).fun)
+
+
+@dataclass(frozen=True, eq=False)
+class _OwnLevels:
+    """Many tilts, each with only the rows of its own level, as the blocks of one search."""
+
+    blocks: Slopes
+    tilt: FloatArray
+    column_owners: IntArray
+    """The tilt to whose block each column belongs."""
+    row_owners: IntArray
+    is_shared: BoolArray
+    """Marks the columns that the rows of other levels have too."""
+
+    def gains(self) -> FloatArray:
+        """Each tilt's greatest rise less the fall. With all the rows it can be no greater."""
+        direction, of_priors, of_rows = self.blocks.steepest(self.tilt)
+        of_columns = self.tilt * direction - of_priors
+        return totals(self.column_owners, of_columns) - totals(self.row_owners, of_rows)
+
+    def gains_of_own_columns(self) -> FloatArray:
+        """Those move no other level's rows, so with all the rows it can be no smaller."""
+        held = np.where(self.is_shared, np.inf, self.blocks.of_priors)
+        return replace(self, blocks=replace(self.blocks, of_priors=held)).gains()
