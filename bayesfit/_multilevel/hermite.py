@@ -136,6 +136,7 @@ class Hermite:
         u = np.array(start)
         eta = self._moved(c @ self.function.whitened_X.T, columns, u)
         lower = np.empty((len(u), *u.shape))
+        nodes = np.arange(len(eta))
         active: slice | IntArray = slice(None)
         for _ in range(MOST_STEPS):
             own = columns[:, active]
@@ -144,11 +145,15 @@ class Hermite:
                 eta[active], u[:, active], own, auxiliary
             )
             largest = decrement.max(-1)
-            if np.any(largest > SAFE_DECREMENT):
-                step = self._shortened(step, eta[active], u[:, active], own, auxiliary)
+            is_long = largest > SAFE_DECREMENT
+            if is_long.any():
+                far = nodes[active][is_long]
+                step[:, is_long] = self._shortened(
+                    step[:, is_long], eta[far], u[:, far], columns[:, far], auxiliary[is_long]
+                )
             u[:, active] += step
             eta[active] = self._moved(eta[active], own, step)
-            active = np.arange(len(eta))[active][largest > last_decrement]
+            active = nodes[active][largest > last_decrement]
             if not len(active):
                 break
         return Modes(u, eta, lower, columns)
