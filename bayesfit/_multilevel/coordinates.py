@@ -21,6 +21,7 @@ from bayesfit._errors import ModelError, listing
 from bayesfit._model.auxiliary import Auxiliary
 from bayesfit._model.model import Model
 from bayesfit._model.transform import Transform
+from bayesfit._multilevel import small
 from bayesfit._multilevel.factors import Block, Spread
 from bayesfit._multilevel.function import Mixed
 from bayesfit._numeric import LOG_2PI, FloatArray, norm, triangle
@@ -96,7 +97,7 @@ class Entries(Coordinates):
             k = np.arange(len(block.sds))
             own[:, k, k] = entries[:, block.sds]
             if len(block.correlations):
-                i, j = np.triu_indices(len(k), 1)
+                i, j = small.pairs(len(k))
                 own[:, j, i] = entries[:, function.n_sds + block.correlations]
         auxiliary = self.auxiliary(z)
         return Spread(lambdas, auxiliary, function.sigma(auxiliary))
@@ -107,7 +108,7 @@ class Entries(Coordinates):
         entries = np.empty((len(spread.sigma), function.n_covariance))
         for block in function.blocks:
             own = spread.lambdas[block.factor][:, block.terms, block.terms]
-            i, j = np.triu_indices(len(block.sds), 1)
+            i, j = small.pairs(len(block.sds))
             entries[:, block.sds] = np.diagonal(own, axis1=1, axis2=2)
             entries[:, function.n_sds + block.correlations] = own[:, j, i]
         z = np.arcsinh(entries / self.scale)
@@ -235,7 +236,7 @@ class Natural(Coordinates):
             upper = triangle(root.mT)
             upper *= np.sign(np.diagonal(upper, axis1=1, axis2=2))[..., None]
             left = np.sqrt(np.cumsum(upper[:, ::-1] ** 2, axis=1))[:, ::-1]
-            i, k = np.triu_indices(len(block.sds), 1)
+            i, k = small.pairs(len(block.sds))
             values[:, function.n_sds + block.correlations] = upper[:, i, k] / left[:, i, k]
         z = np.zeros(values.shape)
         for j, support in enumerate(self.supports):
@@ -254,9 +255,10 @@ class Natural(Coordinates):
 
     def log_prior(self, z: FloatArray, jacobian: bool) -> FloatArray:
         total = super().log_prior(z, jacobian)
-        sigma = self.function.sigma(self.auxiliary(z))
+        auxiliary = self.auxiliary(z)
+        sigma, noise = self.function.sigma(auxiliary), self.function.noise_unit(auxiliary)
         for j in range(self.function.n_sds):
-            total = total + self._log_prior_of_sd(z, j, sigma, jacobian)
+            total = total + self._log_prior_of_sd(z, j, sigma, noise, jacobian)
         for block, eta in zip(self.function.blocks, self.etas):
             if len(block.correlations):
                 total = total + self._log_prior_of_correlations(z, block, eta, jacobian)
@@ -265,7 +267,7 @@ class Natural(Coordinates):
         return total
 
     def _log_prior_of_sd(
-        self, z: FloatArray, j: int, sigma: FloatArray, jacobian: bool
+        self, z: FloatArray, j: int, sigma: FloatArray, noise: FloatArray, jacobian: bool
     ) -> FloatArray | float:
         if j in self.held:
             return 0.0
@@ -274,7 +276,6 @@ class Natural(Coordinates):
         total: FloatArray | float = 0.0
         prior = self.priors[j]
         if prior is not None:
-            noise = self.function.noise_unit(self.auxiliary(z))
             unit = self.function.sd_units[j] / noise if prior.is_relative else 1.0
             total = prior.logpdf((unit * sd)[:, None, None])[:, 0, 0] + np.log(unit)
         if jacobian:
@@ -306,7 +307,7 @@ class Natural(Coordinates):
         """
         size = len(block.sds)
         total = np.zeros(len(z))
-        n_given = np.triu_indices(size, 1)[0]
+        n_given = small.pairs(size)[0]
         for i, j in zip(n_given, self.function.n_sds + block.correlations):
             prior = self.priors[j]
             if eta is None:

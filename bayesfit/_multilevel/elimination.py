@@ -255,7 +255,7 @@ class Factorisation:
         return of_d, of_noise
 
     def _by_term(self, effects: FloatArray) -> FloatArray:
-        return np.moveaxis(effects.reshape(len(effects), -1, len(self.N)), -1, 0)
+        return effects.reshape(len(effects), -1, len(self.N)).transpose(2, 0, 1)
 
     def effects(self, d: FloatArray, noise: FloatArray | None = None) -> FloatArray:
         """b = Lambda u."""
@@ -308,4 +308,4 @@ class Factorisation:
 
 
 def _by_effect(by_term: FloatArray) -> FloatArray:
-    return np.moveaxis(by_term, 0, -1).reshape(by_term.shape[1], -1)
+    return by_term.transpose(1, 2, 0).reshape(by_term.shape[1], -1)

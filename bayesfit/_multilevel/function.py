@@ -9,6 +9,7 @@ import numpy as np
 
 from bayesfit import priors
 from bayesfit._functions.base import LikelihoodFunction
+from bayesfit._multilevel import small
 from bayesfit._multilevel.columns import Columns, whitening
 from bayesfit._multilevel.crossed import Crossing
 from bayesfit._multilevel.elimination import Elimination
@@ -129,7 +130,7 @@ class Mixed(LikelihoodFunction):
             lengths = norm(root)
             sds[:, block.sds] = spread.sigma[:, None] * lengths
             directions = root / lengths[..., None]
-            i, j = np.triu_indices(len(block.sds), 1)
+            i, j = small.pairs(len(block.sds))
             correlations[:, block.correlations] = (directions[:, i] * directions[:, j]).sum(-1)
         return np.hstack([sds, np.clip(correlations, -1, 1), spread.auxiliary])
 
@@ -140,7 +141,7 @@ class Mixed(LikelihoodFunction):
         roots = [np.zeros(factor.basis.shape) for factor in self.factors]
         for block in self.blocks:
             matrix = np.eye(len(block.sds))
-            i, j = np.triu_indices(len(matrix), 1)
+            i, j = small.pairs(len(matrix))
             matrix[i, j] = matrix[j, i] = np.nan_to_num(correlations[block.correlations])
             variances, directions = np.linalg.eigh(matrix)
             root = directions * np.sqrt(np.where(abs(variances) < 1e-14, 0, variances))

@@ -23,7 +23,7 @@ PADDING = 1e-8
 
 def residual_vectors(c: FloatArray) -> FloatArray:
     """The rows d = (-c, 1), for which [X y] d is the residuals."""
-    return np.column_stack([-c, np.ones(len(c))])
+    return np.concatenate([-c, np.ones((len(c), 1))], axis=1)
 
 
 @dataclass(frozen=True, eq=False)

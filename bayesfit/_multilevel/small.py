@@ -4,12 +4,21 @@ The matrices' own two axes come first, so that `matrix[i, j]` is one entry of th
 spend far longer on each call than on a 2 x 2 matrix, so the textbook loops run here, on arrays.
 """
 
+from functools import cache
+
 import numpy as np
 
-from bayesfit._numeric import FloatArray
+from bayesfit._numeric import FloatArray, IntArray
 
 LARGE = 10
 """From this size on, the loops have too many steps, and LAPACK or whole rows are faster."""
+
+
+@cache
+def pairs(size: int) -> tuple[IntArray, IntArray]:
+    """The rows and the columns of the entries above the diagonal: (0, 1), (0, 2), ..., (1, 2)."""
+    i, j = np.triu_indices(size, 1)
+    return i, j
 
 
 def factor_of_one_plus_square(matrix: FloatArray) -> FloatArray:
