@@ -16,6 +16,7 @@ the factor's *relative covariance factor* (Bates, Mächler, Bolker and Walker, 2
     hermite        The likelihood of another family with one factor, by quadrature
     laplace        The same with several factors, by Laplace's method
     propagation    The same by expectation propagation, where Laplace's method is too rough
+    secants        Where its search starts, at each of the points of a difference
     given          The Gaussian distribution of beta and b, given Lambda and the noise
     pooling        The population that `priors.Hierarchical` gives each likelihood function
     pooled*        How each is built. A Gaussian one, and ridge, are written as mixed models

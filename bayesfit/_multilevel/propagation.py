@@ -20,6 +20,7 @@ mean of the normalised Hermite polynomial of degree k, two rows whose predictors
 correlation rho add the sum over k >= 3 of h_k h_k' rho^k (Opper, Paquet and Winther, 2013).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple, Self
@@ -31,6 +32,7 @@ from bayesfit._multilevel import small
 from bayesfit._multilevel.elimination import Elimination
 from bayesfit._multilevel.factors import Factor, Spread
 from bayesfit._multilevel.given import residual_vectors
+from bayesfit._multilevel.secants import Secants
 from bayesfit._numeric import FloatArray
 
 if TYPE_CHECKING:
@@ -45,8 +47,9 @@ REACH = 6.5
 """Of those points, in sds."""
 LEAST_SD = 1e-4
 """Of a predictor, in the sd that its own row would leave it. A line needs distinct points."""
-LAST_CHANGE = 1e-8
-"""Of any parabola's slope, over the root of its weight. Standard errors then have four digits."""
+LAST_CHANGE = 1e-9
+"""Of any parabola's slope, over the root of its weight. Standard errors are then right to about
+0.1%, and to 3% for binary rows whose sd is as large as 8."""
 MOST_ROUNDS = 200
 """Of fitting all the parabolas. Each round gains about a digit, unless the sds are huge."""
 LEAST_SHARE = 0.25
@@ -75,6 +78,14 @@ class Parabolas(NamedTuple):
         """Both must be about the same predictors."""
         score = self.score + share * (other.score - self.score)
         return Parabolas(self.eta, score, self.weight + share * (other.weight - self.weight))
+
+    def change_to(self, other: "Parabolas") -> FloatArray:
+        """In the scores at these predictors, and then in the weights."""
+        return np.append(other.about(self.eta).score - self.score, other.weight - self.weight)
+
+    def changed(self, change: FloatArray) -> "Parabolas":
+        of_score, of_weight = np.split(change, 2)
+        return Parabolas(self.eta, self.score + of_score, np.maximum(self.weight + of_weight, 0))
 
 
 class Round(NamedTuple):
@@ -133,6 +144,8 @@ class Propagation:
     last_change: float = LAST_CHANGE
     last: dict[str, Round] = field(default_factory=dict)
     """The parabolas that were found last. The next search, which is close by, starts there."""
+    secants: Secants = field(default_factory=Secants)
+    """Of the parabolas, in the coefficients, Lambda and the auxiliary parameters."""
 
     @property
     def function(self) -> "GeneralisedMixed":
@@ -206,15 +219,38 @@ class Propagation:
             parabolas = found.old.towards(found.new, share)
         return None
 
-    def _settled(self, c: FloatArray, spread: Spread) -> Round | None:
-        """From the last parabolas or, if those are too far off, from Laplace's."""
+    def _settled(self, c: FloatArray, spread: Spread, change: FloatArray | None) -> Round | None:
+        """From the last parabolas, with any `change`. If those are too far off, from Laplace's."""
         last = self.last.get("round")
-        found = None if last is None else self._from(c, spread, last.new, last.level)
+        found = None
+        if last is not None:
+            start = last.new if change is None else last.new.changed(change)
+            found = self._from(c, spread, start, last.level)
         if found is None:
             eta = self.laplace.mode(c, spread).eta
             (score,), (weight,) = self.function.score_and_weight(eta[None], spread.auxiliary)
             found = self._from(c, spread, Parabolas(eta, score, weight), 0)
         return found
+
+    def _at_each(self, c: FloatArray, spread: Spread) -> Iterator[tuple[Spread, Round | None]]:
+        """At each node in turn. The first is the centre of any differences."""
+        entries = [own.reshape(len(c), -1) for own in spread.lambdas]
+        points = np.hstack([c, *entries, spread.auxiliary])
+        first = spread.at(slice(1))
+        centre = self._settled(c[:1], first, None)
+        if centre is not None:
+            self.last["round"] = centre
+        yield first, centre
+
+        self.secants.recentre()
+        for k in range(1, len(c)):
+            own = spread.at(slice(k, k + 1))
+            move = points[k] - points[0]
+            change = None if centre is None else self.secants.guess(move)
+            found = self._settled(c[k : k + 1], own, change)
+            if centre is not None and found is not None:
+                self.secants.learn(move, centre.new.change_to(found.new))
+            yield own, found
 
     def _of_pairs(self, found: Round, spread: Spread) -> float:
         """With rho = a . a', the sum over a level's pairs is the square of a sum over its rows."""
@@ -243,10 +279,11 @@ class Propagation:
             return np.zeros(X.shape[1])
         c, spread = self.anchor
         steps = DIFFERENCE / abs(X).max(0)
-        values = []
-        for moved in np.vstack([c, c + np.diag(steps)]):
-            found = self._settled(moved[None], spread)
-            values.append(np.nan if found is None else self._of_pairs(found, spread))
+        moved = np.vstack([c, c + np.diag(steps)])
+        values = [
+            np.nan if found is None else self._of_pairs(found, own)
+            for own, found in self._at_each(moved, spread.at(np.zeros(len(moved), np.intp)))
+        ]
         return np.nan_to_num((np.array(values[1:]) - values[0]) / steps)
 
     def __call__(
@@ -255,15 +292,10 @@ class Propagation:
         """NaN at a node where the parabolas do not settle."""
         values = np.full(len(c), np.nan)
         gradients = np.zeros(c.shape)
-        for k in range(len(c)):
-            own = spread.at(slice(k, k + 1))
-            found = self._settled(c[k : k + 1], own)
-            if found is None:
-                continue
-            values[k] = found.log_likelihood + self._of_pairs(found, own)
-            gradients[k] = found.new.score @ self.function.whitened_X
-            if k == 0:  # the centre of any differences
-                self.last["round"] = found
+        for k, (own, found) in enumerate(self._at_each(c, spread)):
+            if found is not None:
+                values[k] = found.log_likelihood + self._of_pairs(found, own)
+                gradients[k] = found.new.score @ self.function.whitened_X
         if with_gradient:
             gradients += self._gradient_of_pairs
         return values + self.function.log_constant, gradients

@@ -11,6 +11,7 @@ from bayesfit._inference.multilevel.proposal import Proposal
 from bayesfit._multilevel.crossed import Crossing
 from bayesfit._multilevel.elimination import Elimination
 from bayesfit._multilevel.factors import Factor, Factors
+from bayesfit._multilevel.secants import Secants
 
 ROWS = 400
 DESIGNS = {
@@ -75,6 +76,19 @@ def test_a_proposals_correction_is_the_fall_in_its_density():
         moved, correction = proposal.moved(z, 0.7, rng)
     assert np.isinf(correction).any()
     assert_allclose(correction, proposal.logpdf(z) - proposal.logpdf(moved), atol=1e-9)
+
+
+def test_secants_predict_a_linear_solution_and_distrust_long_moves():
+    rng = np.random.default_rng(4)
+    secants = Secants()
+    for _ in range(2):  # the slopes at a new centre replace the old ones
+        slopes, moves = rng.normal(size=(3, 7)), 1e-4 * rng.normal(size=(20, 3))
+        secants.recentre()
+        secants.learn(np.ones(3), np.zeros(7))
+        for move in moves[1:]:
+            secants.learn(move, move @ slopes)
+        assert_allclose(secants.guess(moves[0]), moves[0] @ slopes, atol=1e-15)
+    assert secants.guess(np.ones(3)) is None
 
 
 @pytest.mark.parametrize("n_shared", [0, 1])

@@ -7,7 +7,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayesfit._differences import LogDensity
-from bayesfit._distributions.base import PARAMETER_AXIS, ArrayDistribution, Generator, Index, Joint, Stack
+from bayesfit._distributions.base import (
+    PARAMETER_AXIS,
+    ArrayDistribution,
+    Generator,
+    Index,
+    Joint,
+    Stack,
+)
 from bayesfit._distributions.tabulated import Tabulated
 from bayesfit._functions.results import Diagnostic, Estimate, Flag, Posterior
 from bayesfit._inference.multilevel import nodes, peaks

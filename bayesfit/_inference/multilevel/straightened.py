@@ -17,7 +17,14 @@ from bayesfit._differences import LogDensity
 from bayesfit._functions.results import Diagnostic, Evidence
 from bayesfit._inference.multilevel.nodes import MOST_NODES, ORDERS, Nodes, covariance_root
 from bayesfit._numeric import FloatArray, slices
-from bayesfit._sampling.table import NEGLIGIBLE, Table, hermite_rule, interpolate, subdivided, tabulate
+from bayesfit._sampling.table import (
+    NEGLIGIBLE,
+    Table,
+    hermite_rule,
+    interpolate,
+    subdivided,
+    tabulate,
+)
 from bayesfit.optimize._ascent import Peak
 
 STRAIGHT = 4.0
