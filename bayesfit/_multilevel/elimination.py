@@ -25,7 +25,8 @@ import scipy
 from bayesfit._multilevel import small
 from bayesfit._multilevel.crossed import Crossed, Crossing, Eliminated
 from bayesfit._multilevel.factors import Factor, Factors, Spread
-from bayesfit._numeric import FloatArray, IntArray, slices
+from bayesfit._multilevel.triangles import by_node
+from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
 from bayesfit._statistics.base import Matrix
 
 DEPENDENT = 1e-11
@@ -168,6 +169,17 @@ class Factorisation:
     elimination: Elimination
     lambdas: Sequence[FloatArray]
     N: FloatArray
+    known_others: Eliminated | None = None
+    """The other factors' step, if it need not be taken again."""
+
+    def taking(self, other: "Factorisation", is_taken: BoolArray) -> "Factorisation":
+        """With the other's step at the marked nodes."""
+        lambdas = [by_node(is_taken, new, old) for new, old in zip(other.lambdas, self.lambdas)]
+        N = np.where(is_taken[:, None], other.N, self.N)
+        if self._others is None or other._others is None:
+            return Factorisation(self.elimination, lambdas, N)
+        others = self._others.taking(other._others, is_taken)
+        return Factorisation(self.elimination, lambdas, N, others)
 
     # The likelihood
 
@@ -183,8 +195,8 @@ class Factorisation:
     @cached_property
     def _others(self) -> Eliminated | None:
         crossed = self.elimination.crossed
-        if crossed is None:
-            return None
+        if crossed is None or self.known_others is not None:
+            return self.known_others
         return crossed.at(self.lambdas, self._marginal_factor, self._whitened)
 
     @cached_property
@@ -243,7 +255,7 @@ class Factorisation:
         return of_d, of_noise
 
     def _by_term(self, effects: FloatArray) -> FloatArray:
-        return np.moveaxis(effects.reshape(len(effects), -1, len(self.N)), -1, 0)
+        return effects.reshape(len(effects), -1, len(self.N)).transpose(2, 0, 1)
 
     def effects(self, d: FloatArray, noise: FloatArray | None = None) -> FloatArray:
         """b = Lambda u."""
@@ -264,19 +276,36 @@ class Factorisation:
         if self._others is not None:
             Z = scipy.sparse.csr_array(Z)
         by_term = [Z[:, place.start + i : place.stop : count] for i in range(count)]
-        transposed_lambda = self.lambdas[factors.largest].T[..., None]
-        root = small.solve(self._conditional_factor, transposed_lambda)
-        covariance = np.einsum("ki...,kj...->ij...", root, root)
+        covariance, slopes = self._covariance_and_slopes()
         variances = sum(
             ((by_term[i] * by_term[j]) @ covariance[i, j].T).T
             for i in range(count)
             for j in range(count)
         )
         if self._others is not None:
-            slopes = np.einsum("ki...,kj...->ij...", root, self._gain)
             variances = variances + self._others.variances(Z, by_term, slopes)
         return np.asarray(variances)
 
+    def row_variances(self) -> FloatArray:
+        """The `variances` of the model's own rows, at a single node."""
+        factors = self.elimination.factors
+        main = factors[factors.largest]
+        covariance, slopes = (
+            own[:, :, 0].take(main.codes, axis=-1) for own in self._covariance_and_slopes()
+        )
+        Z = main.Z.T
+        variances = (Z * small.times(covariance, Z)).sum(0)
+        if self._others is not None:
+            variances += self._others.row_variances(small.times(small.transposed(slopes), Z))
+        return np.asarray(variances)
+
+    def _covariance_and_slopes(self) -> tuple[FloatArray, FloatArray]:
+        """A level's b has that covariance given all else, and those slopes in its rotated rows."""
+        transposed_lambda = self.lambdas[self.elimination.factors.largest].T[..., None]
+        root = small.solve(self._conditional_factor, transposed_lambda)
+        covariance = np.einsum("ki...,kj...->ij...", root, root)
+        return covariance, np.einsum("ki...,kj...->ij...", root, self._gain)
+
 
 def _by_effect(by_term: FloatArray) -> FloatArray:
-    return np.moveaxis(by_term, 0, -1).reshape(by_term.shape[1], -1)
+    return by_term.transpose(1, 2, 0).reshape(by_term.shape[1], -1)
