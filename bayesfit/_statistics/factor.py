@@ -49,7 +49,7 @@ class TriangularFactor(Statistics):
         """
         groups = len(n)
         width = X.shape[1] + 1
-        all_stacks = list(stacks(len(y), codes, groups))
+        all_stacks = list(stacks(len(y), width, codes, groups))
         height = min(width, max((stack.height for stack in all_stacks), default=0))
         origin = np.zeros((groups, width))
         offset = np.zeros((groups, width))

@@ -64,7 +64,7 @@ class Block:
         An X that is nearly all zeros, as a factor with many levels makes it, is one sparse piece.
         """
         if not isinstance(self.X, np.ndarray):
-            return [self]
+            return [replace(self)]  # a new block, whose caches go when the pieces do
         if _is_mostly_zeros(self.X):
             return [replace(self, X=_as_sparse(self.X))]
         width = self.X.shape[1]

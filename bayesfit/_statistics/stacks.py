@@ -68,10 +68,11 @@ class Stack(NamedTuple):
         return self.rows.shape[1]
 
 
-def stacks(n_rows: int, codes: IntArray | None, n_groups: int) -> Iterator[Stack]:
+def stacks(n_rows: int, width: int, codes: IntArray | None, n_groups: int) -> Iterator[Stack]:
     """Stacks that hold every group with rows, given each row's group or None for a single group.
 
     The sizes in a stack are within a factor of two, so that padding at most doubles the work.
+    Wide rows are stacked fewer at a time, since each group also has a square matrix.
     """
     if codes is None:
         if n_rows > 0:
@@ -87,7 +88,8 @@ def stacks(n_rows: int, codes: IntArray | None, n_groups: int) -> Iterator[Stack
     for size_class in np.unique(size_classes[sizes > 0]):
         alike = np.flatnonzero(size_classes == size_class)
         places = np.arange(sizes[alike].max())
-        for part in slices(len(alike), STACK_ROWS / len(places)):
+        most_rows = min(STACK_ROWS, BLOCK_CELLS / width)
+        for part in slices(len(alike), most_rows / len(places)):
             members = alike[part]
             rows = order[np.minimum(starts[members, None] + places, n_rows - 1)]
             is_padding = places >= sizes[members, None]

@@ -15,6 +15,7 @@ import families
 import leaving_out
 import multilevel
 import scaling
+import tuning
 import waits
 
 MODULES = (
@@ -24,6 +25,7 @@ MODULES = (
     curves,
     multilevel,
     leaving_out,
+    tuning,
     waits,
     scaling,
     accuracy,

@@ -176,7 +176,7 @@ def _of_rows(function: Generalised, prior: _QuadraticPrior) -> Iterator[Regressi
     if is_centred and constant is not None and np.isfinite(constant).all():
         start[:1] = constant
 
-    for groups, padded in stacks(len(block), block.codes, len(function.n)):
+    for groups, padded in stacks(len(block), block.X.shape[1] + 1, block.codes, len(function.n)):
         if padded.shape[1] > MOST_ROWS:
             continue
         rows = np.where(padded >= 0, padded, padded[:, :1])
