@@ -61,7 +61,7 @@ class Predictor:
         if self.intercept:
             offset = offset + table[:, 0]
         is_constant = len(block) > MANY_ROWS and not slopes.any()
-        product = np.zeros(len(block)) if is_constant else slopes @ block.X.T
+        product = np.zeros(len(block)) if is_constant else block.columns.times(slopes)
         shape = (*points.shape[:-1], self.family.outputs, len(block))
         return (product + offset[:, None]).reshape(shape)
 
@@ -104,7 +104,7 @@ class Predictor:
         """The cost at each point and, if asked for, its gradient."""
         values = np.zeros(len(points))
         gradients = np.zeros(points.shape if with_gradient else 0)
-        for piece in block.pieces:
+        for piece in block.long_pieces if len(points) == 1 else block.pieces:
             for part in slices(len(points), CELLS / (len(piece) + 1)):
                 eta = self.eta(points[part], piece)
                 given = self.given(piece, part)
@@ -147,7 +147,7 @@ class Predictor:
         """
         chosen = np.union1d(left, right)
         slopes = chosen[chosen >= 0]
-        X = block.X if len(slopes) == len(self.centre) else block.X[:, slopes]
+        X = block.columns.at(slopes)
         shift = np.append(1, (block.origin - self.centre)[slopes])
         sums = np.append(0, weight @ X)
         cross = np.outer(shift, sums + weight.sum() * shift / 2)

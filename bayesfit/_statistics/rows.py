@@ -1,7 +1,7 @@
 """The rows themselves, for models that have no sufficient statistic."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial, reduce
 from typing import Any, ClassVar, Self, TypeAlias
 
@@ -13,6 +13,7 @@ from bayesfit._data.batch import Batch
 from bayesfit._data.column import dense
 from bayesfit._numeric import BoolArray, FloatArray, IntArray, slices
 from bayesfit._statistics.base import Matrix, Statistics, take
+from bayesfit._statistics.columns import Columns
 from bayesfit._statistics.factor import TriangularFactor
 from bayesfit._statistics.stacks import BLOCK_CELLS, least_height
 
@@ -23,6 +24,8 @@ MOST_NONZERO = 0.03
 """As a share of X. With no more, its products are quicker in sparse form."""
 VECTORS_BESIDE_X = 8
 """About how many other arrays by row share the cache with X: y, weights, derivatives and so on."""
+LONG_CELLS = 2**20
+"""OpenBLAS shares the product of a matrix and a vector among its threads only from about 2**19."""
 MEDIAN_ROWS = 63
 """The origin need only be typical, so it is the median of about this many evenly spaced rows."""
 
@@ -54,8 +57,8 @@ class Block:
         return Block(X, self.origin, y, inputs, self.weight[rows], self.codes[rows])
 
     def __getstate__(self) -> dict[str, Any]:
-        """Without the `pieces`, which are views, but which a pickle would copy."""
-        return {name: value for name, value in vars(self).items() if name != "pieces"}
+        """Without what is cached. The `pieces` are views, which a pickle would copy."""
+        return {own.name: getattr(self, own.name) for own in fields(self)}
 
     @cached_property
     def pieces(self) -> list["Block"]:
@@ -67,9 +70,21 @@ class Block:
             return [replace(self)]  # a new block, whose caches go when the pieces do
         if _is_mostly_zeros(self.X):
             return [replace(self, X=_as_sparse(self.X))]
+        return self._cut(BLOCK_CELLS)
+
+    @cached_property
+    def long_pieces(self) -> list["Block"]:
+        """The same for a product with one vector."""
+        return self.pieces if len(self.pieces) == 1 else self._cut(LONG_CELLS)
+
+    def _cut(self, cells: int) -> list["Block"]:
         width = self.X.shape[1]
-        fitting_cache = BLOCK_CELLS / (width + VECTORS_BESIDE_X)
-        return [self[part] for part in slices(len(self), max(fitting_cache, least_height(width)))]
+        height = max(cells / (width + VECTORS_BESIDE_X), least_height(width))
+        return [self[part] for part in slices(len(self), height)]
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(self.X)
 
     @property
     def unshifted(self) -> Matrix:

@@ -51,7 +51,7 @@ FAST_CONVERGENCE = 0.3
 
 MOST_WITHOUT_WORKING_SET = 300
 """Up to this many coordinates their Hessian is cheap, so every step uses them all."""
-LEAST_GROWTH = 100
+LEAST_GROWTH = 150
 """The working set has room for this many beside the support, or half the support if more."""
 SPARE_COORDINATES = 20
 """How many join though they are optimal as they are, since the step may change that."""
