@@ -40,6 +40,10 @@ LEAST_GATHERED_WIDTH = 64
 """A narrower design counts as this wide, since the recurrence has so many products for a row."""
 
 
+Adaptation = Callable[[FloatArray, Floats], tuple[FloatArray, Floats]]
+"""From a batch's gradient and the rates, to a direction and its rates."""
+
+
 class Anchor(NamedTuple):
     """The point at which SVRG knows the gradient of all the rows."""
 
@@ -112,13 +116,14 @@ class Epochs:
     ) -> FloatArray:
         """The algorithm itself, given each batch's gradient and its number of rows."""
         is_watched = self.problem.on_batch is not None
+        update = self._update_at(rates)
         for batch_gradient, size in batches:
             gradient = batch_gradient(x)
             if anchor is not None:
                 # A short last batch is noisier, so its correction counts for less.
                 change = gradient - batch_gradient(anchor.x)
                 gradient = anchor.gradient + change * (size / self.batch_size)
-            x = self._update(x, gradient, rates)
+            x = update(x, gradient)
             self.n_used += size
             if is_watched or self.n_used > self.averaged_after:
                 self._keep(x)
@@ -243,13 +248,23 @@ class Epochs:
         function = schedule if callable(schedule) else SCHEDULES[schedule]
         return function(self.solver.decay * self.n_epochs)
 
-    def _update(self, x: FloatArray, gradient: FloatArray, rates: Floats) -> FloatArray:
-        """One proximal step, for one batch's gradient."""
+    def _update_at(self, rates: Floats) -> Callable[[FloatArray, FloatArray], FloatArray]:
+        """One proximal step, as a function of the iterate and of one batch's gradient."""
         if self.solver.adam:
-            gradient, rates = self._adam(gradient, rates)
-        elif self.solver.momentum > 0:
-            gradient, rates = self._heavy_ball(gradient, rates)
-        return self.problem.prox(x - rates * gradient, rates)
+            return partial(self._adapted_update, self._adam, rates)
+        if self.solver.momentum > 0:
+            return partial(self._adapted_update, self._heavy_ball, rates)
+        each = np.full(self.problem.size, rates)  # NumPy is quicker without a scalar
+        if self.problem.penalty is None:
+            return lambda x, gradient: x - each * gradient
+        prox = self.problem.penalty._prox_for(each)
+        return lambda x, gradient: prox(x - each * gradient)
+
+    def _adapted_update(
+        self, adapt: Adaptation, rates: Floats, x: FloatArray, gradient: FloatArray
+    ) -> FloatArray:
+        direction, rates = adapt(gradient, rates)
+        return self.problem.prox(x - rates * direction, rates)
 
     def _heavy_ball(self, gradient: FloatArray, rates: Floats) -> tuple[FloatArray, Floats]:
         """The direction and rates for the velocity v <- momentum * v + gradient.
@@ -281,6 +296,6 @@ def _linear_gradient(
     linear: LinearRows, rows: Gathered, part: slice | int, size: int, x: FloatArray
 ) -> FloatArray:
     design = rows.design[part]
-    score = rows.score_of(part)(design.dot(x))
-    gradient = np.dot(score * (-linear.scale / size), design)
+    pull = rows.score_of(part)(design.dot(x)) * (-linear.scale / size)
+    gradient = pull * design if design.ndim == 1 else pull.dot(design)
     return gradient if linear.shared_gradient is None else gradient + linear.shared_gradient(x)

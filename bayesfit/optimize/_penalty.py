@@ -1,5 +1,6 @@
 """The part of a cost that has no gradient: kinks and bounds."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -96,12 +97,19 @@ class L1:
         >>> L1(1.0).prox(np.array([3.0, 0.5]), step=1.0)
         array([2., 0.])
         """
-        reach = step * self.weight
-        # On short vectors, a minimum and a maximum are faster than np.clip.
-        moved = np.minimum(np.maximum(self.centre, x - reach), x + reach)
+        return self._prox_for(step)(x)
+
+    def _prox_for(self, step: Floats) -> Callable[[FloatArray], FloatArray]:
+        """`prox` as a function of x, for many steps at one rate."""
+        reach, centre = step * self.weight, self.centre
+
+        def threshold(x: FloatArray) -> FloatArray:
+            # On short vectors, a minimum and a maximum are faster than np.clip.
+            return np.minimum(np.maximum(centre, x - reach), x + reach)
+
         if not self._is_bounded:
-            return moved
-        return np.minimum(np.maximum(moved, self.lower), self.upper)
+            return threshold
+        return lambda x: np.minimum(np.maximum(threshold(x), self.lower), self.upper)
 
     def optimality(self, x: FloatArray, gradient: FloatArray) -> FloatArray:
         """The smallest subgradient of a smooth cost plus this penalty.
