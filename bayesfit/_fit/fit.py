@@ -301,7 +301,10 @@ class Fit:
         inputs = dict(zip(ROLES, (y, X, trials, exposure, censored, frequency, by, se)))
         schema = replace(before.schema, missing=missing or before.schema.missing)
         check_inputs(self.likelihood, inputs, schema)
-        reader = Reader(self.likelihood, schema, inputs, keep_rows=before.stored.rows is not None)
+        needs_rows = before.solver is not None and before.solver.needs_rows
+        has_choice = self.likelihood.is_linear  # the others that have rows always keep them
+        keep_rows = before.stored.rows is not None and (needs_rows or has_choice)
+        reader = Reader(self.likelihood, schema, inputs, keep_rows)
         stored, schema = read(reader, data, before.stored)
         schema = replace(schema, missing=before.schema.missing)
         return Fit(replace(before, stored=stored, schema=schema))

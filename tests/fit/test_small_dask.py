@@ -75,3 +75,12 @@ def test_fetched_rows_take_group_terms():
     model, formula = (L.PoissonRegression(), P.Flat()), "count ~ x + (1 | g)"
     found, expected = (bf.fit(*model, formula=formula, data=data) for data in (FRAME, ROWS))
     assert_allclose(found.mle, expected.mle, 1e-6, 1e-8)
+
+
+@pytest.mark.parametrize("most_cells", [0, 10**6], ids=["on workers", "fetched"])
+@pytest.mark.parametrize(("likelihood", "roles"), MODELS)
+def test_a_regression_is_updated_from_a_dask_frame(likelihood, roles, most_cells, monkeypatch):
+    monkeypatch.setattr(partitions, "MOST_FETCHED_CELLS", most_cells)
+    first = bf.fit(likelihood, P.Weak(), data=ROWS[:100], **roles)
+    updated = first.update(data=dd.from_pandas(ROWS[100:], npartitions=3))
+    assert_allclose(updated.map, bf.fit(likelihood, P.Weak(), data=ROWS, **roles).map, atol=1e-7)

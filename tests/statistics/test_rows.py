@@ -10,6 +10,7 @@ from bayesfit import likelihoods as L
 from bayesfit import priors as P
 from bayesfit._fit.fit import estimation_of
 from bayesfit._statistics import rows
+from bayesfit._statistics.columns import Columns
 from bayesfit._statistics.rows import Block, Rows
 
 
@@ -50,3 +51,14 @@ def test_a_design_of_mostly_zeros_is_worked_sparse_to_the_same_fit(likelihood, m
     assert is_sparse and not was_sparse
     assert_allclose(table, expected, rtol=1e-6, atol=1e-8)
     assert notes == expected_notes and "separation" in {note.code for note in notes}
+
+
+def test_a_kept_pick_of_sparse_columns_changes_no_product():
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((30, 12)) * (rng.random((30, 12)) < 0.3)
+    columns = Columns(sparse.csr_array(X))
+    for _ in range(60):
+        index = np.flatnonzero(rng.random(12) < rng.random())
+        assert_allclose(columns.at(index).toarray(), X[:, index])
+        slopes = rng.standard_normal((2, 12)) * (rng.random((2, 12)) < 0.15)
+        assert_allclose(columns.times(slopes), slopes @ X.T, atol=1e-14)

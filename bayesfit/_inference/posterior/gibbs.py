@@ -20,12 +20,13 @@ from bayesfit._functions.coordinates import Coordinates
 from bayesfit._functions.costs import Squares
 from bayesfit._functions.results import Posterior
 from bayesfit._inference.posterior.draws import sampled_posterior
+from bayesfit._inference.posterior.duals import Duals
 from bayesfit._inference.posterior.notes import with_note_on_modes
 from bayesfit._inference.posterior.other_modes import at_prior_centre
 from bayesfit._inference.posterior.targets import Target
 from bayesfit._inference.task import Task
 from bayesfit._model.model import Model
-from bayesfit._numeric import FloatArray, slices, triangle
+from bayesfit._numeric import FloatArray, triangle
 from bayesfit._sampling.chains import run_chains
 from bayesfit._sampling.metropolis import Chains
 from bayesfit._sampling.proposal import StudentMixture
@@ -36,6 +37,10 @@ LEAST_CHAINS = 8
 """So that R-hat has chains to compare, and the evidence's standard error has four."""
 MOST_CHAINS = 64
 """Every chain has its own burn-in, which is wasted work."""
+MANY_CHAINS = 32
+"""For a wide X, whose products with all the chains at once are then quicker for each."""
+MOST_WORK_FOR_MANY_CHAINS = 5e7
+"""With more for a draw, the budget would leave each of so many chains too short."""
 WORK_PER_COEFFICIENT = 3000
 """For the budget: a draw's random numbers and bookkeeping, counted as arithmetic operations."""
 WORK_PER_COEFFICIENT_IF_WIDE = 2000
@@ -53,8 +58,6 @@ JUMP_DF = 8
 """A jump's t has this many degrees of freedom, plus the dimension: it is nearly normal."""
 MOST_HOPPING = 100
 """Coefficients hop one at a time in Python, which with more would take most of a sweep's time."""
-CELLS = 2**20
-"""Chains times entries of a wide X that are handled at once, which is 8 MB."""
 
 
 def posterior(task: Task) -> Posterior:
@@ -154,13 +157,17 @@ class Gibbs:
         n_rows, n_columns = self.X.shape
         only_intercept_is_flat = np.array_equal(self.prior.flat, np.arange(self.first_slope))
         self.is_wide = n_rows < n_columns and only_intercept_is_flat
+        least_chains = LEAST_CHAINS
         if self.is_wide:
             self.work = 2 * n_rows**2 * n_columns + WORK_PER_COEFFICIENT_IF_WIDE * n_columns
+            self.duals = Duals(self.X[self.first_slope :, self.first_slope :])
+            if self.work < MOST_WORK_FOR_MANY_CHAINS:
+                least_chains = MANY_CHAINS
         else:
             self.work = n_columns**3 + WORK_PER_COEFFICIENT * n_columns
             self.gram = self.X.T @ self.X
 
-        self.n_chains = int(np.clip(SWEEP_WORK / self.work, LEAST_CHAINS, MOST_CHAINS))
+        self.n_chains = int(np.clip(SWEEP_WORK / self.work, least_chains, MOST_CHAINS))
         starts = starts[np.arange(self.n_chains) % len(starts)]
         self.theta = starts[:, :n_columns]
         variances = function.dispersion(starts[:, n_columns:])
@@ -302,17 +309,15 @@ class Gibbs:
         the row of the means exactly, so both are left out of that.
         """
         first = self.first_slope
-        X = self.X[first:, first:]
+        X = self.duals.X
         prior_sd = precision[:, first:] ** -0.5
         z = np.empty(precision.shape)
         z[:, :first] = y[:, :first] / self.X[0, :first]
         z[:, first:] = self.prior_centre[first:] + prior_sd * prior_normals[:, first:]
-        for chains in slices(self.n_chains, CELLS / X.size):
-            scaled = X * prior_sd[chains, None]
-            cov = scaled @ scaled.mT + self.variance[chains, :, None] * np.eye(len(X))
-            residuals = y[chains, first:] - z[chains, first:] @ X.T
-            dual = np.linalg.solve(cov, residuals[..., None])[..., 0]
-            z[chains, first:] += prior_sd[chains] ** 2 * (dual @ X)
+        noise_sd = np.sqrt(self.variance)
+        residuals = (y[:, first:] - z[:, first:] @ X.T) / noise_sd
+        ratios = prior_sd**2 / self.variance
+        z[:, first:] += noise_sd * ratios * (self.duals.solve(ratios, residuals) @ X)
         return z
 
     def _hop(self, z: FloatArray) -> None:
