@@ -8,6 +8,7 @@ import numpy as np
 from bayesfit._functions.curve import Curve
 from bayesfit._functions.linear import MOST_DENSE_COLUMNS
 from bayesfit._functions.results import Estimate, Flag
+from bayesfit._functions.row_cost import RowCost
 from bayesfit._inference.curves.limits import find_limits, find_plateau
 from bayesfit._inference.curves.objective import CurveObjective
 from bayesfit._inference.identifiability import (
@@ -19,6 +20,7 @@ from bayesfit._inference.identifiability import (
 from bayesfit._inference.modes import OtherModes, is_beyond_ridge, totals
 from bayesfit._inference.report import Descent, absent, error_steps, report
 from bayesfit._inference.search import descend, descend_from_users, search
+from bayesfit._inference.separation import Margins
 from bayesfit._inference.starts import users_coefficients
 from bayesfit._inference.task import Task
 from bayesfit._model.conditional import Conditional
@@ -97,7 +99,25 @@ def _by_newton(
         unidentified = find_unidentified(model, objective, run.x, run.converged)
     if unidentified is not None and unidentified.beyond is not None:
         run = descend(model, objective, unidentified.beyond)
+        finite = _without_separated_rows(model, objective, run.x)
+        return Descent(objective, run, unidentified, others, finite=finite)
     return Descent(objective, run, unidentified, others)
+
+
+def _without_separated_rows(
+    model: Model, objective: Conditional, z: FloatArray
+) -> FloatArray | None:
+    """Past a thin gap z is huge, and the finite coefficients are differences of its entries.
+
+    They keep their digits if they are found afresh, from the rows that still pull on them.
+    """
+    cost = objective.cost
+    if not isinstance(cost, RowCost) or cost.predictor.family.outputs > 1:
+        return None
+    margins = Margins(cost.predictor, z, objective.prior.flat, doubt=EPS)
+    rest = replace(objective, cost=replace(cost, rows=cost.rows.map(margins.without_certain)))
+    run = descend(model, rest, objective.start)
+    return rest.uncentre(run.x) if run.converged and model.is_log_concave else None
 
 
 def _end_of_curve(

@@ -59,6 +59,8 @@ class Descent:
     """In the objective's coordinates."""
     limits: FloatArray | None = None
     """For a curve that has no finite minimum, what each parameter tends to."""
+    finite: FloatArray | None = None
+    """Past a thin gap, coefficients of which the identified ones are free of the run's round-off."""
 
     @property
     def is_separated(self) -> bool:
@@ -108,6 +110,8 @@ def report(model: Model, descent: Descent, auxiliary: FloatArray) -> Estimate:
     names = model.parameters.names[: model.n_coefficients]
     solution = np.append(descent.coefficients, auxiliary)[None]
     value, flags = solution.copy(), status_flags(descent.run)
+    if descent.finite is not None:
+        value[0, : len(names)] = descent.finite
     unidentified = descent.unidentified
     diagnostic = Diagnostic.of(replace(descent.run, names=names), not model.is_log_concave)
     unknown = np.zeros(0, np.intp)

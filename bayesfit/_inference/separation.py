@@ -93,6 +93,15 @@ class Margins:
             frame = replace(frame, centre=np.zeros_like(frame.centre))
         return self._gradients(block, frame, certain=False)[0]
 
+    def without_certain(self, block: Block) -> Block:
+        """The other rows, of a family with one predictor."""
+        predictor = self.predictor
+        eta = predictor.eta(self.z, block)
+        recession = predictor.family.recession_directions(block.y, eta, **predictor.given(block))
+        is_kept = np.ones(len(block), bool)
+        is_kept[recession.rows[recession.remaining < self.doubt]] = False
+        return block[is_kept]
+
     def _gradients(
         self, block: Block, frame: Predictor, *, certain: bool
     ) -> tuple[FloatArray, FloatArray]:

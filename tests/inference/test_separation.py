@@ -163,7 +163,7 @@ def test_a_thin_gap_beside_tied_rows_is_not_taken_for_a_failed_descent(likelihoo
         assert fit.mle.tolist() == [np.sign(origin) * np.inf, -np.inf]
 
 
-@pytest.mark.parametrize("gap", [1e-2, 1e-7, 1e-9])
+@pytest.mark.parametrize("gap", [1e-2, 1e-7, 1e-9, 1e-11])
 def test_rows_beside_a_thin_gap_do_not_pull_on_the_finite_coefficients(gap):
     rng = np.random.default_rng(0)
     x, y = with_gap(gap, 0)
