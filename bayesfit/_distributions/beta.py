@@ -114,7 +114,8 @@ class Beta(ArrayDistribution):
         return found.take(codes, axis=-1).reshape(*leading, *self.shape)
 
     def sample(self, rng: Generator, size: int) -> FloatArray:
-        return _dirichlet_draws(rng, pair(self.a, self.b), size)[..., 0]
+        logs = _log_gamma_draws(rng, pair(self.a, self.b), size)
+        return special.expit(logs[..., 0] - logs[..., 1])
 
     def to_scipy(self, stats: Any) -> Any:
         return stats.beta(self.a, self.b)
@@ -215,8 +216,8 @@ def _log_far_tail(a: FloatArray, b: FloatArray, x: FloatArray) -> FloatArray:
     )
 
 
-def _dirichlet_draws(rng: Generator, alpha: FloatArray, size: int) -> FloatArray:
-    """Dirichlet draws along the last axis: independent Gamma(alpha) draws over their sum.
+def _log_gamma_draws(rng: Generator, alpha: FloatArray, size: int) -> FloatArray:
+    """A Beta or Dirichlet draw is made of independent Gamma(alpha) draws over their sum.
 
     A Gamma draw of tiny shape would round to 0, so its log is drawn instead. That uses
     Gamma(alpha) = Gamma(alpha + 1) U^(1 / alpha) for a uniform U, with -log U exponential.
@@ -224,7 +225,7 @@ def _dirichlet_draws(rng: Generator, alpha: FloatArray, size: int) -> FloatArray
     alpha = np.broadcast_to(alpha, (size, *alpha.shape))
     log_gammas = np.log(rng.standard_gamma(alpha + 1))
     log_gammas -= rng.standard_exponential(alpha.shape) / alpha
-    return special.softmax(log_gammas, axis=-1)
+    return log_gammas
 
 
 @dataclass(frozen=True, eq=False)
@@ -266,7 +267,7 @@ class Dirichlet(Joint):
         return np.where(is_off_simplex, -np.inf, log_dirichlet(x, self.alpha))
 
     def sample(self, rng: Generator, size: int) -> FloatArray:
-        return _dirichlet_draws(rng, self.alpha, size)
+        return special.softmax(_log_gamma_draws(rng, self.alpha, size), axis=-1)
 
     def to_scipy(self, stats: Any) -> Any:
         return stats.dirichlet(self.alpha)

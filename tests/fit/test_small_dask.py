@@ -81,6 +81,6 @@ def test_fetched_rows_take_group_terms():
 @pytest.mark.parametrize(("likelihood", "roles"), MODELS)
 def test_a_regression_is_updated_from_a_dask_frame(likelihood, roles, most_cells, monkeypatch):
     monkeypatch.setattr(partitions, "MOST_FETCHED_CELLS", most_cells)
-    first = bf.fit(likelihood, P.Weak(), data=ROWS[:100], **roles)
-    updated = first.update(data=dd.from_pandas(ROWS[100:], npartitions=3))
+    first = bf.fit(likelihood, P.Weak(), data=ROWS[::2], **roles)
+    updated = first.update(data=dd.from_pandas(ROWS[1::2], npartitions=3))
     assert_allclose(updated.map, bf.fit(likelihood, P.Weak(), data=ROWS, **roles).map, atol=1e-7)
