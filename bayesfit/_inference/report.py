@@ -60,7 +60,7 @@ class Descent:
     limits: FloatArray | None = None
     """For a curve that has no finite minimum, what each parameter tends to."""
     finite: FloatArray | None = None
-    """Past a thin gap, coefficients of which the identified ones are free of the run's round-off."""
+    """Past a thin gap, the identified coefficients without the run's round-off, among others."""
 
     @property
     def is_separated(self) -> bool:
