@@ -427,7 +427,7 @@ class Stack(Joint):
         shape[self.axis] = self._ends[-1]
         return tuple(shape)
 
-    @property
+    @cached_property
     def _ends(self) -> IntArray:
         """Where each part ends along the axis."""
         return np.cumsum([part.shape[self.axis] for part in self.parts])

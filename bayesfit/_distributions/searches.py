@@ -21,6 +21,8 @@ TAIL_TOLERANCE = 1e-13
 """A quantile is found when the smaller tail beyond it has this relative error or less."""
 TIE_TOLERANCE = 1e-14
 """A discrete cdf this close to q, relative to the smaller tail, equals q but for rounding."""
+NEAR = 1e-9
+"""As a share of the smaller tail. With more left, a Newton step of nothing may be due to a pole."""
 NEWTON_STEPS = 20
 """Newton's method needs a handful of steps where it works. After these, bisection takes over."""
 MAX_STEPS = 90
@@ -96,6 +98,10 @@ def _bracketed_newton(
         if step < NEWTON_STEPS:
             newton = x - excess / np.exp(distribution.logpdf(x))
             proposal = np.where((low < newton) & (newton < high), newton, middle)
+            # Far from zero, the tolerance can lie between two floats.
+            is_done |= (newton == x) & (abs(excess) < NEAR * np.fmin(q, 1 - q))
+            if is_done.all():
+                break
         x = np.where(is_done, x, proposal)
     return x
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -35,6 +36,10 @@ class Summarised(Joint):
     @property
     def _one_by_one(self) -> Stack:
         return Stack([self.of_group(group) for group in self.groups.tolist()], GROUP_AXIS)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickle holds the groups' own distributions, since `of_group` holds the whole fit."""
+        return Stack, (self._one_by_one.parts, GROUP_AXIS)
 
     def rows(self, index: Index) -> ArrayDistribution:
         groups = self.groups[index]

@@ -1,5 +1,6 @@
 """Many small groups advance together, and each must get what a fit of it alone gets."""
 
+import pickle
 import re
 
 import numpy as np
@@ -301,3 +302,38 @@ def test_small_groups_and_joint_questions_take_each_groups_own_route(monkeypatch
         assert_allclose(own, theirs, rtol=1e-6, atol=1e-6)
     assert notes == expected_notes
     assert "exact_fit" in {note.code for note in notes}
+
+
+def _with_a_small_group():
+    """Only the others are stacked, so the posterior has parts of several groups and of one."""
+    data = rows(4)
+    data["y"] += data.g.str[-1].astype(int) * (10 + data.a)
+    return data.drop(data.index[data.g == "shop 4"][5:])
+
+
+@pytest.mark.parametrize("noise", [None, 1.0])
+def test_derived_quantities_are_those_of_their_own_group(noise, monkeypatch):
+    data = _with_a_small_group()
+    prior = P.Gaussian(sd=10) if noise is None else P.Laplace(scale=10)
+    inputs = {"X": ["a"]} if noise is None else {"X": ["y0"]}
+    likelihood = L.LinearRegression(noise, intercept=noise is None)
+    data["y0"] = 1 + data.a**2
+
+    def results():
+        fit = bf.fit(likelihood, prior, "y", by="g", data=data, **inputs)
+        new = data.groupby("g").head(1)
+        (column,) = inputs["X"]
+        return fit.expected(data=new), bf.average_effect(fit, {column: (0, 1)}, data=data)
+
+    for found, expected in zip(*both_ways(monkeypatch, results, False)):
+        assert_allclose(found, expected, rtol=1e-6, atol=1e-6)
+
+
+def test_a_stacked_posterior_can_be_pickled():
+    fit = bf.fit(
+        L.LinearRegression(), P.Gaussian(sd=10), "y", X=["a"], by="g", data=_with_a_small_group()
+    )
+    for own in (fit.posterior, fit.posterior.marginal("a")):
+        restored = pickle.loads(pickle.dumps(own))
+        assert_allclose(restored.interval(), own.interval(), rtol=1e-6)
+        assert_allclose(restored.sample(3, seed=0), own.sample(3, seed=0))

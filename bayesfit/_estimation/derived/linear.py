@@ -176,7 +176,7 @@ def _of_stack(posterior: Stack, linear: Linear, wanted: Wanted) -> Columns:
     order = np.argsort(linear.codes, kind="stable")
     for cells in np.split(order, np.flatnonzero(np.diff(linear.codes[order])) + 1):
         own = Linear(linear.offset[cells], linear.weights[cells], np.zeros_like(cells))
-        found = _of_combinations(posterior.parts[linear.codes[cells[0]]], own, wanted)
+        found = _of_combinations(posterior.rows(linear.codes[cells[:1]]), own, wanted)
         columns = {name: columns[name] for name in columns if name in found}
         for name, values in columns.items():
             values[cells] = found[name]
