@@ -176,12 +176,12 @@ class StackReader:
                 gram += block.mT @ block
             return gram
         ends, middle = [0, -1], slice(1, -1)
-        outer = np.array([np.ones(self.height), self.y - self.origin[0, -1]])
-        gram[0][np.ix_(ends, ends)] = outer @ outer.T
         for part in slices(self.height, self.block_height):
             X = self.X[part]
+            outer = np.array([np.ones(len(X)), self.y[part] - self.origin[0, -1]])
+            gram[0][np.ix_(ends, ends)] += outer @ outer.T
             gram[0, middle, middle] += X.T @ X
-            gram[0, ends, middle] += outer[:, part] @ X
+            gram[0, ends, middle] += outer @ X
         gram[0, middle, ends] = gram[0, ends, middle]
         return gram
 
