@@ -7,7 +7,7 @@ import numpy as np
 from bayesfit._numeric import FloatArray
 from bayesfit.optimize._objective import VectorFunction
 from bayesfit.optimize._penalty import L1
-from bayesfit.optimize._quadratic import DAMPING
+from bayesfit.optimize._quadratic import DAMPING, solve_by_factor
 from bayesfit.optimize._solver import momentum_weight
 
 STEPS_PER_ROUND = 15
@@ -177,13 +177,20 @@ def _largest_eigenvalue(times: VectorFunction, scale: FloatArray) -> float:
 
 def _newton_step(hessian: FloatArray, gradient: FloatArray) -> FloatArray | None:
     """`-hessian^-1 @ gradient`, or None if there is none or it does not go downhill."""
-    # Partial pivoting is unaffected by the scale of the columns, so only the rows are scaled.
+    try:
+        step = -solve_by_factor(np.asarray(np.linalg.cholesky(hessian.T), float), gradient)
+    except np.linalg.LinAlgError:
+        step = -_solve_indefinite(hessian, gradient)
+    return step if gradient @ step < 0 else None
+
+
+def _solve_indefinite(hessian: FloatArray, right: FloatArray) -> FloatArray:
+    """NaN if it is singular. Only the rows are scaled, since pivoting ignores columns' scales."""
     scale = np.sqrt(abs(np.diagonal(hessian)))
     try:
-        step = -np.linalg.solve((hessian / scale).T, gradient / scale).astype(float, copy=False)
+        return np.asarray(np.linalg.solve((hessian / scale).T, right / scale), float)
     except np.linalg.LinAlgError:
-        return None
-    return step if gradient @ step < 0 else None
+        return np.full(len(right), np.nan)
 
 
 def _best_on_clipped_path(

@@ -29,13 +29,13 @@ def solve(hessian: FloatArray, right: FloatArray, metric: Callable[[], FloatArra
     try:
         lower = np.asarray(np.linalg.cholesky(scaled), float)
         if np.diagonal(lower).min(initial=1) > LEAST_PIVOT:
-            return _solve_by_factor(lower, right / scale) / scale
+            return solve_by_factor(lower, right / scale) / scale
     except np.linalg.LinAlgError:
         pass
     return _solve_with_positive_eigenvalues(hessian, right, np.sqrt(metric()))
 
 
-def _solve_by_factor(lower: FloatArray, right: FloatArray) -> FloatArray:
+def solve_by_factor(lower: FloatArray, right: FloatArray) -> FloatArray:
     """(L L')^-1 @ right. These two routines of SciPy's BLAS wake none of its threads."""
     if not len(right):
         return right
