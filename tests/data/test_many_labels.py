@@ -42,6 +42,7 @@ def test_texts_get_the_codes_that_pandas_gives(texts, stored, bits, monkeypatch)
 
 @pytest.mark.parametrize("extra", ["id_1", None, "x" * 100])
 def test_a_fit_by_text_is_that_by_the_same_objects(texts, extra):
+    texts = texts.str.replace("\0", "~", regex=False)  # pandas 2 cuts an object's text at a NUL
     texts.iloc[5] = extra
     y = np.random.default_rng(0).integers(2, size=len(texts))
     with pytest.warns(bf.FitWarning, match="differ only by case"):
