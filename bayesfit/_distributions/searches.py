@@ -19,10 +19,10 @@ BRACKET_MARGIN = 1.01
 """Widens Cantelli's bounds, which a two-point distribution attains, to allow for rounding."""
 TAIL_TOLERANCE = 1e-13
 """A quantile is found when the smaller tail beyond it has this relative error or less."""
+STALL_TOLERANCE = 1e-9
+"""The same, once Newton's step is too small to move x. A larger error there may be at a pole."""
 TIE_TOLERANCE = 1e-14
 """A discrete cdf this close to q, relative to the smaller tail, equals q but for rounding."""
-NEAR = 1e-9
-"""As a share of the smaller tail. With more left, a Newton step of nothing may be due to a pole."""
 NEWTON_STEPS = 20
 """Newton's method needs a handful of steps where it works. After these, bisection takes over."""
 MAX_STEPS = 90
@@ -99,7 +99,8 @@ def _bracketed_newton(
             newton = x - excess / np.exp(distribution.logpdf(x))
             proposal = np.where((low < newton) & (newton < high), newton, middle)
             # Far from zero, the tolerance can lie between two floats.
-            is_done |= (newton == x) & (abs(excess) < NEAR * np.fmin(q, 1 - q))
+            is_close = abs(excess) < STALL_TOLERANCE * np.fmin(q, 1 - q)
+            is_done |= is_close & (newton == x)
             if is_done.all():
                 break
         x = np.where(is_done, x, proposal)

@@ -60,7 +60,7 @@ class Descent:
     limits: FloatArray | None = None
     """For a curve that has no finite minimum, what each parameter tends to."""
     finite: FloatArray | None = None
-    """Past a thin gap, the identified coefficients without the run's round-off, among others."""
+    """Past a thin gap, a fit without the separated rows. Only its identified entries count."""
 
     @property
     def is_separated(self) -> bool:

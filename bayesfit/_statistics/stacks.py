@@ -175,13 +175,13 @@ class StackReader:
             for block in self._weighted_blocks():
                 gram += block.mT @ block
             return gram
-        ends, middle = [0, -1], slice(1, -1)
+        ends, middle = [0, -1], slice(1, -1)  # the places of [1 y] and of X
         for part in slices(self.height, self.block_height):
             X = self.X[part]
-            outer = np.array([np.ones(len(X)), self.y[part] - self.origin[0, -1]])
-            gram[0][np.ix_(ends, ends)] += outer @ outer.T
+            ones_and_y = np.array([np.ones(len(X)), self.y[part] - self.origin[0, -1]])
+            gram[0][np.ix_(ends, ends)] += ones_and_y @ ones_and_y.T
             gram[0, middle, middle] += X.T @ X
-            gram[0, ends, middle] += outer @ X
+            gram[0, ends, middle] += ones_and_y @ X
         gram[0, middle, ends] = gram[0, ends, middle]
         return gram
 

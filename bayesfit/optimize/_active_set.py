@@ -178,7 +178,8 @@ def _largest_eigenvalue(times: VectorFunction, scale: FloatArray) -> float:
 def _newton_step(hessian: FloatArray, gradient: FloatArray) -> FloatArray | None:
     """`-hessian^-1 @ gradient`, or None if there is none or it does not go downhill."""
     try:
-        step = -solve_by_factor(np.asarray(np.linalg.cholesky(hessian.T), float), gradient)
+        lower = np.linalg.cholesky(hessian.T)  # the same matrix, in LAPACK's memory order
+        step = -solve_by_factor(np.asarray(lower, float), gradient)
     except np.linalg.LinAlgError:
         step = -_solve_indefinite(hessian, gradient)
     return step if gradient @ step < 0 else None
