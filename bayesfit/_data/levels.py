@@ -12,6 +12,8 @@ from bayesfit._numeric import BoolArray, IntArray
 
 EXACT_INTEGERS = 2**53
 """Floats skip whole numbers from here on."""
+_TEXT = pd.Index([""]).dtype
+"""pandas' default type for text. In pandas 2, a cast to `str` would strip trailing NULs."""
 _MOST_RANGE_PER_ROW = 4
 """Integers are coded by a table of their whole range if it has fewer entries than this for each
 row. The table then takes memory of the same order as the column, and saves hashing it."""
@@ -30,12 +32,31 @@ def factorize(values: Any) -> tuple[IntArray, pd.Index]:
         codes, distinct = texts.factorize()
         return codes, in_plain_type(pd.Index(distinct))
 
-    codes, distinct = pd.factorize(values)
+    codes, distinct = _factorize_by_hashing(values)
     levels = in_plain_type(pd.Index(distinct, tupleize_cols=False))
     order = sort_order(levels)
     rank = np.full(len(order) + 1, -1)  # the extra entry keeps a code of -1 at -1
     rank[order] = np.arange(len(order))
     return rank[codes], levels[order]
+
+
+def _factorize_by_hashing(values: Any) -> tuple[IntArray, Any]:
+    """pandas 2 reads a text only up to its first NUL, unless some value is not a text."""
+    if not _are_texts_with_a_nul(values):
+        return pd.factorize(values)
+    codes, distinct = pd.factorize(np.append(np.asarray(values, object), np.nan))
+    return codes[:-1], distinct
+
+
+def _are_texts_with_a_nul(values: Any) -> bool:
+    """Of those that Python or NumPy stores. Arrow hashes its own texts, and reads them whole."""
+    is_arrow = getattr(values.dtype, "storage", None) == "pyarrow"
+    if is_arrow or not pd.api.types.is_string_dtype(values.dtype):
+        return False
+    try:
+        return "\0" in "".join(np.asarray(values, object))
+    except TypeError:  # some value is not a text
+        return False
 
 
 def _factorize_range(values: IntArray, least: int, most: int) -> tuple[IntArray, pd.Index]:
@@ -66,7 +87,7 @@ def in_plain_type(levels: pd.Index) -> pd.Index:
     if dtype.kind in NUMERIC_KINDS or dtype == np.dtype(object) or isinstance(dtype, pd.ArrowDtype):
         levels = _in_inferred_type(levels)
     elif isinstance(dtype, pd.StringDtype):
-        levels = levels.astype(str)
+        levels = levels.astype(_TEXT)
     if levels.dtype.kind == "f":
         is_integer = (levels == np.floor(levels)) & (abs(levels) < EXACT_INTEGERS)
         if is_integer.all():

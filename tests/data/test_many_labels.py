@@ -42,7 +42,6 @@ def test_texts_get_the_codes_that_pandas_gives(texts, stored, bits, monkeypatch)
 
 @pytest.mark.parametrize("extra", ["id_1", None, "x" * 100])
 def test_a_fit_by_text_is_that_by_the_same_objects(texts, extra):
-    texts = texts.str.replace("\0", "~", regex=False)  # pandas 2 cuts an object's text at a NUL
     texts.iloc[5] = extra
     y = np.random.default_rng(0).integers(2, size=len(texts))
     with pytest.warns(bf.FitWarning, match="differ only by case"):
@@ -94,3 +93,11 @@ def test_groups_of_one_row_have_scipys_likelihood(keys):
     assert_allclose(binomial.log_evidence, stats.betabinom.logpmf(k, n, 2, 3).sum(), 1e-12)
     poisson = bf.fit(L.Poisson(), P.Gamma(2, rate=3), k, exposure=n, by=keys)
     assert_allclose(poisson.log_evidence, stats.nbinom.logpmf(k, 2, 3 / (3 + n)).sum(), 1e-12)
+
+
+@pytest.mark.parametrize("dtype", [object, "string[python]"])
+def test_labels_that_differ_only_after_a_nul_are_different_groups(dtype):
+    keys = pd.Series(["a\0x", "a\0y", "a\0y", "b"], dtype=dtype)
+    mle = bf.fit(L.Bernoulli(), P.Beta(2, 2), [1, 0, 0, 1], by=keys).mle
+    assert list(mle.index.get_level_values(0)) == ["a\0x", "a\0y", "b"]
+    assert_array_equal(mle, [1, 0, 1])
